@@ -1,0 +1,3 @@
+from streamcode.cli.main import main
+
+main()

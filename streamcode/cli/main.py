@@ -1,0 +1,39 @@
+"""The `streamcode` command: finds the subcommand, and turns errors into one line."""
+
+import logging
+import sys
+from importlib import import_module
+
+import typer
+
+from streamcode.errors import StreamcodeError
+
+# Each is a function in the module of the same name, which imports what is heavy only when it runs.
+COMMANDS: tuple[str, ...] = (
+    # files
+    # service
+    # forecasts
+    # analysis
+)
+
+
+def _about() -> None:
+    """Compress, forecast and score numeric streams with one online model."""
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_about)
+    for name in COMMANDS:
+        app.command(name)(getattr(import_module(f"streamcode.cli.{name}"), name))
+    return app
+
+
+def main() -> None:
+    log = logging.getLogger("streamcode")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        application()(prog_name="streamcode")
+    except (StreamcodeError, OSError) as error:
+        sys.exit(f"streamcode: {error}")

@@ -1,0 +1,1 @@
+"""Text to columns to integers, entropy coders and frames."""

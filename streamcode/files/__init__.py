@@ -1,0 +1,1 @@
+"""WAV, PCM, CSV, Parquet and npy files."""

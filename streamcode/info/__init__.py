@@ -1,0 +1,1 @@
+"""Information measures, feature selection, trees and detection."""

@@ -1,0 +1,89 @@
+"""Compile options and the kernel cache, in one place.
+
+Nothing here allows fastmath: every kernel computes the same bits on every machine.
+"""
+
+import contextlib
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+State = Any  # a numba record: one element of a structured array, passed by reference
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_IMPORT = re.compile(r"^from streamcode([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_PACKAGE = Path(__file__).parent
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may allocate arrays, and is cached on disk."""
+    return _cached(function)
+
+
+def bare_kernel(function: Function) -> Function:
+    """Compile a `kernel` that neither allocates nor returns arrays, and so counts no references."""
+    return _cached(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small step that only kernels call, into each caller. It cannot allocate."""
+    return cast(
+        Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
+    )
+
+
+def outline(function: Function) -> Function:
+    """Compile a large or rare step that only kernels call. It cannot allocate."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles anew
+        compiled.enable_caching()
+        # numba stamps the cache with the kernel's own file alone, and would miss edits to its callees.
+        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+    return cast(Function, compiled)
+
+
+@cache
+def _stamp(source: Path) -> bytes:
+    """Digest a file and every file of this package that it imports, directly or not."""
+    sources = [source]
+    for known in sources:
+        sources += [path for path in _imports(known) if path not in sources]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+@cache
+def _imports(source: Path) -> list[Path]:
+    paths = []
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        home = _PACKAGE.joinpath(*module.split("."))
+        paths += [home / name for name in re.findall(r"\w+", names)] if home.is_dir() else [home]
+    return [path.with_suffix(".py") for path in dict.fromkeys(paths) if path.with_suffix(".py").is_file()]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith("streamcode."):
+            self.said = True
+            logging.getLogger("streamcode").info("Compiling kernels for this machine; later runs reuse them.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

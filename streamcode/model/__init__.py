@@ -1,0 +1,1 @@
+"""The online model: centre, width, hill and prior. It knows no bytes."""

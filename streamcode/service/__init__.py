@@ -1,0 +1,1 @@
+"""Kafka, messages, the pipeline, metrics and pages."""

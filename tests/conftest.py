@@ -1,0 +1,29 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real recordings that STREAMCODE_CORPUS names."""
+    if "STREAMCODE_CORPUS" not in os.environ:
+        pytest.skip("STREAMCODE_CORPUS does not name a folder of recordings")
+    return Path(os.environ["STREAMCODE_CORPUS"])
+
+
+@pytest.fixture(scope="session")
+def streamcode():
+    """Run the command line in a process of its own."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "streamcode", *map(str, arguments)]
+        return subprocess.run(command, **{"capture_output": True, "text": True, **options})
+
+    return run
