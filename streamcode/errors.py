@@ -16,12 +16,18 @@ class OptionError(StreamcodeError, ValueError):
 class StreamError(StreamcodeError):
     """Coded bytes cannot be decoded.
 
-    `first_row` is the first row that is missing because of it, where that is known.
+    The rows from `first_row` up to `next_row` are missing because of it; each is None where not known.
+    `rows` holds any rows that the failing call decoded all the same.
     """
 
-    def __init__(self, message: str, first_row: int | None = None) -> None:
-        super().__init__(message if first_row is None else f"{message}; rows from {first_row} on are missing")
-        self.first_row = first_row
+    rows: object = None
+
+    def __init__(self, message: str, first_row: int | None = None, next_row: int | None = None) -> None:
+        if first_row is not None:
+            last = "the next keyframe" if next_row is None else next_row - 1
+            message += f"; rows {first_row} to {last} are missing"
+        super().__init__(message)
+        self.first_row, self.next_row = first_row, next_row
 
 
 class DamagedError(StreamError):

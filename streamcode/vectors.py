@@ -262,3 +262,24 @@ def pushed(_: Any, vector: Any, value: Any) -> Typed:
         return shuffle(builder, values[0], first, [vector.lanes, *range(vector.lanes - 1)])
 
     return vector(vector, vector.element), emit
+
+
+@primitive
+def with_lane(_: Any, vector: Any, index: Any, value: Any) -> Typed:
+    """Replace one lane. The index must be in range."""
+    return vector(vector, types.intp, vector.element), lambda _, b, __, v: b.insert_element(v[0], v[2], v[1])
+
+
+@primitive
+def running_total(_: Any, vector: Any) -> Typed:
+    """Give each lane of integers the sum of itself and the lanes below it."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        sums, zero, lanes = values[0], ir.Constant(vector.llvm, None), vector.lanes
+        for distance in (1 << bit for bit in range(lanes.bit_length() - 1)):
+            sums = builder.add(
+                sums, shuffle(builder, zero, sums, range(lanes - distance, 2 * lanes - distance))
+            )
+        return sums
+
+    return vector(vector), emit

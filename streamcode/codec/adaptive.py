@@ -1,0 +1,76 @@
+"""Bits and whole numbers under probabilities that learn.
+
+A chance is an int32: the probability of a 1, less a half, in 24 bits, above a count of up to 255 bits
+seen. So zeros make a fresh table.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.rangecoder import Data, code_bits, narrow
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import bit_length
+
+Chances = NDArray[np.int32]
+NUMBER_CHANCES = 32
+_HALF = 1 << 23
+_RATES = np.array([(1 << 17) // (2 * seen + 3) for seen in range(256)], np.int32)
+
+
+@inline
+def probability(chances: Chances, index: int, bit: bool) -> float:
+    one = ((chances[np.uint64(index)] >> 8) + _HALF) * 2.0**-24
+    return float(one if bit else 1 - one)
+
+
+@inline
+def learn_bit(chances: Chances, index: int, bit: bool) -> None:
+    chance = chances[np.uint64(index)]
+    seen, lean = chance & 255, chance >> 8
+    lean += ((_HALF - 16 if bit else 16 - _HALF) - lean) * _RATES[np.uint64(seen)] >> 16
+    chances[np.uint64(index)] = lean << 8 | min(seen + 1, 255)
+
+
+@inline
+def inherit(chances: Chances, index: int, parent: int) -> None:
+    """Start a context that has seen nothing from a broader one."""
+    if chances[np.uint64(index)] == 0:
+        chances[np.uint64(index)] = (chances[parent] >> 8) * 15 >> 4 << 8 | min(chances[parent] & 255, 2)
+
+
+@inline
+def code_bit(coder: State, data: Data, chances: Chances, index: int, bit: bool) -> bool:
+    ones, unit = (chances[np.uint64(index)] >> 8) + _HALF, coder.range >> np.uint64(24)
+    if coder.decoding:
+        bit = coder.low < unit * np.uint64(ones)
+    narrow(coder, data, unit, 0 if bit else ones, ones if bit else 2 * _HALF - ones)
+    learn_bit(chances, index, bit)
+    return bit
+
+
+@outline
+def code_flag(coder: State, data: Data, chances: Chances, index: int, bit: bool) -> bool:
+    """`code_bit` for rare paths, where a call costs less than compiling it again."""
+    return code_bit(coder, data, chances, index, bit)
+
+
+@outline
+def code_number(coder: State, data: Data, chances: Chances, value: int) -> int:
+    """Code any int64 under NUMBER_CHANCES chances, which learn how long its magnitude tends to be."""
+    if code_flag(coder, data, chances, np.int64(0), value == 0):
+        return 0
+    negative = code_flag(coder, data, chances, np.int64(1), value < 0)
+    magnitude = ~value if negative else value - 1
+    length, node = bit_length(magnitude), 1
+    for bit in range(5, -1, -1):
+        # The tree's lower levels have their own chances only for short lengths.
+        if node < 16:
+            chosen = code_flag(coder, data, chances, 1 + node, length >> bit & 1 == 1)
+        elif node >> 5 - bit << 5 - bit >= node - 3:
+            chosen = code_flag(coder, data, chances, 17 + 4 * bit + (node & 3), length >> bit & 1 == 1)
+        else:
+            chosen = code_bits(coder, data, length >> bit, np.int64(1)) == 1
+        node = 2 * node + chosen
+    length = node - 64
+    magnitude = 0 if length == 0 else 1 << length - 1 | code_bits(coder, data, magnitude, length - 1)
+    return ~magnitude if negative else magnitude + 1

@@ -1,0 +1,115 @@
+"""A range coder with one body for both directions: each call takes the value to write, and returns the
+value written or read.
+
+`data` needs PADDING bytes after the payload, zeros when decoding. Nothing outside it is ever touched: an
+encoder that runs out of room goes on, and `finish` then says so.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import bit_length, log2, read_word, write_word
+from streamcode.state import record
+
+Data = NDArray[np.uint8]
+PADDING = 16
+TOTAL = 1 << 32  # probabilities are shares of this, or of less
+SCRATCH = 560
+
+CODER = record(
+    low=np.uint64,  # when decoding, how far the code lies above the low end
+    range=np.uint64,
+    at=np.int64,
+    decoding=np.bool_,
+    hills=(np.float32, SCRATCH),  # working space, which every channel shares
+    weights=(np.float32, SCRATCH),
+    shares=(np.int32, SCRATCH),
+)
+
+
+def new_coder() -> NDArray[np.void]:
+    """Allocate a coder. Pass the array to a kernel, which works on its element 0."""
+    return np.zeros(1, CODER)
+
+
+@inline
+def start(coder: State, data: Data, decoding: bool) -> None:
+    coder.decoding = decoding
+    coder.range = ~np.uint64(0)
+    coder.low = read_word(data, 0) if decoding else np.uint64(0)
+    coder.at = 8 if decoding else 0
+
+
+@inline
+def target(coder: State, unit: np.uint64) -> int:
+    """When decoding, the share that the code lies in; `unit` is `coder.range` over the total."""
+    return int(np.int64(min(coder.low // unit, np.uint64(TOTAL))))
+
+
+@inline
+def narrow(coder: State, data: Data, unit: np.uint64, first: int, size: int) -> None:
+    """Keep `size` shares, at least one, from `first` on."""
+    step, width = unit * np.uint64(first), unit * np.uint64(size)
+    shift = np.uint64(64 - bit_length(width) & 56)
+    at = min(coder.at, len(data) - 8)
+    if coder.decoding:
+        coder.low = coder.low - step << shift | read_word(data, at) >> np.uint64(1) >> np.uint64(63) - shift
+    else:
+        low = coder.low + step
+        _carry(data, at, low < step)
+        write_word(data, at, low)
+        coder.low = low << shift
+    coder.range = width << shift
+    coder.at += np.int64(shift) >> 3
+
+
+@inline
+def _carry(data: Data, at: int, carry: bool) -> None:
+    while at > 0:
+        at -= 1
+        raised = data[np.uint64(at)] + np.int64(carry)
+        data[np.uint64(at)] = raised
+        if raised < 256:
+            break
+
+
+@outline
+def finish(coder: State, data: Data) -> int:
+    """End an encoding on the fewest bytes. Return their number, or -1 if `data` was too short."""
+    if coder.at > len(data) - PADDING:
+        return -1
+    low = np.uint64(0) if coder.low + coder.range - np.uint64(1) < coder.low else coder.low
+    low = low + np.uint64((1 << 56) - 1) >> np.uint64(56) << np.uint64(56)
+    _carry(data, coder.at, low < coder.low)
+    write_word(data, coder.at, low)
+    length = coder.at + 1
+    while length > 0 and data[length - 1] == 0:  # the decoder reads zeros past the end
+        length -= 1
+    return int(length)
+
+
+@inline
+def spent(coder: State) -> float:
+    """Bits coded so far, plus a constant."""
+    return float(8 * coder.at - log2(float(coder.range)))
+
+
+@outline
+def code_uniform(coder: State, data: Data, value: int, count: int) -> int:
+    """Code one of `count` equally likely values, up to 2**32."""
+    unit = coder.range // np.uint64(count)
+    if coder.decoding:
+        value = min(target(coder, unit), count - 1)
+    narrow(coder, data, unit, value, 1)
+    return value
+
+
+@outline
+def code_bits(coder: State, data: Data, value: int, length: int) -> int:
+    """Code the lowest `length` bits of a value, up to 64, as they are."""
+    result = 0
+    for done in range(0, length, 32):
+        count = 1 << min(length - done, 32)
+        result |= code_uniform(coder, data, value >> done & count - 1, count) << done
+    return result

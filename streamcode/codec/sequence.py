@@ -1,0 +1,102 @@
+"""Follows a stream of frames, and tells damage, loss, repeats and a diverged model apart."""
+
+from typing import NamedTuple
+
+from streamcode.codec.frames import SEQUENCES, End, Frame, Key, salt
+from streamcode.errors import DamagedError, SequenceError
+
+
+class Admitted(NamedTuple):
+    """A frame whose bytes are intact and in their place."""
+
+    rows: int
+    first_row: int
+    values: int  # what the digest of its decoded values must end in
+    gap: SequenceError | None  # rows were lost just before this keyframe, and nothing has said so yet
+
+    def verify(self, values: int) -> None:
+        if values & 0xFFFF != self.values:
+            raise DamagedError(
+                "a frame is damaged, or its model has diverged from the encoder's", self.first_row
+            )
+
+
+class Sequence:
+    """Where a decoder stands in a stream.
+
+    `admit` each frame before decoding it. One that it refuses changes nothing, so the right frame may
+    still follow. If an admitted frame then fails to decode or to verify, call `fail`.
+    """
+
+    def __init__(self) -> None:
+        self.key: Key | None = None
+        self.row = 0  # the next row that is due
+        self.gaps: list[range] = []  # the latest runs of rows that were never decoded
+        self.ended = False
+        self._key_check = self._index = self._rows = 0
+        self._usable = self._reported = False
+
+    def admit(self, frame: Frame) -> Admitted:
+        if frame.key:
+            if frame.residue >> 16:
+                raise self.damage("a keyframe is damaged")
+            gap = self._arrive(frame.key.stream, frame.key.row)
+            self.key, self._key_check, self._index = frame.key, frame.check, 0
+            values = frame.residue
+        else:
+            gap, values = None, frame.residue ^ salt(self._key_check, self._index + 1)
+            if values >> 16 or frame.sequence != (self._index + 1) % SEQUENCES or not self._usable:
+                raise self._refusal(frame)
+            self._index += 1
+        if frame.rows is not None:
+            self._rows = frame.rows
+        self.row += self._rows
+        self._usable, self._reported, self.ended = True, False, False
+        return Admitted(self._rows, self.row - self._rows, values, gap)
+
+    def fail(self, admitted: Admitted) -> None:
+        """Wait for a keyframe, since the model no longer matches the encoder's."""
+        self.row, self._usable, self._reported = admitted.first_row, False, True
+
+    def end(self, marker: End) -> None:
+        if marker.residue:
+            raise DamagedError("the end marker is damaged")
+        if not self.key or marker.stream != self.key.stream:
+            raise SequenceError("an end marker came without the frames of its stream")
+        gap = self._arrive(marker.stream, marker.row)
+        self.ended, self._usable = True, False
+        if gap:
+            raise gap
+
+    def damage(self, message: str) -> DamagedError:
+        self._reported = True
+        return DamagedError(message, self.row if self.key else None)
+
+    def _arrive(self, stream: int, row: int) -> SequenceError | None:
+        """Move to a row that a keyframe or end marker names."""
+        gap = None
+        if self.key and stream == self.key.stream and not self.ended:
+            if row < self.row:
+                raise SequenceError(f"the keyframe at row {row} is repeated or late; row {self.row} is due")
+            if row > self.row:
+                self.gaps = [*self.gaps[-999:], range(self.row, row)]
+                gap = None if self._reported else SequenceError("frames were lost", self.row, row)
+        self.row = row
+        return gap
+
+    def _refusal(self, frame: Frame) -> DamagedError | SequenceError:
+        if not self.key or self.ended:
+            return SequenceError("a frame came before any keyframe, or this is not streamcode data")
+        if not self._usable:
+            return SequenceError("waiting for a keyframe", self.row)
+        due = self._index + 1
+        nearest = due + (frame.sequence - due) % SEQUENCES
+        for index in range(nearest - SEQUENCES, nearest + 3 * SEQUENCES, SEQUENCES):
+            if not (frame.residue ^ salt(self._key_check, index)) >> 16:
+                if index < due:
+                    return SequenceError(f"a frame is repeated; row {self.row} is due")
+                self._reported = True
+                return SequenceError(f"{index - due} frame(s) lost or out of order", self.row)
+        if self._reported:
+            return SequenceError("waiting for a keyframe", self.row)
+        return self.damage("a frame is damaged, or belongs to another keyframe or stream")

@@ -1,0 +1,83 @@
+"""Cuts a byte stream into frames, and finds the next keyframe after damage."""
+
+from streamcode.codec.frames import END, SYNC, End, Frame, measure, parse
+from streamcode.codec.wire import Bytes
+from streamcode.errors import DamagedError, TruncatedError
+
+_SIGNATURE_BYTES = 8  # a keyframe's sync bytes, version, kind and stream id
+
+
+class Splitter:
+    """`feed` it bytes, and `take` frames until it gives None.
+
+    It may join in mid-stream: it then passes over the bytes before the first intact keyframe.
+    """
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._signature = b""
+        self._searching = True
+        self._searched = self._last_size = 0
+        self.skipped = 0  # bytes passed over in search of a keyframe
+
+    @property
+    def waiting(self) -> int:
+        """The number of bytes that are not yet part of a whole frame."""
+        return len(self._buffer) - self._last_size
+
+    def feed(self, data: Bytes) -> None:
+        self._buffer += data
+
+    def take(self, final: bool = False) -> Frame | End | None:
+        """Return the next whole frame. `final` says that no more bytes will come."""
+        self._drop(self._last_size)
+        while self._buffer and (not self._searching or self._seek()):
+            try:
+                frame = self._parse(final)
+                if frame and self._searching and frame.residue >> 16:
+                    raise DamagedError("a keyframe is damaged")
+            except (DamagedError, TruncatedError):
+                searching = self._searching and self.skipped > 0
+                self.reject()
+                if searching:
+                    continue
+                raise
+            if frame:
+                self._searching, self._last_size = False, frame.size
+                if isinstance(frame, Frame) and frame.key and not frame.residue >> 16:
+                    self._signature = bytes(self._buffer[:_SIGNATURE_BYTES])
+            return frame
+        return None
+
+    def reject(self) -> None:
+        """Distrust the frame just taken, whose length may be wrong too, and search on from inside it."""
+        self._skip(1)
+        self._searching = True
+
+    def _parse(self, final: bool) -> Frame | End | None:
+        if size := measure(self._buffer):
+            return parse(self._buffer[:size])
+        # A damaged length must not stall a live stream: a later keyframe shows it up.
+        later = self._buffer.find(self._signature or SYNC, max(self._searched, 1))
+        if later >= 0 and (self._signature or final):
+            raise DamagedError("a frame is damaged: its length runs into the next keyframe")
+        if final:
+            raise TruncatedError("the stream ends inside a frame")
+        self._searched = later if later >= 0 else len(self._buffer) - _SIGNATURE_BYTES
+        return None
+
+    def _seek(self) -> bool:
+        end = bytes((END,)) + self._signature[-4:]
+        found = [at for mark in (SYNC, end) if len(mark) > 1 and (at := self._buffer.find(mark)) >= 0]
+        self._skip(min(found, default=max(len(self._buffer) - 4, 0)))
+        return bool(found)
+
+    def _skip(self, count: int) -> None:
+        self._drop(count)
+        self.skipped += count
+
+    def _drop(self, count: int) -> None:
+        self._last_size = 0
+        if count:
+            del self._buffer[:count]
+            self._searched = 0

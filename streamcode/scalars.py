@@ -1,0 +1,85 @@
+"""Scalar steps for kernels that give the same bits on every machine, with no call to a maths library."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from streamcode.jit import inline
+from streamcode.vectors import Typed, address, call, primitive, reinterpret
+
+_WORD = ir.IntType(64)
+ONE_BITS = 0x3FF << 52
+
+
+@primitive
+def bit_length(_: Any, number: Any) -> Typed:
+    """Count the bits of an integer, seen as unsigned, up to the highest that is set."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.sub(_WORD(64), builder.ctlz(values[0], ir.IntType(1)(0)))
+
+    return types.int64(types.uint64), emit
+
+
+@primitive
+def clamp(_: Any, value: Any, low: Any, high: Any) -> Typed:
+    """Bring a float into a range. NaN becomes `low`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        raised = builder.select(builder.fcmp_ordered(">", values[0], values[1]), values[0], values[1])
+        return builder.select(builder.fcmp_ordered("<", raised, values[2]), raised, values[2])
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
+@primitive
+def _rint(_: Any, value: Any) -> Typed:
+    return types.float64(types.float64), lambda _, b, __, v: call(b, "llvm.rint.f64", ir.DoubleType(), *v)
+
+
+@primitive
+def read_word(_: Any, data: Any, at: Any) -> Typed:
+    """Read 8 bytes as a big-endian number."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = builder.bitcast(address(context, builder, data, values[0], values[1], 8), _WORD.as_pointer())
+        return builder.bswap(builder.load(start, align=1))
+
+    return types.uint64(data, types.intp), emit
+
+
+@primitive
+def write_word(_: Any, data: Any, at: Any, word: Any) -> Typed:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        start = builder.bitcast(address(context, builder, data, values[0], values[1], 8), _WORD.as_pointer())
+        builder.store(builder.bswap(values[2]), start, align=1)
+
+    return types.none(data, types.intp, types.uint64), emit
+
+
+@inline
+def nearest(value: float) -> int:
+    """Round to an integer, ties to even, within +-2**62: CPUs differ on what lies beyond an int64."""
+    return int(_rint(clamp(value, -(2.0**62), 2.0**62)))
+
+
+@inline
+def exponent(value: float) -> int:
+    """Return floor(log2(|value|))."""
+    return int((reinterpret(value, np.int64) >> 52 & 0x7FF) - 1023)
+
+
+@inline
+def power_of_two(power: int) -> float:
+    """Return 2**power, for a power from -1022 to 1023."""
+    return float(reinterpret(power + 1023 << 52, np.float64))
+
+
+@inline
+def log2(value: float) -> float:
+    """Return the logarithm of a positive number to within 0.008."""
+    bits = reinterpret(value, np.int64) - ONE_BITS
+    fraction = (bits & (1 << 52) - 1) * 2.0**-52
+    return float((bits >> 52) + fraction + 0.3466 * fraction * (1 - fraction))

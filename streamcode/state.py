@@ -1,0 +1,46 @@
+"""Named state for kernels: records that live in a flat pool of float64, aligned for vectors."""
+
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, types
+from numpy.typing import NDArray
+
+from streamcode.vectors import Typed, address, primitive
+
+Pool = NDArray[np.float64]
+_LINE = 64
+
+
+def record(**fields: Any) -> np.dtype[np.void]:
+    """Lay out named fields: records and arrays first, each on a cache line, then the scalars."""
+    kinds = {name: np.dtype(kind) for name, kind in fields.items()}
+    offsets, size = {}, 0
+    for name, kind in sorted(kinds.items(), key=lambda field: -field[1].itemsize):
+        size += -size % (_LINE if kind.itemsize >= _LINE else kind.alignment)
+        offsets[name] = size
+        size += kind.itemsize
+    size += -size % (_LINE if size > _LINE else 8)
+    layout = {"names": [*kinds], "formats": [*kinds.values()], "offsets": [offsets[name] for name in kinds]}
+    return np.dtype({**layout, "itemsize": size, "aligned": True})  # type: ignore[call-overload,no-any-return]
+
+
+def new_pool(size: int) -> Pool:
+    """Allocate `size` zeros that start on a cache line."""
+    spare = np.zeros(size + _LINE // 8)
+    start = -spare.ctypes.data % _LINE // 8
+    return spare[start : start + size]
+
+
+def viewer(kind: np.dtype[np.void]) -> Any:
+    """Make `view(pool, at)`, with which a kernel sees the pool from `at` on as a record of this kind."""
+    viewed = from_dtype(kind)
+
+    def view(_: Any, pool: Any, at: Any) -> Typed:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            start = address(context, builder, pool, values[0], values[1], kind.itemsize // 8)
+            return builder.bitcast(start, context.get_value_type(viewed))
+
+        return viewed(pool, types.intp), emit
+
+    return primitive(view)
