@@ -8,6 +8,10 @@ install: .venv/has-base  ## Install into .venv
 demo: install  ## Run the pipeline and its page on synthetic series, with no broker
 	$(BIN)/streamcode demo $(ARGS)
 
+.PHONY: kafka
+kafka:  ## Run a Kafka broker on 127.0.0.1:9092, in the foreground
+	$(PYTHON) deploy/kafka/broker.py $(PORT)
+
 lint: .venv/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

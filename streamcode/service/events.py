@@ -1,0 +1,57 @@
+"""What the pipeline tells whoever watches it: plain data, handed over on the event loop."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+
+class Event(StrEnum):
+    RECOVERY = "recovery"  # a partition was taken up, from what the topics hold
+    ABORT = "abort"  # a commit failed, or its outcome is unknown
+    REBALANCE = "rebalance"
+    GAP = "gap"  # counts input offsets that were deleted before they were read
+
+
+@dataclass
+class Commit:
+    """What one transaction of one partition added. Sizes include Kafka's batch headers and markers."""
+
+    partition: int
+    records: int = 0
+    values: int = 0
+    opaque: int = 0
+    passed_on: int = 0  # records that were frames already, coded at the sender
+    evictions: int = 0
+    frames: int = 0
+    keyframes: int = 0
+    live_series: int = 0
+    input_bytes: int = 0  # the records as uncompressed batches
+    zstd_bytes: int = 0  # the same under a producer's zstd, measured on a sample
+    frame_bytes: int = 0  # added to the frames topic
+    state_bytes: int = 0  # added to the state topic of live forecasts
+    latency: float = 0.0  # seconds from reading the oldest record to the commit
+    coded: Any = None  # the encoder's Report, valid during the call; None if only forecasts came
+    report: Any = None  # the tally of live forecasts and scores, if there are any
+
+    @property
+    def written_bytes(self) -> int:
+        return self.frame_bytes + self.state_bytes
+
+
+@dataclass
+class Status:
+    """The present state of a worker, which the pipeline keeps up to date."""
+
+    source: str = ""
+    problem: str | None = None  # one line, or None when all is well
+    lag: dict[int, int] = field(default_factory=dict)  # input offsets not yet committed, by partition
+
+
+class Observer(Protocol):
+    def committed(self, commit: Commit) -> None:
+        """Called only once the commit has succeeded."""
+
+    def happened(self, event: Event, count: int = 1) -> None: ...
+
+    def released(self, partition: int) -> None:
+        """The partition's memory was dropped: it has a new owner, or is about to be recovered."""

@@ -1,0 +1,114 @@
+"""A real broker for the tests, and plain ways to write to it and read from it."""
+
+import asyncio
+import inspect
+import subprocess
+import time
+import uuid
+from contextlib import asynccontextmanager
+
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from deploy.kafka.broker import Broker, BrokerError, jars
+
+USER, PASSWORD = "tester", "only-for-this-broker"
+_MODULE = "org.apache.kafka.common.security"
+
+
+def _secured(folder):
+    """Settings for listeners with TLS and SASL, under a certificate made for this run."""
+    store = folder / "broker.p12"
+    common = ["-alias", "broker", "-keystore", store, "-storepass", PASSWORD, "-J-XX:TieredStopAtLevel=1"]
+    subject = ["-keyalg", "EC", "-dname", "CN=localhost", "-ext", "san=ip:127.0.0.1"]
+    for step in (["-genkeypair", *subject], ["-exportcert", "-rfc", "-file", folder / "broker.pem"]):
+        subprocess.run(["keytool", *step, *common], check=True, capture_output=True)
+    scram = f"{_MODULE}.scram.ScramLoginModule required;"
+    return {
+        "ssl.keystore.type": "PKCS12",
+        "ssl.keystore.location": store,
+        "ssl.keystore.password": PASSWORD,
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": (
+            f'{_MODULE}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
+        ),
+        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
+    }
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """This test process's own broker. A test may restart it, but must leave it running."""
+    folder = tmp_path_factory.mktemp("kafka")
+    users = [f"SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
+    try:
+        jars()
+        broker = Broker(folder, listeners=["SSL", "SASL_SSL"], settings=_secured(folder), scram=users)
+        broker.start()
+    except BrokerError as error:
+        pytest.fail(str(error), pytrace=False)
+    yield broker
+    broker.kill()
+
+
+@pytest.fixture
+def topic():
+    """Makes names that no other test uses."""
+    return lambda stem="topic": f"{stem}-{uuid.uuid4().hex[:8]}"
+
+
+@asynccontextmanager
+async def administering(address):
+    admin = AIOKafkaAdminClient(bootstrap_servers=address)
+    await admin.start()
+    try:
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def create_topic(address, name, partitions=1, config=None):
+    async with administering(address) as admin:
+        answer = await admin.create_topics([NewTopic(name, partitions, 1, topic_configs=config)])
+    assert answer.topic_errors[0][1] == 0, answer
+    return name
+
+
+async def produce(address, name, records, **options):
+    """Send records, each a value or a dict of `send`'s arguments."""
+    async with AIOKafkaProducer(bootstrap_servers=address, enable_idempotence=True, **options) as producer:
+        sent = [
+            await producer.send(name, **(record if isinstance(record, dict) else {"value": record}))
+            for record in records
+        ]
+        for each in sent:
+            await each
+
+
+async def consume(address, name):
+    """Every committed record now in a topic, by partition and offset."""
+    options = {"isolation_level": "read_committed", "fetch_max_wait_ms": 50}
+    async with AIOKafkaConsumer(bootstrap_servers=address, **options) as consumer:
+        async with administering(address) as admin:
+            (described,) = await admin.describe_topics([name])
+        partitions = [TopicPartition(name, number) for number in range(len(described["partitions"]))]
+        consumer.assign(partitions)
+        await consumer.seek_to_beginning()
+        records = []
+        for partition, end in sorted((await consumer.end_offsets(partitions)).items()):
+            while await consumer.position(partition) < end:
+                records += (await consumer.getmany(partition, timeout_ms=100)).get(partition, [])
+        return records
+
+
+async def eventually(check, seconds=90):
+    """Call `check`, which may be async, until it returns something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while True:
+        result = check()
+        if result := (await result if inspect.isawaitable(result) else result):
+            return result
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        await asyncio.sleep(0.1)
