@@ -42,7 +42,13 @@ def inline(function: Function) -> Function:
 
 def outline(function: Function) -> Function:
     """Compile a large or rare step that only kernels call. It cannot allocate."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
+    compiled = numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function)
+    # numba would compile another copy for each constant that a caller passes.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template(
+        tuple(map(numba.types.unliteral, kinds)), named
+    )
+    return cast(Function, compiled)
 
 
 def _cached(function: Function, **options: bool) -> Function:

@@ -44,3 +44,26 @@ def viewer(kind: np.dtype[np.void]) -> Any:
         return viewed(pool, types.intp), emit
 
     return primitive(view)
+
+
+def _recaster(element: Any) -> Any:
+    kind = types.Array(element, 1, "C")
+
+    def recast(_: Any, pool: Any) -> Typed:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            given, made = (
+                context.make_array(pool)(context, builder, values[0]),
+                context.make_array(kind)(context, builder),
+            )
+            size, length = given.nitems.type(element.bitwidth // 8), given.nitems.type(64 // element.bitwidth)
+            start = builder.bitcast(given.data, made.data.type)
+            context.populate_array(made, start, [builder.mul(given.nitems, length)], [size], size, None)
+            return made._getvalue()
+
+        return kind(pool), emit
+
+    return primitive(recast)
+
+
+words = _recaster(types.int64)  # a kernel's view of a pool as int64
+singles = _recaster(types.float32)  # and as float32, two to an element

@@ -12,7 +12,7 @@ from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length
 
 Chances = NDArray[np.int32]
-NUMBER_CHANCES = 32
+NUMBER_CHANCES = 65
 _HALF = 1 << 23
 _RATES = np.array([(1 << 17) // (2 * seen + 3) for seen in range(256)], np.int32)
 
@@ -57,20 +57,13 @@ def code_flag(coder: State, data: Data, chances: Chances, index: int, bit: bool)
 @outline
 def code_number(coder: State, data: Data, chances: Chances, value: int) -> int:
     """Code any int64 under NUMBER_CHANCES chances, which learn how long its magnitude tends to be."""
-    if code_flag(coder, data, chances, np.int64(0), value == 0):
+    if code_flag(coder, data, chances, 0, value == 0):
         return 0
-    negative = code_flag(coder, data, chances, np.int64(1), value < 0)
+    negative = code_flag(coder, data, chances, 64, value < 0)
     magnitude = ~value if negative else value - 1
     length, node = bit_length(magnitude), 1
     for bit in range(5, -1, -1):
-        # The tree's lower levels have their own chances only for short lengths.
-        if node < 16:
-            chosen = code_flag(coder, data, chances, 1 + node, length >> bit & 1 == 1)
-        elif node >> 5 - bit << 5 - bit >= node - 3:
-            chosen = code_flag(coder, data, chances, 17 + 4 * bit + (node & 3), length >> bit & 1 == 1)
-        else:
-            chosen = code_bits(coder, data, length >> bit, np.int64(1)) == 1
-        node = 2 * node + chosen
+        node = 2 * node + code_flag(coder, data, chances, node, length >> bit & 1 == 1)
     length = node - 64
     magnitude = 0 if length == 0 else 1 << length - 1 | code_bits(coder, data, magnitude, length - 1)
     return ~magnitude if negative else magnitude + 1

@@ -1,0 +1,60 @@
+"""The centre: the next step of a channel, as a linear function of its own past and its neighbours'.
+
+It works on steps, the differences between samples, so that a fresh model predicts "no change" and large
+offsets cost no precision. The level, a sample's distance from the running mean, lets it revert as well.
+Features, in order: the level and `own - 1` latest steps; the same from the channel before, `near` of
+them; the steps of the `row` samples coded last, whatever their channel; and the levels of `levels` such.
+"""
+
+import numpy as np
+
+from streamcode.jit import State, inline
+from streamcode.model.solver import FEATURES, SOLVER, row
+from streamcode.state import Pool, record
+from streamcode.vectors import load, pushed, store, with_lane
+
+_MEAN_MEMORY = 1024
+
+CENTRE = record(
+    solver=SOLVER,
+    row_steps=(np.float64, 16),  # this channel's latest step, then those coded before it
+    row_levels=(np.float64, 8),
+    level=np.float64,
+    seen=np.int32,
+    own=np.int32,
+    near=np.int32,
+    row=np.int32,
+    levels=np.int32,
+)
+
+
+@inline
+def gather(centre: State, before: State, pool: Pool) -> None:
+    """Bring in the features that come from other channels."""
+    at, source = row(centre.solver, FEATURES) + centre.own, row(before.solver, FEATURES)
+    for index in range(0, centre.near, 8):
+        store(pool, at + index, load(pool, source + index, 8))
+    at += centre.near
+    for index in range(0, centre.row, 8):
+        store(pool, at + index, load(before.row_steps, index, 8))
+    if centre.levels:
+        store(pool, at + centre.row, load(before.row_levels, 0, 8))
+
+
+@inline
+def advance(centre: State, pool: Pool, step: float) -> None:
+    """Make a step part of the channel's own past."""
+    centre.seen = min(centre.seen + 1, _MEAN_MEMORY)
+    # The tiny term keeps a level that only decays out of the subnormal range.
+    centre.level = (centre.level + step) * (centre.seen / (centre.seen + 1)) + 1e-200
+    first = row(centre.solver, FEATURES)
+    for at in range(first + centre.own - 8, first, -8):
+        store(pool, at, pushed(load(pool, at, 8), pool[np.uint64(at - 1)]))
+    store(pool, first, pushed(with_lane(load(pool, first, 8), 0, step), centre.level))
+
+
+@inline
+def publish(centre: State, before: State, step: float) -> None:
+    """Pass a step on to the channels that follow."""
+    store(centre.row_steps, 0, pushed(load(before.row_steps, 0, 16), step))
+    store(centre.row_levels, 0, pushed(load(before.row_levels, 0, 8), centre.level))

@@ -1,0 +1,81 @@
+"""The hill: the distribution of z, the error over the width.
+
+It is a cumulative table over 64 bins, which are 1/8 wide at the centre and double in width every four,
+out to |z| = REACH. The table may learn, and then finds the tails and the skew by itself.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import ONE_BITS, clamp
+from streamcode.state import record
+from streamcode.vectors import count, load, maximum, minimum, reinterpret, store
+
+BINS = 64
+REACH = 127.5
+LEARNT, GAUSSIAN = range(2)
+_FLOOR = 2.0**-22  # of a bin's probability
+_FIRST_WEIGHT = 96  # the first shape counts as this many samples
+
+_HALF_EDGES = [(2 ** (edge // 4) * (1 + edge % 4 / 4) - 1) / 2 for edge in range(BINS // 2 + 1)]
+EDGES = np.array([-edge for edge in _HALF_EDGES[:0:-1]] + _HALF_EDGES)
+_FLOORS = (np.arange(BINS) * _FLOOR).astype(np.float32)
+
+
+def _table(spread: float, squarings: int) -> NDArray[np.float32]:
+    """Tabulate the density (1 + z*z / spread) ** -(2 ** squarings), with exactly rounded steps alone."""
+    masses = np.zeros(BINS)
+    for eighth in range(1, 16, 2):
+        z = EDGES[:-1] + np.diff(EDGES) * (eighth / 16)
+        density = 1 / (1 + z * z / spread)
+        for _ in range(squarings):
+            density = np.maximum(density * density, 1e-100)
+        masses += density * np.diff(EDGES)
+    sums = np.append(0, np.cumsum(masses))
+    return (sums / sums[-1] * (1 - BINS * _FLOOR) + np.arange(BINS + 1) * _FLOOR).astype(np.float32)
+
+
+# Student's t with 7 degrees of freedom, and the Gaussian as its limit; the mean of |z| is about 1.
+_SHAPES = np.array([_table(8.6, 2), _table(3.141592653589793 * 2**20, 20)])
+
+HILL = record(below=(np.float32, BINS + 1), seen=np.int32, memory=np.int32)
+
+
+@outline
+def open_hill(hill: State, shape: int, memory: int) -> None:
+    """Start afresh. A LEARNT hill follows about the last `memory` samples; a GAUSSIAN one stays as it is."""
+    hill.seen, hill.memory = _FIRST_WEIGHT, memory if shape == LEARNT else 0
+    for edge in range(BINS + 1):
+        hill.below[edge] = _SHAPES[shape, edge]
+
+
+@inline
+def cumulative(hill: State, z: float) -> float:
+    """The probability of less than z."""
+    # A float's bits are linear in it between powers of two, and so number the bins.
+    distance = reinterpret(clamp(2 * abs(z) + 1, 1, 256 - 2.0**-20), np.int64) - ONE_BITS
+    place = (BINS << 49) + (-distance if z < 0 else distance)
+    index = np.uint64(place >> 50)
+    low = np.float64(hill.below[index])
+    return float(low + (hill.below[index + np.uint64(1)] - low) * ((place & (1 << 50) - 1) * 2.0**-50))
+
+
+@inline
+def quantile(hill: State, level: float) -> float:
+    """The inverse of `cumulative`, but for rounding."""
+    index = np.uint64(max(count(load(hill.below, 0, BINS) <= level) - 1, 0))
+    low, after = np.float64(hill.below[index]), index + np.uint64(1)
+    return float(EDGES[index] + (level - low) * (EDGES[after] - EDGES[index]) / (hill.below[after] - low))
+
+
+@inline
+def learn_hill(hill: State, low: float, high: float) -> None:
+    """Take in a sample known to lie between two cumulative probabilities, sharing it out as the hill does."""
+    if hill.memory:
+        hill.seen = min(hill.seen + 1, hill.memory)
+        rate = 1 / hill.seen
+        below = load(hill.below, 0, BINS)
+        observed = minimum(maximum((below - low) * (1 / max(high - low, 1e-9)), 0), 1)
+        observed = observed * (1 - BINS * _FLOOR) + load(_FLOORS, 0, BINS)
+        store(hill.below, 0, minimum(below * (1 - rate) + observed * rate, 1))

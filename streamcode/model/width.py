@@ -1,0 +1,86 @@
+"""The width: the expected size of the next error, as a linear function of eight running means.
+
+With ERRORS these are means of |error| at five time scales, the neighbour's error, and the sizes of the
+latest steps and value. With VALUES they are the sizes of the last seven values, and an intercept. Each is
+scaled to the errors' long-run mean, and its coefficient stays positive, learning by multiplication.
+CONSTANT is the long-run mean alone.
+"""
+
+import numpy as np
+
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import clamp
+from streamcode.state import record
+from streamcode.vectors import load, maximum, minimum, pushed, splat, store, total, with_lane
+
+ERRORS, VALUES, CONSTANT = range(3)
+TINY = 1e-110
+_NEIGHBOUR, _STEP, _VALUE = 5, 6, 7
+_RATES = np.array([1 / 2, 1 / 6, 1 / 20, 1 / 80, 1 / 1024, 1, 1 / 2, 1])
+_FIRST = np.array(
+    [[0.06, 0.2, 0.36, 0.2, 0.06, 0.04, 0.06, 0.02], [0.2, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.5]]
+)
+_LONG_MEMORY = 1024
+
+WIDTH = record(
+    means=(np.float64, 8),
+    norms=(np.float64, 8),  # the long-run mean of what each lane follows
+    coefficients=(np.float64, 8),
+    terms=(np.float64, 8),  # of the latest prediction
+    long=np.float64,
+    rate=np.float64,
+    seen=np.int32,
+    kind=np.int32,
+)
+
+
+@outline
+def open_width(width: State, kind: int, rate: float) -> None:
+    """Start afresh; `rate` is how fast the coefficients learn once they have settled."""
+    width.kind, width.rate, width.seen, width.long = kind, rate, 0, TINY
+    store(width.means, 0, splat(TINY, 8))
+    store(width.norms, 0, splat(TINY, 8))
+    store(width.coefficients, 0, load(_FIRST, 8 * (kind == VALUES), 8))
+
+
+@inline
+def predict_width(width: State, neighbour: float) -> float:
+    """`neighbour` is the size of another channel's latest errors, or any constant."""
+    if width.kind == CONSTANT:
+        return float(width.long)
+    means = load(width.means, 0, 8)
+    if width.kind == ERRORS:
+        means = with_lane(means, _NEIGHBOUR, neighbour)
+    norms = load(width.norms, 0, 8)
+    # A mean far above its norm has only just begun to move, and says little.
+    terms = minimum(means, norms * 256) * (load(width.coefficients, 0, 8) * width.long / norms)
+    store(width.terms, 0, terms)
+    return float(total(terms) + TINY)
+
+
+@inline
+def learn_width(
+    width: State, predicted: float, error: float, neighbour: float, step: float, value: float
+) -> None:
+    """Take in the error made under the `predicted` width, and the sample's step and value."""
+    size = abs(error) + TINY
+    width.seen = min(width.seen + 1, _LONG_MEMORY)
+    share = 1 / width.seen
+    if width.seen > 4 and width.kind != CONSTANT:
+        inverse = 1 / predicted
+        push = (
+            clamp(size * inverse - 1, -1, 3) * inverse * (width.rate + 8 * width.rate * min(32 * share, 1.0))
+        )
+        coefficients = load(width.coefficients, 0, 8) * (load(width.terms, 0, 8) * push + 1)
+        store(width.coefficients, 0, minimum(maximum(coefficients, 0.002), 4))
+    width.long += (size - width.long) * share
+    means, norms = load(width.means, 0, 8), load(width.norms, 0, 8)
+    if width.kind == ERRORS:
+        latest = with_lane(splat(size, 8), _NEIGHBOUR, neighbour)
+        latest = with_lane(with_lane(latest, _STEP, abs(step) + TINY), _VALUE, abs(value) + TINY)
+        rates = maximum(load(_RATES, 0, 8), share)
+        store(width.means, 0, means * (1 - rates) + latest * rates)
+    else:
+        latest = with_lane(splat(abs(value) + TINY, 8), 7, 1.0)
+        store(width.means, 0, with_lane(pushed(means, abs(value) + TINY), 7, 1.0))
+    store(width.norms, 0, norms * (1 - share) + latest * share)
