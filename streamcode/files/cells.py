@@ -1,0 +1,146 @@
+"""Decides what each column of text cells holds: numbers, times, true and false, or text."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.files import numbers, times
+from streamcode.files.arrow import Cells, as_numpy, matching, select, spread
+from streamcode.files.options import TableOptions
+from streamcode.files.table import Column, Table
+
+MISSING = r"|na|n/a|#n/a|<na>|-?nan|nat|null|\?"
+NO_VALUE = (
+    MISSING + r"|none|-+|\.|\x{2013}|\x{2014}|#[a-z/0]+[!?]"
+)  # words that are labels in a column of text
+_MOSTLY = 0.8  # with this share of numbers or times, the other cells are mistakes, not labels
+
+
+@dataclass
+class _Found:
+    values: Column
+    doubt: str | None = None
+    decimal: str | None = None  # the mark that this column proves, if any
+
+
+def type_columns(columns: dict[str, Cells], options: TableOptions, usual_decimal: str | None) -> Table:
+    """Build a table. `usual_decimal` settles 1.234 where no cell of the table does."""
+    found = {name: _type_column(name, cells, options, usual_decimal) for name, cells in columns.items()}
+    proven = {each.decimal for each in found.values()} - {None}
+    table = Table()
+    for name, each in found.items():
+        if each.doubt and len(proven) == 1:
+            each = _type_column(name, columns[name], options, next(iter(proven)), settled=True)
+        table[name] = each.values
+        if each.doubt:
+            table.doubts[name] = f"column {name!r} {each.doubt}"
+    return table
+
+
+def _type_column(
+    name: str, cells: Cells, options: TableOptions, decimal: str | None, settled: bool = False
+) -> _Found:
+    also_missing = "".join("|" + re.escape(word) for word in options.missing if word.isascii())
+    also_missing += "".join(rf"|\Q{word}\E" for word in options.missing if not word.isascii())
+    if name not in options.text:
+        quick = not (options.missing or options.date_format) and (options.decimal or decimal) == "."
+        if quick and (values := numbers.parse_plain(cells)) is not None:
+            return _Found(values, decimal=None if values.dtype.kind != "f" else _plain_proof(cells))
+        present = ~matching(cells, NO_VALUE + also_missing)
+        filled = select(cells, present)
+        found = (
+            _as_given_times(filled, present, options)
+            or _as_numbers(filled, present, options.decimal, decimal, settled)
+            or _as_times(filled, present)
+            or _as_flags(filled)
+        )
+        if found:
+            found.values = spread(found.values, present)
+            return found
+    present = ~matching(cells, ("" if name in options.text else MISSING) + also_missing)
+    coded = select(cells, present).dictionary_encode()
+    labels = np.array([unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()], object)
+    return _Found(spread(labels[as_numpy(coded.indices, np.int32)], present))
+
+
+def _plain_proof(cells: Cells) -> str | None:
+    return None if numbers.fitting(cells[:1000], ",").all() else "."
+
+
+def _as_numbers(
+    cells: Cells, present: NDArray[np.bool_], given: str | None, usual: str | None, settled: bool
+) -> _Found | None:
+    if len(cells) == 0:
+        return _Found(np.empty(0))
+    if not matching(cells[:1000], numbers.NUMBER).any():
+        return None
+    fits = {mark: numbers.fitting(cells, mark) for mark in given or ".,"}
+    whole = [mark for mark, mask in fits.items() if mask.all()]
+    if not whole:
+        best = max(fits.values(), key=np.count_nonzero)
+        if best.mean() < _MOSTLY and not matching(cells, numbers.NUMBER).all():
+            return None
+        return _Found(np.full(len(cells), np.nan), _describe_stray("numbers", cells, best, present))
+    if len(whole) == 1:
+        return _Found(numbers.parse(cells, whole[0]), decimal=whole[0])
+    unsure = matching(cells, numbers.EITHER_WAY)
+    values = numbers.parse(cells, usual or ".")
+    if not unsure.any() or settled or (usual == "." and not matching(cells, ".*,.*").any()):
+        return _Found(values)
+    example = _cite(cells, int(unsure.argmax()), present)
+    return _Found(values, f"is ambiguous: {example}, which may be a fraction or thousands; pass --decimal")
+
+
+def _as_given_times(cells: Cells, present: NDArray[np.bool_], options: TableOptions) -> _Found | None:
+    if not options.date_format or len(cells) == 0:
+        return None
+    values = times.parse(cells, [options.date_format])
+    fits = ~np.isnat(values)
+    if fits.all():
+        return _Found(values)
+    if fits.mean() < _MOSTLY and not matching(cells, times.DATE).all():
+        return None
+    if (iso := times.parse_iso(cells)) is not None:
+        return _Found(iso)
+    if not fits.any() and matching(cells, numbers.NUMBER).all():
+        return None
+    return _Found(values, f"does not fit --date-format: {_cite(cells, int(fits.argmin()), present)}")
+
+
+def _as_times(cells: Cells, present: NDArray[np.bool_]) -> _Found | None:
+    if matching(cells[:1000], times.DATE).mean() < _MOSTLY:
+        return None
+    if (values := times.parse_iso(cells)) is not None:
+        return _Found(values)
+    ways = times.readings(cells)
+    whole = {name: values for name, values in ways.items() if not np.isnat(values).any()}
+    if whole:
+        first, *others = whole.values()
+        if not others or (first == others[0]).all():
+            return _Found(first)
+        example = _cite(cells, int((first != others[0]).argmax()), present)
+        choices = " or ".join(map(repr, whole))
+        return _Found(first, f"is ambiguous: {example}, day or month first; pass --date-format {choices}")
+    best = min(ways.values(), key=lambda values: np.isnat(values).sum(), default=None)
+    if best is None or np.isnat(best).mean() > 1 - _MOSTLY:
+        return None
+    return _Found(best, _describe_stray("times", cells, ~np.isnat(best), present))
+
+
+def _as_flags(cells: Cells) -> _Found | None:
+    is_flags = matching(cells[:1], "true|false").all() and matching(cells, "true|false").all()
+    return _Found(matching(cells, "true")) if is_flags else None
+
+
+def _describe_stray(what: str, cells: Cells, fits: NDArray[np.bool_], present: NDArray[np.bool_]) -> str:
+    example = _cite(cells, int(fits.argmin()), present)
+    return (
+        f"holds {what}, but {example}; mend it, or pass --missing with that value or --text with the column"
+    )
+
+
+def _cite(cells: Cells, at: int, present: NDArray[np.bool_]) -> str:
+    return f"row {np.flatnonzero(present)[at] + 1} has {cells[at].as_py()[:40]!r}"

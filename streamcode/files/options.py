@@ -1,0 +1,32 @@
+"""What settles an ambiguous table. The command line imports this at start-up, so it stays light."""
+
+import codecs
+from dataclasses import dataclass
+
+from streamcode.errors import OptionError
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a text table. Whatever is None is worked out from the file."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    skip: int | None = None
+    header: bool | None = None
+    encoding: str = "utf-8"
+    missing: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):
+            raise OptionError(f"--delimiter takes one ASCII character or 'tab', not {self.delimiter!r}")
+        if self.skip is not None and self.skip < 0:
+            raise OptionError(f"--skip takes a number of lines, not {self.skip}")
+        if self.decimal not in (None, ".", ","):
+            raise OptionError(f"--decimal takes '.' or ',', not {self.decimal!r}")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise OptionError(f"--encoding {self.encoding!r} is unknown; try cp1252 or utf-16") from None

@@ -1,0 +1,68 @@
+"""Interleaved samples as bytes, and as arrays of rows by channels."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.errors import OptionError
+
+_ENCODING = re.compile(r"([su](?:8|16|24|32|64)|f(?:32|64))[_-]?(le|be)?")
+
+
+@dataclass(frozen=True)
+class Pcm:
+    """A sample encoding in ffmpeg's spelling (u8, s16le, s24be, f32le), a channel count and a rate."""
+
+    encoding: str
+    channels: int = 1
+    rate: int | None = None
+
+    @classmethod
+    def parse(cls, encoding: str, channels: int = 1, rate: int | None = None) -> "Pcm":
+        """Take an encoding as people type it: S16_LE, s16le or s16."""
+        if not (match := _ENCODING.fullmatch(encoding.lower())):
+            raise OptionError(f"{encoding!r} is no sample encoding; try u8, s16le, s24le, s32be or f32le")
+        kind, order = match.groups()
+        return cls(kind if kind[1:] == "8" else kind + (order or "le"), channels, rate)
+
+    @property
+    def sample_bytes(self) -> int:
+        return int(self.encoding[1:].rstrip("lbe")) // 8
+
+    @property
+    def row_bytes(self) -> int:
+        return self.sample_bytes * self.channels
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The native type that holds a sample: 24 bits are held in 32."""
+        size = 4 if self.sample_bytes == 3 else self.sample_bytes
+        return np.dtype(self.encoding[0].replace("s", "i") + str(size))
+
+    @property
+    def _stored(self) -> np.dtype[Any]:
+        return self.dtype.newbyteorder(">" if self.encoding.endswith("be") else "<")
+
+    def unpack(self, data: bytes | memoryview) -> NDArray[Any]:
+        """Read whole rows."""
+        if self.sample_bytes != 3:
+            samples = np.frombuffer(data, self._stored).astype(self.dtype, copy=False)
+        else:
+            # Overlapping words, each with a sample in its top three bytes; the shift extends the sign.
+            padded = b"".join([data, b"\0"] if self.encoding.endswith("be") else [b"\0", data])
+            samples = np.ndarray(len(data) // 3, self._stored, padded, strides=(3,)) >> 8
+        return samples.reshape(-1, self.channels)
+
+    def pack(self, rows: NDArray[Any]) -> bytes:
+        if self.sample_bytes != 3:
+            return rows.astype(self._stored, copy=False).tobytes()
+        if rows.size == 0:
+            return b""
+        # Samples coded with an allowed error may step just outside the range.
+        least = -(2**23) if self.dtype.kind == "i" else 0
+        words = rows.clip(least, least + 2**24 - 1).astype(self._stored, order="C", copy=False)
+        first = 1 if self.encoding.endswith("be") else 0
+        return np.ndarray(rows.size, "V3", words, first, (4,)).tobytes()

@@ -1,0 +1,85 @@
+"""Named columns, with errors that tell a person what to change."""
+
+import difflib
+from collections import UserDict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.errors import DataError
+
+Column = NDArray[Any]
+_LISTED = 12
+
+
+class Table(UserDict[str, Column]):
+    """Columns of equal length, in the file's order.
+
+    A column that is ambiguous, or holds stray text among numbers or times, has a doubt. Reading it raises
+    the doubt, so that such a column stops only the jobs that need it.
+    """
+
+    def __init__(self, columns: Iterable[tuple[str, Column]] = (), rate: float | None = None) -> None:
+        super().__init__(columns)
+        self.rate = rate
+        self.doubts: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self.doubts:
+            raise DataError(self.doubts[name])
+        if name not in self.data:
+            raise DataError(describe_unknown(name, list(self)))
+        return self.data[name]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.data.values()), ()))
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for name, column in self.data.items() if column.dtype.kind in "iuf"]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        column = self[name]
+        if column.dtype.kind not in "biuf":
+            raise DataError(f"column {name!r} does not hold numbers: {_first_value(column)}")
+        return column.astype(np.float64, copy=False)
+
+    def times(self, name: str | None = None) -> Column | None:
+        """Return a column of times: by default the first, or None if there is none."""
+        if name is None:
+            return next((self[name] for name, column in self.data.items() if column.dtype.kind == "M"), None)
+        column = self[name]
+        if column.dtype.kind != "M":
+            advice = "if it should, pass --date-format"
+            raise DataError(f"column {name!r} does not hold times: {_first_value(column)}; {advice}")
+        return column
+
+
+def describe_unknown(name: str, names: list[str]) -> str:
+    folded = {known.casefold(): known for known in names}
+    near = difflib.get_close_matches(str(name).casefold(), folded, 1)
+    listed = ", ".join(map(repr, names[:_LISTED]))
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    guess = f" (did you mean {folded[near[0]]!r}?)" if near else ""
+    return f"there is no column {name!r}{guess}; the columns are {listed}{more}"
+
+
+def _first_value(column: Column) -> str:
+    found = (f"row {row} has {str(value)[:40]!r}" for row, value in enumerate(column, 1) if value is not None)
+    return next(found, "it is empty")
+
+
+def distinct_names(names: Iterable[str | None]) -> list[str]:
+    """Name each unnamed column by its position, and number the repeats of a name."""
+    taken: dict[str, None] = {}
+    for position, given in enumerate(names):
+        name = base = given or str(position)
+        repeat = 1
+        while name in taken:
+            repeat += 1
+            name = f"{base}_{repeat}"
+        taken[name] = None
+    return list(taken)

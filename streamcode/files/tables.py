@@ -1,0 +1,135 @@
+"""The one table reader: any supported file to named numpy columns."""
+
+import gzip
+import io
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.errors import DataError
+from streamcode.files import wav
+from streamcode.files.formats import HEAD_BYTES, format_of_head
+from streamcode.files.options import TableOptions
+from streamcode.files.table import Table, distinct_names
+
+__all__ = ["Table", "TableOptions", "read_table"]
+
+
+def read_table(source: str | Path, options: TableOptions | None = None) -> Table:
+    """Read CSV, TSV, JSON lines (any of them gzipped), Parquet, npy or WAV. "-" is standard input."""
+    name = "standard input" if str(source) == "-" else source
+    data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
+    try:
+        table = parse_table(data, options or TableOptions())
+        if table.rows == 0:
+            raise DataError("the table has no rows")
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+    return table
+
+
+def parse_table(data: bytes, options: TableOptions) -> Table:
+    match format_of_head(data[:HEAD_BYTES]):
+        case "gzip":
+            try:
+                return parse_table(gzip.decompress(data), options)
+            except (OSError, EOFError, zlib.error) as error:
+                raise DataError(f"the gzip file is damaged: {error}") from None
+        case "zip":
+            raise DataError("this is a zip archive or a workbook; unpack it, or save the sheet as CSV")
+        case "wav":
+            return _read_wav(data)
+        case "npy":
+            return _read_npy(data)
+        case "parquet":
+            return _read_arrow("Parquet", data)
+        case "jsonl":
+            return _read_json_lines(_decode(data, options), options)
+    from streamcode.files.delimited import read_delimited
+
+    return read_delimited(_decode(data, options), options)
+
+
+def _decode(data: bytes, options: TableOptions) -> str:
+    try:
+        return data.decode(options.encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        advice = "if it is a table, pass --encoding (cp1252 and utf-16 are common on Windows)"
+        raise DataError(f"this is not {options.encoding} text, Parquet, npy or WAV; {advice}") from None
+
+
+def _read_wav(data: bytes) -> Table:
+    header = wav.read_header(io.BytesIO(data).read)
+    if not header.linear:
+        raise DataError("the WAV file holds neither integer nor float samples; convert it to PCM first")
+    body = memoryview(data)[len(header.raw) :][: header.data_bytes]
+    samples = header.pcm.unpack(body[: len(body) - len(body) % header.pcm.row_bytes])
+    return table_of_array(samples, header.pcm.rate)
+
+
+def _read_npy(data: bytes) -> Table:
+    try:
+        array = np.load(io.BytesIO(data), allow_pickle=False)
+    except (ValueError, EOFError, MemoryError) as error:
+        raise DataError(f"cannot read the npy file: {error}") from None
+    return table_of_array(array)
+
+
+def table_of_array(array: NDArray[Any], rate: float | None = None) -> Table:
+    if array.dtype.names and array.ndim == 1 and all(array[name].ndim == 1 for name in array.dtype.names):
+        columns = {name: array[name] for name in array.dtype.names}
+    elif array.ndim in (1, 2) and not array.dtype.names:
+        columns = {str(position): column for position, column in enumerate(np.atleast_2d(array.T))}
+    else:
+        raise DataError(f"an array of shape {array.shape} is no table of rows by columns")
+    return Table(((name, _native(column)) for name, column in columns.items()), rate)
+
+
+def _native(column: NDArray[Any]) -> NDArray[Any]:
+    if column.dtype.kind in "SU":
+        return (np.strings.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column).astype(
+            object
+        )
+    return column.astype(column.dtype.newbyteorder("="))
+
+
+def _read_arrow(label: str, data: bytes) -> Table:
+    import pyarrow as pa
+    import pyarrow.json
+    import pyarrow.parquet
+
+    from streamcode.files.arrow import to_column
+
+    try:
+        reader = pa.BufferReader(data)
+        found = (
+            pyarrow.parquet.ParquetFile(reader).read()
+            if label == "Parquet"
+            else pyarrow.json.read_json(reader)
+        )
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"cannot read it as {label}: {str(error).splitlines()[0]}") from None
+    while any(pa.types.is_struct(field.type) for field in found.schema):
+        found = found.flatten()
+    columns = map(to_column, found.columns)
+    timed = (each.astype("M8[us]") if each.dtype.kind == "M" else each for each in columns)
+    return Table(zip(distinct_names(found.column_names), timed, strict=True))
+
+
+def _read_json_lines(text: str, options: TableOptions) -> Table:
+    """JSON has no times, and often carries numbers as strings: its text is typed as a CSV's is."""
+    import pyarrow as pa
+
+    from streamcode.files.cells import type_columns
+
+    table = _read_arrow("JSON lines", text.encode())
+    texts = {name: column for name, column in table.items() if column.dtype == object}
+    cells = {name: pa.array(column, pa.large_string()).fill_null("") for name, column in texts.items()}
+    typed = type_columns(cells, options, ".")
+    table.data |= typed.data
+    table.doubts |= typed.doubts
+    return table
