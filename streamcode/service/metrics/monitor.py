@@ -1,0 +1,101 @@
+"""The observer of a worker's commits, and the source of its metrics."""
+
+import time
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from streamcode.service.events import Commit, Event, Status
+from streamcode.service.metrics.savings import History, Savings
+
+COUNTERS = {
+    "records": "Input records committed.",
+    "samples": "Values in the records committed.",
+    "opaque_records": "Records in which no numbers were modelled, and which travel as bytes under zstd.",
+    "passed_records": "Records that their sender had coded already, and which were passed on.",
+    "input_bytes": "Size of the input as uncompressed Kafka batches.",
+    "zstd_bytes": "Size of the input as Kafka batches under a producer's zstd. Measured on a sample.",
+    "written_bytes": "Bytes added to the frames and state topics, with batch headers and commit markers.",
+    "state_bytes": "The part of the written bytes that holds the state of live forecasts.",
+    "frames": "Frames committed.",
+    "keyframes": "Keyframes among the frames.",
+    "evictions": "Models of idle series dropped to stay within the limit on live series.",
+    "commits": "Transactions committed.",
+    "aborts": "Transactions that failed, or whose outcome was unknown.",
+    "recoveries": "Times that a partition was taken up from what the topics hold.",
+    "rebalances": "Rebalances of the consumer group.",
+    "lost_records": "Input offsets that retention deleted before they were read.",
+}
+EVENTS = {
+    Event.ABORT: "aborts",
+    Event.RECOVERY: "recoveries",
+    Event.REBALANCE: "rebalances",
+    Event.GAP: "lost_records",
+}
+LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 30, 60)
+
+
+class Monitor:
+    """Counts what the pipeline commits. Every method is called on the event loop."""
+
+    def __init__(self, status: Status) -> None:
+        self.status = status
+        self.totals = dict.fromkeys(COUNTERS, 0)
+        self.history = History()
+        self.latency: float | None = None
+        self.live_series: dict[int, int] = {}
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        self._latencies = Histogram(
+            "streamcode_commit_latency_seconds",
+            "Time from reading a transaction's oldest record to its commit.",
+            buckets=LATENCY_BUCKETS,
+            registry=self.registry,
+        )
+
+    def warm_up(self) -> None:
+        """Compile the kernels that measuring needs."""
+
+    def committed(self, commit: Commit) -> None:
+        totals = self.totals
+        totals["commits"] += 1
+        totals["records"] += commit.records
+        totals["samples"] += commit.values
+        totals["opaque_records"] += commit.opaque
+        totals["passed_records"] += commit.passed_on
+        totals["input_bytes"] += commit.input_bytes
+        totals["zstd_bytes"] += commit.zstd_bytes
+        totals["written_bytes"] += commit.written_bytes
+        totals["state_bytes"] += commit.state_bytes
+        totals["frames"] += commit.frames
+        totals["keyframes"] += commit.keyframes
+        totals["evictions"] += commit.evictions
+        if commit.records:
+            self.latency = commit.latency
+            self._latencies.observe(commit.latency)
+            self.live_series[commit.partition] = commit.live_series
+            self.history.note(time.time(), self.savings())
+
+    def happened(self, event: Event, count: int = 1) -> None:
+        self.totals[EVENTS[event]] += count
+
+    def released(self, partition: int) -> None:
+        self.live_series.pop(partition, None)
+
+    def savings(self) -> Savings:
+        return Savings(*(self.totals[name] for name in Savings._fields))
+
+    def collect(self) -> Iterator[Metric]:
+        for name, meaning in COUNTERS.items():
+            yield CounterMetricFamily(f"streamcode_{name}", meaning, self.totals[name])
+        healthy, live = self.status.problem is None, sum(self.live_series.values())
+        yield GaugeMetricFamily("streamcode_healthy", "1 while /healthz answers 200, else 0.", int(healthy))
+        yield GaugeMetricFamily("streamcode_live_series", "Series that have a model in memory.", live)
+        lag = GaugeMetricFamily(
+            "streamcode_lag_records", "Input offsets not yet committed.", labels=["partition"]
+        )
+        for partition, records in self.status.lag.items():
+            lag.add_metric([str(partition)], records)
+        yield lag

@@ -1,0 +1,56 @@
+"""Savings in bytes: since the start, and over the last minutes."""
+
+from collections import deque
+from typing import NamedTuple
+
+STEP_SECONDS = 1.0
+KEPT_STEPS = 600
+SMOOTHING_STEPS = 5  # several partitions commit at their own times, so a single step is a biased sample
+
+
+class Savings(NamedTuple):
+    samples: int = 0
+    input_bytes: int = 0
+    zstd_bytes: int = 0
+    written_bytes: int = 0
+
+    @property
+    def over_raw(self) -> float | None:
+        """The share of the input's bytes that was saved, or None before any input."""
+        return 1 - self.written_bytes / self.input_bytes if self.input_bytes else None
+
+    @property
+    def over_zstd(self) -> float | None:
+        """The share saved of the bytes that a producer's zstd would leave."""
+        return 1 - self.written_bytes / self.zstd_bytes if self.zstd_bytes else None
+
+    def since(self, earlier: "Savings") -> "Savings":
+        return Savings(*(now - then for now, then in zip(self, earlier, strict=True)))
+
+
+class Point(NamedTuple):
+    time: float  # seconds since the epoch
+    total: Savings
+    recent: Savings  # added over the steps just before
+
+
+class History:
+    """The running totals, noted at most once a step."""
+
+    def __init__(self) -> None:
+        self.points: deque[Point] = deque(maxlen=KEPT_STEPS)
+
+    def note(self, now: float, total: Savings) -> None:
+        if self.points and 0 <= now - self.points[-1].time < STEP_SECONDS:
+            return
+        earlier = self.points[-SMOOTHING_STEPS].total if len(self.points) >= SMOOTHING_STEPS else Savings()
+        self.points.append(Point(now, total, total.since(earlier)))
+
+    def samples_per_second(self, now: float) -> float | None:
+        """The recent rate, which falls away when the input stops."""
+        if len(self.points) < 2:
+            return None
+        first, last = self.points[-min(len(self.points), 2 * SMOOTHING_STEPS)], self.points[-1]
+        usual_wait = 2 * (last.time - self.points[-2].time)
+        seconds = max(last.time, now - usual_wait) - first.time
+        return (last.total.samples - first.total.samples) / seconds if seconds > 0 else None

@@ -1,0 +1,63 @@
+// The table of series, and the chart of the one that is chosen.
+
+import { drawTrace } from "./charts.js";
+import { ask, byId, emptyRow, node } from "./dom.js";
+import { count, fixed, times } from "./format.js";
+
+const rows = new Map();  // by key; rows are kept across refreshes so that focus and clicks survive
+let chosen = null;
+
+export async function refreshTable() {
+  const search = byId("search").value;
+  const { series, matches, total } = await ask("series", { search });
+  if (search !== byId("search").value) return;
+  if (!chosen && series.length) choose(series[0]);
+
+  const body = byId("series-rows");
+  const wanted = series.map(rowOf);
+  for (const [key, row] of rows) if (!wanted.includes(row)) rows.delete(key);
+  if (!wanted.length) wanted.push(emptyRow(total ? "No series matches" : "No series yet", 4));
+  if (wanted.length !== body.children.length || wanted.some((row, index) => row !== body.children[index])) {
+    const focused = document.activeElement;
+    body.replaceChildren(...wanted);
+    focused?.focus({ preventScroll: true });
+  }
+  byId("series-note").textContent =
+    series.length < total ? `Showing ${count(series.length)} of ${count(matches)}${search ? " matches" : ""}, largest first` : "";
+}
+
+export async function refreshTrace() {
+  if (!chosen) return drawTrace({ values: [], bands: [], surprise: [] });
+  const query = { series: chosen.key, field: byId("field").selectedIndex };
+  const trace = await ask("trace", query);
+  if (query.series === chosen.key && query.field === byId("field").selectedIndex) drawTrace(trace);
+}
+
+const label = (series) => series.name || "(no key)";
+
+function rowOf(series) {
+  if (!rows.has(series.key)) {
+    const name = node("button", "name", label(series));
+    name.title = [label(series), series.fields.join(", ")].join("\n");
+    const row = node("tr", "", node("td", "", name), node("td"), node("td"), node("td"));
+    row.addEventListener("click", () => {
+      choose(series);
+      refreshTrace();
+    });
+    rows.set(series.key, row);
+  }
+  const row = rows.get(series.key);
+  row.classList.toggle("chosen", series.key === chosen?.key);
+  [count(series.samples), fixed(series.bits_per_value), times(series.ratio)].forEach((text, index) => {
+    row.cells[index + 1].textContent = text;
+  });
+  return row;
+}
+
+function choose(series) {
+  chosen = series;
+  for (const [key, row] of rows) row.classList.toggle("chosen", key === series.key);
+  byId("trace-name").textContent = label(series);
+  byId("field").replaceChildren(...series.fields.map((field) => node("option", "", field)));
+  byId("field").hidden = !series.fields.length;
+}

@@ -1,0 +1,91 @@
+// The cards that describe the whole worker.
+
+import { COLOURS, drawCalibration, drawHistory } from "./charts.js";
+import { byId, emptyRow, node, track } from "./dom.js";
+import { bytes, count, duration, fixed, percent, times } from "./format.js";
+
+export function showHealth(problem) {
+  byId("health").textContent = problem ?? "Healthy";
+  byId("health").classList.toggle("bad", problem != null);
+}
+
+export function showSummary(summary) {
+  byId("source").textContent = summary.source;
+  document.title = `streamcode: ${summary.source}`;
+  showHealth(summary.problem);
+  showSavings(summary.savings);
+  showCriteria(summary.bits_per_value);
+  showVitals(summary);
+  showForecasters(summary.forecasters);
+  drawHistory(summary.history);
+}
+
+// The last bar is streamcode's own.
+function showBars(id, bars, write) {
+  const longest = Math.max(...bars.map(([, value]) => value));
+  const rows = bars.map(([label, value], index) =>
+    node("div", index === bars.length - 1 ? "ours" : "",
+      node("span", "", label), track(value / longest), node("span", "figure", write(value))));
+  byId(id).replaceChildren(...rows);
+}
+
+function showSavings({ input_bytes, zstd_bytes, written_bytes, over_zstd }) {
+  const against = (size, name) =>
+    size >= written_bytes ? `${times(size / written_bytes)} smaller than ${name}` : `${times(written_bytes / size)} the size of ${name}`;
+  byId("saving").textContent = percent(over_zstd);
+  byId("saving").classList.toggle("bad", over_zstd < 0);
+  byId("saving-note").textContent =
+    over_zstd == null ? "Waiting for the first records" : `${against(zstd_bytes, "zstd")}\n${against(input_bytes, "the input")}`;
+  showBars("byte-bars", [["Input", input_bytes], ["With zstd", zstd_bytes], ["Written", written_bytes]], bytes);
+}
+
+function showCriteria({ raw, prior, squared_error, information }) {
+  const bars = [["Raw", raw], ["Prior alone", prior], ["Squared error", squared_error], ["Information", information]];
+  showBars("bit-bars", bars, fixed);
+  const gain = squared_error - information;
+  byId("criteria-note").textContent = information == null
+    ? "Waiting for enough values to measure."
+    : `The information criterion ${gain < 0 ? "costs" : "saves"} ${fixed(Math.abs(gain))} bits a value ` +
+      `(${percent(Math.abs(gain) / (squared_error || 1))}) over squared error.`;
+}
+
+function showVitals({ totals, samples_per_second, live_series, lag, latency }) {
+  const vitals = [
+    ["Values a second", count(samples_per_second)],
+    ["Live series", count(live_series)],
+    ["Lag, records", count(lag)],
+    ["Latency", duration(latency)],
+    ["Commits", count(totals.commits)],
+    ["Recoveries", count(totals.recoveries)],
+    ["Opaque records", count(totals.opaque_records)],
+    ["Evictions", count(totals.evictions)],
+    ["Anomalies", count(totals.anomalies)],
+    ["Drifts", count(totals.drifts)],
+  ];
+  if (totals.lost_records) vitals.unshift(["Lost to retention", count(totals.lost_records), "bad"]);
+  byId("vitals").replaceChildren(
+    ...vitals.map(([name, figure, mood]) => node("div", mood, node("dt", "", name), node("dd", "", figure))));
+}
+
+function showForecasters(standings) {
+  // Colours follow the names' order, so that they stay put when ranks change.
+  const names = [...new Set(standings.map(({ name }) => name))].sort();
+  const forecasters = standings.map((standing) => ({ ...standing, colour: names.indexOf(standing.name) % COLOURS }));
+  const best = Math.max(...forecasters.map(({ information }) => information));
+  const rows = forecasters.map((forecaster) => forecasterRow(forecaster, best));
+  byId("ranking-rows").replaceChildren(...(rows.length ? rows : [emptyRow("No forecast has been scored yet", 6)]));
+  byId("ranking-note").textContent = "ranked by the bits that a forecast saves over the prior";
+  drawCalibration(forecasters.filter(({ horizon }) => horizon === forecasters[0].horizon));
+}
+
+function forecasterRow(forecaster, best) {
+  const { rank, name, horizon, scored, information, covered_50, covered_90, significant } = forecaster;
+  const who = node("div", "who", node("span", "rank", String(rank)), node("span", "dot"), node("span", "name", name));
+  if (significant) who.append(node("span", "lead", "clear lead"));
+  const score = node("div", "score", track(best > 0 ? information / best : 0), node("span", "figure", `${fixed(information)} bits`));
+  const row = node("tr", "",
+    node("td", "", who), node("td", "wide", horizon), node("td", "wide", count(scored)), node("td", "", score),
+    node("td", "wide", percent(covered_50, 1)), node("td", "", percent(covered_90, 1)));
+  row.style.setProperty("--colour", `var(--colour-${forecaster.colour})`);
+  return row;
+}
