@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.dataframes.buffers import as_numpy
 from streamcode.files import numbers, times
-from streamcode.files.arrow import Cells, as_numpy, matching, select, spread
+from streamcode.files.arrow import Cells, matching, select, spread
 from streamcode.files.options import TableOptions
 from streamcode.files.table import Column, Table
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamcode.files.arrow import Cells, as_numpy, matching
+from streamcode.codec.dataframes.buffers import as_numpy
+from streamcode.files.arrow import Cells, matching
 from streamcode.files.table import Column
 
 _SPACES = "' \u00a0\u2019\u202f"

@@ -6,8 +6,9 @@ from itertools import product
 import duckdb
 import pyarrow as pa
 
+from streamcode.codec.dataframes.buffers import as_numpy
 from streamcode.errors import OptionError
-from streamcode.files.arrow import Cells, as_numpy, to_column
+from streamcode.files.arrow import Cells, to_column
 from streamcode.files.dialect import literal
 from streamcode.files.table import Column
 
