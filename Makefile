@@ -12,6 +12,10 @@ demo: install  ## Run the pipeline and its page on synthetic series, with no bro
 kafka:  ## Run a Kafka broker on 127.0.0.1:9092, in the foreground
 	$(PYTHON) deploy/kafka/broker.py $(PORT)
 
+.PHONY: stack
+stack: install  ## Run Kafka, the service, a publisher and Prometheus until Ctrl-C, without Docker
+	$(BIN)/python -m deploy.stack $(ARGS)
+
 lint: .venv/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -1,0 +1,93 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a sound worker raises nothing, even while it catches up
+    interval: 1m
+    input_series:
+      - {series: 'up{job="streamcode", instance="a"}', values: 1x90}
+      - {series: 'process_start_time_seconds{job="streamcode", instance="a"}', values: 0x90}
+      - {series: 'streamcode_healthy{job="streamcode", instance="a"}', values: 0 0 1x88}
+      - {series: 'streamcode_lost_records_total{job="streamcode", instance="a"}', values: 0x90}
+      - {series: 'streamcode_lag_records{job="streamcode", instance="a", partition="0"}', values: 900000-5000x90}
+      - {series: 'streamcode_records_total{job="streamcode", instance="a"}', values: 0+60000x90}
+      - {series: 'streamcode_aborts_total{job="streamcode", instance="a"}', values: 0x30 2x59}
+      - {series: 'streamcode_evictions_total{job="streamcode", instance="a"}', values: 0+10x90}
+      - {series: 'streamcode_written_bytes_total{job="streamcode", instance="a"}', values: 0+100x90}
+      - {series: 'streamcode_zstd_bytes_total{job="streamcode", instance="a"}', values: 0+400x90}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', eval_time: 90m, exp_samples: []}
+
+  - name: a worker that stops answering
+    interval: 1m
+    input_series:
+      - {series: 'up{job="streamcode", instance="a"}', values: 1 1 0x5}
+    alert_rule_test:
+      - {alertname: StreamcodeDown, eval_time: 3m, exp_alerts: []}
+      - alertname: StreamcodeDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamcode, instance: a}
+            exp_annotations: {summary: "A worker does not answer Prometheus, or there is none."}
+
+  - name: no worker at all
+    interval: 1m
+    promql_expr_test:
+      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples: [{labels: '{alertname="StreamcodeDown"}', value: 1}]
+
+  - name: brokers out of reach, with records waiting
+    interval: 1m
+    input_series:
+      - &up {series: 'up{job="streamcode", instance="a"}', values: 1x90}
+      - {series: 'streamcode_healthy{job="streamcode", instance="a"}', values: 1 0x20}
+      - {series: 'streamcode_lag_records{job="streamcode", instance="a", partition="0"}', values: 40x20}
+      - {series: 'streamcode_records_total{job="streamcode", instance="a"}', values: 500x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="StreamcodeUnhealthy"}', value: 1}
+          - {labels: '{alertname="StreamcodeStalled"}', value: 1}
+
+  - name: a gap found before the first scrape, and one found later
+    interval: 1m
+    input_series:
+      - {series: 'up{job="streamcode", instance="a"}', values: 1x100}
+      - {series: 'process_start_time_seconds{job="streamcode", instance="a"}', values: 0x100}
+      - {series: 'streamcode_lost_records_total{job="streamcode", instance="a"}', values: 7x89 9x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 1m, exp_samples: &lost [{labels: '{alertname="StreamcodeRecordsLost"}', value: 1}]}
+      - {expr: *firing, eval_time: 80m, exp_samples: []}
+      - {expr: *firing, eval_time: 92m, exp_samples: *lost}
+
+  - name: input that outruns the workers
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'streamcode_lag_records{job="streamcode", instance="a", partition="0"}', values: 0+20000x40}
+      - &records {series: 'streamcode_records_total{job="streamcode", instance="a"}', values: 0+60000x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="StreamcodeFallingBehind"}', value: 1}]}
+
+  - name: failing transactions, churning series and no saving
+    interval: 1m
+    input_series:
+      - *up
+      - *records
+      - {series: 'streamcode_aborts_total{job="streamcode", instance="a"}', values: 0+1x60}
+      - {series: 'streamcode_evictions_total{job="streamcode", instance="a"}', values: 0+6000x60}
+      - {series: 'streamcode_written_bytes_total{job="streamcode", instance="a"}', values: 0+500x60}
+      - {series: 'streamcode_zstd_bytes_total{job="streamcode", instance="a"}', values: 0+400x60}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="StreamcodeAborting"}', value: 1}
+          - {labels: '{alertname="StreamcodeEvicting"}', value: 1}
+          - {labels: '{alertname="StreamcodeNotSaving"}', value: 1}

@@ -1,0 +1,67 @@
+# These rules expect the workers of one consumer group to share a job whose name starts with "streamcode".
+groups:
+  - name: streamcode
+    rules:
+      - alert: StreamcodeDown
+        expr: up{job=~"streamcode.*"} == 0 or absent(up{job=~"streamcode.*"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker does not answer Prometheus, or there is none.
+
+      - alert: StreamcodeUnhealthy
+        expr: streamcode_healthy == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker cannot work. Its /healthz says why.
+
+      # A gap is mostly found at start-up, before the first scrape, where increase() alone would miss it.
+      - alert: StreamcodeRecordsLost
+        expr: >-
+          increase(streamcode_lost_records_total[1h]) > 0
+          or (streamcode_lost_records_total > 0 and time() - process_start_time_seconds < 3600)
+        labels: {severity: critical}
+        annotations:
+          summary: Retention deleted input before it was read. Lengthen the input topic's retention.
+
+      - alert: StreamcodeStalled
+        expr: streamcode_lag_records > 0 and on (job, instance) increase(streamcode_records_total[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Records are waiting, and the worker commits none.
+
+      - alert: StreamcodeFallingBehind
+        expr: >-
+          sum by (job) (streamcode_lag_records) > 60 * sum by (job) (rate(streamcode_records_total[5m]))
+          and sum by (job) (deriv(streamcode_lag_records[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The lag is over a minute's work, and growing. Add workers, up to one a partition.
+
+      - alert: StreamcodeAborting
+        expr: increase(streamcode_aborts_total[15m]) > 5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Transactions keep failing. Each is retried, so nothing is lost; the log has the cause.
+
+      - alert: StreamcodeNotSaving
+        expr: >-
+          sum by (job) (rate(streamcode_written_bytes_total[30m]))
+          > sum by (job) (rate(streamcode_zstd_bytes_total[30m]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: More is written than zstd would write. Look for opaque records, evictions or tiny commits.
+
+      - alert: StreamcodeEvicting
+        expr: >-
+          sum by (job) (rate(streamcode_evictions_total[15m]))
+          > 0.01 * sum by (job) (rate(streamcode_records_total[15m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Models are dropped before they can learn. There are more live series than the limit.
