@@ -7,9 +7,22 @@ from streamcode.errors import DataError, OptionError, StreamcodeError
 
 if TYPE_CHECKING:
     from streamcode import info as info
+    from streamcode.forecast.base import Forecast as Forecast
+    from streamcode.forecast.duel import diebold_mariano as diebold_mariano
+    from streamcode.forecast.scoreboard import Scoreboard as Scoreboard
+    from streamcode.forecast.scores import Scores as Scores
+    from streamcode.forecast.scores import score as score
+    from streamcode.forecast.vocabulary import Vocabulary as Vocabulary
 
 # Names load on first use, so that the command line starts without numpy and numba.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "Forecast": "streamcode.forecast.base",
+    "Scoreboard": "streamcode.forecast.scoreboard",
+    "Scores": "streamcode.forecast.scores",
+    "score": "streamcode.forecast.scores",
+    "Vocabulary": "streamcode.forecast.vocabulary",
+    "diebold_mariano": "streamcode.forecast.duel",
+}
 
 __all__ = ["DataError", "OptionError", "StreamcodeError", "info"]
 __all__ += _HOMES

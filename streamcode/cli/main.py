@@ -13,6 +13,7 @@ COMMANDS: tuple[str, ...] = (
     # files
     # service
     # forecasts
+    "score",
     # analysis
 )
 

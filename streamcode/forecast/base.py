@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError, OptionError
 from streamcode.forecast.arrays import LN2, Floats, Rows, floats, quietly
-from streamcode.forecast.grid import Grid
+from streamcode.forecast.grid import FUZZ, Grid
 
+if TYPE_CHECKING:  # the forms import this module, so it imports them only when it makes one
+    from streamcode.forecast.prior import Prior
+    from streamcode.forecast.vocabulary import Vocabulary
+
+LEVELS = np.arange(1, 20) / 20
 _CRPS_LEVELS = (1 - np.cos(np.pi * (np.arange(256) + 0.5) / 256)) / 2  # dense in the tails
 _CRPS_WEIGHTS = np.pi / 256 * np.sqrt(_CRPS_LEVELS * (1 - _CRPS_LEVELS))
-_ROUNDING = 1e-9  # a smaller difference of two CDF values has too few good digits
 
 
 class Forecast(ABC):
@@ -61,16 +66,22 @@ class Forecast(ABC):
             total += pinball(x[..., None], self._quantile(levels)[:, None], levels) @ _CRPS_WEIGHTS[part]
         return 2 * total
 
+    def _pit(self, x: Floats, grid: Grid) -> tuple[Floats, Floats]:
+        """The probabilities of less than x's cell, and of no more than it."""
+        low, high = grid.cell(x)
+        least = low == -np.inf
+        low = np.where(least, high, low)
+        return np.where(least, 0, self._cdf(low) - self._mass(low)), self._cdf(high)
+
     def _log_chance(self, x: Floats, grid: Grid) -> Floats:
-        """The natural logarithm of the probability of x's cell, or of the density if cells have no width."""
-        chance = self._log_density(x)
-        if grid.step:
-            cell = self._cdf(x + grid.step / 2) - self._cdf(x - grid.step / 2)
-            chance = np.where(cell > _ROUNDING, np.log(cell), chance + np.log(grid.step))
-        if grid.from_zero:
-            dry = self._cdf(np.full((len(x), 1), grid.step / 2))
-            chance = np.where(x <= grid.step / 2, np.log(dry), chance)
-        return chance
+        return grid.log_chance(x, self._cdf, self._log_density(x))
+
+    def _against(self, x: Floats, prior: Prior) -> tuple[Floats, Floats]:
+        """The natural logarithms of the chances that the forecast and the prior gave to x."""
+        return self._log_chance(x, prior.grid), prior.log_chance(x)
+
+    def _outcomes(self, x: ArrayLike) -> Floats:
+        return floats(x, "outcomes")
 
     def quantile(self, levels: ArrayLike) -> Floats:
         """The quantiles, in the shape (entries, levels)."""
@@ -97,6 +108,78 @@ class Forecast(ABC):
             mass = self._mass(x)
             return -np.where(mass > 0, np.log(mass), self._log_density(x)).ravel() / LN2
 
+    def information(self, x: ArrayLike, prior: ArrayLike | Forecast | None = None) -> Floats:
+        """The bits saved on x against a prior: log2 P(x)/Q(x). See `score` for the kinds of prior."""
+        from streamcode.forecast.scores import information
+
+        return information(self, x, prior)
+
+    def exceeds(self, threshold: float) -> Forecast:
+        """The forecast of the event "more than `threshold`"."""
+        event = Forecast.event(np.clip(1 - self.cdf(threshold + FUZZ * abs(threshold)), 0, 1), threshold)
+        event.horizon, event.history = self.horizon, self.history
+        return event
+
+    @staticmethod
+    def point(values: ArrayLike, width: ArrayLike | None = None) -> Forecast:
+        """Single values or, with a width, the statements "about this value": Gaussian hills of truth."""
+        from streamcode.forecast.parametric import Hill, Points
+
+        return Points(values) if width is None else Hill(values, width)
+
+    @staticmethod
+    def normal(mean: ArrayLike, sd: ArrayLike) -> Forecast:
+        from streamcode.forecast.parametric import Normal
+
+        return Normal(mean, sd)
+
+    @staticmethod
+    def student_t(location: ArrayLike, scale: ArrayLike, degrees: ArrayLike) -> Forecast:
+        from streamcode.forecast.parametric import StudentT
+
+        return StudentT(location, scale, degrees)
+
+    @staticmethod
+    def from_quantiles(quantiles: ArrayLike, levels: ArrayLike) -> Forecast:
+        """Quantiles in the shape (entries, levels), joined by straight lines, with power-law tails."""
+        from streamcode.forecast.knots import Quantiles
+
+        return Quantiles(quantiles, levels)
+
+    @staticmethod
+    def from_ensemble(members: ArrayLike) -> Forecast:
+        """Equally likely values in the shape (entries, members). A missing member is left out."""
+        from streamcode.forecast.ensemble import Ensemble
+
+        return Ensemble(members)
+
+    @staticmethod
+    def event(probability: ArrayLike, above: float | None = None) -> Forecast:
+        """The probability that the outcome is true (1), or that it is more than `above`."""
+        from streamcode.forecast.categories import event
+
+        return event(probability, above)
+
+    @staticmethod
+    def from_probabilities(
+        probabilities: ArrayLike, edges: ArrayLike | None = None, names: Sequence[str] | None = None
+    ) -> Forecast:
+        """Probabilities in the shape (entries, categories).
+
+        Outcomes are the categories' numbers from 0, or their `names`, or values that `edges` divide.
+        A value on an edge belongs to the category below it.
+        """
+        from streamcode.forecast.categories import Categories
+
+        return Categories(probabilities, edges, names)
+
+    @staticmethod
+    def from_statements(statements: Sequence[str | None], vocabulary: Vocabulary | str) -> Forecast:
+        """Words from a vocabulary, such as "light rain" from "rainfall"."""
+        from streamcode.forecast.statements import Statements
+
+        return Statements(statements, vocabulary)
+
     def __getitem__(self, rows: Any) -> Self:
         taken = self._take(np.atleast_1d(np.arange(len(self))[rows]))
         taken.horizon, taken.history = self.horizon, self.history
@@ -106,7 +189,7 @@ class Forecast(ABC):
         return f"<Forecast: {len(self):,} entries, {type(self).__name__}>"
 
     def _beside(self, x: ArrayLike) -> Floats:
-        x = floats(x, "outcomes")
+        x = self._outcomes(x)
         if x.ndim > 1 or (x.size not in (1, len(self)) and len(self) != 1):
             raise DataError(f"there are {len(self):,} forecasts, but the outcomes have the shape {x.shape}")
         return x.reshape(1, -1) if len(self) == 1 else np.broadcast_to(x.reshape(-1, 1), (len(self), 1))

@@ -1,0 +1,188 @@
+"""`streamcode score`: scores and ranks the forecasts in a table."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamcode.cli.options import Force, Json, TableFile, TableOptions, reads_table
+from streamcode.cli.output import print_json, print_table, say
+from streamcode.files.output import check_output
+
+if TYPE_CHECKING:
+    from streamcode.forecast.scoreboard import Scoreboard
+
+_FORMS = "Forecasts: give one or more, each as [NAME=]COLUMN,COLUMN... with * for any text"
+_TIMES = "What was known when"
+_SHOWN = {
+    "information": "bits",
+    "log_score": "log score",
+    "crps": "CRPS",
+    "fair_crps": "fair CRPS",
+    "pinball": "pinball",
+    "brier": "Brier",
+    "brier_skill": "Brier skill",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "hit_rate": "hit rate",
+    "covered_50": "in 50%",
+    "covered_90": "in 90%",
+}
+
+
+def _option(metavar: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+@reads_table
+def score(
+    file: TableFile,
+    outcome: Annotated[str, _option("COLUMN", "What happened.")],
+    table_options: TableOptions,
+    point: Annotated[list[str] | None, _option("VALUE[,WIDTH]", "A value, or 'about' one.", _FORMS)] = None,
+    normal: Annotated[list[str] | None, _option("MEAN,SD", "A normal distribution.", _FORMS)] = None,
+    student_t: Annotated[list[str] | None, _option("CENTRE,SCALE,DF", "A Student-t one.", _FORMS)] = None,
+    quantiles: Annotated[list[str] | None, _option("COLUMNS", "Named like q0.05 or p95.", _FORMS)] = None,
+    ensemble: Annotated[list[str] | None, _option("COLUMNS", "Equally likely members.", _FORMS)] = None,
+    event: Annotated[list[str] | None, _option("COLUMN", "An event's probability.", _FORMS)] = None,
+    probabilities: Annotated[list[str] | None, _option("COLUMNS", "One a category.", _FORMS)] = None,
+    statements: Annotated[list[str] | None, _option("COLUMN", "Words of --vocabulary.", _FORMS)] = None,
+    levels: Annotated[str | None, _option("P,P...", "The quantiles' levels, if not in their names.")] = None,
+    edges: Annotated[str | None, _option("X,X...", "Each category's greatest value, but the last's.")] = None,
+    categories: Annotated[
+        str | None, _option("NAME,NAME...", "The categories, if outcomes are words.")
+    ] = None,
+    above: Annotated[float | None, _option("X", "Score the event 'more than X'.")] = None,
+    vocabulary: Annotated[str | None, _option("NAME|FILE", "rainfall, price-moves or a TOML file.")] = None,
+    forecaster: Annotated[str | None, _option("COLUMN", "Who made each row's forecast.")] = None,
+    series: Annotated[
+        str | None, _option("COLUMN", "Which station, item or the like a row is about.")
+    ] = None,
+    valid: Annotated[str | None, _option("COLUMN", "When the outcome became known.", _TIMES)] = None,
+    issued: Annotated[str | None, _option("COLUMN", "When the forecast was made.", _TIMES)] = None,
+    lead: Annotated[
+        str | None, _option("LEAD", "From issue to outcome: a time (8d, 6h), a number or a column.", _TIMES)
+    ] = None,
+    lead_unit: Annotated[str | None, _option("d|h|m|s", "The unit of a lead column.", _TIMES)] = None,
+    prior: Annotated[
+        str,
+        _option("running|sample|FILE", "Outcomes known at issue (the default), all, or a file's.", _TIMES),
+    ] = "running",
+    resolution: Annotated[
+        float | None, _option("STEP", "How outcomes are rounded; 0 for not at all.")
+    ] = None,
+    by: Annotated[
+        str, _option("SCORE", "Rank by this: information (the default), crps, brier...")
+    ] = "information",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Write each row's scores.")
+    ] = None,
+    as_json: Json = False,
+    force: Force = False,
+) -> None:
+    """Score anyone's forecasts in bits and by the usual measures, and rank them.
+
+    \b
+    streamcode score sales.csv --outcome sold --point plan --quantiles 'model=q*'
+    streamcode score rain.csv --outcome mm --ensemble 'member*' --valid date --lead 8d
+    streamcode score rain.csv --outcome mm --probabilities 'p24_*' --edges 0.2,4.4 --above 0.2
+    """
+    import numpy as np
+
+    from streamcode.cli.score_columns import Forms, read_times
+    from streamcode.cli.score_groups import score_groups
+    from streamcode.files.tables import read_table
+    from streamcode.files.writers import write_table
+    from streamcode.forecast.scoreboard import Scoreboard
+
+    board = Scoreboard(by)
+    if output:
+        check_output(output, force)
+    table = read_table(file, table_options)
+    forms = Forms(table, levels, edges, categories, above, vocabulary)
+    forecasts = forms.read(
+        point=point,
+        normal=normal,
+        student_t=student_t,
+        quantiles=quantiles,
+        ensemble=ensemble,
+        event=event,
+        probabilities=probabilities,
+        statements=statements,
+    )
+    outcomes = forms.outcomes(table, outcome, forecasts)
+    past = {"running": None, "sample": outcomes}.get(prior)
+    if prior not in ("running", "sample"):
+        past = forms.outcomes(read_table(prior, table_options), outcome, forecasts)
+    times = read_times(table, valid, issued, lead, lead_unit)
+    labels = [None if name is None else table[name].astype(str) for name in (series, forecaster)]
+    parts = []
+    for name, horizon, rows, scores in score_groups(
+        forecasts, outcomes, times, labels[0], labels[1], past, resolution
+    ):
+        board.add(name, scores, horizon)
+        if output:
+            about = {
+                "forecaster": np.full(len(rows), name, object),
+                "horizon": np.full(len(rows), horizon, object),
+            }
+            parts.append({"row": rows + 1} | about | scores.columns())
+    if output:
+        names = dict.fromkeys(name for part in parts for name in part)
+        filled = [{name: np.full(len(part["row"]), np.nan) for name in names} | part for part in parts]
+        write_table({name: np.concatenate([part[name] for part in filled]) for name in names}, output, force)
+    if as_json:
+        named = [
+            {"forecaster": each.forecaster, "horizon": each.horizon} | each.summary()
+            for each in board.totals()
+        ]
+        print_json({"prior": prior, "ranked_by": by, "scores": named, "ranking": board.ranking()})
+    elif str(output) != "-":
+        _print(board, assumed=lead is None and issued is None)
+
+
+def _print(board: "Scoreboard", assumed: bool) -> None:
+    from streamcode.forecast.totals import WORST_BITS
+
+    ranking = board.ranking()
+    summaries = [board.entries[each.horizon, each.forecaster].summary() for each in ranking]
+    shown = [name for name in _SHOWN if any(name in summary for summary in summaries)]
+    print_table(
+        ["horizon", "forecaster", "rows", *(_SHOWN[name] for name in shown)],
+        (
+            [each.horizon, each.forecaster, each.count, *map(summary.get, shown)]
+            for each, summary in zip(ranking, summaries, strict=True)
+        ),
+    )
+    say()
+    print_table(
+        ["horizon", "rank", "forecaster", "ahead of", "by", "shared rows", "p", "significant"],
+        (
+            [
+                each.horizon,
+                each.rank,
+                each.forecaster,
+                each.rival,
+                each.lead,
+                each.shared,
+                each.p_value,
+                "yes" if each.significant else "no",
+            ]
+            for each in ranking
+            if each.rival
+        ),
+        title=f"Ranking by {board.by}, on shared outcomes (Diebold-Mariano test)",
+    )
+    say()
+    remarks = {
+        "contradicted": f"all but ruled out by the forecast, each counted as {WORST_BITS:.0f} bits",
+        "late": "not issued before the outcome, so not scored",
+        "skipped": "without a forecast or an outcome",
+    }
+    for each, summary in zip(ranking, summaries, strict=True):
+        if each.forecaster in ("climatology", "naive"):  # their first rows always lack a forecast
+            summary["skipped"] = 0
+        if found := [f"{summary[name]:,} {remark}" for name, remark in remarks.items() if summary[name]]:
+            say(f"Rows of {each.forecaster} at horizon {each.horizon}: {'; '.join(found)}.")
+    if assumed:
+        say("Each forecast is taken to know the outcome before it. If it was issued earlier, pass --lead.")

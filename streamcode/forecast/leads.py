@@ -1,0 +1,30 @@
+"""Lead times as people write them: 90s, 15m, 6h, 8d."""
+
+import re
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_LEAD = re.compile(r"(\d+(?:\.\d+)?) ?(d|h|ms|m|s)")
+
+
+def seconds_of(lead: str) -> float | None:
+    found = _LEAD.fullmatch(lead)
+    return float(found[1]) * _SECONDS[found[2]] if found else None
+
+
+def horizon_of(seconds: float) -> str:
+    """Round a lead, so that forecasts issued at nearly the same time fall together."""
+    if seconds < 0.95:
+        return f"{max(float(f'{seconds * 1000:.0e}'), 1):.0f}ms"
+    for unit, larger, most in (("s", "m", 90), ("m", "h", 90), ("h", "d", 47)):
+        count = round(seconds / _SECONDS[unit])
+        if count <= most:
+            return f"1{larger}" if count * _SECONDS[unit] == _SECONDS[larger] else f"{count}{unit}"
+    return f"{round(seconds / _SECONDS['d'])}d"
+
+
+def horizon_order(horizon: str) -> tuple[int, float, str]:
+    """Puts "2" before "10", counts of rows before times, and "12h" before "1d"."""
+    if (seconds := seconds_of(horizon)) is not None:
+        return 1, seconds, horizon
+    found = re.match(r"\d+(\.\d+)?", horizon)
+    return (0, float(found[0]), horizon) if found else (2, 0, horizon)
