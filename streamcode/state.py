@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
+from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from streamcode.vectors import Typed, address, primitive
@@ -57,7 +58,8 @@ def _recaster(element: Any) -> Any:
             )
             size, length = given.nitems.type(element.bitwidth // 8), given.nitems.type(64 // element.bitwidth)
             start = builder.bitcast(given.data, made.data.type)
-            context.populate_array(made, start, [builder.mul(given.nitems, length)], [size], size, None)
+            shape = [builder.mul(given.nitems, length)]
+            populate_array(made, data=start, shape=shape, strides=[size], itemsize=size, meminfo=None)
             return made._getvalue()
 
         return kind(pool), emit

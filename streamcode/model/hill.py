@@ -33,7 +33,7 @@ def _table(spread: float, squarings: int) -> NDArray[np.float32]:
             density = np.maximum(density * density, 1e-100)
         masses += density * np.diff(EDGES)
     sums = np.append(0, np.cumsum(masses))
-    return (sums / sums[-1] * (1 - BINS * _FLOOR) + np.arange(BINS + 1) * _FLOOR).astype(np.float32)
+    return np.asarray(sums / sums[-1] * (1 - BINS * _FLOOR) + np.arange(BINS + 1) * _FLOOR, np.float32)
 
 
 # Student's t with 7 degrees of freedom, and the Gaussian as its limit; the mean of |z| is about 1.

@@ -68,11 +68,11 @@ def weigh(
     window: tuple[int, int],
     centre: float,
     width: float,
-    without: int,
+    without: tuple[bool, int],
     scratch: State,
 ) -> tuple[float, float]:
     """Put the hill's height at each value in a window in `scratch.hills`, and that times its weight in
-    `scratch.weights`, leaving out the value with index `without`.
+    `scratch.weights`, leaving out the key `without[1]` if `without[0]`.
 
     Return the sum of the weights, and Good and Turing's estimate of the chance of a new value.
     """
@@ -83,8 +83,9 @@ def weigh(
         z = convert(
             minimum(absolute((load(pool, prior.positions + at, LANES) - centre) * inverse), 1e3), np.float32
         )
-        index = load(LANE_NUMBERS, 0, LANES) + at
-        valid = (index < stop) & (index != without)
+        valid = load(LANE_NUMBERS, 0, LANES) < stop - at
+        if without[0]:
+            valid &= load(words(pool), prior.keys + at, LANES) != without[1]
         counts = where(valid, load(halves, prior.counts + at, LANES), 0)
         hills = where(valid, _height(z), 0)
         weighted = hills * counts / where(valid, load(halves, prior.exposures + at, LANES), 1)
@@ -127,7 +128,7 @@ def tally(prior: State, pool: Pool, index: int) -> None:
 
 @outline
 def insert(prior: State, pool: Pool, position: float, key: int) -> None:
-    """Add a value. A full prior first halves its counts and forgets the rare values, until a quarter is free."""
+    """Add a value. A full prior first halves its counts and forgets rare values, till a quarter is free."""
     halves, whole = singles(pool), words(pool)
     if prior.size == prior.capacity:
         while prior.size > prior.capacity * 3 // 4:

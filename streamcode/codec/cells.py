@@ -1,0 +1,104 @@
+"""Codes a cell under the hill, which is stretched to the width and moved to the centre."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamcode.codec.rangecoder import TOTAL, Data, code_bits, narrow, target
+from streamcode.jit import State, inline, outline
+from streamcode.model.hill import REACH, cumulative, learn_hill, quantile
+from streamcode.scalars import clamp, exponent, nearest
+
+NO_CELL = 1 << 62
+_FINEST = 10  # past a width of 2**this cells, cells are coded in groups, and then uniformly within one
+
+
+class Span(NamedTuple):
+    """The hill's place over cells, which count from the one nearest the centre."""
+
+    shift: int  # a group holds 2**shift cells
+    reach: int  # the groups are those from -reach to reach - 1
+    slope: float  # z at a group's lower edge is group * slope - offset
+    offset: float
+    mass: float  # the shares that the hill hands out; each group has two more
+
+
+@inline
+def span_of(fraction: float, width: float, escapes: int) -> Span:
+    """`fraction` is how far the centre lies above cell 0, and `width` is in cells."""
+    width = clamp(width, 2.0**-6, 2.0**54)
+    shift, inverse = max(exponent(width) - _FINEST + 1, 0), 1 / width
+    reach = (int(REACH * width) >> shift) + 2
+    return Span(shift, reach, inverse * (1 << shift), (fraction + 0.5) * inverse, float(TOTAL - escapes - 4 * reach))
+
+
+@inline
+def reaches(span: Span, cell: int) -> bool:
+    return -span.reach <= cell >> span.shift < span.reach
+
+
+@inline
+def below(hill: State, span: Span, group: int) -> float:
+    return cumulative(hill, group * span.slope - span.offset)
+
+
+@inline
+def _shares(span: Span, group: int, probability: float) -> int:
+    return int(probability * span.mass) + 2 * (group + span.reach)
+
+
+@inline
+def code_cell(
+    coder: State, data: Data, hill: State, span: Span, escapes: int, without: int, cell: int
+) -> tuple[int, float]:
+    """Code a cell other than `without`, or NO_CELL to escape. Return it and the hill's probability of it.
+
+    The first `escapes` shares are the escape's.
+    """
+    gap_start, gap = TOTAL, 0
+    unit = coder.range >> np.uint64(32)
+    if span.shift == 0 and reaches(span, without):
+        gap_start, gap_end = _bounds(hill, span, without)
+        gap = gap_end - gap_start
+        # The escape keeps its probability, however much the excluded cell takes away.
+        kept = TOTAL - escapes - gap
+        escapes = int(escapes / (TOTAL - escapes) * kept) + 1
+        unit = coder.range // np.uint64(kept + escapes)
+    share = target(coder, unit) - escapes if coder.decoding else -1 if cell == NO_CELL else 0
+    if share < 0:
+        narrow(coder, data, unit, 0, escapes)
+        return NO_CELL, 0.0
+    group = cell >> span.shift
+    if coder.decoding:
+        share += gap if share >= gap_start else 0
+        z = quantile(hill, (share - 2 * span.reach) * (1 / span.mass))
+        group = min(max(nearest((z + span.offset) * (1 / span.slope) - 0.5), -span.reach), span.reach - 1)
+    low, high = below(hill, span, group), below(hill, span, group + 1)
+    first, stop = _shares(span, group, low), _shares(span, group + 1, high)
+    if coder.decoding and not first <= share < stop:
+        group = _search(hill, span, share)
+        low, high = below(hill, span, group), below(hill, span, group + 1)
+        first, stop = _shares(span, group, low), _shares(span, group + 1, high)
+    narrow(coder, data, unit, escapes + first - (gap if first > gap_start else 0), stop - first)
+    learn_hill(hill, low, high)
+    if span.shift:
+        return group << span.shift | code_bits(coder, data, cell, span.shift), (high - low) / (1 << span.shift)
+    return group, high - low
+
+
+@inline
+def _bounds(hill: State, span: Span, group: int) -> tuple[int, int]:
+    return _shares(span, group, below(hill, span, group)), _shares(span, group + 1, below(hill, span, group + 1))
+
+
+@outline
+def _search(hill: State, span: Span, share: int) -> int:
+    """The last group that starts at or below a share."""
+    low, high = -span.reach, span.reach
+    while high - low > 1:
+        middle = low + high >> 1
+        if _shares(span, middle, below(hill, span, middle)) <= share:
+            low = middle
+        else:
+            high = middle
+    return low

@@ -1,0 +1,154 @@
+"""One step of a channel's model and coder, which both directions call.
+
+A sample is a repeat, a value seen before, or a fresh one; each stage is asked only while it pays.
+"""
+
+import math
+
+import numpy as np
+
+from streamcode.codec.cells import below, span_of
+from streamcode.codec.channel_state import channel_at
+from streamcode.codec.floats import FLOAT64, INTEGER, shorten, value_of, widen
+from streamcode.codec.fresh import code_fresh, place_of
+from streamcode.codec.grid import grid_of, wrapped
+from streamcode.codec.keys import key_of, position_of, sample_of, value_at
+from streamcode.codec.policy import observe, review
+from streamcode.codec.rangecoder import Data, spent
+from streamcode.codec.repeats import code_repeat, note_repeat
+from streamcode.codec.seen import Window, code_seen, index_of, judge, learn_seen, window_of
+from streamcode.jit import State, inline, outline
+from streamcode.model.centre import advance, gather, publish
+from streamcode.model.hill import cumulative, learn_hill
+from streamcode.model.prior import insert
+from streamcode.model.solver import learn, predict
+from streamcode.model.width import TINY, learn_width, predict_width
+from streamcode.scalars import clamp, log2, nearest
+from streamcode.state import Pool, words
+from streamcode.vectors import reinterpret
+
+
+@outline
+def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int:
+    """Code a sample of the channel that lies at `at`: an integer, or the bits of a float."""
+    channel = channel_at(pool, at)
+    before, repeats = channel_at(pool, channel.before), channel.repeats
+    key, keyed = 0, False
+    if not coder.decoding:
+        bits = widen(bits, channel.kind) if channel.kind > FLOAT64 else bits
+        key, keyed = key_of(channel, bits)
+    row = before.repeats.row
+    if repeats.flagged and code_repeat(coder, data, repeats, row, keyed and key == repeats.key):
+        bits, step = sample_of(channel, repeats.key), 0.0
+        if grid_of(channel.grid).stepping:
+            channel.last, step = bits, repeats.position
+        publish(channel.centre, before.centre, step)
+        note_repeat(repeats, row, True, False)
+        channel.unrest = TINY
+    else:
+        if not coder.decoding:
+            observe(channel, bits)
+            if channel.policy.seen >= channel.policy.due:
+                review(channel)
+        bits = _code_change(coder, data, pool, channel, before, bits, (key, keyed))
+    return shorten(bits, channel.kind) if channel.kind > FLOAT64 else bits
+
+
+@inline
+def _code_change(
+    coder: State, data: Data, pool: Pool, channel: State, before: State, bits: int, given: tuple[int, bool]
+) -> int:
+    prior, novelty, repeats = channel.prior, channel.novelty, channel.repeats
+    neighbour = before.unrest + TINY
+    _predict(pool, channel, before, neighbour)
+    window, index, flagged, size = Window(0, 0, 0.0, 0), -1, False, prior.size
+    centre = channel.predicted + (0.0 if grid_of(channel.grid).stepping else value_at(channel, channel.last))
+    if novelty.awake:
+        window = window_of(coder, pool, channel, centre)
+        flagged = window.weight > 0 and novelty.merit > 0
+        if flagged:
+            if given[1]:
+                index = index_of(pool, prior, position_of(channel, given[0]), given[0])
+            index = code_seen(coder, data, channel, window, index)
+    if index >= 0:
+        key, keyed = words(pool)[np.uint64(prior.keys + index)], True
+        bits, position, unit = sample_of(channel, key), pool[np.uint64(prior.positions + index)], channel.unit
+        likelihood = _observe_hill(channel, position - centre, unit)
+        channel.escapes.was_aside = False
+    else:
+        start = spent(coder) if novelty.awake else 0.0
+        bits, likelihood, unit = code_fresh(coder, data, channel, bits)
+        channel.unit = unit
+        key, keyed = key_of(channel, bits)
+        position = position_of(channel, key)
+        if novelty.awake and channel.width.seen > 16:
+            novelty.surcharge += (spent(coder) - start + log2(likelihood + 1e-6 * (likelihood == 0)) - novelty.surcharge) * (1 / 32)
+    aside = channel.escapes.was_aside
+    if not novelty.awake:
+        novelty.due += prior.capacity > 0
+        novelty.awake = novelty.due == 0 and prior.capacity > 0
+    elif keyed and not aside and prior.size == size:
+        if index < 0:
+            index = index_of(pool, prior, position, key)
+        saving = log2(learn_seen(coder, pool, channel, window, index, flagged))
+        if not novelty.was_new:
+            saving += min(novelty.surcharge - log2(likelihood + 1e-20), 24)
+        judge(novelty, saving)
+        if index < 0:
+            insert(prior, pool, position, key)
+    if prior.capacity:
+        note_repeat(repeats, before.repeats.row, keyed and key == repeats.key, abs(position - repeats.position) < 1.5 * unit)
+        if keyed:
+            repeats.key, repeats.position = key, position
+    step = 0.0
+    if not aside:
+        if channel.started:
+            step = _learn(pool, channel, bits, neighbour, unit)
+        channel.last, channel.started = bits, True
+    publish(channel.centre, before.centre, step)
+    return bits
+
+
+@inline
+def _predict(pool: Pool, channel: State, before: State, neighbour: float) -> None:
+    gather(channel.centre, before.centre, pool)
+    channel.predicted = clamp(predict(channel.centre.solver, pool), -1e100, 1e100)
+    spread = max(predict_width(channel.width, neighbour), channel.unit * 0.0625)
+    if channel.dictionaries:
+        spare = 53 - channel.dictionaries
+        spread = reinterpret(reinterpret(spread, np.int64) >> spare << spare | 1 << spare - 1, np.float64)
+    channel.spread = spread
+
+
+@inline
+def _observe_hill(channel: State, error: float, unit: float) -> float:
+    """Teach the hill a sample that it did not code. Return the probability that it gave the sample's cell."""
+    inverse = 1 / channel.spread
+    low = cumulative(channel.hill, (error - unit * 0.5) * inverse)
+    high = cumulative(channel.hill, (error + unit * 0.5) * inverse)
+    learn_hill(channel.hill, low, high)
+    return high - low
+
+
+@inline
+def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float) -> float:
+    """Update the centre and the width. Return the sample's step."""
+    predicted, spread, width = channel.predicted, channel.spread, channel.width
+    if channel.kind == INTEGER:
+        grid = grid_of(channel.grid)
+        whole = nearest(predicted) if grid.wrap else 0
+        step = float(wrapped(grid, bits - channel.last - whole) + whole)
+    else:
+        step = clamp(value_of(bits) - value_of(channel.last), -1e100, 1e100)
+    error = step - predicted
+    learn_width(width, spread, error if width.seen < 16 else clamp(error, -64 * spread, 64 * spread), neighbour, step, value_at(channel, bits))
+    long = max(width.long, unit * 0.25)
+    if channel.weighting:
+        local = (max(spread, unit * 0.25) if width.seen > 4 else long) + abs(error) * 0.25
+        variance = local * (long if channel.weighting == 2 else local if channel.weighting == 4 else math.sqrt(local * long))
+    else:
+        variance = long * long
+    learn(channel.centre.solver, pool, step, error, 1 / (variance + 1e-250))
+    advance(channel.centre, pool, step)
+    channel.unrest = width.means[0]
+    return step

@@ -1,0 +1,118 @@
+"""What a channel remembers, and how it is laid out in the pool."""
+
+import numpy as np
+
+from streamcode.codec.adaptive import NUMBER_CHANCES
+from streamcode.codec.grid import FIELDS
+from streamcode.codec.plan import plan_of
+from streamcode.jit import inline, outline
+from streamcode.model.centre import CENTRE
+from streamcode.model.hill import HILL, open_hill
+from streamcode.model.prior import PRIOR, open_prior, prior_size
+from streamcode.model.solver import open_solver, solver_size
+from streamcode.model.width import WIDTH, open_width
+from streamcode.scalars import power_of_two
+from streamcode.state import Pool, record, viewer
+from streamcode.vectors import splat, store
+
+RECENT = 32
+ASIDES = 4
+RUN_CONTEXTS = 20
+NOVELTY_CONTEXTS = 32
+
+REPEATS = record(
+    chances=(np.int32, 4 * RUN_CONTEXTS + 1),
+    key=np.int64,  # of the latest sample
+    position=np.float64,
+    merit=np.float64,  # how much more often samples repeat than the hill would have it
+    run=np.int32,
+    history=np.int32,  # a bit for each of the channel's latest samples, set if it was a repeat
+    row=np.int32,  # the same for the samples coded last, whatever their channel
+    flagged=np.bool_,
+)
+
+NOVELTY = record(
+    chances=(np.int32, NOVELTY_CONTEXTS),
+    merit=np.float64,  # bits that the prior has lately saved, or would have
+    surcharge=np.float64,  # bits that a new value lately cost beyond its cell
+    due=np.int32,  # samples until the prior is next judged, or woken
+    naps=np.int32,
+    was_new=np.bool_,
+    awake=np.bool_,
+)
+
+ESCAPES = record(
+    distances=(np.int32, NUMBER_CHANCES),
+    corrections=(np.int32, NUMBER_CHANCES),
+    chances=(np.int32, 8),
+    asides=(np.int64, ASIDES),
+    next_aside=np.int32,
+    was_aside=np.bool_,
+)
+
+# Only the encoder's: what it needs in order to choose grids and asides.
+POLICY = record(
+    recent=(np.int64, RECENT),
+    wanted=(np.int64, FIELDS),
+    gain=np.int64,  # the bits of a unit that the values may be multiples of
+    upcoming=np.int64,  # the next sample's bits, where `foresees`
+    latest=np.int64,
+    seen=np.int64,
+    reviewed=np.int64,
+    due=np.int64,
+    rises=np.int32,
+    falls=np.int32,
+    foresees=np.bool_,
+    pending=np.bool_,
+)
+
+CHANNEL = record(
+    centre=CENTRE,
+    width=WIDTH,
+    hill=HILL,
+    prior=PRIOR,
+    repeats=REPEATS,
+    novelty=NOVELTY,
+    escapes=ESCAPES,
+    policy=POLICY,
+    grid=(np.int64, FIELDS),
+    before=np.int64,
+    last=np.int64,  # the bits of the latest sample that was not set aside
+    predicted=np.float64,  # the latest step foreseen, and the width it came with
+    spread=np.float64,
+    unit=np.float64,  # the size of the latest cell
+    unrest=np.float64,  # the size of its latest errors, for the next channel's width
+    kind=np.int32,
+    weighting=np.int32,
+    dictionaries=np.int32,
+    started=np.bool_,
+)
+_HEAD = CHANNEL.itemsize // 8
+channel_at = viewer(CHANNEL)
+
+
+@outline
+def channel_size(code: int) -> int:
+    """The elements of the pool, a multiple of 8, that a channel with this plan needs."""
+    plan = plan_of(code)
+    order = 8 * (plan.own + plan.near + plan.row + plan.levels)
+    return _HEAD + solver_size(order) + (prior_size(1 << plan.prior) if plan.prior else 0)
+
+
+@outline
+def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None:
+    """Start a channel afresh. `before` is where the channel coded just before it lies, or `at` if alone."""
+    for index in range(at, at + _HEAD, 8):
+        store(pool, index, splat(0.0, 8))
+    channel, plan = channel_at(pool, at), plan_of(code)
+    channel.kind, channel.before = kind, before
+    channel.weighting, channel.dictionaries = plan.weighting, plan.dictionaries
+    centre = channel.centre
+    centre.own, centre.near, centre.row, centre.levels = 8 * plan.own, 8 * plan.near, 8 * plan.row, 8 * plan.levels
+    order = centre.own + centre.near + centre.row + centre.levels
+    open_solver(centre.solver, pool, at + _HEAD, order, power_of_two(plan.memory), 0.1)
+    open_width(channel.width, plan.width, 0.004)
+    open_hill(channel.hill, plan.hill, 2048)
+    if plan.prior:
+        open_prior(channel.prior, pool, at + _HEAD + solver_size(order), 1 << plan.prior)
+        channel.novelty.awake = True

@@ -1,0 +1,151 @@
+"""Grids: the values that a channel's samples can take, numbered by whole cells.
+
+An integer is `origin + step * cell`. A float is that times `gain`, over `divisor * radix**scale`, and then
+*dressed* as its source rounded it. With `digits`, the scale floats instead: it follows the size of the
+prediction, and a cell nearer to zero has several *parts*, for the extra digits that fit there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.floats import (
+    MOST_PLACES,
+    TENS,
+    bits_of,
+    decade,
+    rounded,
+    shifted,
+    shortest,
+    single,
+    value_of,
+)
+from streamcode.jit import inline, outline
+from streamcode.scalars import bit_length, exponent, nearest, power_of_two
+
+# Dresses: none; a float32; a float32 printed in shortest form, or to `places`; `places` significant digits.
+PLAIN, SINGLE, SHORTEST, PRINTED, SIGNIFICANT = range(5)
+
+
+class Grid(NamedTuple):
+    """Every field is 0 in the plainest grid, the integers."""
+
+    stepping: int  # 1: repeats and the prior are about steps, not values
+    spacing: int  # the step, less 1
+    origin: int
+    wrap: int  # integers wrap around at this many bits, to `origin` and up
+    binary: int  # 1: the radix is 2, not 10
+    scale: int
+    digits: int
+    thirds: int  # 1: the divisor is 3, not 1
+    gain: int  # the bits of a float64; 0 stands for 1.0
+    dress: int
+    places: int
+    corrected: int  # 1: each new value is followed by its distance from the grid, in the last place
+
+
+FIELDS = len(Grid._fields)
+LEAST = np.array(Grid(0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0))
+MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 1))
+
+
+@inline
+def grid_of(fields: NDArray[np.int64]) -> Grid:
+    f = fields
+    return Grid(f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9], f[10], f[11])
+
+
+@inline
+def wrapped(grid: Grid, difference: int) -> int:
+    """The difference between two integers, the short way round."""
+    spare = -grid.wrap & 63
+    return difference << spare >> spare
+
+
+@inline
+def unwrapped(grid: Grid, number: int) -> int:
+    """Bring an integer into the range that the grid wraps around in."""
+    return (number - grid.origin & (1 << grid.wrap) - 1) + grid.origin if grid.wrap else number
+
+
+@inline
+def scale_for(grid: Grid, size: float) -> int:
+    """The scale at which to number values of up to about this size."""
+    if not grid.digits:
+        return grid.scale
+    if grid.binary:
+        return min(max(grid.digits - 1 - exponent(size), -900), 900)
+    return min(max(grid.digits - 1 - decade(size), -MOST_PLACES), MOST_PLACES)
+
+
+@inline
+def number_at(grid: Grid, scale: int, count: float) -> float:
+    """The value of `count` units, before it is dressed."""
+    if grid.gain:
+        return count * value_of(grid.gain)
+    if grid.binary:
+        return count * power_of_two(-scale)
+    return shifted(count / 3 if grid.thirds else count, -scale)
+
+
+@inline
+def count_at(grid: Grid, scale: int, value: float) -> float:
+    """The inverse of `number_at`, but for rounding."""
+    if grid.gain:
+        return value / value_of(grid.gain)
+    if grid.binary:
+        return value * power_of_two(scale)
+    return shifted(value * 3 if grid.thirds else value, scale)
+
+
+@outline
+def dressed(dress: int, places: int, value: float) -> float:
+    if dress == SIGNIFICANT:
+        return rounded(value, places - 1 - decade(value))
+    value = single(value)
+    if dress == SHORTEST:
+        return shortest(value)
+    return rounded(value, places) if dress == PRINTED else value
+
+
+@inline
+def bits_at(grid: Grid, scale: int, count: int) -> int:
+    value = number_at(grid, scale, float(count))
+    return bits_of(dressed(grid.dress, grid.places, value) if grid.dress else value)
+
+
+@inline
+def extra_digits(grid: Grid, cell: int) -> tuple[int, int]:
+    """How many more digits fit in a cell, and so how many parts it has."""
+    if not grid.digits:
+        return 0, 1
+    inner = max(abs(cell) - 1, 0)
+    if grid.binary:
+        extra = min(max(grid.digits - bit_length(inner), 0), 31) if cell else 0
+        return extra, 1 << extra
+    extra = min(max(grid.digits - 1 - decade(float(max(inner, 1))), 0), 9) if cell else 0
+    return extra, int(TENS[extra])
+
+
+@inline
+def split(grid: Grid, scale: int, value: float) -> tuple[int, int]:
+    """The cell and part nearest to a float."""
+    cell = nearest(count_at(grid, scale, value))
+    if grid.spacing:
+        return nearest((cell - grid.origin) / (grid.spacing + 1)), 0
+    extra, parts = extra_digits(grid, cell)
+    if not extra:
+        return cell, 0
+    part = nearest(count_at(grid, scale + extra, value)) + (parts >> 1) - cell * parts
+    if part >= parts:
+        cell, part = cell + 1, 0
+    return cell, max(part, 0)
+
+
+@inline
+def join(grid: Grid, scale: int, cell: int, part: int) -> int:
+    """The bits of the float in a part of a cell."""
+    extra, parts = extra_digits(grid, cell)
+    count = cell * parts + part - (parts >> 1) if grid.digits else grid.origin + (grid.spacing + 1) * cell
+    return bits_at(grid, min(scale + extra, 1000), count)

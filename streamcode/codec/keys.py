@@ -1,0 +1,50 @@
+"""Keys: what repeats and the prior compare. A key is a sample's bits or, while its grid is stepping, its step."""
+
+from streamcode.codec.floats import INTEGER, value_of
+from streamcode.codec.grid import bits_at, count_at, grid_of, number_at
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import nearest
+
+
+@inline
+def key_of(channel: State, bits: int) -> tuple[int, bool]:
+    """Return a sample's key, and whether it has one."""
+    if not grid_of(channel.grid).stepping:
+        return bits, True
+    if channel.kind == INTEGER:
+        return bits - channel.last, True
+    key = _units(channel, bits) - _units(channel, channel.last)
+    return key, _stepped(channel, key) == bits
+
+
+@inline
+def sample_of(channel: State, key: int) -> int:
+    if not grid_of(channel.grid).stepping:
+        return key
+    return channel.last + key if channel.kind == INTEGER else _stepped(channel, key)
+
+
+@inline
+def position_of(channel: State, key: int) -> float:
+    """Where a key lies on the number line."""
+    grid = grid_of(channel.grid)
+    if channel.kind == INTEGER:
+        return float(key)
+    return number_at(grid, grid.scale, float(key)) if grid.stepping else value_of(key)
+
+
+@inline
+def value_at(channel: State, bits: int) -> float:
+    return float(bits) if channel.kind == INTEGER else value_of(bits)
+
+
+@outline
+def _units(channel: State, bits: int) -> int:
+    grid = grid_of(channel.grid)
+    return nearest(count_at(grid, grid.scale, value_of(bits)))
+
+
+@outline
+def _stepped(channel: State, key: int) -> int:
+    grid = grid_of(channel.grid)
+    return bits_at(grid, grid.scale, _units(channel, channel.last) + key)

@@ -1,0 +1,92 @@
+"""The encoder's decisions: when to look for another grid, and which samples to keep from the model.
+
+Decoders are told the outcome and never run this, so it may change freely.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.channel_state import RECENT
+from streamcode.codec.floats import FLOAT64, INTEGER, ordered, widen
+from streamcode.codec.grid import FIELDS, grid_of
+from streamcode.codec.keys import value_at
+from streamcode.codec.survey import ordinary, survey_floats, survey_integers
+from streamcode.jit import State, inline, outline
+
+_LONGEST_WAIT = 2048
+
+
+@inline
+def observe(channel: State, bits: int) -> None:
+    """Take note of a sample that is not a repeat."""
+    policy = channel.policy
+    if bits != policy.latest or policy.seen == 0:
+        rose = bits > policy.latest if channel.kind == INTEGER else ordered(bits) > ordered(policy.latest)
+        policy.rises += rose
+        policy.falls += not rose
+        policy.recent[np.uint64(policy.seen % RECENT)] = policy.latest = bits
+        policy.seen += 1
+
+
+@outline
+def look_ahead(channel: State, column: NDArray[np.int64], row: int) -> None:
+    """Review on the samples to come, of which there may be too few to tell more than those gone by."""
+    policy = channel.policy
+    seen, latest = policy.seen, policy.latest
+    for bits in column[row : row + 8 * RECENT]:
+        observe(channel, widen(bits, channel.kind) if channel.kind > FLOAT64 else bits)
+        if policy.seen == seen + RECENT:
+            break
+    review(channel)
+    policy.latest = latest
+
+
+@outline
+def review(channel: State) -> None:
+    """Choose the grid to announce at the next chance, and when to review again."""
+    policy = channel.policy
+    count, wanted = min(policy.seen, RECENT), policy.wanted
+    if channel.kind == INTEGER:
+        survey_integers(policy.recent, count, wanted)
+    else:
+        survey_floats(policy.recent, count, policy.gain, wanted)
+    # Times and counters go one way, and their steps recur where their values never do.
+    grid = grid_of(wanted)
+    more, fewer = max(policy.rises, policy.falls), min(policy.rises, policy.falls)
+    steady = more >= 2 * fewer + 2 if grid.stepping else more >= 3 * fewer + 4
+    wanted[0] = steady and not grid.digits and not grid.wrap and channel.prior.capacity > 0
+    if more > 256:
+        policy.rises, policy.falls = policy.rises >> 1, policy.falls >> 1
+    policy.pending = False
+    for index in range(FIELDS):
+        policy.pending |= wanted[index] != channel.grid[index]
+    waited = policy.seen - policy.reviewed
+    policy.reviewed = policy.seen
+    policy.due = policy.seen + (min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, _LONGEST_WAIT))
+
+
+@inline
+def may_review(channel: State) -> bool:
+    """Whether a sample that fits badly may bring a review forward. Reviews are slow, and some data never fits."""
+    policy = channel.policy
+    return bool(policy.seen - policy.reviewed >= (0 if policy.seen < RECENT else 4))
+
+
+@outline
+def sets_aside(channel: State, bits: int, distance: float) -> bool:
+    """Whether a sample that lies `distance` widths from the centre is a gap, a sentinel or a glitch."""
+    policy = channel.policy
+    if channel.kind != INTEGER and not ordinary(bits):
+        return True
+    if channel.width.seen < 8 or distance < 16:
+        return False
+    if policy.foresees:
+        upcoming = widen(policy.upcoming, channel.kind) if channel.kind > FLOAT64 else policy.upcoming
+        last = value_at(channel, channel.last)
+        returns = abs(value_at(channel, upcoming) - last) * 8 < abs(value_at(channel, bits) - last)
+        if returns and distance > 64:
+            return True
+    known = False
+    for aside in channel.escapes.asides:
+        known |= aside == bits and bits != 0
+    return (known or distance > 1e4) and not channel.escapes.was_aside

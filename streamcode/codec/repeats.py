@@ -1,0 +1,30 @@
+"""The flag that says "same as last", for channels that repeat more often than their hill expects."""
+
+from streamcode.codec.adaptive import code_bit, inherit, learn_bit
+from streamcode.codec.channel_state import RUN_CONTEXTS
+from streamcode.codec.rangecoder import Data
+from streamcode.jit import State, inline
+from streamcode.scalars import bit_length
+
+_PARENT = 4 * RUN_CONTEXTS
+
+
+@inline
+def code_repeat(coder: State, data: Data, repeats: State, row: int, repeated: bool) -> bool:
+    """Code the flag, in the context of this channel's latest repeats and those of the two before it."""
+    own = repeats.history & 15 if repeats.run < 4 else 15 + min(bit_length(repeats.run - 4) + 1 >> 1, 4)
+    context = 4 * own + (row & 3)
+    inherit(repeats.chances, context, _PARENT)
+    repeated = code_bit(coder, data, repeats.chances, context, repeated)
+    learn_bit(repeats.chances, _PARENT, repeated)
+    return repeated
+
+
+@inline
+def note_repeat(repeats: State, row: int, repeated: bool, adjacent: bool) -> None:
+    """Under a smooth hill, a repeat is about half as common as a move to an `adjacent` cell."""
+    repeats.history = (repeats.history << 1 | repeated) & 15
+    repeats.row = (row << 1 | repeated) & 3
+    repeats.run = min(repeats.run + 1, 255) * repeated
+    repeats.merit += ((1.0 if repeated else -1.0 if adjacent else -0.03) - repeats.merit) * (1 / 64) + 1e-30
+    repeats.flagged = repeats.merit > (-0.02 if repeats.flagged else 0.06 if repeats.run < 2 else 0.0)

@@ -1,0 +1,58 @@
+"""Runs a block of rows through channels that lie one after another in a pool."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.channel import code_sample
+from streamcode.codec.channel_state import channel_at, channel_size, open_channel
+from streamcode.codec.policy import look_ahead
+from streamcode.codec.rangecoder import Data, finish, start
+from streamcode.jit import State, bare_kernel, outline
+from streamcode.state import Pool
+
+Block = NDArray[np.int64]  # rows x channels: integers, and the bits of floats
+
+
+@outline
+def code_rows(coder: State, data: Data, pool: Pool, first: int, size: int, block: Block, stop: int, limit: int) -> int:
+    """Code the rows before `stop`; the encoder may look at later ones. Channel c lies at `first + c * size`.
+
+    Return the number of rows that were done before the payload passed `limit` bytes.
+    """
+    rows, channels = block.shape
+    for row in range(stop):
+        for index in range(channels):
+            at = first + index * size
+            if coder.decoding:
+                block[row, index] = code_sample(coder, data, pool, at, 0)
+            else:
+                policy = channel_at(pool, at).policy
+                if policy.seen + 1 >= policy.due and block[row, index] != block[row - 1, index] or policy.seen == 0:
+                    look_ahead(channel_at(pool, at), block[:, index], row)
+                policy.foresees = row + 1 < rows
+                policy.upcoming = block[min(row + 1, rows - 1), index]
+                code_sample(coder, data, pool, at, block[row, index])
+        if coder.at >= limit:
+            return row
+    return stop
+
+
+@bare_kernel
+def open_rows(pool: Pool, plan: int, kinds: NDArray[np.int64], gains: NDArray[np.int64]) -> int:
+    """Open a channel of each kind, linked in a ring, if the pool has room. Return the size of one."""
+    size, channels = channel_size(plan), len(kinds)
+    for index in range(channels if len(pool) >= channels * size else 0):
+        open_channel(pool, index * size, plan, kinds[index], (index - 1) % channels * size)
+        channel_at(pool, index * size).policy.gain = gains[index]
+    return size
+
+
+@bare_kernel
+def code_payload(
+    coders: NDArray[np.void], data: Data, pool: Pool, block: Block, stop: int, limit: int, decoding: bool
+) -> tuple[int, int]:
+    """Code rows as one payload. Return the rows done, as `code_rows` does, and the encoder's bytes."""
+    coder = coders[0]
+    start(coder, data, decoding)
+    done = code_rows(coder, data, pool, 0, len(pool) // block.shape[1], block, stop, limit)
+    return done, 0 if decoding else finish(coder, data)

@@ -1,0 +1,222 @@
+"""The encoder's choice of a grid for a few recent values. Decoders never run this, so it may change freely."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.floats import MOST_PLACES, bits_of, decade, ordered, rounded, single, value_of
+from streamcode.codec.grid import (
+    PLAIN,
+    PRINTED,
+    SHORTEST,
+    SIGNIFICANT,
+    SINGLE,
+    Grid,
+    count_at,
+    dressed,
+    grid_of,
+    join,
+    number_at,
+    scale_for,
+    split,
+)
+from streamcode.jit import inline, outline
+from streamcode.scalars import bit_length, exponent, log2, nearest
+
+Values = NDArray[np.int64]
+CHANGE_BITS = 28.0  # about what it costs to announce a grid
+_NEVER = 99
+
+
+@inline
+def ordinary(bits: int) -> bool:
+    """Whether a float is one that the model can learn from: zero, or finite and of a sane size."""
+    return -300 < exponent(value_of(bits)) < 300 or bits << 1 == 0
+
+
+@inline
+def last_place(grid: Grid) -> int:
+    """The shift that turns a distance between float64s into one in the last place of the grid's floats."""
+    return 29 if grid.dress == SINGLE else 0
+
+
+@outline
+def _gcd(first: int, second: int) -> int:
+    first, second = abs(first), abs(second)
+    while second > 0 and first != 1:
+        first, second = second, first % second
+    return first if 0 <= first <= 1 << 62 else 1
+
+
+@outline
+def _adopt(fields: Values, grid: Grid) -> None:
+    for index in range(1, len(grid)):
+        fields[index] = grid[index]
+
+
+@outline
+def survey_integers(values: Values, count: int, fields: Values) -> None:
+    """Improve the grid in `fields` for the first `count` values."""
+    grid, step, low, high = grid_of(fields), 0, values[0], values[0]
+    for index in range(1, count):
+        step = _gcd(step, values[index] - values[0])
+        low, high = min(low, values[index]), max(high, values[index])
+    bits = bit_length(high if low >= 0 else 2 * max(high, ~low) + 1)
+    wraps = small = 0
+    for index in range(1, count if 8 <= bits <= 32 else 0):
+        jump = abs(values[index] - values[index - 1])
+        wraps += jump > 3 << bits - 2
+        small += jump < 1 << bits - 3
+    if wraps and step == 1 and small > 8 * wraps:
+        _adopt(fields, Grid(0, 0, 0 if low >= 0 else -1 << bits - 1, bits, 0, 0, 0, 0, 0, 0, 0, 0))
+    elif grid.wrap:
+        if low < grid.origin or high >= grid.origin + (1 << grid.wrap):
+            _adopt(fields, Grid(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+    else:
+        old = grid.spacing + 1
+        if step % old or (values[0] - grid.origin) % old:
+            step = _gcd(step, _gcd(old, values[0] - grid.origin))
+        elif step == 0 or (count - 1) * log2(step / old) < CHANGE_BITS:
+            return
+        _adopt(fields, Grid(0, step - 1, values[0] % step, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+
+
+@outline
+def _cost(values: Values, count: int, grid: Grid) -> tuple[float, int]:
+    """Estimate the bits that a grid needs, plus a constant, and count the values that lie just off it."""
+    cost, near = 0.0, 0
+    for index in range(count):
+        bits = values[index]
+        if ordinary(bits):
+            scale = scale_for(grid, value_of(bits) if bits << 1 else 1.0)
+            cell, part = split(grid, scale, value_of(bits))
+            distance = ordered(bits) - ordered(join(grid, scale, cell, part))
+            if bits << 1:
+                cost -= log2(number_at(grid, scale, grid.spacing + 1.0))
+            if distance:
+                length = bit_length(abs(distance))
+                if distance >> last_place(grid) << last_place(grid) == distance and bits << 1:
+                    length -= last_place(grid)
+                near += length < 16
+                cost += length + (3 if length < 16 else 12)
+    return cost, near
+
+
+@outline
+def _consider(values: Values, count: int, fields: Values, least: float, grid: Grid) -> float:
+    """Adopt a grid, with the widest step that fits, if it costs less than `least`. Return the least cost."""
+    step, first, used = 0, 0, 0
+    for index in range(0 if grid.digits or grid.gain else count):
+        value = value_of(values[index])
+        units = nearest(count_at(grid, grid.scale, value))
+        if ordinary(values[index]) and abs(number_at(grid, grid.scale, float(units)) - value) <= abs(value) * 2e-7:
+            first = first if used else units
+            step, used = _gcd(step, units - first), used + 1
+    if step < 2 or (used - 1) * log2(float(step)) < 12 or used < 4:
+        step = 1
+    grid = Grid(0, step - 1, first % step, 0, *grid[4:])
+    cost, near = _cost(values, count, grid)
+    if cost + CHANGE_BITS * min(count / 16, 1) >= least:
+        return least
+    _adopt(fields, grid)
+    fields[-1] = near > 0
+    return cost + CHANGE_BITS * min(count / 16, 1)
+
+
+@outline
+def _places(value: float, hidden: bool, start: int) -> int:
+    """The fewest decimal places that spell a value, or its float32 if `hidden`, to within the last place."""
+    first = -decade(value)
+    last = min(first + (7 if hidden else 14), MOST_PLACES)
+    places = min(max(start, first), last)
+    fitted = _spells(value, hidden, places)
+    direction = -1 if fitted else 1
+    while max(first, -MOST_PLACES) <= places + direction <= last:
+        places += direction
+        if _spells(value, hidden, places) != fitted:
+            return places + fitted
+    return places if fitted else _NEVER
+
+
+@inline
+def _spells(value: float, hidden: bool, places: int) -> bool:
+    candidate = rounded(value, places)
+    return single(candidate) == single(value) if hidden else abs(bits_of(candidate) - bits_of(value)) <= 2
+
+
+@outline
+def _decimals(values: Values, count: int, hidden: bool) -> tuple[int, int, int]:
+    """The most places that any value needs, the most if a few may miss, and the most significant digits."""
+    most = second = third = -_NEVER
+    digits = places = 0
+    for index in range(count):
+        if ordinary(values[index]) and values[index] << 1:
+            places = _places(value_of(values[index]), hidden, places if places != _NEVER else MOST_PLACES)
+            if places != _NEVER:
+                digits = max(digits, places + 1 + decade(value_of(values[index])))
+                if places > most:
+                    most, second, third = places, most, second
+                elif second < places < most:
+                    second, third = places, second
+    return most, second, digits
+
+
+@outline
+def _binary(values: Values, count: int, hidden: bool) -> tuple[int, int]:
+    """The most binary places and significant bits that any value, or its float32 if `hidden`, needs."""
+    scale, digits = -1000, 1
+    for index in range(count):
+        if ordinary(values[index]) and values[index] << 1:
+            bits = (bits_of(single(value_of(values[index]))) if hidden else values[index]) | 1 << 52
+            needed = 54 - bit_length(bits & -bits)
+            scale, digits = max(scale, needed - 1 - exponent(value_of(values[index]))), max(digits, needed)
+    return scale, digits
+
+
+@outline
+def _wears(values: Values, count: int, dress: int, places: int) -> bool:
+    """Whether nearly all the values look like float32 in this dress."""
+    misses = 0
+    for index in range(count):
+        if ordinary(values[index]):
+            misses += dressed(dress, places, value_of(values[index])) != value_of(values[index])
+            if misses > count >> 4:
+                return False
+    return True
+
+
+@outline
+def survey_floats(values: Values, count: int, gain: int, fields: Values) -> None:
+    """Improve the grid in `fields` for the first `count` values. `gain` is a unit to try, or 0."""
+    least, near = _cost(values, count, grid_of(fields))
+    fields[-1] = near > (0 if fields[-1] else count >> 4)
+    most, fewer, digits = _decimals(values, count, False)
+    widened = _wears(values, count, SINGLE, 0)
+    for choice in range(4):
+        dress, places = (PLAIN, 0) if choice == 0 else (choice, min(max(most, 0), MOST_PLACES) * (choice == PRINTED))
+        hidden = dress != PLAIN
+        if hidden and not (widened if dress == SINGLE else digits > 6 and _wears(values, count, dress, places)):
+            continue
+        fine, coarse, figures = _decimals(values, count, True) if hidden else (most, fewer, digits)
+        if gain and dress <= SINGLE:
+            least = _consider(values, count, fields, least, Grid(0, 0, 0, 0, 0, 0, 0, 0, gain, dress, 0, 0))
+        for scale in (fine, coarse, min(coarse, 3) if coarse > 6 else -_NEVER):
+            if scale != -_NEVER:
+                grid = Grid(0, 0, 0, 0, 0, scale, 0, 0, 0, dress, places, 0)
+                least = _consider(values, count, fields, least, grid)
+        if figures > 3:
+            grid = Grid(0, 0, 0, 0, 0, 0, figures, 0, 0, dress, places, 0)
+            least = _consider(values, count, fields, least, grid)
+        if not hidden and digits > 7 and coarse < fine - 3:
+            for scale in (max(coarse, 0), 2):
+                grid = Grid(0, 0, 0, 0, 0, scale, 0, 1, 0, SIGNIFICANT, digits, 0)
+                least = _consider(values, count, fields, least, grid)
+        scale, bits = _binary(values, count, hidden)
+        if scale > -1000 and bits < 48:
+            grid = Grid(0, 0, 0, 0, 1, scale, 0, 0, 0, dress, places, 0)
+            least = _consider(values, count, fields, least, grid)
+        if bits > 7 and (hidden or figures == 0 or figures > 9 or bits < 48):
+            bits = bits if count > 8 else 24 if bits <= 24 else 53
+            grid = Grid(0, 0, 0, 0, 1, 0, bits, 0, 0, dress, places, 0)
+            least = _consider(values, count, fields, least, grid)
+        if hidden:
+            break
