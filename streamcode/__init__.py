@@ -3,10 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from streamcode.errors import DataError, OptionError, StreamcodeError
+from streamcode.errors import (
+    DamagedError,
+    DataError,
+    OptionError,
+    SequenceError,
+    StreamcodeError,
+    StreamError,
+    TruncatedError,
+)
 
 if TYPE_CHECKING:
     from streamcode import info as info
+    from streamcode.codec.blocks import compress as compress
+    from streamcode.codec.blocks import decompress as decompress
+    from streamcode.codec.decoder import Decoder as Decoder
+    from streamcode.codec.encoder import Encoder as Encoder
     from streamcode.forecast.base import Forecast as Forecast
     from streamcode.forecast.duel import diebold_mariano as diebold_mariano
     from streamcode.forecast.scoreboard import Scoreboard as Scoreboard
@@ -16,6 +28,10 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command line starts without numpy and numba.
 _HOMES: dict[str, str] = {
+    "compress": "streamcode.codec.blocks",
+    "decompress": "streamcode.codec.blocks",
+    "Encoder": "streamcode.codec.encoder",
+    "Decoder": "streamcode.codec.decoder",
     "Forecast": "streamcode.forecast.base",
     "Scoreboard": "streamcode.forecast.scoreboard",
     "Scores": "streamcode.forecast.scores",
@@ -24,7 +40,16 @@ _HOMES: dict[str, str] = {
     "diebold_mariano": "streamcode.forecast.duel",
 }
 
-__all__ = ["DataError", "OptionError", "StreamcodeError", "info"]
+__all__ = [
+    "DamagedError",
+    "DataError",
+    "OptionError",
+    "SequenceError",
+    "StreamError",
+    "StreamcodeError",
+    "TruncatedError",
+    "info",
+]
 __all__ += _HOMES
 
 

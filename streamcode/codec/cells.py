@@ -29,7 +29,9 @@ def span_of(fraction: float, width: float, escapes: int) -> Span:
     width = clamp(width, 2.0**-6, 2.0**54)
     shift, inverse = max(exponent(width) - _FINEST + 1, 0), 1 / width
     reach = (int(REACH * width) >> shift) + 2
-    return Span(shift, reach, inverse * (1 << shift), (fraction + 0.5) * inverse, float(TOTAL - escapes - 4 * reach))
+    return Span(
+        shift, reach, inverse * (1 << shift), (fraction + 0.5) * inverse, float(TOTAL - escapes - 4 * reach)
+    )
 
 
 @inline
@@ -82,13 +84,17 @@ def code_cell(
     narrow(coder, data, unit, escapes + first - (gap if first > gap_start else 0), stop - first)
     learn_hill(hill, low, high)
     if span.shift:
-        return group << span.shift | code_bits(coder, data, cell, span.shift), (high - low) / (1 << span.shift)
+        return group << span.shift | code_bits(coder, data, cell, span.shift), (high - low) / (
+            1 << span.shift
+        )
     return group, high - low
 
 
 @inline
 def _bounds(hill: State, span: Span, group: int) -> tuple[int, int]:
-    return _shares(span, group, below(hill, span, group)), _shares(span, group + 1, below(hill, span, group + 1))
+    return _shares(span, group, below(hill, span, group)), _shares(
+        span, group + 1, below(hill, span, group + 1)
+    )
 
 
 @outline

@@ -7,10 +7,9 @@ import math
 
 import numpy as np
 
-from streamcode.codec.cells import below, span_of
 from streamcode.codec.channel_state import channel_at
 from streamcode.codec.floats import FLOAT64, INTEGER, shorten, value_of, widen
-from streamcode.codec.fresh import code_fresh, place_of
+from streamcode.codec.fresh import code_fresh
 from streamcode.codec.grid import grid_of, wrapped
 from streamcode.codec.keys import key_of, position_of, sample_of, value_at
 from streamcode.codec.policy import observe, review
@@ -82,7 +81,9 @@ def _code_change(
         key, keyed = key_of(channel, bits)
         position = position_of(channel, key)
         if novelty.awake and channel.width.seen > 16:
-            novelty.surcharge += (spent(coder) - start + log2(likelihood + 1e-6 * (likelihood == 0)) - novelty.surcharge) * (1 / 32)
+            novelty.surcharge += (
+                spent(coder) - start + log2(likelihood + 1e-6 * (likelihood == 0)) - novelty.surcharge
+            ) * (1 / 32)
     aside = channel.escapes.was_aside
     if not novelty.awake:
         novelty.due += prior.capacity > 0
@@ -97,7 +98,12 @@ def _code_change(
         if index < 0:
             insert(prior, pool, position, key)
     if prior.capacity:
-        note_repeat(repeats, before.repeats.row, keyed and key == repeats.key, abs(position - repeats.position) < 1.5 * unit)
+        note_repeat(
+            repeats,
+            before.repeats.row,
+            keyed and key == repeats.key,
+            abs(position - repeats.position) < 1.5 * unit,
+        )
         if keyed:
             repeats.key, repeats.position = key, position
     step = 0.0
@@ -141,11 +147,20 @@ def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float)
     else:
         step = clamp(value_of(bits) - value_of(channel.last), -1e100, 1e100)
     error = step - predicted
-    learn_width(width, spread, error if width.seen < 16 else clamp(error, -64 * spread, 64 * spread), neighbour, step, value_at(channel, bits))
+    learn_width(
+        width,
+        spread,
+        error if width.seen < 16 else clamp(error, -64 * spread, 64 * spread),
+        neighbour,
+        step,
+        value_at(channel, bits),
+    )
     long = max(width.long, unit * 0.25)
     if channel.weighting:
         local = (max(spread, unit * 0.25) if width.seen > 4 else long) + abs(error) * 0.25
-        variance = local * (long if channel.weighting == 2 else local if channel.weighting == 4 else math.sqrt(local * long))
+        variance = local * (
+            long if channel.weighting == 2 else local if channel.weighting == 4 else math.sqrt(local * long)
+        )
     else:
         variance = long * long
     learn(channel.centre.solver, pool, step, error, 1 / (variance + 1e-250))

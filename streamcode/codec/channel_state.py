@@ -5,7 +5,7 @@ import numpy as np
 from streamcode.codec.adaptive import NUMBER_CHANCES
 from streamcode.codec.grid import FIELDS
 from streamcode.codec.plan import plan_of
-from streamcode.jit import inline, outline
+from streamcode.jit import outline
 from streamcode.model.centre import CENTRE
 from streamcode.model.hill import HILL, open_hill
 from streamcode.model.prior import PRIOR, open_prior, prior_size
@@ -77,6 +77,7 @@ CHANNEL = record(
     policy=POLICY,
     grid=(np.int64, FIELDS),
     before=np.int64,
+    bytes=np.int64,  # that a decoder of rows has read for it
     last=np.int64,  # the bits of the latest sample that was not set aside
     predicted=np.float64,  # the latest step foreseen, and the width it came with
     spread=np.float64,
@@ -88,6 +89,7 @@ CHANNEL = record(
     started=np.bool_,
 )
 _HEAD = CHANNEL.itemsize // 8
+BYTES_AT: int = (CHANNEL.fields or {})["bytes"][1] // 8
 channel_at = viewer(CHANNEL)
 
 
@@ -108,7 +110,12 @@ def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None
     channel.kind, channel.before = kind, before
     channel.weighting, channel.dictionaries = plan.weighting, plan.dictionaries
     centre = channel.centre
-    centre.own, centre.near, centre.row, centre.levels = 8 * plan.own, 8 * plan.near, 8 * plan.row, 8 * plan.levels
+    centre.own, centre.near, centre.row, centre.levels = (
+        8 * plan.own,
+        8 * plan.near,
+        8 * plan.row,
+        8 * plan.levels,
+    )
     order = centre.own + centre.near + centre.row + centre.levels
     open_solver(centre.solver, pool, at + _HEAD, order, power_of_two(plan.memory), 0.1)
     open_width(channel.width, plan.width, 0.004)

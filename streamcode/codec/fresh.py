@@ -81,7 +81,7 @@ def _sample(channel: State, place: Place, cell: int, part: int) -> int:
 
 @inline
 def code_fresh(coder: State, data: Data, channel: State, bits: int) -> tuple[int, float, float]:
-    """Code a sample. Return it, the hill's probability of its cell (0 after an escape), and the cell's size."""
+    """Code a sample. Return it, the probability of its cell (0 after an escape), and the cell's size."""
     escapes = channel.escapes
     place, grid = place_of(channel), grid_of(channel.grid)
     chance = int(probability(escapes.chances, _ESCAPE, True) * TOTAL)
@@ -93,9 +93,15 @@ def code_fresh(coder: State, data: Data, channel: State, bits: int) -> tuple[int
     if not coder.decoding and channel.started and not channel.policy.pending:
         cell, part = _cell(channel, place, bits)
         correction = ordered(bits) - ordered(_sample(channel, place, cell, part))
-        if not reaches(span, cell) or cell == without or (correction and not _corrects(channel, correction)):
-            cell = NO_CELL
-        elif abs(cell) * span.slope > 16 << span.shift and sets_aside(channel, bits, _distance(channel, place, cell)):
+        if (
+            not reaches(span, cell)
+            or cell == without
+            or (correction and not _corrects(channel, correction))
+            or (
+                abs(cell) * span.slope > 16 << span.shift
+                and sets_aside(channel, bits, _distance(channel, place, cell))
+            )
+        ):
             cell = NO_CELL
     likelihood = 0.0
     if channel.started:
@@ -136,14 +142,19 @@ def _code_part(coder: State, data: Data, channel: State, cell: int, part: int) -
 
 @outline
 def _code_escape(coder: State, data: Data, channel: State, bits: int) -> int:
-    """Code any sample: first a new grid if there is one, then the sample as a known aside, whole, or by its cell."""
+    """Code any new grid, and then any sample: as a known aside, whole, or by its cell."""
     escapes, policy = channel.escapes, channel.policy
     chances = escapes.chances
     known = -1
     if not coder.decoding:
         for index in range(ASIDES):
             known = index if escapes.asides[index] == bits and bits != 0 else known
-        if known < 0 and not policy.pending and may_review(channel) and (channel.kind == INTEGER or ordinary(bits)):
+        if (
+            known < 0
+            and not policy.pending
+            and may_review(channel)
+            and (channel.kind == INTEGER or ordinary(bits))
+        ):
             review(channel)
     if code_flag(coder, data, chances, _REGRID, policy.pending):
         _code_grid(coder, data, channel)
@@ -175,10 +186,7 @@ def _code_grid(coder: State, data: Data, channel: State) -> None:
     for index in range(FIELDS):
         wanted = channel.policy.wanted[index]
         if code_flag(coder, data, channel.escapes.chances, _CHANGED, wanted != channel.grid[index]):
-            if MOST[index] == 1:
-                wanted = 1 - channel.grid[index]
-            else:
-                wanted = _code_field(coder, data, wanted)
+            wanted = 1 - channel.grid[index] if MOST[index] == 1 else _code_field(coder, data, wanted)
             channel.grid[index] = min(max(wanted, LEAST[index]), MOST[index])
     channel.policy.pending = False
     if grid_of(channel.grid).stepping != was_stepping or (was_stepping and channel.kind != INTEGER):

@@ -1,4 +1,4 @@
-"""Keys: what repeats and the prior compare. A key is a sample's bits or, while its grid is stepping, its step."""
+"""Keys, which repeats and the prior compare: a sample's bits or, while its grid is stepping, its step."""
 
 from streamcode.codec.floats import INTEGER, value_of
 from streamcode.codec.grid import bits_at, count_at, grid_of, number_at

@@ -62,12 +62,14 @@ def review(channel: State) -> None:
         policy.pending |= wanted[index] != channel.grid[index]
     waited = policy.seen - policy.reviewed
     policy.reviewed = policy.seen
-    policy.due = policy.seen + (min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, _LONGEST_WAIT))
+    policy.due = policy.seen + (
+        min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, _LONGEST_WAIT)
+    )
 
 
 @inline
 def may_review(channel: State) -> bool:
-    """Whether a sample that fits badly may bring a review forward. Reviews are slow, and some data never fits."""
+    """Whether a misfit may bring a review forward. Reviews are slow, and some data never fits."""
     policy = channel.policy
     return bool(policy.seen - policy.reviewed >= (0 if policy.seen < RECENT else 4))
 

@@ -10,28 +10,35 @@ from streamcode.codec.rangecoder import Data, finish, start
 from streamcode.jit import State, bare_kernel, outline
 from streamcode.state import Pool
 
-Block = NDArray[np.int64]  # rows x channels: integers, and the bits of floats
+FIRST_MARKER = 0xFE  # no payload coded here starts with this byte or a higher one
+Block = NDArray[np.int64]  # channels x rows: integers, and the bits of floats
 
 
 @outline
-def code_rows(coder: State, data: Data, pool: Pool, first: int, size: int, block: Block, stop: int, limit: int) -> int:
+def code_rows(
+    coder: State, data: Data, pool: Pool, first: int, size: int, block: Block, stop: int, limit: int
+) -> int:
     """Code the rows before `stop`; the encoder may look at later ones. Channel c lies at `first + c * size`.
 
     Return the number of rows that were done before the payload passed `limit` bytes.
     """
-    rows, channels = block.shape
+    channels, rows = block.shape
     for row in range(stop):
         for index in range(channels):
             at = first + index * size
             if coder.decoding:
-                block[row, index] = code_sample(coder, data, pool, at, 0)
+                before = coder.at
+                block[index, row] = code_sample(coder, data, pool, at, 0)
+                channel_at(pool, at).bytes += coder.at - before
             else:
                 policy = channel_at(pool, at).policy
-                if policy.seen + 1 >= policy.due and block[row, index] != block[row - 1, index] or policy.seen == 0:
-                    look_ahead(channel_at(pool, at), block[:, index], row)
+                if (
+                    policy.seen + 1 >= policy.due and block[index, row] != block[index, row - 1]
+                ) or policy.seen == 0:
+                    look_ahead(channel_at(pool, at), block[index], row)
                 policy.foresees = row + 1 < rows
-                policy.upcoming = block[min(row + 1, rows - 1), index]
-                code_sample(coder, data, pool, at, block[row, index])
+                policy.upcoming = block[index, min(row + 1, rows - 1)]
+                code_sample(coder, data, pool, at, block[index, row])
         if coder.at >= limit:
             return row
     return stop
@@ -54,5 +61,6 @@ def code_payload(
     """Code rows as one payload. Return the rows done, as `code_rows` does, and the encoder's bytes."""
     coder = coders[0]
     start(coder, data, decoding)
-    done = code_rows(coder, data, pool, 0, len(pool) // block.shape[1], block, stop, limit)
+    coder.range = np.uint64(FIRST_MARKER) << np.uint64(56)
+    done = code_rows(coder, data, pool, 0, len(pool) // len(block), block, stop, limit)
     return done, 0 if decoding else finish(coder, data)

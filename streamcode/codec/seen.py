@@ -8,10 +8,10 @@ from streamcode.codec.adaptive import code_bit, learn_bit, probability
 from streamcode.codec.channel_state import NOVELTY_CONTEXTS
 from streamcode.codec.rangecoder import Data, narrow, target
 from streamcode.jit import State, inline
-from streamcode.model.prior import LANE_NUMBERS, LANES, expose, find, insert, rank, tally, weigh
+from streamcode.model.prior import LANES, expose, find, rank, tally, weigh
 from streamcode.scalars import log2
-from streamcode.state import Pool, words
-from streamcode.vectors import convert, count, lane, load, running_total, splat, store, total, where
+from streamcode.state import Pool
+from streamcode.vectors import convert, count, lane, load, running_total, total
 
 _REACH = 10.0  # the window holds the values within this many widths of the centre,
 _MOST = 128  # but no more than this many on either side
@@ -31,14 +31,16 @@ class Window(NamedTuple):
 @inline
 def window_of(coder: State, pool: Pool, channel: State, centre: float) -> Window:
     prior, repeats, width = channel.prior, channel.repeats, channel.spread
-    first, stop = 0, np.int64(prior.size)
+    first, stop = 0, prior.size + 0
     if stop > 2 * LANES:
         middle = rank(prior, pool, centre)
         first = max(min(rank(prior, pool, centre - _REACH * width), middle - 8), middle - _MOST, 0)
         stop = min(max(rank(prior, pool, centre + _REACH * width), middle + 8), middle + _MOST, stop)
     weight, novelty = weigh(prior, pool, (first, stop), centre, width, (repeats.flagged, repeats.key), coder)
     context = min(max(int(-1.5 * log2(novelty) + 0.7), 0), NOVELTY_CONTEXTS // 2 - 1)
-    return Window(first, stop, weight if 1e-30 < weight < 1e30 else 0.0, 2 * context + channel.novelty.was_new)
+    return Window(
+        first, stop, weight if 1e-30 < weight < 1e30 else 0.0, 2 * context + channel.novelty.was_new
+    )
 
 
 @inline
@@ -49,7 +51,9 @@ def index_of(pool: Pool, prior: State, position: float, key: int) -> int:
 @inline
 def code_seen(coder: State, data: Data, channel: State, window: Window, index: int) -> int:
     """Code the index of a value in the window, or -1 for any other value."""
-    if code_bit(coder, data, channel.novelty.chances, window.context, not window.first <= index < window.stop):
+    if code_bit(
+        coder, data, channel.novelty.chances, window.context, not window.first <= index < window.stop
+    ):
         return -1
     length, index = window.stop - window.first, index - window.first
     scale, unit = ((1 << _TOTAL_BITS) - 4096) / window.weight, coder.range >> np.uint64(_TOTAL_BITS)

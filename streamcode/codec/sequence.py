@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamcode.codec.frames import SEQUENCES, End, Frame, Key, salt
-from streamcode.errors import DamagedError, SequenceError
+from streamcode.errors import DamagedError, SequenceError, StreamError, TruncatedError
 
 
 class Admitted(NamedTuple):
@@ -34,7 +34,8 @@ class Sequence:
         self.gaps: list[range] = []  # the latest runs of rows that were never decoded
         self.ended = False
         self._key_check = self._index = self._rows = 0
-        self._usable = self._reported = False
+        self.reported = False  # whether an error has already told of the rows now going missing
+        self._usable = False
 
     def admit(self, frame: Frame) -> Admitted:
         if frame.key:
@@ -51,12 +52,12 @@ class Sequence:
         if frame.rows is not None:
             self._rows = frame.rows
         self.row += self._rows
-        self._usable, self._reported, self.ended = True, False, False
+        self._usable, self.reported, self.ended = True, False, False
         return Admitted(self._rows, self.row - self._rows, values, gap)
 
     def fail(self, admitted: Admitted) -> None:
         """Wait for a keyframe, since the model no longer matches the encoder's."""
-        self.row, self._usable, self._reported = admitted.first_row, False, True
+        self.row, self._usable, self.reported = admitted.first_row, False, True
 
     def end(self, marker: End) -> None:
         if marker.residue:
@@ -69,8 +70,25 @@ class Sequence:
             raise gap
 
     def damage(self, message: str) -> DamagedError:
-        self._reported = True
+        self.reported = True
         return DamagedError(message, self.row if self.key else None)
+
+    def located(self, error: StreamError) -> StreamError:
+        """Add the missing rows to an error that arose in parsing."""
+        self.reported = True
+        return type(error)(str(error), self.row if self.key and not self.ended else None)
+
+    def cut(self) -> StreamError:
+        """The error for bytes that run out between frames, with no end marker."""
+        return self.located(TruncatedError("the stream is cut short: it has no end marker"))
+
+    def require_continuation(self, key: Key) -> None:
+        """In a whole file, each stream starts at row 0 and ends before another starts."""
+        if self.key and not self.ended:
+            if key.stream != self.key.stream:
+                raise self.cut()
+        elif key.row:
+            raise SequenceError("the first frames are lost or out of order", 0, key.row)
 
     def _arrive(self, stream: int, row: int) -> SequenceError | None:
         """Move to a row that a keyframe or end marker names."""
@@ -80,7 +98,7 @@ class Sequence:
                 raise SequenceError(f"the keyframe at row {row} is repeated or late; row {self.row} is due")
             if row > self.row:
                 self.gaps = [*self.gaps[-999:], range(self.row, row)]
-                gap = None if self._reported else SequenceError("frames were lost", self.row, row)
+                gap = None if self.reported else SequenceError("frames were lost", self.row, row)
         self.row = row
         return gap
 
@@ -95,8 +113,8 @@ class Sequence:
             if not (frame.residue ^ salt(self._key_check, index)) >> 16:
                 if index < due:
                     return SequenceError(f"a frame is repeated; row {self.row} is due")
-                self._reported = True
+                self.reported = True
                 return SequenceError(f"{index - due} frame(s) lost or out of order", self.row)
-        if self._reported:
+        if self.reported:
             return SequenceError("waiting for a keyframe", self.row)
         return self.damage("a frame is damaged, or belongs to another keyframe or stream")

@@ -49,10 +49,11 @@ class Splitter:
             return frame
         return None
 
-    def reject(self) -> None:
-        """Distrust the frame just taken, whose length may be wrong too, and search on from inside it."""
-        self._skip(1)
-        self._searching = True
+    def reject(self, damaged: bool = True) -> None:
+        """If the frame just taken is damaged, its length may be wrong too: search on from inside it."""
+        if damaged:
+            self._skip(1)
+            self._searching = True
 
     def _parse(self, final: bool) -> Frame | End | None:
         if size := measure(self._buffer):

@@ -1,4 +1,4 @@
-"""The encoder's choice of a grid for a few recent values. Decoders never run this, so it may change freely."""
+"""The encoder's choice of a grid for a few recent values. Decoders never run it, so it may change."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,6 @@ from streamcode.codec.floats import MOST_PLACES, bits_of, decade, ordered, round
 from streamcode.codec.grid import (
     PLAIN,
     PRINTED,
-    SHORTEST,
     SIGNIFICANT,
     SINGLE,
     Grid,
@@ -108,7 +107,10 @@ def _consider(values: Values, count: int, fields: Values, least: float, grid: Gr
     for index in range(0 if grid.digits or grid.gain else count):
         value = value_of(values[index])
         units = nearest(count_at(grid, grid.scale, value))
-        if ordinary(values[index]) and abs(number_at(grid, grid.scale, float(units)) - value) <= abs(value) * 2e-7:
+        if (
+            ordinary(values[index])
+            and abs(number_at(grid, grid.scale, float(units)) - value) <= abs(value) * 2e-7
+        ):
             first = first if used else units
             step, used = _gcd(step, units - first), used + 1
     if step < 2 or (used - 1) * log2(float(step)) < 12 or used < 4:
@@ -146,7 +148,7 @@ def _spells(value: float, hidden: bool, places: int) -> bool:
 @outline
 def _decimals(values: Values, count: int, hidden: bool) -> tuple[int, int, int]:
     """The most places that any value needs, the most if a few may miss, and the most significant digits."""
-    most = second = third = -_NEVER
+    most = second = -_NEVER
     digits = places = 0
     for index in range(count):
         if ordinary(values[index]) and values[index] << 1:
@@ -154,9 +156,9 @@ def _decimals(values: Values, count: int, hidden: bool) -> tuple[int, int, int]:
             if places != _NEVER:
                 digits = max(digits, places + 1 + decade(value_of(values[index])))
                 if places > most:
-                    most, second, third = places, most, second
+                    most, second = places, most
                 elif second < places < most:
-                    second, third = places, second
+                    second = places
     return most, second, digits
 
 
@@ -192,9 +194,13 @@ def survey_floats(values: Values, count: int, gain: int, fields: Values) -> None
     most, fewer, digits = _decimals(values, count, False)
     widened = _wears(values, count, SINGLE, 0)
     for choice in range(4):
-        dress, places = (PLAIN, 0) if choice == 0 else (choice, min(max(most, 0), MOST_PLACES) * (choice == PRINTED))
+        dress, places = (
+            (PLAIN, 0) if choice == 0 else (choice, min(max(most, 0), MOST_PLACES) * (choice == PRINTED))
+        )
         hidden = dress != PLAIN
-        if hidden and not (widened if dress == SINGLE else digits > 6 and _wears(values, count, dress, places)):
+        if hidden and not (
+            widened if dress == SINGLE else digits > 6 and _wears(values, count, dress, places)
+        ):
             continue
         fine, coarse, figures = _decimals(values, count, True) if hidden else (most, fewer, digits)
         if gain and dress <= SINGLE:

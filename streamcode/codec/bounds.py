@@ -1,0 +1,72 @@
+"""`max_error`: moves each value to a coarser grid, never further than the bound, before lossless coding."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+
+import numpy as np
+
+from streamcode.codec.columns import Array
+from streamcode.codec.layout import Form, Layout
+from streamcode.codec.options import MaxError
+from streamcode.errors import OptionError
+
+
+def check_bounds(max_error: MaxError) -> None:
+    for bound in max_error.values() if isinstance(max_error, Mapping) else [max_error]:
+        if bound is not None and not (isinstance(bound, Real) and 0 <= float(bound) < math.inf):
+            raise OptionError(f"max_error must be a finite number, 0 or more, not {bound!r}")
+
+
+def bounds_of(max_error: MaxError, layout: Layout) -> list[float]:
+    """The bound for each channel; 0 keeps it exact."""
+    numeric = [dtype.kind in "iuf" for dtype in layout.dtypes[: layout.channels]]
+    if layout.form == Form.DATAFRAME:
+        from streamcode.codec import dataframes
+
+        names = dataframes.value_names(layout.container, layout.names)
+    else:
+        names = list(layout.names or range(layout.channels))
+    if not isinstance(max_error, Mapping):
+        return [
+            float(max_error or 0) * (n and name is not None) for name, n in zip(names, numeric, strict=True)
+        ]
+    given: Mapping[object, float] = max_error  # type: ignore[assignment]
+    for name, bound in given.items():
+        if name is None or name not in names:
+            known = ", ".join(repr(name) for name in names if name is not None)
+            raise OptionError(f"max_error names {name!r}, which is not among the columns: {known}")
+        if bound and not numeric[names.index(name)]:
+            raise OptionError(f"max_error names {name!r}, but times, text and bool always stay exact")
+    return [float(given.get(name) or 0) for name in names]
+
+
+def unit_of(bound: float) -> float:
+    """The step for floats. It is a little under twice the bound, so that rounding seldom breaks the bound."""
+    return min(bound, 1e300) * (2 - 2.0**-12)
+
+
+def coarsen(column: Array, bound: float) -> Array:
+    return _coarsen_floats(column, bound) if column.dtype.kind == "f" else _coarsen_integers(column, bound)
+
+
+def _coarsen_integers(column: Array, bound: float) -> Array:
+    limits = np.iinfo(column.dtype)
+    reach = min(int(bound), limits.max // 2 - 1)
+    step = 2 * reach + 1
+    past = column % step
+    down, up = (
+        (past <= reach) & (column >= limits.min + past),
+        (past > reach) & (column <= limits.max - (step - past)),
+    )
+    return np.where(down, column - past, np.where(up, column + (step - past), column)).astype(column.dtype)
+
+
+def _coarsen_floats(column: Array, bound: float) -> Array:
+    unit = unit_of(bound)
+    with np.errstate(all="ignore"):
+        exact = column.astype(np.float64)
+        moved = (np.rint(exact / unit) * unit + 0.0).astype(column.dtype)
+        # A strict comparison also holds for the true difference, whichever way the subtraction rounded.
+        moved = np.where(np.abs(moved - exact) < bound, moved, np.nextafter(moved, column))
+        return np.where(np.abs(moved - exact) < bound, moved, column).astype(column.dtype)

@@ -1,0 +1,89 @@
+"""The layout of a stream of samples: its form and its columns' names and types, as keyframes hold them."""
+
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamcode.codec.plan import PLAN_BYTES, Plan, read_plan
+from streamcode.codec.wire import Cursor, sized, varint
+from streamcode.errors import DamagedError, DataError, TruncatedError
+
+MAX_CHANNELS = 1 << 15
+Dtype = np.dtype[Any]
+
+_UNITS = ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns", "ps", "fs", "as")
+_NAMES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "U", "S", "T", "O"]
+_NAMES += [f"{kind}8[{unit}]" for kind in "Mm" for unit in _UNITS]
+_DTYPES = [np.dtype(name).newbyteorder("<") if name != "T" else np.dtype(name) for name in _NAMES]
+_CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
+_BIG_ENDIAN = 64
+
+
+class Form(IntEnum):
+    VECTOR = 0  # a 1-D array
+    MATRIX = 1  # rows x channels
+    MAPPING = 2
+    DATAFRAME = 3  # a mapping, with a `container` that says how to rebuild the data frame
+
+
+class Layout(NamedTuple):
+    """Fixed-width text has a dtype of no width here, since each frame may have its own."""
+
+    form: Form
+    names: tuple[str, ...]
+    dtypes: tuple[Dtype, ...]  # one a channel; a matrix with no channels keeps one all the same
+    channels: int
+    container: bytes = b""
+
+    def describe(self) -> str:
+        if self.form < Form.MAPPING:
+            return f"an array of {self.dtypes[0]}" + f" with {self.channels} channels" * self.form
+        return "columns " + ", ".join(f"{n!r} ({d})" for n, d in zip(self.names, self.dtypes, strict=True))
+
+
+def is_text(dtype: Dtype) -> bool:
+    return dtype.kind in "USTO"
+
+
+def dtype_code(dtype: Dtype, name: str) -> int:
+    big = dtype.str[0] == ">"
+    code = _CODES.get(dtype.newbyteorder("<") if big else dtype)
+    if code is None:
+        raise DataError(f"{name} has the unsupported type {dtype}: use integers, floats, bool, times or text")
+    return code + _BIG_ENDIAN * big
+
+
+@lru_cache(64)
+def write_layout(layout: Layout, plan: Plan) -> bytes:
+    head = plan.code.to_bytes(PLAN_BYTES, "little") + varint(layout.channels << 2 | layout.form)
+    if layout.form < Form.MAPPING:
+        return head + bytes((dtype_code(layout.dtypes[0], "the array"),))
+    for name, dtype in zip(layout.names, layout.dtypes, strict=True):
+        head += bytes((dtype_code(dtype, f"column {name!r}"),)) + sized(name.encode(errors="surrogatepass"))
+    return head + layout.container
+
+
+@lru_cache(64)
+def read_layout(content: bytes) -> tuple[Layout, Plan]:
+    cursor = Cursor(content)
+    try:
+        plan = read_plan(int.from_bytes(cursor.take(PLAN_BYTES), "little"))
+        channels, form = divmod(cursor.varint(MAX_CHANNELS << 2 | 3), 4)
+        if form < Form.MAPPING:
+            if form == Form.VECTOR and channels != 1:
+                raise ValueError
+            return Layout(Form(form), (), (_read_dtype(cursor),) * max(channels, 1), channels), plan
+        columns = [
+            (_read_dtype(cursor), str(cursor.sized(), "utf-8", "surrogatepass")) for _ in range(channels)
+        ]
+    except (TruncatedError, IndexError, ValueError, TypeError):
+        raise DamagedError("a keyframe is damaged: its columns make no sense") from None
+    names, dtypes = tuple(name for _, name in columns), tuple(dtype for dtype, _ in columns)
+    return Layout(Form(form), names, dtypes, channels, bytes(cursor.rest())), plan
+
+
+def _read_dtype(cursor: Cursor) -> Dtype:
+    big, code = divmod(cursor.take(1)[0], _BIG_ENDIAN)
+    return _DTYPES[code].newbyteorder(">") if big else _DTYPES[code]

@@ -1,0 +1,70 @@
+"""The options of a codec, and the plan that they lead to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from streamcode.codec.layout import Layout
+from streamcode.codec.plan import Plan
+from streamcode.errors import OptionError
+from streamcode.model.hill import GAUSSIAN, LEARNT
+from streamcode.model.width import CONSTANT, ERRORS, VALUES
+
+MaxError = float | Mapping[str, float] | Mapping[int, float] | None
+_CHOICES = {
+    "level": ("fast", "default", "max"),
+    "criterion": ("information", "squared-error"),
+    "width": ("errors", "values"),
+    "hill": ("learnt", "gaussian"),
+    "dictionaries": (None, 1, 2, 4, 8, 16, 32),
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """What the user chose for the model. `width`, `hill` and `dictionaries` select the theory's own coder."""
+
+    level: str = "default"
+    criterion: str = "information"
+    width: str = "errors"
+    hill: str = "learnt"
+    dictionaries: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise OptionError(
+                    f"{name} must be one of {', '.join(map(str, choices))}, not {getattr(self, name)!r}"
+                )
+        if self.criterion == "squared-error" and self.width != "errors":
+            raise OptionError(
+                "width='values' needs criterion='information': squared error has one running width"
+            )
+        if self.level == "fast" and (self.width, self.hill, self.dictionaries) != ("errors", "learnt", None):
+            raise OptionError("width, hill and dictionaries need level 'default' or 'max'")
+
+    def plan(self, channels: int, signal: bool) -> Plan:
+        """The plan for linked channels: of one `signal` sampled evenly, or else the columns of a table."""
+        if self.level == "fast" or channels > 2048:
+            plan = Plan(prior=5)
+        elif not signal:
+            plan = Plan(row=int(channels > 2))
+        elif channels <= 2:
+            plan = Plan(own=4 - channels, near=channels - 1)
+        else:
+            plan = Plan(own=2, row=1, levels=int(channels > 4))
+        if channels > 64:
+            plan = plan._replace(prior=min(plan.prior, 8))
+        if self.criterion == "squared-error":
+            plan = plan._replace(weighting=0, width=CONSTANT, prior=0)
+        else:
+            plan = plan._replace(width=VALUES if self.width == "values" else ERRORS)
+        if self.hill == "gaussian":
+            plan = plan._replace(prior=0, weighting=4 if plan.weighting else 0)
+        levels = (self.dictionaries or 0).bit_length()
+        return plan._replace(hill=GAUSSIAN if self.hill == "gaussian" else LEARNT, dictionaries=levels)
+
+
+@lru_cache(64)
+def plan_for(model: Model, layout: Layout) -> Plan:
+    return model.plan(layout.channels, signal=len(set(layout.dtypes)) == 1)
