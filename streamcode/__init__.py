@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from streamcode.codec.encoder import Encoder as Encoder
     from streamcode.forecast.base import Forecast as Forecast
     from streamcode.forecast.duel import diebold_mariano as diebold_mariano
+    from streamcode.forecast.fit import fit as fit
+    from streamcode.forecast.forecaster import Forecaster as Forecaster
+    from streamcode.forecast.forecaster import backtest as backtest
     from streamcode.forecast.scoreboard import Scoreboard as Scoreboard
     from streamcode.forecast.scores import Scores as Scores
     from streamcode.forecast.scores import score as score
@@ -33,6 +36,9 @@ _HOMES: dict[str, str] = {
     "Encoder": "streamcode.codec.encoder",
     "Decoder": "streamcode.codec.decoder",
     "Forecast": "streamcode.forecast.base",
+    "Forecaster": "streamcode.forecast.forecaster",
+    "backtest": "streamcode.forecast.forecaster",
+    "fit": "streamcode.forecast.fit",
     "Scoreboard": "streamcode.forecast.scoreboard",
     "Scores": "streamcode.forecast.scores",
     "score": "streamcode.forecast.scores",

@@ -1,0 +1,184 @@
+"""`Forecaster`, which follows one series, and `backtest`, which records what it would have said."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamcode.forecast import saved
+from streamcode.forecast.arrays import Floats
+from streamcode.forecast.base import Forecast
+from streamcode.forecast.checks import LARGEST, as_series, whole_number
+from streamcode.forecast.hills import Hills
+from streamcode.forecast.many import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_MARKS, NO_ROWS, predict
+from streamcode.forecast.online.kernels import Records, run
+from streamcode.forecast.online.layout import model_of, new_model
+from streamcode.forecast.online.tables import ENTRY
+from streamcode.forecast.seasons import find_seasons
+from streamcode.forecast.settings import Inputs, Lag, Settings
+from streamcode.model.hill import HILL
+
+HISTORY = 8192  # samples in which seasons are sought
+_FIRST_SEARCH = 32
+_BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample
+_PRIOR_SAMPLES = 1024
+_SCALARS = (float, int, np.int64)
+
+
+class Forecaster:
+    """Learns a series as it comes, and gives the distribution of its next samples.
+
+    `criterion` is "information", under which the width changes with the series, or "squared-error".
+    `order` is the number of latest steps from which the next is predicted. `seasons` are periods in
+    samples, or "auto" to find them. Each of `lags` is a number of rows back in the series itself, or an
+    input's name and a number of rows back in that; an input that none names is read one row back.
+
+    >>> forecaster = Forecaster()
+    >>> forecaster.update([3.0, 3.5, 3.25, 3.75])
+    >>> forecaster.forecast(horizon=3).quantile([0.05, 0.5, 0.95]).shape
+    (3, 3)
+    """
+
+    def __init__(
+        self,
+        criterion: str = "information",
+        *,
+        order: int = 12,
+        seasons: Literal["auto"] | int | Iterable[int] | None = "auto",
+        lags: Iterable[Lag] = (),
+    ) -> None:
+        self._settings = Settings.checked(criterion, order, seasons, lags)
+        self._found: tuple[int, ...] = ()
+        self._count = 0
+        self._waiting: list[float] = []
+        self._history = np.empty((0, 1))  # the latest samples, each followed by its inputs
+        self._models = np.empty((0, 0))
+        self._climbs = True
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The periods in use, given or found."""
+        self._catch_up()
+        return self._settings.plan(self._found).seasons
+
+    def update(self, values: ArrayLike, inputs: Inputs | None = None) -> None:
+        """Take in one sample or many, with NaN for a gap, and the rows of the inputs that came with them."""
+        alone = inputs is None and not self._settings.inputs
+        if alone and isinstance(values, _SCALARS) and not abs(float(values)) > LARGEST:
+            self._waiting.append(float(values))
+            if len(self._waiting) >= _BATCH:
+                self._catch_up()
+        else:
+            self._catch_up()
+            self._feed(self._rows(values, inputs))
+
+    def forecast(self, horizon: int = 1) -> Forecast:
+        """The next `horizon` samples, one an entry. They are missing until a sample has been seen."""
+        horizons = np.arange(1, whole_number("horizon", horizon, 1, MAX_HORIZON) + 1)
+        self._catch_up()
+        forecast = predict(self._models if self._count else self._fresh(), np.zeros_like(horizons), horizons)
+        forecast.history = self._history[-_PRIOR_SAMPLES:, 0]
+        return forecast
+
+    def save(self) -> bytes:
+        """The whole state, from which `load` goes on exactly as this forecaster would."""
+        self._catch_up()
+        return saved.pack(self._settings, self._found, self._count, self._history, self._models)
+
+    @classmethod
+    def load(cls, state: bytes) -> Self:
+        forecaster = cls()
+        forecaster._settings, forecaster._found, forecaster._count, forecaster._history, models = (
+            saved.unpack(state)
+        )
+        if models is None:  # saved by a release with another model
+            forecaster._relearn()
+        else:
+            forecaster._models = models
+        return forecaster
+
+    def _rows(self, values: ArrayLike, inputs: Inputs | None) -> Floats:
+        series = as_series(values)
+        settings, columns = self._settings.with_inputs(inputs, len(series), first=not self._count)
+        self._settings = settings
+        return np.column_stack([series, *columns]) if columns else series[:, None]
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            rows, self._waiting = np.array(self._waiting, np.float64)[:, None], []
+            self._feed(rows)
+
+    def _fresh(self) -> Floats:
+        pool = new_model(self._settings.plan(self._found))
+        model_of(pool)["climbs"] = self._climbs
+        return pool[None]
+
+    def _relearn(self) -> None:
+        self._models = self._fresh()
+        self._run(self._history, 1, NO_ENTRIES, NO_HILLS)
+
+    def _run(self, rows: Floats, horizon: int, entries: Records, hills: Records) -> int:
+        values = np.require(rows[:, 0], None, ["C", "W"])
+        return run(
+            self._models,
+            NO_ROWS,
+            values,
+            np.require(rows, None, ["C", "W"]),
+            horizon,
+            entries,
+            hills,
+            NO_MARKS,
+        )
+
+    def _feed(self, rows: Floats, horizon: int = 1, entries: Records = NO_ENTRIES) -> Records:
+        """Run rows through the model, stopping at fixed counts to look for seasons, and return the hills.
+
+        The stops make the result the same however the samples are split among calls.
+        """
+        if not self._count:
+            self._models, self._history = self._fresh(), rows[:0]
+        room, hills, start, used = np.empty(min(len(entries), HISTORY), HILL), [], 0, 0
+        while start < len(rows):
+            search = max(1 << self._count.bit_length(), _FIRST_SEARCH)
+            search = min(search, (self._count // HISTORY + 1) * HISTORY)
+            part = slice(start, min(start + search - self._count, len(rows)))
+            written = self._run(rows[part], horizon, entries[part], room)
+            if written:
+                entries["hill"][part] += used
+                hills.append(room[:written].tobytes())
+            self._history = np.concatenate([self._history, rows[part]])[-HISTORY:]
+            start, used, self._count = part.stop, used + written, self._count + part.stop - start
+            if self._count == search and self._settings.searches:
+                found = find_seasons(self._history[:, 0].copy(), self._found)
+                if not set(found) <= set(self._settings.plan(self._found).seasons):
+                    self._found = found
+                    self._relearn()
+        return np.frombuffer(bytearray().join(hills), HILL)
+
+
+def backtest(
+    values: ArrayLike,
+    horizon: int = 1,
+    criterion: str = "information",
+    *,
+    order: int = 12,
+    seasons: Literal["auto"] | int | Iterable[int] | None = "auto",
+    lags: Iterable[Lag] = (),
+    inputs: Inputs | None = None,
+) -> Forecast:
+    """Forecast every sample as a `Forecaster` with these options would have, `horizon` steps before.
+
+    Entry t has seen `values[: t - horizon + 1]` only, and as many rows of the inputs. It is missing if those
+    hold no sample.
+    """
+    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+    forecaster = Forecaster(criterion, order=order, seasons=seasons, lags=lags)
+    rows = forecaster._rows(values, inputs)
+    forecaster._climbs = horizon > 1 or bool(np.isnan(rows[:, 0]).any())  # one step ahead needs no rungs
+    entries = np.empty(len(rows), ENTRY)
+    entries[: horizon - 1] = (np.nan, np.nan, 0, 0)
+    hills = forecaster._feed(rows[: max(len(rows) - horizon + 1, 0)], horizon, entries[horizon - 1 :])
+    forecast = Hills(entries, hills if len(hills) else np.zeros(1, HILL))
+    forecast.horizon = horizon
+    return forecast

@@ -1,0 +1,145 @@
+"""The features from which the next step is predicted.
+
+In order: the latest sample's distance from three running means, a constant, the latest steps, eight for
+each season, and two for each lag of an input. All are built from steps, so a series may sit at any level.
+
+A season has two profiles of the step at each phase: that of the last cycle, and a mean over several. Each
+gives its step for the coming phase, and how the series has strayed from it: at the last step, over
+several, and over about a cycle.
+"""
+
+import numpy as np
+
+from streamcode.forecast.online.layout import (
+    BINS,
+    LAG_SIZE,
+    LEVELS,
+    SEASON_SIZE,
+    SEASONAL,
+    WET_BINS,
+    lag_in,
+    season_in,
+)
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import clamp
+from streamcode.state import Pool
+
+CONSTANT_FEATURE = 3
+WIDTH_BINS, CHANCE_BINS, AMOUNT_BINS = 0, BINS, BINS + WET_BINS
+FAINT = 1e-100  # keeps what only decays out of the subnormal range
+_MEMORIES = (6, 48, 1024)
+_CYCLES = 6  # that the mean profile remembers
+_BIN_CYCLES = 32
+_BIN_DOUBT = 12  # a bin starts with this many samples of no departure
+
+
+@inline
+def move_on(model: State, pool: Pool, at: int, time: int, step: float, shift: float) -> None:
+    """Make a step part of the features at `at`. The series moved by `shift`: more, after a gap."""
+    for index in range(len(_MEMORIES)):
+        keep = 1 - 1 / _MEMORIES[index] if time >= _MEMORIES[index] else time / (time + 1)
+        pool[np.uint64(at + index)] = (pool[np.uint64(at + index)] + shift) * keep + FAINT
+    for index in range(LEVELS, LEVELS + model.order):
+        pool[np.uint64(at + index)], step = step, pool[np.uint64(at + index)]
+    if model.seasons:
+        _stray(model, pool, at, time, shift)
+
+
+@outline
+def _stray(model: State, pool: Pool, at: int, time: int, shift: float) -> None:
+    for index in range(model.seasons):
+        period = season_in(pool, model.seasons_at + index * SEASON_SIZE).period
+        if time > period:
+            first = at + LEVELS + model.order + index * SEASONAL
+            for profile in (first, first + SEASONAL // 2):
+                pool[profile + 1] = pool[at + LEVELS] - pool[profile]
+                pool[profile + 2] = pool[profile + 2] * 0.75 + (shift - pool[profile]) + FAINT
+                pool[profile + 3] = (
+                    pool[profile + 3] * (1 - 1 / (period + 16)) + (shift - pool[profile]) + FAINT
+                )
+
+
+@outline
+def look_up(model: State, pool: Pool, at: int, time: int, ahead: int) -> None:
+    """Fill in the features of sample `time` that come from the seasons and the inputs."""
+    at += LEVELS + model.order
+    for index in range(model.seasons):
+        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
+        phase = season.at + 2 * (time % season.period)
+        pool[at], pool[at + SEASONAL // 2] = pool[phase], pool[phase + 1]
+        at += SEASONAL
+    for index in range(model.lags):
+        lag = lag_in(pool, model.lags_at + index * LAG_SIZE)
+        pool[at] = _distance(lag, pool, time - ahead, time - lag.back)
+        pool[at + 1] = pool[at] - _distance(lag, pool, time - ahead, time - lag.back - 1)
+        at += 2
+
+
+@inline
+def _distance(lag: State, pool: Pool, known: int, time: int) -> float:
+    """An input's distance from its mean. Beyond the `known` rows it fades as its own past suggests."""
+    if time < known:
+        return float(pool[lag.at + time % (lag.back + 1)])
+    return float(pool[lag.at + (known - 1) % (lag.back + 1)] * _persistence(lag) ** (time - known + 1.0))
+
+
+@inline
+def _persistence(lag: State) -> float:
+    return float(clamp(lag.product / lag.square, 0, 1))
+
+
+@outline
+def learn_profiles(model: State, pool: Pool, time: int, step: float) -> None:
+    for index in range(model.seasons):
+        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
+        phase = season.at + 2 * (time % season.period)
+        pool[phase] = step
+        pool[phase + 1] += (step - pool[phase + 1]) / min((time - 1) // season.period + 1, _CYCLES) + FAINT
+
+
+@outline
+def learn_inputs(model: State, pool: Pool, time: int, inputs: Pool) -> None:
+    """Take in one row of the inputs."""
+    for index in range(model.lags):
+        lag = lag_in(pool, model.lags_at + index * LAG_SIZE)
+        value, before = inputs[lag.column], pool[lag.at + (time - 1) % (lag.back + 1)]
+        distance = before * _persistence(lag)
+        if not np.isnan(value):
+            lag.seen += 1
+            share = 1 / min(lag.seen, _MEMORIES[-1])
+            if lag.seen == 1:
+                lag.mean = value
+            distance = value - lag.mean
+            if lag.size == 0:  # the first distance is the unit
+                lag.size = abs(distance)
+            if lag.size > 0:
+                limit = 64 * np.sqrt(max(lag.square / share if lag.moves < 8 else lag.square, 1e-6))
+                distance = clamp(distance / lag.size, -limit - 1, limit + 1)
+                lag.moves += 1
+                lag.mean += distance * share * lag.size
+                distance *= 1 - share
+                lag.square += (distance * distance - lag.square) * share + FAINT
+                lag.product += (distance * before - lag.product) * share + FAINT
+        pool[lag.at + time % (lag.back + 1)] = distance
+
+
+@inline
+def _bin(model: State, pool: Pool, first: int, time: int) -> tuple[int, float]:
+    """Where the sum and count of a part of the first season lie, and how many samples it gets a cycle."""
+    period = season_in(pool, model.seasons_at).period
+    bins = min(period, BINS if first == WIDTH_BINS else WET_BINS)
+    return model.bins_at + 2 * (first + time % period * bins // period), period / bins
+
+
+@outline
+def departure(model: State, pool: Pool, first: int, time: int) -> float:
+    """The mean of what `learn_departure` was given at this time of the season, or 0 if there is none."""
+    at, _ = _bin(model, pool, first, time)
+    return float(pool[at] / (pool[at + 1] + _BIN_DOUBT))
+
+
+@outline
+def learn_departure(model: State, pool: Pool, first: int, time: int, value: float) -> None:
+    at, samples = _bin(model, pool, first, time)
+    keep = 1 - 1 / (max(samples, 4.0) * _BIN_CYCLES)
+    pool[at], pool[at + 1] = pool[at] * keep + value + FAINT, pool[at + 1] * keep + 1

@@ -1,0 +1,95 @@
+"""What Python calls: runs of samples through models, and forecasts out of them.
+
+`models` has one series' pool a row. Forecasts are written to `entries`, and the hills that they point to
+to `hills`, which needs a place for each entry.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.forecast.arrays import Floats, Rows
+from streamcode.forecast.checks import LARGEST
+from streamcode.forecast.online.layout import model_in, past_in
+from streamcode.forecast.online.model import end_walk, take, walk, zero_of
+from streamcode.forecast.online.tables import chance_to, hill_for
+from streamcode.jit import State, bare_kernel, inline, outline
+from streamcode.state import Pool
+
+Records = NDArray[Any]
+_SETTLED = 8  # samples, before which a surprise would only measure the first guess
+_GOLDEN = 0.6180339887498949
+
+
+@bare_kernel
+def run(
+    models: Floats,
+    rows: Rows,
+    values: Floats,
+    inputs: Floats,
+    horizon: int,
+    entries: Records,
+    hills: Records,
+    marks: Floats,
+) -> int:
+    """Give sample i to the model in row `rows[i]`, or to the first if `rows` is empty.
+
+    Before that, if there are `entries`, write the forecast `horizon` steps ahead, and if there are `marks`,
+    the sample's surprise and PIT. Return the number of hills written.
+    """
+    used, latest = 0, (-1, 0, 0)
+    for index in range(len(values)):
+        row = rows[index] if len(rows) else 0
+        pool = models[row]
+        model, value = model_in(pool, 0), values[index] if abs(values[index]) <= LARGEST else np.nan
+        if len(entries):
+            past = past_in(pool, model.past_at if horizon == 1 else model.spare_at)
+            if horizon > 1:
+                walk(model, pool, 0, horizon)
+            if latest != (row, model.edition, past.gap):
+                hill_for(model, pool, past.gap + 1, hills[used])
+                used, latest = used + 1, (row, model.edition, past.gap)
+            _write(model, past, entries[index], used - 1)
+            if horizon > 1:
+                end_walk(model, pool)
+        if len(marks):
+            marks[0, index], marks[1, index] = _mark(model, pool, value, hills[used])
+        take(model, pool, value, inputs[index if model.lags else 0])
+    return used
+
+
+@bare_kernel
+def look_ahead(models: Floats, rows: Rows, horizons: Rows, entries: Records, hills: Records) -> None:
+    """Write forecasts. Those of one model share their work if they come together, nearest first."""
+    done = 0
+    for index in range(len(rows)):
+        pool = models[rows[index]]
+        model = model_in(pool, 0)
+        walk(model, pool, done, horizons[index])
+        past, done = past_in(pool, model.spare_at), horizons[index]
+        hill_for(model, pool, past.gap + 1, hills[index])
+        _write(model, past, entries[index], index)
+        if index + 1 == len(rows) or rows[index + 1] != rows[index] or horizons[index + 1] < done:
+            end_walk(model, pool)
+            done = 0
+
+
+@inline
+def _write(model: State, past: State, entry: State, hill: int) -> None:
+    entry.centre, entry.width, entry.zero, entry.hill = past.centre, past.width, zero_of(model, past), hill
+
+
+@outline
+def _mark(model: State, pool: Pool, value: float, hill: State) -> tuple[float, float]:
+    """Judge a sample as the cell of the finest step around it, so that rounded series are judged fairly."""
+    past = past_in(pool, model.past_at)
+    if np.isnan(value) or model.seen < _SETTLED:
+        return np.nan, np.nan
+    hill_for(model, pool, past.gap + 1, hill)
+    zero = zero_of(model, past) if value >= 0 else -1.0
+    half = min(model.finest, abs(value - past.last) if value != past.last else np.inf) / 2
+    low = chance_to(hill, past.centre, past.width, zero, value - half)
+    high = chance_to(hill, past.centre, past.width, zero, value + half)
+    place = past.time * _GOLDEN % 1
+    return 0 - np.log2(max(min(2 * high, 2 * (1 - low), 1.0), 2.0**-52)), low + (high - low) * place

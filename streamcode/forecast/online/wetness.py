@@ -1,0 +1,100 @@
+"""Series that are often exactly 0 and never less, such as rain, sales and sunlight.
+
+A sample above 0 is *wet*. One regression gives the chance of that, and another how large a wet sample
+will be. The second takes the place of the steps if it does as well as staying at the last wet sample.
+
+Features: a constant; whether the last sample was wet; its size, squashed below 1; that squared; three
+running means of these; a wet spell; then the season's chance and amount, and the inputs.
+"""
+
+from streamcode.forecast.online.features import AMOUNT_BINS, CHANCE_BINS, FAINT, departure, learn_departure
+from streamcode.forecast.online.layout import LEVELS, PAST_SIZE, SEASONAL, WETNESS, past_in
+from streamcode.forecast.online.regression import apply, teach
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import clamp
+from streamcode.state import Pool
+
+_ONE, _WET, _SIZE, _SQUARE, _WET_LATELY, _SIZE_LATELY, _SIZE_LONG, _SPELL = range(WETNESS)
+_MEMORY = 2048
+
+
+@inline
+def _features(model: State, at: int) -> int:
+    return int(at + PAST_SIZE + 2 * model.steps.solver.order)
+
+
+@outline
+def foresee_wetness(model: State, pool: Pool, at: int) -> None:
+    """Set the chance and the amount of the past at `at`."""
+    past, features = past_in(pool, at), _features(model, at)
+    pool[features + _ONE], rest = 1, features + WETNESS
+    if model.seasons:
+        pool[rest] = departure(model, pool, CHANCE_BINS, past.time)
+        pool[rest + 1] = departure(model, pool, AMOUNT_BINS, past.time)
+        rest += 2
+    inputs = at + PAST_SIZE + LEVELS + model.order + model.seasons * SEASONAL
+    for index in range(2 * model.lags):
+        pool[rest + index] = pool[inputs + index]
+    share = clamp(model.wet_share, 0.02 / model.seen, 1 - 0.02 / model.seen)
+    margin = min(share, 1 - share) * 0.05
+    past.wet = clamp(share + apply(model.chance, pool, features), max(margin, share * 0.02), 1 - margin)
+    past.amount = clamp(1 + apply(model.amounts, pool, features), 0.25, 8)
+
+
+@outline
+def move_wetness(model: State, pool: Pool, at: int, wet: float, amount: float) -> None:
+    """Make a sample part of the features; `wet` is its chance, if it is not known."""
+    features, size = _features(model, at), amount / (amount + 1)
+    pool[features + _WET], pool[features + _SIZE] = wet, wet * size
+    pool[features + _SQUARE] = wet * size * size
+    pool[features + _WET_LATELY] += (wet - pool[features + _WET_LATELY]) * (1 / 12) + FAINT
+    pool[features + _SIZE_LATELY] += (wet * size - pool[features + _SIZE_LATELY]) * (1 / 4) + FAINT
+    pool[features + _SIZE_LONG] += (wet * size - pool[features + _SIZE_LONG]) * (1 / 40) + FAINT
+    pool[features + _SPELL] = wet * pool[features + _WET_LATELY]
+
+
+@outline
+def learn_wetness(model: State, pool: Pool, value: float) -> None:
+    """Take in a sample that is not negative, before the past moves on."""
+    past, features, wet = past_in(pool, model.past_at), _features(model, model.past_at), 1.0 * (value > 0)
+    if model.zeros:
+        weight = 1 / (past.wet * (1 - past.wet) + 0.15) if model.weighted else 4.0
+        teach(model.chance, pool, features, wet - model.wet_share, wet - past.wet, weight)
+        if model.seasons:
+            learn_departure(model, pool, CHANCE_BINS, past.time, wet - model.wet_share)
+    else:  # this is the first 0
+        model.zeros, model.wet_share, model.wet_mean = True, 1.0, past.last
+    model.wet_share += (wet - model.wet_share) / min(model.seen + 1, _MEMORY) + FAINT
+    amount = 0.0
+    if value > 0:
+        if model.wet_mean == 0:
+            model.wet_mean = value
+        amount = min(value / model.wet_mean, 64.0)
+        _learn_amount(model, pool, past, features, amount)
+    move_wetness(model, pool, model.past_at, wet, amount)
+
+
+@inline
+def _learn_amount(model: State, pool: Pool, past: State, features: int, amount: float) -> None:
+    tamed = min(amount, 4 * past.amount)
+    weight = 1 / (past.amount * past.amount) if model.weighted else 1.0
+    teach(model.amounts, pool, features, tamed - 1, tamed - past.amount, weight)
+    if model.seasons:
+        learn_departure(model, pool, AMOUNT_BINS, past.time, min(amount, 4.0) - 1)
+    if past.last > 0 and not past.gap:
+        model.runs += 1
+        share = 1 / min(model.runs + 4, 256)
+        model.step_miss += (abs(amount - min(past.last / model.wet_mean, 64.0)) - model.step_miss) * share
+        model.amount_miss += (abs(amount - 1) - model.amount_miss) * share
+    model.wets += 1
+    model.wet_mean *= 1 + (amount - 1) / min(model.wets + 1, _MEMORY // 2)
+
+
+@inline
+def is_bursty(model: State) -> bool:
+    """Whether amounts should stand in for steps. It takes clear evidence to change."""
+    if not model.zeros or model.wet_mean == 0:
+        return False
+    if model.bursty:
+        return bool(model.wet_share < 0.97 and model.step_miss >= 0.65 * model.amount_miss)
+    return bool(model.wet_share < 0.94 and model.step_miss >= 0.8 * model.amount_miss)

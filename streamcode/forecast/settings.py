@@ -1,0 +1,91 @@
+"""A forecaster's options, checked, and the plan of the model that they call for."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamcode.errors import DataError, OptionError
+from streamcode.forecast.arrays import Floats, floats
+from streamcode.forecast.checks import CRITERIA, as_series, one_of, whole_number
+from streamcode.forecast.online.layout import Plan
+
+Lag = int | tuple[str | int, int]
+Inputs = Mapping[Any, ArrayLike] | ArrayLike  # by name, or as rows by columns named 0, 1, ...
+
+MAX_ORDER = 32
+MAX_SEASONS = 8
+MAX_LAGS = 64
+MAX_PERIOD = 1_000_000
+
+
+class Settings(NamedTuple):
+    criterion: str
+    order: int
+    searches: bool  # for seasons
+    seasons: tuple[int, ...]
+    lags: tuple[tuple[str, int], ...]
+    inputs: tuple[str, ...]
+
+    @classmethod
+    def checked(cls, criterion: str, order: int, seasons: Any, lags: Any) -> Self:
+        one_of("criterion", criterion, CRITERIA)
+        order = whole_number("order", order, 1, MAX_ORDER)
+        searches = isinstance(seasons, str) and seasons == "auto"
+        given = () if searches or seasons is None else _several(seasons)
+        periods = [whole_number("a season", period, 2, MAX_PERIOD) for period in given]
+        named = []
+        for lag in _several(lags):
+            if isinstance(lag, tuple | list) and len(lag) == 2:
+                named.append((str(lag[0]), whole_number(f"the lag of {lag[0]!r}", lag[1], 1, MAX_PERIOD)))
+            elif (back := whole_number("a lag", lag, 1, MAX_PERIOD)) <= MAX_ORDER:
+                order = max(order, back)
+            else:  # a season's features hold that sample and the one before it
+                periods.append(back)
+        if len(set(periods)) > MAX_SEASONS:
+            raise OptionError(f"at most {MAX_SEASONS} seasons, or own lags beyond {MAX_ORDER}, can be given")
+        names = tuple(dict.fromkeys(name for name, _ in named))
+        return cls(criterion, order, searches, tuple(sorted(set(periods))), _few(named), names)
+
+    def plan(self, found: tuple[int, ...]) -> Plan:
+        lags = tuple((self.inputs.index(name) + 1, back) for name, back in self.lags)
+        seasons = tuple(dict.fromkeys(found + self.seasons))
+        return Plan(self.criterion == "information", self.order, seasons, lags)
+
+    def with_inputs(self, inputs: Inputs | None, rows: int, first: bool) -> tuple[Self, list[Floats]]:
+        """The inputs' columns, in order. The `first` rows decide which inputs there are."""
+        given = {} if inputs is None else _by_name(inputs, rows)
+        settings = self
+        if first and (added := [name for name in given if name not in self.inputs]):
+            lags = _few([*self.lags, *((name, 1) for name in added)])
+            settings = self._replace(lags=lags, inputs=(*self.inputs, *added))
+        if set(given) != set(settings.inputs):
+            raise DataError(f"the inputs must be {list(settings.inputs)} on every row, not {list(given)}")
+        columns = [as_series(given[name], f"input {name!r}") for name in settings.inputs]
+        for name, column in zip(settings.inputs, columns, strict=True):
+            if len(column) != rows:
+                raise DataError(f"input {name!r} has {len(column):,} rows, but there are {rows:,} values")
+        return settings, columns
+
+
+def _several(given: Any) -> Iterable[Any]:
+    return [given] if isinstance(given, str | Integral) or not isinstance(given, Iterable) else given
+
+
+def _few(lags: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+    if len(set(lags)) > MAX_LAGS:
+        raise OptionError(f"the inputs can have at most {MAX_LAGS} lags in all, not {len(set(lags)):,}")
+    return tuple(dict.fromkeys(lags))
+
+
+def _by_name(inputs: Any, rows: int) -> dict[str, ArrayLike]:
+    if hasattr(inputs, "columns"):  # a data frame
+        return {str(name): inputs[name] for name in inputs.columns}
+    if isinstance(inputs, Mapping):
+        return {str(name): column for name, column in inputs.items()}
+    array = floats(inputs, "inputs")
+    if array.ndim < 2:
+        array = array.reshape((1, -1) if rows == 1 else (-1, 1))
+    return {str(index): column for index, column in enumerate(np.swapaxes(array, 0, 1))}
