@@ -1,5 +1,6 @@
 """Arrow arrays as a table's columns, and tests on cells of text."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamcode.codec.dataframes.buffers import as_arrow, as_mask, as_numpy, numpy_dtype, whole
-from streamcode.files.table import Column
+from streamcode.codec.dataframes.buffers import (
+    as_arrow,
+    as_binary,
+    as_mask,
+    as_numpy,
+    bitmap,
+    numpy_dtype,
+    whole,
+)
+from streamcode.errors import DataError
+from streamcode.files.table import Column, Table, distinct_names
 
 Cells = Any  # an Arrow array of strings, with no nulls
 
@@ -54,8 +64,29 @@ def _values(array: Any) -> Column:
 
 
 def from_column(column: Column) -> Any:
-    """Turn a column into an Arrow array, in which NaT, None and masked values are null."""
-    if column.dtype.kind in "iuf" and not np.ma.isMaskedArray(column):
-        native = column.astype(column.dtype.newbyteorder("="), copy=False)
+    """Turn a column into an Arrow array, in which NaT and None are null."""
+    if column.dtype.kind in "OUST":
+        values = column.tolist()
+        if not all(value is None or isinstance(value, str | bytes) for value in values):
+            return pa.array(values, from_pandas=True)
+        array = as_binary([value.encode() if isinstance(value, str) else value for value in values])
+        return array if column.dtype.kind == "S" else array.cast(pa.string())
+    if column.dtype.kind not in "biufMm" or column.dtype.itemsize > 8:
+        raise DataError(f"values of type {column.dtype} fit only in an npy file")
+    native = column.astype(column.dtype.newbyteorder("="), copy=False)
+    if native.dtype.kind not in "Mm":
         return as_arrow(native, pa.from_numpy_dtype(native.dtype))
-    return pa.array(column, from_pandas=column.dtype.kind in "MmO")
+    unit, step = np.datetime_data(native.dtype)
+    if unit not in ("s", "ms", "us", "ns") or step != 1:
+        native = native.astype(f"{native.dtype.kind}8[{unit if unit in ('ms', 'us', 'ns') else 's'}]")
+    return as_arrow(native, pa.from_numpy_dtype(native.dtype), bitmap(~np.isnat(native)))
+
+
+def from_columns(columns: Mapping[str, Column]) -> Any:
+    return pa.Table.from_arrays([from_column(column) for column in columns.values()], list(map(str, columns)))
+
+
+def to_table(table: Any) -> Table:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return Table(zip(distinct_names(table.column_names), map(to_column, table.columns), strict=True))

@@ -36,6 +36,8 @@ def type_columns(columns: dict[str, Cells], options: TableOptions, usual_decimal
         if each.doubt and len(proven) == 1:
             each = _type_column(name, columns[name], options, next(iter(proven)), settled=True)
         table[name] = each.values
+        if each.values.dtype.kind == "M" and matching(columns[name][:1000], times.ZONED).any():
+            table.zoned.add(name)
         if each.doubt:
             table.doubts[name] = f"column {name!r} {each.doubt}"
     return table
@@ -59,6 +61,8 @@ def _type_column(
             or _as_flags(filled)
         )
         if found:
+            if found.values.dtype.kind in "iu" and not present.all() and abs(found.values).max() > 2**53:
+                found.doubt = "has gaps among whole numbers too long for a float; pass --text with the column"
             found.values = spread(found.values, present)
             return found
     present = ~matching(cells, ("" if name in options.text else MISSING) + also_missing)

@@ -58,3 +58,8 @@ def open_output(path: str | Path, force: bool = False, *, atomic: bool = True) -
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def can_rewrite(file: BinaryIO) -> bool:
+    """Whether bytes that were written can be changed. Standard output may be appending, even to a file."""
+    return file is not getattr(sys.stdout, "buffer", None) and file.seekable()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.errors import OptionError
+from streamcode.errors import DataError, OptionError
 
 _ENCODING = re.compile(r"([su](?:8|16|24|32|64)|f(?:32|64))[_-]?(le|be)?")
 
@@ -27,6 +27,32 @@ class Pcm:
             raise OptionError(f"{encoding!r} is no sample encoding; try u8, s16le, s24le, s32be or f32le")
         kind, order = match.groups()
         return cls(kind if kind[1:] == "8" else kind + (order or "le"), channels, rate)
+
+    @classmethod
+    def holding(cls, rows: NDArray[Any], rate: int | None) -> "Pcm":
+        """Choose an encoding for rows by channels. Text gives int64, which gets the least size that fits."""
+        kind, bits = rows.dtype.kind.replace("i", "s"), 8 * rows.dtype.itemsize
+        if rows.dtype == np.int64:
+            peak = max(int(rows.max(initial=0)), -1 - int(rows.min(initial=0)))
+            bits = next(size for size in (16, 24, 32, 64) if peak < 1 << size - 1)
+        return cls.parse(f"{kind}{max(bits, 32) if kind == 'f' else bits}", rows.shape[1], rate)
+
+    def for_wav(self) -> "Pcm":
+        """The nearest encoding that WAV has, and that holds the same values."""
+        kind = self.encoding.rstrip("lbe")
+        kind = {"s8": "s16", "u16": "s24", "u24": "s32", "u32": "s64", "u64": "s64"}.get(kind, kind)
+        return Pcm.parse(kind, self.channels, self.rate)
+
+    def convert(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Cast rows to this encoding's type, if that changes no value."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            cast = rows.astype(self.dtype, copy=False)
+        kept = self.unpack(self.pack(cast)) if self.sample_bytes == 3 else cast
+        if kept is not rows and not np.array_equal(kept, rows, equal_nan=True):
+            raise DataError(
+                f"the values do not fit {self.encoding} samples; pass --pcm with a wider encoding"
+            )
+        return cast
 
     @property
     def sample_bytes(self) -> int:

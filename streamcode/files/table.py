@@ -25,6 +25,7 @@ class Table(UserDict[str, Column]):
         super().__init__(columns)
         self.rate = rate
         self.doubts: dict[str, str] = {}
+        self.zoned: set[str] = set()  # the columns of times that were written with offsets, and are now UTC
 
     def __getitem__(self, name: str) -> Column:
         if name in self.doubts:
@@ -83,3 +84,21 @@ def distinct_names(names: Iterable[str | None]) -> list[str]:
             name = f"{base}_{repeat}"
         taken[name] = None
     return list(taken)
+
+
+def table_of_array(array: NDArray[Any], rate: float | None = None) -> Table:
+    if array.dtype.names and array.ndim == 1 and all(array[name].ndim == 1 for name in array.dtype.names):
+        columns = {name: array[name] for name in array.dtype.names}
+    elif array.ndim in (1, 2) and not array.dtype.names:
+        columns = {str(position): column for position, column in enumerate(np.atleast_2d(array.T))}
+    else:
+        raise DataError(f"an array of shape {array.shape} is no table of rows by columns")
+    return Table(((name, _native(column)) for name, column in columns.items()), rate)
+
+
+def _native(column: NDArray[Any]) -> NDArray[Any]:
+    if column.dtype.kind in "SU":
+        return (np.strings.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column).astype(
+            object
+        )
+    return column.astype(column.dtype.newbyteorder("="))

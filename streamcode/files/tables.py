@@ -5,16 +5,14 @@ import io
 import sys
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.errors import DataError
 from streamcode.files import wav
 from streamcode.files.formats import HEAD_BYTES, format_of_head
 from streamcode.files.options import TableOptions
-from streamcode.files.table import Table, distinct_names
+from streamcode.files.table import Table, table_of_array
 
 __all__ = ["Table", "TableOptions", "read_table"]
 
@@ -29,6 +27,7 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
             raise DataError("the table has no rows")
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
+    table.data |= {name: each.astype("M8[us]") for name, each in table.data.items() if each.dtype.kind == "M"}
     return table
 
 
@@ -79,30 +78,12 @@ def _read_npy(data: bytes) -> Table:
     return table_of_array(array)
 
 
-def table_of_array(array: NDArray[Any], rate: float | None = None) -> Table:
-    if array.dtype.names and array.ndim == 1 and all(array[name].ndim == 1 for name in array.dtype.names):
-        columns = {name: array[name] for name in array.dtype.names}
-    elif array.ndim in (1, 2) and not array.dtype.names:
-        columns = {str(position): column for position, column in enumerate(np.atleast_2d(array.T))}
-    else:
-        raise DataError(f"an array of shape {array.shape} is no table of rows by columns")
-    return Table(((name, _native(column)) for name, column in columns.items()), rate)
-
-
-def _native(column: NDArray[Any]) -> NDArray[Any]:
-    if column.dtype.kind in "SU":
-        return (np.strings.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column).astype(
-            object
-        )
-    return column.astype(column.dtype.newbyteorder("="))
-
-
 def _read_arrow(label: str, data: bytes) -> Table:
     import pyarrow as pa
     import pyarrow.json
     import pyarrow.parquet
 
-    from streamcode.files.arrow import to_column
+    from streamcode.files.arrow import to_table
 
     try:
         reader = pa.BufferReader(data)
@@ -113,11 +94,7 @@ def _read_arrow(label: str, data: bytes) -> Table:
         )
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"cannot read it as {label}: {str(error).splitlines()[0]}") from None
-    while any(pa.types.is_struct(field.type) for field in found.schema):
-        found = found.flatten()
-    columns = map(to_column, found.columns)
-    timed = (each.astype("M8[us]") if each.dtype.kind == "M" else each for each in columns)
-    return Table(zip(distinct_names(found.column_names), timed, strict=True))
+    return to_table(found)
 
 
 def _read_json_lines(text: str, options: TableOptions) -> Table:
@@ -131,5 +108,5 @@ def _read_json_lines(text: str, options: TableOptions) -> Table:
     cells = {name: pa.array(column, pa.large_string()).fill_null("") for name, column in texts.items()}
     typed = type_columns(cells, options, ".")
     table.data |= typed.data
-    table.doubts |= typed.doubts
+    table.doubts, table.zoned = typed.doubts, typed.zoned
     return table

@@ -15,6 +15,7 @@ from streamcode.files.table import Column
 _NUMBERED = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d"
 _NAMED = r"(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ](\d\d?,? )?\d{2,4}"
 DATE = f"({_NUMBERED}|{_NAMED})([T, ].*)?"
+ZONED = r".*:\d\d([.,]\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 
 # Each group is one way to read a date. Text that two groups read differently is ambiguous.
 _DATES = (
@@ -32,7 +33,7 @@ def parse_iso(cells: Cells) -> Column | None:
     for unit, zone in product(("us", "ns"), (None, "UTC")):
         with contextlib.suppress(pa.ArrowInvalid):
             cells[:256].cast(pa.timestamp(unit, zone))  # a cast goes on past its first failure, slowly
-            return as_numpy(cells.cast(pa.timestamp(unit, zone)), f"M8[{unit}]").astype("M8[us]")
+            return as_numpy(cells.cast(pa.timestamp(unit, zone)), f"M8[{unit}]").copy()
     return None
 
 

@@ -66,8 +66,8 @@ def _read_format(chunk: bytes, order: str) -> tuple[Pcm, bool]:
     return Pcm.parse(f"{kind}{8 * size}{'be' if order == '>' else 'le'}", channels, rate), True
 
 
-def new_header(pcm: Pcm, rows: int | None) -> bytes:
-    """Write a header for little-endian samples. None stands for a length that is not known yet."""
+def new_header(pcm: Pcm) -> bytes:
+    """Write a header for little-endian samples of unknown length."""
     tag, bits, rate = _FLOAT if pcm.dtype.kind == "f" else _INTEGER, 8 * pcm.sample_bytes, pcm.rate or 0
     if max(pcm.row_bytes << 16, rate * pcm.row_bytes) >= 1 << 32:
         raise DataError(f"a WAV file cannot hold {pcm.channels} channels at {rate} samples a second")
@@ -76,13 +76,16 @@ def new_header(pcm: Pcm, rows: int | None) -> bytes:
         form = struct.pack("<H14sHHIH14s", _EXTENSIBLE, fields, 22, bits, 0, tag, _SUBFORMAT_TAIL)
     else:
         form = struct.pack("<H14s", tag, fields) + (b"\0\0" if tag == _FLOAT else b"")
-    body = b"fmt " + struct.pack("<I", len(form)) + form + b"data"
-    unknown = b"\xff" * 4
-    if rows is None:
-        return b"RIFF" + unknown + b"WAVE" + body + unknown
-    size = rows * pcm.row_bytes
-    total = 8 + len(body) + size + size % 2
-    if size < _UNKNOWN[1].start:
-        return b"RIFF" + struct.pack("<I", total) + b"WAVE" + body + struct.pack("<I", size)
-    sizes = b"ds64" + struct.pack("<IQQQI", 28, total + 36, size, rows, 0)
-    return b"RF64" + unknown + b"WAVE" + sizes + body + unknown
+    return with_length(b"RIFF....WAVEfmt " + struct.pack("<I", len(form)) + form + b"data....", None)
+
+
+def with_length(header: bytes, data_bytes: int | None) -> bytes:
+    """Rewrite the lengths in a header, for a file that ends with its samples. None stands for unknown."""
+    order: Literal["big", "little"] = "big" if header.startswith(b"RIFX") else "little"
+    sizes = (0, 0) if data_bytes is None else (len(header) - 8 + data_bytes + data_bytes % 2, data_bytes)
+    wide = header[12:16] == b"ds64"
+    if wide:
+        header = header[:20] + struct.pack("<QQQ", *sizes, 0) + header[44:]
+    if wide or data_bytes is None or sizes[0] >= 1 << 32:
+        sizes = (0xFFFF_FFFF, 0xFFFF_FFFF)
+    return header[:4] + sizes[0].to_bytes(4, order) + header[8:-4] + sizes[1].to_bytes(4, order)

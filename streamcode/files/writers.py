@@ -1,22 +1,23 @@
-"""Writes named columns as CSV, TSV, JSON lines, Parquet or npy."""
+"""Writes blocks of rows in any format. A block is an array, a mapping of columns or an Arrow table."""
 
-import csv
-import io
-from collections.abc import Iterable, Mapping
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import msgspec
 import numpy as np
 
-from streamcode.errors import OptionError
+from streamcode.errors import DataError, OptionError
+from streamcode.files import npy, wav
 from streamcode.files.formats import format_of_name
-from streamcode.files.output import open_output
-from streamcode.files.table import Column
+from streamcode.files.output import can_rewrite, open_output
+from streamcode.files.pcm import Pcm
+from streamcode.files.table import Column, table_of_array
 
-Columns = Mapping[str, Column]
-_BATCH_ROWS = 1 << 14
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+Block = Any
+_ROW_GROUP_BYTES = 1 << 24
 
 
 def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = False) -> None:
@@ -24,87 +25,140 @@ def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = Fals
     kind = format_of_name(path) or "csv"
     if kind in ("wav", "pcm"):
         raise OptionError(f"cannot write a table as {path}; use .csv, .tsv, .jsonl, .parquet or .npy")
-    arrays = {name: np.asanyarray(column) for name, column in columns.items()}
     with open_output(path, force) as file:
-        if kind == "parquet":
-            import pyarrow as pa
-            import pyarrow.parquet
-
-            from streamcode.files.arrow import from_column
-
-            pyarrow.parquet.write_table(
-                pa.table({name: from_column(each) for name, each in arrays.items()}), file
-            )
-        elif kind == "npy":
-            np.save(file, as_records(arrays), allow_pickle=False)
-        else:
-            write_text([arrays], file, kind)
+        write_blocks([{name: np.asarray(column) for name, column in columns.items()}], file, kind)
 
 
-def as_records(columns: Columns) -> Column:
-    """Join columns into a structured array, in which missing text is empty."""
-    plain = [
-        np.array(["" if value is None else str(value) for value in each]) if each.dtype == object else each
-        for each in columns.values()
-    ]
-    records = np.empty(len(plain[0]), [(name, each.dtype) for name, each in zip(columns, plain, strict=True)])
-    for name, each in zip(columns, plain, strict=True):
+def write_blocks(
+    blocks: Iterable[Block], file: BinaryIO, kind: str, encoding: str | None = None, rate: int | None = None
+) -> None:
+    """Write at least one block. `encoding` and `rate` are for WAV and PCM."""
+    if kind == "npy":
+        _write_npy(map(_as_array, blocks), file)
+    elif kind in ("wav", "pcm"):
+        _write_sound(map(_as_samples, blocks), file, kind == "wav", encoding, rate)
+    elif kind == "parquet":
+        _write_parquet(map(as_arrow_table, blocks), file)
+    else:
+        from streamcode.files.text_writer import write_text
+
+        write_text(map(as_arrow_table, blocks), file, kind)
+
+
+def write_with_header(
+    file: BinaryIO, header: Callable[[int | None], bytes], body: Iterable[bytes], streams: bool
+) -> None:
+    """Write a header that states the body's size, and is the same length for any size.
+
+    If it `streams`, a pipe gets it with the size unknown; otherwise the body waits in a temporary file.
+    """
+    if not (streams or can_rewrite(file)):
+        with tempfile.TemporaryFile() as spool:
+            write_with_header(spool, header, body, streams)
+            spool.seek(0)
+            shutil.copyfileobj(spool, file)
+        return
+    length, size = file.write(header(None)), 0
+    for data in body:
+        size += file.write(data)
+        file.flush()
+    if can_rewrite(file):
+        end = file.tell()
+        file.seek(end - size - length)
+        file.write(header(size))
+        file.seek(end)
+    if streams and size % 2 and can_rewrite(file):
+        file.write(b"\0")  # RIFF pads chunks to even lengths
+
+
+def as_arrow_table(block: Block) -> Any:
+    from streamcode.files.arrow import from_columns
+
+    if isinstance(block, np.ndarray):
+        block = table_of_array(block)
+    return from_columns(block) if isinstance(block, Mapping) else block
+
+
+def _as_columns(block: Block) -> Mapping[str, Column]:
+    if isinstance(block, Mapping | np.ndarray):
+        return block if isinstance(block, Mapping) else table_of_array(block)
+    from streamcode.files.arrow import to_table
+
+    return to_table(block)
+
+
+def _as_array(block: Block) -> Column:
+    if isinstance(block, np.ndarray):
+        return block
+    columns = {
+        name: np.array([value or "" for value in each], str) if each.dtype == object else each
+        for name, each in _as_columns(block).items()
+    }
+    records = np.empty(
+        len(next(iter(columns.values()))), [(name, each.dtype) for name, each in columns.items()]
+    )
+    for name, each in columns.items():
         records[name] = each
     return records
 
 
-def write_text(blocks: Iterable[Columns], file: BinaryIO, kind: str) -> None:
-    """Write blocks of rows as "csv", "tsv" or "jsonl"."""
-    for number, block in enumerate(blocks):
-        if number == 0 and kind != "jsonl":
-            file.write(_delimited([map(_defuse, block)], kind))
-        units = {name: _time_unit(column) for name, column in block.items() if column.dtype.kind == "M"}
-        for start in range(0, len(next(iter(block.values()), ())), _BATCH_ROWS):
-            cells = [
-                _cells(column[start : start + _BATCH_ROWS], units.get(name), kind)
-                for name, column in block.items()
-            ]
-            rows = zip(*cells, strict=True)
-            if kind == "jsonl":
-                file.write(
-                    msgspec.json.Encoder(enc_hook=str).encode_lines(
-                        [dict(zip(block, row, strict=True)) for row in rows]
-                    )
+def _as_samples(block: Block) -> Column:
+    if isinstance(block, np.ndarray) and block.dtype.kind in "iuf" and block.ndim in (1, 2):
+        return block if block.ndim == 2 else block[:, None]
+    columns = _as_columns(block)
+    if others := [name for name, each in columns.items() if each.dtype.kind not in "iuf"]:
+        raise DataError(f"column {others[0]!r} holds no numbers, so it cannot be a channel of sound")
+    return np.column_stack(list(columns.values()))
+
+
+def _write_npy(arrays: Iterator[Column], file: BinaryIO) -> None:
+    first = next(arrays)
+    row_bytes = first.dtype.itemsize * int(np.prod(first.shape[1:]))
+
+    def body() -> Iterator[bytes]:
+        for array in chain([first], arrays):
+            if not np.can_cast(array.dtype, first.dtype):
+                raise DataError(
+                    "later rows have gaps or longer text than the first; write Parquet or CSV instead"
                 )
-            else:
-                file.write(_delimited(rows, kind))
-        file.flush()
+            yield array.astype(first.dtype, copy=False).tobytes()
+
+    def header(size: int | None) -> bytes:
+        return npy.new_header(first.dtype, ((size or 0) // max(1, row_bytes), *first.shape[1:]))
+
+    write_with_header(file, header, body(), streams=False)
 
 
-def _delimited(rows: Iterable[Iterable[object]], kind: str) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t" if kind == "tsv" else ",", lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+def _write_sound(
+    blocks: Iterator[Column], file: BinaryIO, as_wav: bool, encoding: str | None, rate: int | None
+) -> None:
+    first = next(blocks)
+    pcm = Pcm.parse(encoding, first.shape[1], rate) if encoding else Pcm.holding(first, rate)
+    if as_wav and not rate:
+        raise OptionError("the samples have no rate, which a WAV file needs; pass --rate")
+    if as_wav:
+        pcm = pcm.for_wav()
+    body = (pcm.pack(pcm.convert(block)) for block in chain([first], blocks))
+    header = wav.new_header(pcm) if as_wav else b""
+    if as_wav:
+        write_with_header(file, lambda size: wav.with_length(header, size), body, streams=True)
+    else:
+        for data in body:
+            file.write(data)
+            file.flush()
 
 
-def _time_unit(times: Column) -> Any:
-    """The coarsest unit that loses nothing."""
-    known = times[~np.isnat(times)]
-    return next(
-        (unit for unit in ("D", "s", "ms", "us") if (known.astype(f"M8[{unit}]") == known).all()), None
-    )
+def _write_parquet(tables: Iterator[Any], file: BinaryIO) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
 
-
-def _cells(column: Column, unit: Any, kind: str) -> list[Any]:
-    match column.dtype.kind:
-        case "M":
-            column = np.where(np.isnat(column), None, np.datetime_as_string(column, unit))  # type: ignore[call-overload]
-        case "m":
-            return _cells(column / np.timedelta64(1, "s"), unit, kind)
-        case "f":
-            # Through text, a float32 keeps its short spelling.
-            wide = column if column.dtype.itemsize == 8 else column.astype(str).astype(np.float64)
-            column = np.where(np.isnan(wide), None, wide) if np.isnan(wide).any() else wide  # type: ignore[call-overload]
-        case "O" | "U" | "T" if kind != "jsonl":
-            return [_defuse(value) for value in column.tolist()]
-    return list(column.tolist())
-
-
-def _defuse(value: object) -> object:
-    """Keep a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    waiting = [next(tables)]
+    size = waiting[0].nbytes
+    with pyarrow.parquet.ParquetWriter(file, waiting[0].schema, compression="zstd") as writer:
+        for table in tables:
+            if size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.concat_tables(waiting))
+                waiting, size = [], 0
+            waiting.append(table)
+            size += table.nbytes
+        writer.write_table(pa.concat_tables(waiting))

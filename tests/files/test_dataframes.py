@@ -71,6 +71,8 @@ ARROW = pa.table(
         "price": pa.array([decimal.Decimal("-1.50"), None, 3, 4], pa.decimal128(10, 2)),
         "wide": pa.array([10**30, None, 3, 4], pa.decimal128(38, 0)),
         "list": [[1], None, [], [2, None]],
+        "map": pa.array([[("a", 1)], None, [], [("b", None)]], pa.map_(pa.string(), pa.timestamp("ns"))),
+        "vector": pa.array([[1, 2], None, [3, None], [5, 6]], pa.list_(pa.float32(), 2)),
         "struct": [{"a": 1}, None, {"a": None}, {"a": 2}],
     },
     metadata={"site": "b2"},
@@ -78,8 +80,7 @@ ARROW = pa.table(
 
 
 def round_trip(data):
-    pieces = [dataframes.split(dataframes.take(data, *rows)) for rows in ((0, 1), (1, 4))]
-    return dataframes.concat([dataframes.join(*piece[:3]) for piece in pieces])
+    return dataframes.join(*dataframes.split(data))
 
 
 @pytest.mark.parametrize("name", PANDAS)

@@ -1,33 +1,36 @@
-"""Data frames of pandas, polars and Arrow as numeric columns, and back.
+"""Data frames of pandas, polars and Arrow as plain columns, and back.
 
-Each passes through an Arrow table. What stays the same from row to row, such as labels and types, is its
-*container*, which travels in keyframes. The nulls and text of a run of rows are its *extra*.
+Each passes through an Arrow table. Its labels and types are its *container*, which travels in keyframes.
 """
 
 import sys
+from functools import lru_cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from streamcode.codec.frames import MAX_PART_BYTES
 from streamcode.errors import DamagedError, DataError
 
 VERSION = 1
+Columns = dict[str, NDArray[Any]]
 _CLASSES = {
     "pandas": ("DataFrame", "Series"),
     "polars": ("DataFrame", "Series"),
     "pyarrow": ("Table", "RecordBatch"),
 }
-_LARGEST = 1 << 30  # of a container or an extra, unpacked
 
 
-class Split(NamedTuple):
-    container: bytes
-    columns: dict[str, NDArray[Any]]
-    extra: bytes
-    exact: frozenset[str]  # the columns that no `max_error` may touch: codes, times and the index
+class _Container(msgspec.Struct, array_like=True):
+    library: str
+    schema: bytes
+    dictionaries: list[bytes | None]
+    labels: list[str | int | None]  # what a user calls each leaf; None for the index and for codes
+    description: Any  # whatever else the library's own object has
 
 
 def is_frame(data: object) -> bool:
@@ -36,81 +39,99 @@ def is_frame(data: object) -> bool:
 
 def _library(data: object) -> str | None:
     for name, classes in _CLASSES.items():
-        if (module := sys.modules.get(name)) and isinstance(
-            data, tuple(getattr(module, each) for each in classes)
+        if name in sys.modules and isinstance(
+            data, tuple(getattr(sys.modules[name], each) for each in classes)
         ):
             return name
     return None
 
 
-def take(data: Any, start: int, stop: int) -> Any:
-    return data.iloc[start:stop] if _library(data) == "pandas" else data[start:stop]
+def split(data: Any) -> tuple[bytes, Columns]:
+    from streamcode.codec.dataframes.arrow import Splitter
+
+    library = str(_library(data))
+    table, description, given = _to_arrow(library, data)
+    splitter = Splitter(keeps_dictionaries=library == "pyarrow")
+    labels: list[str | int | None] = []
+    for field, column, label in zip(table.schema, table.columns, given, strict=True):
+        splitter.add(field.name, column, field.nullable)
+        for leaf in splitter.leaves[len(labels) :]:
+            labels.append(
+                None if label is None or not leaf.plain else label if leaf.name == field.name else leaf.name
+            )
+    parts = [leaf[:2] for leaf in splitter.leaves] + [("(nulls)", bits) for bits in splitter.null_bits()]
+    columns: Columns = {}
+    for position, (name, values) in enumerate(parts or [("(rows)", np.zeros(len(table), np.uint8))]):
+        while name in columns:
+            name = f"{name} {position}"
+        columns[name] = values
+    container = _Container(
+        library, table.schema.serialize().to_pybytes(), splitter.dictionaries, labels, description
+    )
+    return _compress(msgspec.msgpack.encode(container)), columns
 
 
-def concat(pieces: list[Any]) -> Any:
-    if len(pieces) == 1:
-        return pieces[0]
-    library = sys.modules[str(_library(pieces[0]))]
-    return library.concat_tables(pieces) if library.__name__ == "pyarrow" else library.concat(pieces)
-
-
-def split(data: Any) -> Split:
+def _to_arrow(library: str, data: Any) -> tuple[Any, Any, list[Any]]:
     import pyarrow as pa
 
-    from streamcode.codec.dataframes.arrow import split_table
-
-    library, description, own = _library(data), None, None
-    coded: list[int] = []
     if library == "pandas":
         from streamcode.codec.dataframes.pandas import to_arrow
 
-        table, description, own, coded = to_arrow(data)
-    elif library == "polars":
-        description = data.name if isinstance(data, sys.modules[library].Series) else None
-        frame = data if description is None else data.to_frame()
-        if any(dtype.is_object() for dtype in frame.dtypes):
-            raise DataError("a polars column of Python objects cannot be compressed; cast it first")
-        table = frame.to_arrow()
-    else:
-        table = pa.table(data)
-    columns, extras, exact = split_table(table)
-    container = _pack([VERSION, library, table.schema.serialize().to_pybytes(), description])
-    extra = _pack([own, extras]) if own or any(extras) else b""
-    names = list(columns)
-    return Split(container, columns, extra, frozenset([*exact, *(names[at] for at in coded)]))
+        return to_arrow(data)
+    if library == "pyarrow":
+        return pa.table(data) if isinstance(data, pa.RecordBatch) else data, None, data.column_names
+    name = getattr(data, "name", None)
+    frame = data if name is None else data.to_frame()
+    if any(dtype.is_object() for dtype in frame.dtypes):
+        raise DataError("a polars column of Python objects cannot be compressed; cast it first")
+    return frame.to_arrow(), name, frame.columns
 
 
-def join(container: bytes, columns: dict[str, NDArray[Any]], extra: bytes) -> Any:
+def join(container: bytes, columns: Columns) -> Any:
     import pyarrow as pa
 
-    from streamcode.codec.dataframes.arrow import join_table
+    from streamcode.codec.dataframes.arrow import Joiner
 
+    found, arrays = _read(container), list(columns.values())
     try:
-        version, library, schema, description = _unpack(container)
-        if version != VERSION or library not in _CLASSES:
-            raise DamagedError(f"the data frame is in format {version}, which needs a later streamcode")
-        own, extras = _unpack(extra) if extra else (None, None)
-        table = join_table(pa.ipc.read_schema(pa.py_buffer(schema)), columns, extras)
-        if library == "pandas":
+        schema, leaves = pa.ipc.read_schema(pa.py_buffer(found.schema)), len(found.labels)
+        joiner = Joiner(arrays[:leaves], arrays[leaves:], found.dictionaries)
+        table = pa.Table.from_arrays(
+            [joiner.take(field.type, field.nullable) for field in schema], schema=schema
+        )
+        table.validate(full=True)
+        if found.library == "pandas":
             from streamcode.codec.dataframes.pandas import from_arrow
 
-            return from_arrow(table, description, own)
-        if library == "polars":
-            frame = import_module(library).from_arrow(table)
-            return frame if description is None else frame.to_series().alias(description)
+            return from_arrow(table, found.description)
+        if found.library == "polars":
+            frame = import_module("polars").from_arrow(table)
+            return frame if found.description is None else frame.to_series().alias(found.description)
     except ImportError as error:
-        raise DataError(f"this is a {library} data frame; install {error.name} to open it") from None
-    except (ValueError, TypeError, LookupError, OSError, pa.ArrowException, zstandard.ZstdError) as error:
+        raise DataError(f"this is a {found.library} data frame; install {error.name} to open it") from None
+    except (ValueError, TypeError, LookupError, StopIteration, OSError, pa.ArrowException) as error:
         raise DamagedError(f"the description of a data frame is damaged: {error}") from None
     return table
 
 
-def _pack(content: object) -> bytes:
-    raw = msgspec.msgpack.encode(content)
-    return zstandard.compress(raw, 15 if len(raw) < 1 << 16 else 6)
+def value_names(container: bytes, names: tuple[str, ...]) -> list[Any]:
+    """The user's label for each column, or None for one that must stay exact, such as the index."""
+    labels = _read(container).labels
+    return labels + [None] * (len(names) - len(labels))
 
 
-def _unpack(packed: bytes) -> Any:
-    if not 0 <= zstandard.frame_content_size(packed) <= _LARGEST:
-        raise ValueError("it is too large")
-    return msgspec.msgpack.decode(zstandard.decompress(packed))
+@lru_cache(8)
+def _compress(content: bytes) -> bytes:
+    return bytes((VERSION,)) + zstandard.compress(content, 12)
+
+
+@lru_cache(8)
+def _read(container: bytes) -> _Container:
+    if container[:1] != bytes((VERSION,)):
+        raise DamagedError("the data frame is in a format that needs a later streamcode")
+    try:
+        if not 0 <= zstandard.frame_content_size(container[1:]) <= MAX_PART_BYTES:
+            raise ValueError("it is too large")
+        return msgspec.msgpack.decode(zstandard.decompress(container[1:]), type=_Container)
+    except (ValueError, zstandard.ZstdError) as error:
+        raise DamagedError(f"the description of a data frame is damaged: {error}") from None

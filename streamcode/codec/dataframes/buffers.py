@@ -3,7 +3,7 @@
 Arrow's own `array` and `to_numpy` import pandas where it is installed, which takes longer than most jobs.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +37,16 @@ def as_arrow(values: NDArray[Any], kind: Any, validity: bytes | None = None) -> 
     data = bitmap(values) if pa.types.is_boolean(kind) else np.ascontiguousarray(values).view(np.uint8)
     buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind, len(values), buffers)
+
+
+def as_binary(values: list[bytes | None]) -> Any:
+    validity = None
+    if None in values:
+        validity = pa.py_buffer(bitmap(np.array([value is not None for value in values])))
+    present = [value or b"" for value in values] if validity else cast(list[bytes], values)
+    ends = np.cumsum([0, *map(len, present)], dtype=np.int64)
+    buffers = [validity, pa.py_buffer(ends), pa.py_buffer(b"".join(present))]
+    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
 
 
 def bitmap(mask: NDArray[np.bool_]) -> bytes:

@@ -7,47 +7,54 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from streamcode.codec.dataframes.buffers import whole
+from streamcode.codec.dataframes.buffers import as_arrow, whole
 from streamcode.codec.dataframes.objects import pack, unpack, zone_name
 from streamcode.errors import DataError
 
 
-def to_arrow(data: Any) -> tuple[Any, Any, Any, list[int]]:
-    """Return the table, its description, the range that indexes it, and the columns to keep exact."""
+def to_arrow(data: Any) -> tuple[Any, Any, list[Any]]:
+    """Return the table, its description, and the label of each column that holds plain values."""
     series, index = isinstance(data, pd.Series), data.index
-    ranged = isinstance(index, pd.RangeIndex)
-    levels = [] if ranged else [index.get_level_values(level) for level in range(index.nlevels)]
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
     columns = [data] if series else [column for _, column in data.items()]
-    names = ["index" if level.name is None else str(level.name) for level in levels]
-    names += [str(column.name) for column in columns]
+    names = ["(index)" if level.name is None else str(level.name) for level in levels]
+    names += [str(0 if column.name is None else column.name) for column in columns]
     arrays = [_to_array(name, values) for name, values in zip(names, levels + columns, strict=True)]
+    schema = [
+        pa.field(name, array.type, nullable=not isinstance(values.dtype, np.dtype))
+        for name, array, values in zip(names, arrays, levels + columns, strict=True)
+    ]
     description = {
         "dtypes": [_pack_dtype(values.dtype) for values in levels + columns],
         "index": _pack_shape(index),
         "labels": pack(data.name) if series else _pack_index(data.columns),
         "series": series,
+        "step": index.step if isinstance(index, pd.RangeIndex) else None,
     }
     with contextlib.suppress(DataError):  # attrs may hold anything
         description["attrs"] = pack(dict(data.attrs))
-    table = pa.table(arrays, names) if arrays else pa.table([pa.nulls(len(data))], ["rows"])
-    exact = [
-        at for at, values in enumerate(levels + columns) if at < len(levels) or values.dtype.kind not in "iuf"
-    ]
-    return table, description, [index.start, index.step] if ranged else None, exact
+    labels = [None] * len(levels) + [_label(column) for column in columns]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(schema)), description, labels
 
 
-def from_arrow(table: Any, description: Any, own: Any) -> Any:
+def _label(column: Any) -> str | int | None:
+    if isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        return None
+    return int(column.name or 0) if isinstance(column.name, int | np.integer | None) else str(column.name)
+
+
+def from_arrow(table: Any, description: Any) -> Any:
     dtypes = map(_unpack_dtype, description["dtypes"])
-    arrays = [_from_array(whole(column), dtype) for column, dtype in zip(table.columns, dtypes, strict=False)]
-    if own:
-        start, step = own
-        name = unpack(description["index"]["names"][0])
-        index = pd.RangeIndex(start, start + step * len(table), step, name=name)
-    else:
-        count = len(description["index"]["names"])
-        index, arrays = _build_index(arrays[:count], description["index"]), arrays[count:]
-    columns = [pd.Series(array, dtype=array.dtype, copy=False) for array in arrays]
+    arrays = [_from_array(whole(column), dtype) for column, dtype in zip(table.columns, dtypes, strict=True)]
+    levels = len(description["index"]["names"])
+    index = _build_index(arrays[:levels], description["index"])
+    if step := description["step"]:
+        start = int(index[0]) if len(index) else 0
+        ranged = pd.RangeIndex(start, start + step * len(index), step, name=index.name)
+        index = ranged if ranged.equals(index) else index  # batches that each count from 0 make no range
+    columns = [pd.Series(array, dtype=array.dtype, copy=False) for array in arrays[levels:]]
     if description["series"]:
         (data,) = columns
         data.name = unpack(description["labels"])
@@ -59,34 +66,47 @@ def from_arrow(table: Any, description: Any, own: Any) -> Any:
 
 
 def _to_array(name: str, values: Any) -> Any:
+    dtype = values.dtype
     try:
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            return pa.array(values.array.codes)
-        if values.dtype == object:
-            encode = msgspec.msgpack.Encoder().encode
-            return pa.array([encode(pack(value)) for value in values.tolist()], pa.large_binary())
-        if isinstance(values.dtype, np.dtype):
-            native = np.asarray(values, values.dtype.newbyteorder("="))
-            return pa.array(native, from_pandas=values.dtype.kind in "Mm")
+        if isinstance(dtype, pd.CategoricalDtype):
+            # The labels travel, not the codes, since a later batch may have other categories.
+            codes = values.array.codes
+            return pa.array(_encode(dtype.categories), pa.large_binary()).take(
+                pa.array(codes, mask=codes < 0)
+            )
+        if dtype == np.dtype(object):
+            return pa.array(_encode(values), pa.large_binary())
+        if isinstance(dtype, np.dtype):
+            return as_arrow(np.asarray(values, dtype.newbyteorder("=")), pa.from_numpy_dtype(dtype))
         array = whole(pa.array(values.array))
     except (pa.ArrowException, TypeError, ValueError) as error:
-        reason = error if isinstance(error, DataError) else f"its type {values.dtype} cannot be compressed"
+        reason = error if isinstance(error, DataError) else f"its values of type {dtype} cannot be compressed"
         raise DataError(f"column {name!r}: {reason}") from None
-    return array.storage if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype) else array
+    return array.storage if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype) else array
 
 
 def _from_array(array: Any, dtype: Any) -> Any:
     if dtype is None:
         return pd.arrays.ArrowExtensionArray(array)
     if isinstance(dtype, pd.CategoricalDtype):
-        return pd.Categorical.from_codes(array.to_numpy(), dtype=dtype)
+        known = pa.array(_encode(dtype.categories), pa.large_binary())
+        labels = pa.concat_arrays([known, array.drop_null()]).unique()
+        if len(labels) > len(known):
+            dtype = pd.CategoricalDtype(
+                pd.Index(_decode(labels).tolist(), tupleize_cols=False), dtype.ordered
+            )
+        return pd.Categorical.from_codes(pc.index_in(array, labels).fill_null(-1).to_numpy(), dtype=dtype)
     if not isinstance(dtype, np.dtype):
         return dtype.__from_arrow__(array)
-    if dtype.kind == "O":
-        return np.fromiter(
-            (unpack(msgspec.msgpack.decode(each)) for each in array.to_pylist()), object, len(array)
-        )
-    return array.to_numpy(zero_copy_only=False).astype(dtype)
+    return _decode(array) if dtype.kind == "O" else array.to_numpy(zero_copy_only=False).astype(dtype)
+
+
+def _encode(values: Any) -> list[bytes]:
+    return list(map(msgspec.msgpack.Encoder().encode, map(pack, values.tolist())))
+
+
+def _decode(array: Any) -> Any:
+    return np.fromiter(map(unpack, map(msgspec.msgpack.decode, array.to_pylist())), object, len(array))
 
 
 def _pack_dtype(dtype: Any) -> list[Any]:
