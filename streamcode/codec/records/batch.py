@@ -1,0 +1,184 @@
+"""Records, and batches of them as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from xxhash import xxh3_64
+
+from streamcode.errors import DamagedError
+
+Headers = Sequence[tuple[str, bytes | None]]
+Integers = NDArray[np.int64]
+
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(tuple[tuple[str, bytes | None], ...]).decode
+
+
+class Record(NamedTuple):
+    """A Kafka record. A value of None is a tombstone, and the timestamp is in milliseconds."""
+
+    key: bytes | None
+    value: bytes | None
+    timestamp: int = 0
+    offset: int = 0
+    headers: Headers = ()
+
+
+class Column(NamedTuple):
+    """Strings laid end to end, with their lengths. A length of -1 stands for None."""
+
+    data: bytes
+    lengths: Integers
+
+    @classmethod
+    def of(cls, strings: list[Any]) -> Self:
+        try:
+            return cls(b"".join(strings), np.fromiter(map(len, strings), np.int64, len(strings)))
+        except TypeError:
+            if strings.count(None) == len(strings):
+                return cls.absent(len(strings))
+            lengths = [-1 if string is None else len(string) for string in strings]
+            return cls(b"".join(filter(None, strings)), np.array(lengths, np.int64))
+
+    @classmethod
+    def absent(cls, count: int) -> Self:
+        return cls(b"", np.full(count, -1, np.int64))
+
+    @classmethod
+    def join(cls, columns: Sequence[Self]) -> Self:
+        return cls(b"".join(part.data for part in columns), _joined([part.lengths for part in columns]))
+
+    def bounds(self) -> Integers:
+        """Where each string starts, and where the last one ends."""
+        bounds = np.zeros(len(self.lengths) + 1, np.int64)
+        np.cumsum(np.maximum(self.lengths, 0), out=bounds[1:])
+        return bounds
+
+    def strings(self) -> list[bytes | None]:
+        data = self.data
+        strings: list[bytes | None] = [data[start:end] for start, end in pairwise(self.bounds().tolist())]
+        for index in np.flatnonzero(self.lengths < 0).tolist():
+            strings[index] = None
+        return strings
+
+    def take(self, chosen: Integers) -> "Column":
+        bounds, data = self.bounds(), self.data
+        spans = zip(bounds[chosen].tolist(), bounds[1:][chosen].tolist(), strict=True)
+        return Column(b"".join([data[start:end] for start, end in spans]), self.lengths[chosen])
+
+    def cut(self, start: int, end: int) -> "Column":
+        before, within = (int(np.maximum(part, 0).sum()) for part in np.split(self.lengths[:end], [start]))
+        return Column(self.data[before : before + within], self.lengths[start:end])
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Records as columns, with no Python object for each. Each record's headers are one MessagePack string.
+
+    `lines` marks the lines of a file, which have nothing but a value.
+    """
+
+    keys: Column
+    values: Column
+    headers: Column
+    timestamps: Integers
+    offsets: Integers
+    lines: bool = False
+
+    @classmethod
+    def of(cls, records: Sequence[Any]) -> Self:
+        """Gather any objects that have the attributes of a `Record`, such as aiokafka's."""
+        count = len(records)
+        headers = [record.headers for record in records]
+        return cls(
+            Column.of([record.key for record in records]),
+            Column.of([record.value for record in records]),
+            Column.of([_pack(h) if h else None for h in headers]) if any(headers) else Column.absent(count),
+            np.fromiter([record.timestamp for record in records], np.int64, count),
+            np.fromiter([record.offset for record in records], np.int64, count),
+        )
+
+    @classmethod
+    def of_lines(cls, data: bytes) -> Self:
+        """Cut text into lines, each with its line ending."""
+        ending = ord("\n" if b"\n" in data else "\r")
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == ending) + 1
+        return cls.of_values(Column(bytes(data), np.diff(ends, prepend=0, append=len(data))[: len(data)]))
+
+    @classmethod
+    def of_values(cls, lines: Column) -> Self:
+        absent, zeros = Column.absent(len(lines.lengths)), np.zeros(len(lines.lengths), np.int64)
+        return cls(absent, lines, absent, zeros, zeros, lines=True)
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        return cls(
+            Column.join([batch.keys for batch in batches]),
+            Column.join([batch.values for batch in batches]),
+            Column.join([batch.headers for batch in batches]),
+            _joined([batch.timestamps for batch in batches]),
+            _joined([batch.offsets for batch in batches]),
+            bool(batches) and all(batch.lines for batch in batches),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    @property
+    def columns(self) -> tuple[Column, Column, Column]:
+        return self.keys, self.values, self.headers
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of the keys, values and headers."""
+        return sum(len(column.data) for column in self.columns)
+
+    def text(self) -> bytes:
+        """Return the values end to end."""
+        return self.values.data
+
+    def records(self) -> list[Record]:
+        headers = [unpack_headers(packed) if packed else () for packed in self.headers.strings()]
+        numbers = self.timestamps.tolist(), self.offsets.tolist()
+        return list(map(Record, self.keys.strings(), self.values.strings(), *numbers, headers))
+
+    def take(self, chosen: ArrayLike) -> "Batch":
+        """Pick records by their indices, or by a mask."""
+        at = np.arange(len(self))[np.asarray(chosen)] if np.size(chosen) else np.zeros(0, np.int64)
+        keys, values, headers = (column.take(at) for column in self.columns)
+        return Batch(keys, values, headers, self.timestamps[at], self.offsets[at], self.lines)
+
+    def cut(self, start: int, end: int) -> "Batch":
+        """Return the records from `start` up to `end`."""
+        if start == 0 and end >= len(self):
+            return self
+        keys, values, headers = (column.cut(start, end) for column in self.columns)
+        return Batch(keys, values, headers, self.timestamps[start:end], self.offsets[start:end], self.lines)
+
+    def digest(self) -> int:
+        """Digest all that a decoder must give back."""
+        hashed = xxh3_64()
+        for column in (self.values,) if self.lines else self.columns:
+            hashed.update(column.data)
+            hashed.update(column.lengths.astype("<i8", copy=False).data)
+        for numbers in () if self.lines else (self.timestamps, self.offsets):
+            hashed.update(np.ascontiguousarray(numbers, "<i8").data)
+        return hashed.intdigest()
+
+
+def unpack_headers(packed: bytes) -> Headers:
+    try:
+        return _unpack(packed)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise DamagedError("a frame is damaged: a record's headers make no sense") from None
+
+
+def _joined(parts: list[Integers]) -> Integers:
+    return np.concatenate([np.zeros(0, np.int64), *parts])
