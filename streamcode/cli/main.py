@@ -15,6 +15,8 @@ COMMANDS: tuple[str, ...] = (
     # forecasts
     "score",
     # analysis
+    "explain",
+    "threshold",
 )
 
 

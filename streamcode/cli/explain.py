@@ -1,0 +1,232 @@
+"""`streamcode explain`: what carries information about a column, and which rules hold."""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
+from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
+from streamcode.errors import OptionError
+
+if TYPE_CHECKING:
+    from streamcode.info import Explanation
+
+_TOP = 15
+
+
+@reads_table
+def explain(
+    file: TableFile,
+    table_options: TableOptions,
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to explain.")],
+    lags: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Explain it by the last N rows of every column.")
+    ] = 0,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Its numbers are codes, with no order. Repeatable."),
+    ] = None,
+    classes: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Cut a numeric target into N classes.", show_default="4"),
+    ] = None,
+    held_out: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of rows that tests the rules.")
+    ] = 0.25,
+    by: Annotated[
+        Literal["gain", "gain-ratio"], typer.Option(help="How the rules split: ID3 or C4.5.")
+    ] = "gain-ratio",
+    max_rules: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="At most N rules.", show_default="12, or 3 a class")
+    ] = None,
+    max_features: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Choose at most N columns.")
+    ] = None,
+    significance: Annotated[
+        float, typer.Option(metavar="RISK", help="The accepted risk of choosing noise.")
+    ] = 0.05,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Rank only the best N.", show_default=f"{_TOP}; all in JSON"),
+    ] = None,
+    tree: Annotated[bool, typer.Option("--tree", help="Also print the rules as a tree.")] = False,
+    as_json: Json = False,
+    plot: Plot = None,
+    force: Force = False,
+) -> None:
+    """Find what carries information about a column, and which rules hold.
+
+    \b
+    Examples:
+      streamcode explain faults.csv --target fault --ignore serial
+      streamcode explain air.csv --target pm2.5 --lags 24 --plot air.html
+    """
+    from streamcode import info
+    from streamcode.files.output import check_output
+    from streamcode.files.tables import read_table
+
+    if plot:
+        check_output(plot, force)
+    table = read_table(file, table_options)
+    for name in [target, *(ignore or ()), *(categorical or ())]:
+        table[name]  # refuses an unknown name
+    if target in (ignore or ()):
+        raise OptionError(f"the target {target!r} cannot be ignored")
+    columns = {name: table[name] for name in table if name not in (ignore or ())}
+    found = info.explain(
+        columns,
+        target,
+        lags=lags,
+        classes=classes,
+        held_out=held_out,
+        by=by,
+        max_rules=max_rules,
+        max_features=max_features,
+        significance=significance,
+        categorical=[name for name in categorical or () if name in columns],
+    )
+    command = None
+    if lags and found.selection.members and target in table.numeric:
+        chosen = [word for name in found.selection.names for word in ("--lag", name)]
+        command = shlex.join(
+            ["streamcode", "forecast", file, "--column", target, *chosen, *_flags(table_options)]
+        )
+    if plot:
+        write_plot(_figure(found, target, top or _TOP), plot, force)
+    if as_json:
+        print_json(_document(found, target, top) | {"lags": lags, "forecast": command})
+        return
+    _print_columns(found, target, top or _TOP)
+    _print_rules(found, target)
+    if tree:
+        say(f"\n{found.tree}")
+    if command:
+        say(f"\nTo forecast with the chosen lags:\n  {command}")
+
+
+def _flags(options: TableOptions) -> list[str]:
+    """The options that read this file, so that another command reads it alike."""
+    flags = []
+    for name, default in vars(TableOptions()).items():
+        value, flag = getattr(options, name), name.replace("_", "-")
+        if isinstance(value, bool):
+            flags.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value != default:
+            flags += [f"--{flag}={each}" for each in (value if isinstance(value, tuple) else [value])]
+    return flags
+
+
+def _document(found: "Explanation", target: str, top: int | None) -> dict[str, Any]:
+    return {
+        "target": target,
+        "rows": found.rows,
+        "classes": [{"label": label, "rows": rows} for label, rows in found.classes.items()],
+        "entropy": found.entropy,
+        "ranking": [
+            {"name": each.name, "gain": each.gain, "gain_ratio": each.gain_ratio, "chance": each.chance}
+            for each in found.ranking[:top]
+        ],
+        "selected": found.selection.names,
+        "selection": found.selection,
+        "rules": found.rules,
+        "tree": str(found.tree),
+        "held_out": found.held_out,
+    }
+
+
+def _print_columns(found: "Explanation", target: str, top: int) -> None:
+    say(f"{target}: {found.rows:,} rows, {len(found.classes)} classes, {found.entropy:.3f} bits a row\n")
+    print_table(
+        ["Column", "Gain", "By chance", "Beyond chance", "Gain ratio"],
+        [
+            (
+                each.name,
+                *(
+                    round(bits or 0.0, 4)
+                    for bits in (each.gain, each.chance, each.beyond_chance, each.gain_ratio)
+                ),
+            )
+            for each in found.ranking[:top]
+        ],
+        "Each column alone, in bits"
+        + (f" (the best {top} of {len(found.ranking):,})" if len(found.ranking) > top else ""),
+    )
+    say()
+    selection = found.selection
+    if not selection.members:
+        say("Chosen set: none. No column or pair tells more than chance could in this many rows.")
+        return
+    rows = [(member.name, round(member.alone, 4), round(member.added, 4)) for member in selection.members]
+    print_table(["Column", "Alone", "Adds"], rows, "Chosen set, in bits beyond chance")
+    say(f"Together: {selection.information:.3f} bits. Sum of each alone: {selection.sum_of_members:.3f}.")
+
+
+def _print_rules(found: "Explanation", target: str) -> None:
+    from streamcode.info.tables import spell
+
+    held = found.held_out
+    headers = ["If", f"Then {target} is", "Rows", "% right", "Held out", "% right", "Bits"]
+    rows = [
+        (
+            rule.premise,
+            spell(rule.label),
+            rule.rows,
+            round(100 * rule.right / rule.rows),
+            rule.held_out_rows,
+            None if rule.held_out_accuracy is None else round(100 * rule.held_out_accuracy),
+            None if rule.held_out_bits is None else round(rule.held_out_bits, 2),
+        )
+        for rule in found.rules
+    ]
+    shown = 4 if held.method == "each" else len(headers)
+    say()
+    print_table(headers[:shown], [row[:shown] for row in rows], "Rules")
+    which = {
+        "latest": f"the latest {held.rows:,} rows, held out",
+        "random": f"{held.rows:,} random rows, held out",
+        "each": f"all {held.rows:,} rows, held out in turn",
+    }[held.method]
+    say(f"On {which}: {held.accuracy:.1%} right, {held.bits:.3f} of {held.prior_bits:.3f} bits saved.")
+    before = (
+        "" if held.persistence_accuracy is None else f", and the row before {held.persistence_accuracy:.1%}"
+    )
+    say(f"For comparison, the commonest class is {held.baseline_accuracy:.1%} right{before}.")
+    if held.bits < 0:
+        say("These rules do not hold up on new rows: they are worse than the classes' frequencies alone.")
+
+
+def _figure(found: "Explanation", target: str, top: int) -> Any:
+    from plotly.subplots import make_subplots
+
+    from streamcode.info.tables import spell
+
+    ranking, members = found.ranking[:top], found.selection.members
+    rules = [rule for rule in found.rules if rule.held_out_rows != 0]
+    tested = found.held_out.method != "each"
+    panels: dict[str, list[tuple[str, Any]]] = {
+        "Each column alone (bits beyond chance)": [(each.name, each.beyond_chance) for each in ranking],
+        "What each chosen column adds (bits)": [(member.name, member.added) for member in members],
+        f"Accuracy of each rule on {'held-out' if tested else 'its own'} rows": [
+            (
+                f"{rule.premise} → {spell(rule.label)}",
+                rule.held_out_accuracy if tested else rule.right / rule.rows,
+            )
+            for rule in rules
+        ],
+    }
+    panels = {title: bars for title, bars in panels.items() if bars}
+    heights = [len(bars) + 1 for bars in panels.values()]
+    height = 28 * sum(heights) + 80 * len(panels) + 100
+    figure = make_subplots(
+        len(panels), subplot_titles=list(panels), row_heights=heights, vertical_spacing=80 / height
+    )
+    for row, bars in enumerate(panels.values(), start=1):
+        names = [plot_text(name) for name, _ in bars]
+        figure.add_bar(x=[size for _, size in bars], y=names, orientation="h", name="", row=row, col=1)
+    figure.update_yaxes(type="category", autorange="reversed", dtick=1)
+    title = f"What explains {plot_text(target)}"
+    return figure.update_layout(title=title, height=height, showlegend=False, template="plotly_white")

@@ -1,0 +1,141 @@
+"""`streamcode threshold`: where to set an alarm on a score."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
+from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
+from streamcode.errors import OptionError
+
+if TYPE_CHECKING:
+    from streamcode.info import Threshold, Thresholds
+
+_TITLES = {"information": "Most information", "error": "Least error", "loss": "Least loss"}
+_PLOTTED_POINTS = 2000
+
+
+@reads_table
+def threshold(
+    file: TableFile,
+    table_options: TableOptions,
+    score: Annotated[str, typer.Option(metavar="COLUMN", help="The numbers that the alarm watches.")],
+    outcome: Annotated[str, typer.Option(metavar="COLUMN", help="What really happened.")],
+    positive: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VALUE", help="The outcome to detect.", show_default="1, true or yes; else the rarer"
+        ),
+    ] = None,
+    outcome_above: Annotated[
+        float | None, typer.Option(metavar="NUMBER", help="Detect a numeric outcome that exceeds this.")
+    ] = None,
+    miss_loss: Annotated[
+        float | None, typer.Option(metavar="LOSS", help="What a missed event costs.")
+    ] = None,
+    false_alarm_loss: Annotated[
+        float | None,
+        typer.Option(metavar="LOSS", help="What a false alarm costs. If one loss is given, the other is 1."),
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How many cases each row stands for.")
+    ] = None,
+    as_json: Json = False,
+    plot: Plot = None,
+    force: Force = False,
+) -> None:
+    """Find where to set an alarm: by information, by least error and by your losses.
+
+    \b
+    Examples:
+      streamcode threshold pumps.csv --score vibration --outcome failed --miss-loss 20
+      streamcode threshold rain.csv --score chance --outcome mm --outcome-above 0.2
+    """
+    import numpy as np
+
+    from streamcode.files.output import check_output
+    from streamcode.files.tables import read_table
+    from streamcode.info import find_thresholds
+    from streamcode.info.tables import spell
+
+    if positive is not None and outcome_above is not None:
+        raise OptionError("give --positive or --outcome-above, not both")
+    if plot:
+        check_output(plot, force)
+    table = read_table(file, table_options)
+    scores, outcomes = table.numbers(score), table[outcome]
+    if outcome_above is not None:
+        amounts = table.numbers(outcome)
+        outcomes = np.where(np.isnan(amounts), np.nan, amounts > outcome_above)
+    found = find_thresholds(
+        scores,
+        outcomes,
+        positive=positive,
+        miss_loss=miss_loss,
+        false_alarm_loss=false_alarm_loss,
+        weights=None if weight is None else table.numbers(weight),
+    )
+    event = (
+        f"{outcome} = {spell(found.positive)}"
+        if outcome_above is None
+        else f"{outcome} > {spell(outcome_above)}"
+    )
+    alarms = {criterion: _alarm(found, best, score) for criterion, best in found.best.items()}
+    if plot:
+        write_plot(_figure(found, score, event), plot, force)
+    if as_json:
+        summary = {name: getattr(found, name) for name in ("direction", "rows", "base_rate", "entropy")}
+        thresholds = {name: {"alarm": alarms[name], **vars(best)} for name, best in found.best.items()}
+        print_json({"score": score, "outcome": outcome, "event": event, **summary, "thresholds": thresholds})
+        return
+    say(f"Detecting {event}: {found.base_rate:.1%} of {found.rows:,.0f} cases, {found.entropy:.3f} bits\n")
+    measures = [
+        "sensitivity",
+        "specificity",
+        "precision",
+        "error",
+        "bits",
+        *(["loss"] * ("loss" in found.best)),
+    ]
+    print_table(
+        ["By", "Alarm when", *map(str.capitalize, measures)],
+        [
+            (_TITLES[name], alarms[name], *(getattr(best, measure) for measure in measures))
+            for name, best in found.best.items()
+        ],
+    )
+
+
+def _alarm(found: "Thresholds", best: "Threshold", score: str) -> str:
+    from streamcode.info.tables import spell
+
+    if math.isinf(best.threshold):
+        return "always"
+    if best.threshold == found.sweep.thresholds[-1]:
+        return "never"
+    return f"{score} {'>' if found.direction == 'above' else '<'} {spell(best.threshold)}"
+
+
+def _figure(found: "Thresholds", score: str, event: str) -> Any:
+    from plotly.subplots import make_subplots
+
+    sweep, figure = found.sweep, make_subplots(2, shared_xaxes=True, vertical_spacing=0.06)
+    shown = slice(1, None, 1 + len(sweep.thresholds) // _PLOTTED_POINTS)
+    for row, name in ((1, "bits"), (2, "sensitivity"), (2, "specificity")):
+        curve = getattr(sweep, name)[shown]
+        figure.add_scatter(
+            x=sweep.thresholds[shown], y=curve, name=name.capitalize(), mode="lines", row=row, col=1
+        )
+    for (name, best), symbol in zip(
+        found.best.items(), ("circle", "diamond-open", "square-open"), strict=False
+    ):
+        if math.isfinite(best.threshold):
+            marker = {"size": 13, "symbol": symbol, "line_width": 2}
+            figure.add_scatter(
+                x=[best.threshold], y=[best.bits], name=_TITLES[name], mode="markers", marker=marker
+            )
+            figure.add_vline(best.threshold, line={"dash": "dot", "width": 1, "color": "grey"})
+    figure.update_xaxes(title=f"Alarm when {plot_text(score)} is {found.direction}", row=2)
+    figure.update_yaxes(title="Bits a case", row=1)
+    return figure.update_layout(title=f"Detecting {plot_text(event)}", template="plotly_white")

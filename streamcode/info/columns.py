@@ -1,0 +1,165 @@
+"""A column as small whole numbers, its levels: one for each category or bin, and one for gaps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from streamcode.errors import DataError, OptionError
+from streamcode.info.tables import Array, Features, as_column, as_table, is_gap, spell, take_rows
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Column:
+    """Level k holds the values from `lows[k]` to `highs[k]`, and the level after the last holds gaps."""
+
+    codes: Array
+    lows: Array
+    highs: Array
+    ordered: bool
+
+    @property
+    def gap(self) -> int:
+        return len(self.lows)
+
+    @property
+    def levels(self) -> int:
+        return len(self.lows) + 1
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self.codes, minlength=self.levels)
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """The value of each level, or its range in words; None for gaps."""
+        if self.lows is self.highs:
+            return [*self.lows.tolist(), None]
+        ranges = zip(map(spell, self.lows), map(spell, self.highs), strict=True)
+        return [*(low if low == high else f"{low} to {high}" for low, high in ranges), None]
+
+    def take(self, rows: Array | slice) -> "Column":
+        """Some of the rows, with the same levels."""
+        return Column(self.codes[rows], self.lows, self.highs, self.ordered)
+
+    def coarsened(self, bins: int) -> "Column":
+        """Join neighbouring levels into at most `bins` of about equal count."""
+        if not self.ordered or self.gap <= bins:
+            return self
+        ends = _bin_ends(self.counts[:-1], bins)
+        lookup = _narrow(np.searchsorted(ends, np.arange(self.levels), side="right"), len(ends))
+        return Column(lookup[self.codes], self.lows[np.append(0, ends[:-1])], self.highs[ends - 1], True)
+
+
+def require_count(value: object, what: str, least: int) -> None:
+    """Refuse an option that is neither None nor a whole number of at least `least`."""
+    if value is not None and (not isinstance(value, Integral) or int(value) < least):
+        raise OptionError(f"{what} must be a whole number of at least {least}, not {value!r}")
+
+
+def default_bins(rows: int) -> int:
+    """The cube root, so that a table of two binned columns still fills as the rows grow."""
+    return min(64, max(3, round(float(np.cbrt(rows)))))
+
+
+def encode(values: Array, bins: int | None = None, categorical: bool = False, repeats: int = 5) -> Column:
+    """Give each category a level, and sort numbers into `bins` levels of about equal count.
+
+    By default, whole numbers that are few, or have `repeats` rows each, are left unbinned: they may be codes.
+    """
+    require_count(bins, "bins", 2)
+    if values.dtype.kind not in "biuf":
+        return _categories(values)
+    ordered = not categorical and values.dtype.kind != "b"
+    if (column := _small_numbers(values, ordered)) is not None:
+        return column.coarsened(bins or _bins_for(column.lows, len(values), repeats))
+    distinct, counts = np.unique(values[values == values], return_counts=True)
+    lows = highs = distinct
+    bins = bins or _bins_for(distinct, len(values), repeats)
+    if ordered and len(distinct) > bins:
+        ends = _bin_ends(counts, bins)
+        lows, highs = distinct[np.append(0, ends[:-1])], distinct[ends - 1]
+    return Column(_narrow(np.searchsorted(highs, values), len(highs)), lows, highs, ordered)  # NaN sorts last
+
+
+def _bins_for(distinct: Array, rows: int, repeats: int) -> int:
+    few = len(distinct) <= max(10, min(rows // repeats, 256))
+    return 256 if few and (distinct == np.floor(distinct)).all() else default_bins(rows)
+
+
+def _bin_ends(counts: Array, bins: int) -> Array:
+    """Share out what is left after each bin, so that a common value (no rain) takes only one of them."""
+    before = np.append(0.0, np.cumsum(counts))
+    ends = [0]
+    while ends[-1] < len(counts):
+        goal = before[ends[-1]] + (before[-1] - before[ends[-1]]) / (bins + 1 - len(ends))
+        end = int(before.searchsorted(goal))
+        ends.append(max(ends[-1] + 1, end - int(goal - before[end - 1] < before[end] - goal)))
+    return np.array(ends[1:])
+
+
+def _narrow(codes: Array, greatest: int) -> Array:
+    return codes.astype(np.min_scalar_type(greatest), copy=False)
+
+
+def _small_numbers(values: Array, ordered: bool) -> Column | None:
+    """Find the levels of small whole numbers by counting, which is far quicker than sorting."""
+    if values.dtype.kind == "f" or not 0 <= np.bitwise_or.reduce(values) < 1 << 16:
+        return None
+    small = _narrow(values, int(values.max()))
+    present = np.bincount(small) > 0
+    distinct = np.flatnonzero(present).astype(values.dtype)
+    if not present.all():
+        small = (np.cumsum(present) - 1).astype(small.dtype).take(small)
+    return Column(_narrow(small, len(distinct)), distinct, distinct, ordered)
+
+
+def _categories(values: Array) -> Column:
+    items = values.tolist()
+    seen = dict.fromkeys(items)
+    known = sorted((item for item in seen if not is_gap(item)), key=str)
+    levels = dict.fromkeys(seen, len(known)) | {item: level for level, item in enumerate(known)}
+    codes = np.fromiter(map(levels.__getitem__, items), np.min_scalar_type(len(known)), len(items))
+    distinct = np.fromiter(known, object, len(known))
+    return Column(codes, distinct, distinct, False)
+
+
+def labelled(
+    features: Features,
+    target: Any,
+    bins: int | None = None,
+    categorical: bool = False,
+    what: str = "the target",
+) -> tuple[dict[Any, Array], Column]:
+    """Read a table and its target's classes, without the rows whose target is missing."""
+    classes = target if isinstance(target, Column) else encode(as_column(target, what), bins, categorical, 2)
+    table = as_table(features, len(classes.codes), what)
+    if classes.counts[-1] == len(classes.codes):
+        raise DataError(f"{what} is missing in every row")
+    if classes.counts[-1]:
+        known = classes.codes != classes.gap
+        return take_rows(table, known), classes.take(known)
+    return table, classes
+
+
+def require_classes(classes: Column, what: str = "the target") -> None:
+    """Refuse a target that leaves nothing to explain, or that names rows instead of classes."""
+    if classes.gap == 0:
+        raise DataError(f"{what} is missing in every row")
+    if classes.gap == 1:
+        raise DataError(f"{what} is constant (always {classes.labels[0]!r}), so nothing can tell about it")
+    if classes.gap > MAX_CLASSES:
+        raise DataError(f"{what} has {classes.gap:,} different values; the limit is {MAX_CLASSES:,} classes")
+
+
+def joined(first: Array, second: Array, second_levels: int) -> tuple[Array, int]:
+    """Number the pairs of codes in sorted order, below a bound of at most twice the rows; and give that."""
+    pairs = first.astype(np.int64) * second_levels + second
+    if (levels := int(pairs.max()) + 1) <= 2 * len(pairs):
+        return pairs, levels
+    distinct, codes = np.unique(pairs, return_inverse=True)
+    return codes, len(distinct)

@@ -1,0 +1,159 @@
+"""Where to set an alarm on a score, from records of scores and outcomes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamcode.errors import DataError, OptionError
+from streamcode.info.columns import Column, labelled, require_classes
+from streamcode.info.measures import Floats, entropy_of_counts
+from streamcode.info.tables import Array, spell
+
+_POSITIVE_WORDS = {"1", "true", "t", "yes", "y", "positive", "pos"}
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """An alarm and its record: `bits` of information about the outcome, and mean `loss`, for each row."""
+
+    criterion: str
+    threshold: float
+    sensitivity: float
+    specificity: float
+    precision: float
+    error: float
+    bits: float
+    loss: float | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The record of every possible threshold, from the one that always alarms to the one that never does."""
+
+    thresholds: Floats
+    sensitivity: Floats
+    specificity: Floats
+    bits: Floats
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The best threshold by each criterion. The alarm is for scores strictly "above" or "below" it."""
+
+    positive: Any
+    direction: str
+    rows: float
+    base_rate: float
+    entropy: float
+    best: dict[str, Threshold]
+    sweep: Sweep
+
+
+def find_thresholds(
+    scores: Any,
+    outcomes: Any,
+    *,
+    positive: Any = None,
+    miss_loss: float | None = None,
+    false_alarm_loss: float | None = None,
+    weights: Any = None,
+) -> Thresholds:
+    """Try every threshold, and keep the best by "information", by "error" and, given a loss, by "loss".
+
+    The `positive` outcome is by default the one spelled 1, true or yes, or else the rarer of two. A loss
+    that is not given is 1. Rows that lack a score or an outcome are left out.
+
+    >>> find_thresholds([1, 2, 3, 4], [0, 0, 1, 1]).best["information"].threshold
+    2.0
+    """
+    for name, loss in {"a miss": miss_loss, "a false alarm": false_alarm_loss}.items():
+        if loss is not None and not 0 < loss < math.inf:
+            raise OptionError(f"the loss for {name} must be a positive number, not {loss!r}")
+    values, counts, classes = _records(scores, outcomes, weights)
+    level = _positive_level(classes, np.bincount(classes.codes, counts, classes.gap), positive)
+    distinct, places = np.unique(values, return_inverse=True)
+    events, others = (
+        np.bincount(places, counts * ((classes.codes == level) == side)) for side in (True, False)
+    )
+    if not events.any() or not others.any():
+        raise DataError("the outcome is constant in the rows that have a score, so nothing can tell about it")
+    if len(distinct) == 1:
+        raise DataError(f"the score is constant (always {spell(distinct[0])}), so no threshold can divide it")
+    above = _points_up(events, others)
+    if not above:
+        distinct, events, others = distinct[::-1], events[::-1], others[::-1]
+    cuts = np.append(-np.inf if above else np.inf, distinct)
+    misses, rejections = (np.append(0, np.cumsum(side)) for side in (events, others))
+    hits, false_alarms = misses[-1] - misses, rejections[-1] - rejections
+    rows, entropy = misses[-1] + rejections[-1], float(entropy_of_counts([misses[-1], rejections[-1]]))
+    left = sum(
+        (a + b) * entropy_of_counts([a, b], axis=0) for a, b in ((hits, false_alarms), (misses, rejections))
+    )
+    sweep = Sweep(cuts, hits / misses[-1], rejections / rejections[-1], np.maximum(0, entropy - left / rows))
+    # A cut that alarms on the wrong side tells as much, but is no alarm.
+    useful = sweep.sensitivity + sweep.specificity >= 1
+    costs = {"information": -sweep.bits * useful, "error": (misses + false_alarms) / rows}
+    if miss_loss or false_alarm_loss:
+        costs["loss"] = (misses * (miss_loss or 1) + false_alarms * (false_alarm_loss or 1)) / rows
+
+    def best(criterion: str) -> Threshold:
+        cost = costs[criterion]
+        tied = np.flatnonzero(np.isclose(cost, cost.min(), rtol=1e-12, atol=0))
+        at = int(tied[sweep.bits[tied].argmax()])
+        alarms = hits.item(at) + false_alarms.item(at)
+        return Threshold(
+            criterion=criterion,
+            threshold=cuts.item(at),
+            sensitivity=sweep.sensitivity.item(at),
+            specificity=sweep.specificity.item(at),
+            precision=hits.item(at) / alarms if alarms else math.nan,
+            error=costs["error"].item(at),
+            bits=sweep.bits.item(at),
+            loss=costs["loss"].item(at) if "loss" in costs else None,
+        )
+
+    chosen = {criterion: best(criterion) for criterion in costs}
+    direction, rate = "above" if above else "below", float(misses[-1] / rows)
+    return Thresholds(classes.labels[level], direction, float(rows), rate, entropy, chosen, sweep)
+
+
+def _records(scores: Any, outcomes: Any, weights: Any) -> tuple[Array, Array, Column]:
+    columns = {"score": scores} | ({} if weights is None else {"weight": weights})
+    table, classes = labelled(columns, outcomes, categorical=True, what="the outcome")
+    for name, values in table.items():
+        if values.dtype.kind not in "biuf":
+            raise DataError(f"each {name} must be a number")
+    values = table["score"].astype(np.float64)
+    counts = table.get("weight", np.ones(len(values))).astype(np.float64)
+    known = ~np.isnan(values)
+    if not known.any():
+        raise DataError("no row has both a score and an outcome")
+    if not (np.isfinite(counts[known]).all() and counts[known].min() >= 0):
+        raise DataError("each weight must be a finite number of 0 or more")
+    if np.isinf(values).any():
+        raise DataError("a score is infinite; scores must be finite numbers")
+    return values[known], counts[known], classes.take(known)
+
+
+def _positive_level(classes: Column, sizes: Array, positive: Any) -> int:
+    labels = classes.labels[:-1]
+    listed = ", ".join(map(spell, labels[:8])) + (", ..." if len(labels) > 8 else "")
+    if len(labels) == 1:
+        require_classes(classes, "the outcome")
+    if positive is not None:
+        for level, label in enumerate(labels):
+            if label == positive or spell(label) == spell(positive):
+                return level
+        raise OptionError(f"the outcome is never {positive!r}; its values are {listed}")
+    if len(labels) > 2:
+        raise DataError(f"the outcome has {len(labels):,} values ({listed}), not two; say which is positive")
+    named = [level for level, label in enumerate(labels) if spell(label).lower() in _POSITIVE_WORDS]
+    # Between 1 and 2, the 1 says nothing of which is the event.
+    return named[0] if named and 2 not in labels else int(sizes[1] <= sizes[0])
+
+
+def _points_up(events: Array, others: Array) -> bool:
+    """Whether an event tends to outscore a non-event: the area under the ROC curve is at least a half."""
+    return bool(events @ (np.cumsum(others) - others / 2) >= events.sum() * others.sum() / 2)

@@ -1,0 +1,99 @@
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from typer.testing import CliRunner
+
+from streamcode import StreamcodeError
+from streamcode.cli.main import application
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Save a table as t.csv, and run a command in this process."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(table, command, **saving):
+        pd.DataFrame(table).to_csv("t.csv", index=False, **saving)
+        result = CliRunner().invoke(application(), shlex.split(command), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    return invoke
+
+
+def test_explain_prints_the_ranking_the_rules_and_the_tree(run, tennis):
+    table, play = tennis
+    words = " ".join(run(table | {"play": play}, "explain t.csv --target play --tree").split())
+    assert "outlook 0.2467" in words
+    assert "outlook = sunny and humidity = high no 3 100" in words
+    assert "| windy = true: no (2 of 2)" in words
+
+
+def test_explain_as_json(run, random):
+    a, b, c = random.integers(0, 2, (3, 400))
+    table = {"a": a, "b": b, "c": c, "leak": a ^ b, "y": a ^ b}
+    found = json.loads(run(table, "explain t.csv --target y --ignore leak --categorical a --json"))
+    assert (found["selected"], found["held_out"]["accuracy"], len(found["ranking"])) == (["a", "b"], 1, 3)
+    assert found["selection"]["information"] > 0.95 > 0.05 > found["selection"]["sum_of_members"]
+    assert "a = 0" in found["rules"][0]["premise"]
+
+
+def test_chosen_lags_come_as_a_forecast_command(run, random):
+    valve = random.normal(size=1000)
+    table = {"tank level": np.roll(valve, 3) + random.normal(0, 0.1, 1000), "valve": valve}
+    found = json.loads(
+        run(table, "explain t.csv --target 'tank level' --lags 4 --delimiter ';' --json", sep=";")
+    )
+    assert (
+        found["forecast"] == "streamcode forecast t.csv --column 'tank level' --lag valve@3 '--delimiter=;'"
+    )
+
+
+def test_threshold_sets_the_criteria_side_by_side(run, grid):
+    z, prior, likelihoods = grid
+    table = {
+        "z": np.tile(z, 2),
+        "ill": np.repeat(["no", "yes"], 100),
+        "n": (np.c_[prior] * likelihoods).ravel(),
+    }
+    command = "threshold t.csv --score z --outcome ill --weight n --miss-loss 10"
+    words = " ".join(run(table, command).split())
+    assert "Most information z > 54 0.9394 0.9475" in words
+    assert "Least error z > 57" in words
+    assert "Least loss z > 49" in words
+    best = json.loads(run(table, f"{command} --json"))["thresholds"]["information"]
+    assert (best["threshold"], best["bits"]) == (54, approx(0.474427, abs=1e-6))
+
+
+def test_threshold_on_an_amount_with_gaps(run):
+    table = {"pressure": [990, 995, 1010, 1020, 980], "mm": [5, 0.3, 0.2, 0, None]}
+    found = json.loads(run(table, "threshold t.csv --score pressure --outcome mm --outcome-above 0.2 --json"))
+    assert (found["rows"], found["thresholds"]["error"]["alarm"]) == (4, "pressure < 1010")
+
+
+@pytest.mark.parametrize(
+    "command", ["explain t.csv --target y", "threshold t.csv --score '<i>[red]x' --outcome y"]
+)
+def test_plots_keep_names_as_text_and_replace_nothing_unasked(run, tmp_path, command):
+    table = {"<i>[red]x": np.arange(200), "y": np.arange(200) > 80}
+    assert "<i>[red]x > 80" in run(table, f"{command} --plot p.html")
+    assert "&lt;i&gt;[red]x" in (tmp_path / "p.html").read_text(encoding="utf-8")
+    with pytest.raises(StreamcodeError, match="--force"):
+        run(table, f"{command} --plot p.html")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("explain --target hieght", "no column 'hieght'"),
+        ("threshold --score height --outcome flat", "constant"),
+    ],
+)
+def test_an_error_is_one_line(streamcode, arguments, cause):
+    result = streamcode(*arguments.split(), "-", input="height,flat\n1,a\n2,a\n")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert cause in result.stderr
