@@ -24,7 +24,8 @@ def readings(machine: int) -> Iterator[str]:
         roughness = 0.98 * roughness + chance.gauss(0, 0.2)
         knock = chance.gauss(0, 30) if chance.random() < 0.0005 else 0
         vibration = chance.gauss(knock, math.exp(roughness))
-        yield f"pump,id=synthetic-{machine} load={load:.1f},temperature={temperature:.2f},vibration={vibration:.2f}"
+        fields = f"load={load:.1f},temperature={temperature:.2f},vibration={vibration:.2f}"
+        yield f"pump,id=synthetic-{machine} {fields}"
 
 
 def main() -> None:
