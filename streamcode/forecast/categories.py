@@ -52,6 +52,11 @@ class Categories(Forecast):
         event.horizon, event.history = self.horizon, self.history
         return event
 
+    def asked_of(self, other: Forecast) -> "Categories":
+        """Another forecast's probabilities of these categories."""
+        below = np.clip(other._cdf(np.broadcast_to(self.bounds, (len(other), len(self.bounds)))), 0, 1)
+        return Categories(np.diff(np.maximum.accumulate(below, axis=1), prepend=0, append=1), self.edges)
+
     def category(self, x: Floats) -> Rows:
         return np.searchsorted(self.bounds, x)
 

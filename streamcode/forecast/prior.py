@@ -1,5 +1,6 @@
 """The prior: what one would expect of each outcome without the forecast."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -28,6 +29,20 @@ class Known:
     def always(cls, values: Floats, entries: int) -> Self:
         values = values[np.isfinite(values)]
         return cls(values, np.zeros(entries, np.intp), np.full(entries, len(values)))
+
+    @classmethod
+    def of(cls, histories: Sequence[Floats]) -> Self:
+        """One entry for each history."""
+        lengths = np.array([len(each) for each in histories], np.intp)
+        stop = np.cumsum(lengths)
+        return cls(np.concatenate(histories), stop - lengths, stop)
+
+    def coarse(self) -> "Known":
+        """Leave out up to a sixteenth of the latest values, so that many entries share one climatology."""
+        count = self.stop - self.start
+        return Known(
+            self.values, self.start, self.stop - count % (1 << np.maximum(np.frexp(count)[1] - 5, 0))
+        )
 
     def take(self, rows: Rows) -> "Known":
         return Known(self.values, self.start[rows], self.stop[rows])
@@ -83,10 +98,14 @@ class Prior:
     grid: Grid
     timeline: Timeline | None = None
     running: bool = False  # the outcomes come one by one, and the first entries know few or none
+    point_errors: Floats | None = None  # the usual errors of point forecasts, where there is no timeline
 
     def take(self, rows: Rows) -> "Prior":
         source = self.source.take(rows) if isinstance(self.source, Known) else self.source[rows]
-        return Prior(source, self.grid.take(rows), self.timeline and self.timeline.take(rows), self.running)
+        errors = None if self.point_errors is None else self.point_errors[rows]
+        return Prior(
+            source, self.grid.take(rows), self.timeline and self.timeline.take(rows), self.running, errors
+        )
 
     @cached_property
     def distribution(self) -> Forecast:
@@ -98,10 +117,7 @@ class Prior:
             if len(given) and np.isnan(given.values).all():
                 raise DataError(f"a prior needs {FEWEST} or more past outcomes that are not all equal")
             return given
-        # A climatology is made anew only when the outcomes have grown by about a sixteenth.
-        count = self.source.stop - self.source.start
-        spare = count % (1 << np.maximum(np.frexp(count)[1] - 5, 0))
-        return climatology(Known(self.source.values, self.source.start, self.source.stop - spare))
+        return climatology(self.source.coarse())
 
     def log_chance(self, x: Floats) -> Floats:
         return self.distribution._log_chance(x, self.grid)
@@ -122,7 +138,9 @@ class Prior:
 
     def usual_error(self, errors: Floats) -> Floats:
         """The mean of a forecaster's errors that were known at each issue."""
-        assert self.timeline is not None
+        if self.timeline is None:
+            assert self.point_errors is not None
+            return self.point_errors
         known = self.timeline.known(errors)
         count = known.stop - known.start
         return known.total(known.values) / np.where(count >= FEWEST, count, np.nan)

@@ -78,7 +78,7 @@ class Scoreboard:
         ]
 
     def ranking(self) -> list[Standing]:
-        """At each horizon, the forecasters in order of their mean lead over those they can be compared with."""
+        """At each horizon, the forecasters in order of their mean lead over the others on shared outcomes."""
         horizons: dict[str, list[Totals]] = {}
         for totals in self.totals():
             horizons.setdefault(totals.horizon, []).append(totals)

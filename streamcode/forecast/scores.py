@@ -1,5 +1,6 @@
 """Scores a forecast against outcomes, row by row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -55,6 +56,14 @@ class Scores:
     def __getitem__(self, rows: Any) -> "Scores":
         arrays: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if np.ndim(each)}
         return replace(self, **arrays)
+
+    @staticmethod
+    def join(parts: Sequence["Scores"]) -> "Scores":
+        names = [name for name, each in vars(parts[0]).items() if isinstance(each, np.ndarray)]
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+        }
+        return replace(parts[0], **arrays, categories=max(part.categories for part in parts))
 
     def columns(self) -> dict[str, Floats]:
         """The outcomes and the scores that apply, by name: ready for a data frame."""

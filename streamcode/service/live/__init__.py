@@ -1,0 +1,1 @@
+"""Live forecasts and scores: samples and others' forecasts in; messages, counts and state out."""

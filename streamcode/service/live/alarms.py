@@ -1,0 +1,35 @@
+"""Anomalies, which are single surprising samples, and drift, which is lasting miscalibration."""
+
+import numpy as np
+from scipy import special
+
+from streamcode.forecast.arrays import LN2, Floats, Rows
+from streamcode.forecast.totals import PIT_BINS
+
+ANOMALY_BITS = 14.0  # of surprise: a calibrated model reaches it once in 16,384 samples
+DRIFT_SAMPLES = 200
+DRIFT_BITS = 0.15  # of KL divergence: a calibrated model reaches it about once in 200,000 stretches
+
+
+def watch_drift(bins: Floats, rows: Rows, pit: Floats) -> Floats:
+    """Count each sample's PIT in bins[rows[i]], which has PIT_BINS columns and starts at 0.
+
+    A sample that completes a stretch of DRIFT_SAMPLES gets the KL divergence, in bits, of that
+    stretch's histogram from a flat one. The others get 0.
+    """
+    divergence = np.zeros(len(pit))
+    order = np.flatnonzero(~np.isnan(pit))
+    order = order[np.argsort(rows[order], kind="stable")]
+    series, first, counts = np.unique(rows[order], return_index=True, return_counts=True)
+    held = bins[series].sum(axis=1).astype(np.intp)
+    stretches = (held + counts) // DRIFT_SAMPLES + 1  # the last of each series is incomplete
+    starts = np.cumsum(stretches) - stretches
+    place = np.arange(len(order)) + np.repeat(starts * DRIFT_SAMPLES + held - first, counts)
+    cell = place // DRIFT_SAMPLES * PIT_BINS + np.clip(pit[order] * PIT_BINS, 0, PIT_BINS - 1).astype(np.intp)
+    histograms = np.bincount(cell, minlength=stretches.sum() * PIT_BINS).reshape(-1, PIT_BINS).astype(float)
+    histograms[starts] += bins[series]
+    bins[series] = histograms[starts + stretches - 1]
+    last = place % DRIFT_SAMPLES == DRIFT_SAMPLES - 1
+    shares = histograms[place[last] // DRIFT_SAMPLES] / DRIFT_SAMPLES
+    divergence[order[last]] = special.rel_entr(shares, 1 / PIT_BINS).sum(axis=1) / LN2
+    return divergence

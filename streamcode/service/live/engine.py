@@ -1,0 +1,161 @@
+"""One partition's live forecasts and scores, step by step."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamcode.forecast import many
+from streamcode.forecast.arrays import quietly
+from streamcode.forecast.vocabulary import Vocabulary
+from streamcode.service.live import following, room, settling
+from streamcode.service.live.journal import Input, Journal
+from streamcode.service.live.judging import judge
+from streamcode.service.live.messages import LARGEST_MESSAGE, Offered
+from streamcode.service.live.options import LiveOptions
+from streamcode.service.live.publishing import publish
+from streamcode.service.live.samples import Samples
+from streamcode.service.live.state import Settings, State, Step, Words
+from streamcode.service.live.tally import Tally
+
+_TRACKS_AT_ONCE = 2048
+
+
+class Live:
+    """A step depends only on the state and its input, so `saved` records bring back the very same state.
+
+    `saved` has the latest value of each key that steps have given to be saved; None keeps nothing.
+    """
+
+    def __init__(
+        self,
+        options: LiveOptions,
+        partition: int = 0,
+        partitions: int = 1,
+        saved: Mapping[bytes, bytes | None] | None = None,
+        piece_bytes: int = 500_000,
+    ) -> None:
+        self._horizons = sorted(set(options.horizons)) if options.forecast_output else []
+        self._journal = None if saved is None else Journal(partition, piece_bytes)
+        settings = Settings(
+            options.forecast_input,
+            options.criterion,
+            options.max_series,
+            options.max_waiting,
+            _words(options.vocabulary),
+            partition,
+            partitions,
+        )
+        self._state = State(settings, many.STATE_VERSION)
+        steps: list[Input] = []
+        if self._journal and saved and (found := self._journal.read(saved)):
+            self._state, steps = found
+        if self._state.model_version != many.STATE_VERSION:
+            _restart_models(self._state)
+        for each in steps:  # under the settings of their time
+            self._advance(Step(self._state), each, [])
+        self._settings = settings
+        if settings.rivals != self._state.settings.rivals:
+            self._state.positions = {}
+
+    @property
+    def positions(self) -> dict[int, int]:
+        """The next offset to read in each partition of the forecast topic."""
+        return self._state.positions
+
+    def tally(self) -> Tally:
+        """The lifetime totals, with nothing added."""
+        step = Step(self._state)
+        step.close()
+        return step.tally
+
+    def step(self, samples: Samples | None, forecasts: Iterable[Any] = ()) -> Step:
+        """`forecasts` are records with a value, timestamp, partition and offset. None can make this fail."""
+        offered = [
+            Offered(
+                each.value and each.value[: LARGEST_MESSAGE + 1], each.timestamp, each.partition, each.offset
+            )
+            for each in forecasts
+        ]
+        given = Input(samples or Samples.none(), offered)
+        step = (
+            Step(self._state)
+            if self._state.settings == self._settings
+            else _adopt(self._state, self._settings)
+        )
+        self._advance(step, given, self._horizons)
+        if self._journal:
+            step.saved = self._journal.write(self._state, given)
+        return step
+
+    def _advance(self, step: Step, given: Input, horizons: list[int]) -> None:
+        state, samples = self._state, given.samples
+        at_once = min(state.settings.max_series, _TRACKS_AT_ONCE)
+        with quietly():
+            offered = dict.fromkeys(room.admit(step, given.forecasts))
+            for start in range(0, len(samples.names), at_once):
+                part = samples.part(start, start + at_once)
+                tracks = following.tracks_of(step, part.names)
+                following.follow(step, tracks, part)
+                judge(
+                    step,
+                    [match for track in tracks if track.waiting for match in settling.settle(step, track)],
+                )
+                if horizons:
+                    publish(step, part.names, tracks, horizons)
+                for name, track in zip(part.names, tracks, strict=True):
+                    settling.trim(step, track)
+                    offered.pop(name, None)
+            idle = [state.tracks[name] for name in offered if name in state.tracks]
+            judge(step, [match for track in idle for match in settling.settle(step, track)])
+        # The median, so that one record from the far future does not make every forecast expire.
+        room.tidy(step, int(np.median(samples.recorded)) if samples.names else None)
+        step.close()
+
+
+def warm_up(options: LiveOptions) -> None:
+    """Compile the kernels, and find a bad vocabulary before any work starts."""
+    times = np.arange(8, dtype=np.int64)
+    Live(options).step(Samples.of([("", "")], 0 * times, times, times, np.sin(times)))
+    models = many.new_states(1, options.criterion)
+    many.observe(models, np.zeros(1, np.intp), np.zeros(1))
+    many.predict(models, np.zeros(1, np.intp), np.ones(1, np.intp))
+
+
+def _words(source: str | None) -> Words | None:
+    if source is None:
+        return None
+    vocabulary = Vocabulary.load(source)
+    statements = dict(zip(vocabulary.words, vocabulary.corners.tolist(), strict=True))
+    return Words(statements, vocabulary.doubt, vocabulary.percent_change)
+
+
+def _adopt(state: State, settings: Settings) -> Step:
+    """Start the first step after the options have changed."""
+    before, state.settings = state.settings, settings
+    step = Step(state)
+    following.evict(step, len(state.tracks) - settings.max_series)
+    slots = [track.slot for track in state.tracks.values()]
+    state.models, state.bins = state.models[slots], state.bins[slots]
+    for slot, track in enumerate(state.tracks.values()):
+        track.slot = slot
+    if before.criterion != settings.criterion:
+        _restart_models(state)
+    if before.words != settings.words:
+        room.drop_statements(step)
+    return step
+
+
+def _restart_models(state: State) -> None:
+    """Totals, samples and waiting forecasts stay; our models of another criterion or release cannot."""
+    state.model_version = many.STATE_VERSION
+    state.models = many.new_states(len(state.models), state.settings.criterion)
+    fresh = many.new_states(1, state.settings.criterion)[0]
+    for track in state.tracks.values():
+        for history in (track.history, *track.totals.values()):
+            history.oldest = history.latest = None
+        for waiting in track.waiting:
+            if waiting.past:
+                state.waiting_bytes += fresh.nbytes - waiting.past.model.nbytes
+                waiting.past = msgspec.structs.replace(waiting.past, model=fresh)

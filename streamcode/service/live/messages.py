@@ -1,0 +1,142 @@
+"""The JSON form of a forecast, ours or anyone's, and the reading of others' messages."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+from streamcode.errors import DataError
+from streamcode.forecast.leads import horizon_of, seconds_of
+from streamcode.forecast.vocabulary import Vocabulary
+from streamcode.service.live.forms import Form, forecast_of, shape_of
+
+OURS, NAIVE = "streamcode", "naive"
+LARGEST_MESSAGE = 65_536
+SECOND = 10**9  # times are in nanoseconds since 1970
+_LATEST = 2**62  # the year 2116
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+Outgoing = tuple[bytes, bytes | None]  # a record's key and value
+
+
+class Offered(NamedTuple):
+    """A record of the forecast topic."""
+
+    value: bytes | None
+    timestamp: int  # ms
+    partition: int = 0
+    offset: int = 0
+
+
+class Message(msgspec.Struct, omit_defaults=True):
+    forecaster: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
+    series: str
+    field: str
+    issued: str | int | float
+    valid: str | int | float
+    forecast: Form
+    window: str | None = None
+    tolerance: str | None = None
+    statement: str | None = None
+
+
+class Claim(msgspec.Struct, frozen=True):
+    """A message that has been checked, with its times and lengths in nanoseconds."""
+
+    forecaster: str
+    series: str
+    field: str
+    issued: int
+    valid: int
+    window: int
+    tolerance: int | None
+    form: Form
+    recorded: int  # the record's timestamp, in ms
+    size: int  # bytes
+
+    @property
+    def horizon(self) -> str:
+        return horizon_of((self.valid - self.issued) / SECOND)
+
+    def report(self, status: str, **details: Any) -> Outgoing:
+        about = {"forecaster": self.forecaster, "series": self.series, "field": self.field}
+        times = {"issued": iso(self.issued), "valid": iso(self.valid), "horizon": self.horizon}
+        window = {"window": f"{self.window / SECOND:.15g}s"} if self.window else {}
+        return outgoing(self.series, {"status": status} | about | times | window | details)
+
+
+_DECODER = msgspec.json.Decoder(Message)
+
+
+def read_claims(records: Sequence[Offered], vocabulary: Vocabulary | None) -> list[Claim | str]:
+    """For each record its claim, or what is wrong with it."""
+    read = [_read(record) for record in records]
+    shapes: dict[Hashable, dict[int, Form]] = defaultdict(dict)
+    for place, claim in enumerate(read):
+        if isinstance(claim, Claim):
+            shapes[shape_of(claim.form)][place] = claim.form
+    for forms in shapes.values():
+        with contextlib.suppress(DataError):
+            forecast_of(list(forms.values()), vocabulary)
+            continue
+        for place, form in forms.items():
+            try:
+                forecast_of([form], vocabulary)
+            except DataError as error:
+                read[place] = str(error).removeprefix("row 1: ")
+    return read
+
+
+def outgoing(series: str, message: object) -> Outgoing:
+    return series.encode(), msgspec.json.encode(message)
+
+
+def iso(time: int) -> str:
+    return (_EPOCH + timedelta(microseconds=time // 1000)).isoformat().replace("+00:00", "Z")
+
+
+def _read(record: Offered) -> Claim | str:
+    if not record.value or len(record.value) > LARGEST_MESSAGE:
+        return f"a message must have from 1 to {LARGEST_MESSAGE:,} bytes"
+    try:
+        message = _DECODER.decode(record.value)
+        name = f"{message.forecaster} (rival)" if message.forecaster in (OURS, NAIVE) else message.forecaster
+        return Claim(
+            name,
+            message.series,
+            message.field,
+            _time(message.issued),
+            _time(message.valid),
+            _length(message.window) or 0,
+            _length(message.tolerance),
+            message.forecast,
+            record.timestamp,
+            len(record.value),
+        )
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+        return str(error)
+
+
+def _time(given: str | float) -> int:
+    """ISO 8601 (UTC unless it says otherwise), or a count since 1970 whose size shows its unit."""
+    if isinstance(given, str):
+        moment = datetime.fromisoformat(given)
+        time = 1000 * ((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1))
+    else:
+        unit = next((unit for unit in (SECOND, 10**6, 1000) if abs(given) * unit < 10**20), 1)
+        time = given * unit if isinstance(given, int) else 1000 * round(given * (unit / 1000))
+    if abs(time) >= _LATEST:
+        raise ValueError(f"the time {given!r} is not between the years 1824 and 2116")
+    return time
+
+
+def _length(given: str | None) -> int | None:
+    if given is None:
+        return None
+    seconds = seconds_of(given)
+    if seconds is None or seconds * SECOND >= _LATEST:
+        raise ValueError(f"{given!r} is not a length of time such as 90s, 15m, 6h or 3d")
+    return round(seconds * SECOND)

@@ -1,0 +1,111 @@
+"""All that one partition's live forecasts remember. These fields' names are part of the stored format."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamcode.forecast import many
+from streamcode.forecast.arrays import Floats
+from streamcode.forecast.duel import Duel
+from streamcode.forecast.scoreboard import Recent, Scoreboard
+from streamcode.forecast.scores import Scores
+from streamcode.forecast.totals import PIT_BINS, Totals
+from streamcode.forecast.vocabulary import Vocabulary
+from streamcode.service.live.history import History
+from streamcode.service.live.matching import Waiting
+from streamcode.service.live.messages import NAIVE, OURS, Claim, Outgoing
+from streamcode.service.live.tally import Tally
+
+Name = tuple[str, str]  # a series and one of its fields
+
+MOST_ENTRIES = 256  # pairs of forecaster and horizon with totals of their own
+MOST_FORECASTERS = 32  # at one horizon, where every two of them are compared
+ONE_SAMPLE = "1 sample"  # the horizon of the forecast made before every sample
+_RECENT_ROWS = 512
+
+
+class Words(NamedTuple):
+    statements: dict[str, list[float]]
+    doubt: float
+    percent_change: bool
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """The options that a step's effect on the state depends on."""
+
+    rivals: str | None
+    criterion: str
+    max_series: int
+    max_waiting: int
+    words: Words | None
+    partition: int
+    partitions: int
+
+
+class Track(msgspec.Struct):
+    """One field of one series."""
+
+    slot: int  # its row of the models and the drift bins
+    history: History = msgspec.field(default_factory=History)
+    waiting: list[Waiting] = []  # in order of valid time
+    totals: dict[int, History] = {}  # by the window's length: the sums that were outcomes
+    settled: dict[int, None] = {}  # digests of the latest forecasts scored, to know a repeat
+    errors: dict[int, list[tuple[int, float]]] = {}  # of point forecasts, by forecaster and horizon
+
+
+class State(msgspec.Struct):
+    settings: Settings
+    model_version: int = 0
+    models: Floats = msgspec.field(default_factory=lambda: np.empty((0, many.STATE_SIZE)))
+    bins: Floats = msgspec.field(default_factory=lambda: np.empty((0, PIT_BINS)))
+    tracks: dict[Name, Track] = {}  # the one longest without a sample comes first
+    strangers: dict[Name, list[Claim]] = {}  # forecasts of series that this partition has not seen
+    waiting: int = 0
+    waiting_bytes: int = 0
+    stranger_bytes: int = 0
+    swept: int = 0  # when forecasts last expired, by the records' clock
+    positions: dict[int, int] = {}  # the next offset of each partition of the forecast topic
+    counts: dict[str, int] = {}
+    entries: dict[tuple[str, str], Totals] = {}
+    recent: dict[tuple[str, str], Recent] = {}
+    duels: dict[tuple[str, str, str], Duel] = {}
+
+
+class Step:
+    """One step under way: the state that it changes, and the messages and counts that it gives."""
+
+    def __init__(self, state: State) -> None:
+        self.state, self.settings = state, state.settings
+        self.vocabulary = Vocabulary(*state.settings.words) if state.settings.words else None
+        self.forecasts: list[Outgoing] = []
+        self.scores: list[Outgoing] = []
+        self.saved: list[Outgoing] = []
+        self.tally = Tally()
+        self._board = Scoreboard(memory=_RECENT_ROWS)
+        self._board.entries, self._board.recent, self._board.duels = state.entries, state.recent, state.duels
+
+    def count(self, name: str, number: int = 1) -> None:
+        self.tally.counts[name] += number
+
+    def give_up(self, claim: Claim, status: str) -> None:
+        self.count(status)
+        self.scores.append(claim.report(status))
+
+    def enter(self, forecaster: str, horizon: str, scores: Scores) -> None:
+        entries, baseline = self.state.entries, forecaster in (OURS, NAIVE)
+        if (horizon, forecaster) not in entries:
+            if len(entries) >= MOST_ENTRIES and horizon != ONE_SAMPLE:
+                forecaster, horizon = forecaster if baseline else "other", "other"
+            elif sum(each == horizon for each, _ in entries) >= MOST_FORECASTERS and not baseline:
+                forecaster = "other"
+        self.tally.added.append(self._board.add(forecaster, scores, horizon))
+
+    def close(self) -> None:
+        state, tally = self.state, self.tally
+        tally.lifetime_counts = Counter(state.counts) + tally.counts
+        del tally.lifetime_counts["published"]  # steps that are replayed publish nothing
+        tally.lifetime_board = Scoreboard() + self._board
+        tally.waiting, tally.series = state.waiting, len(state.tracks)
+        state.counts = dict(tally.lifetime_counts)
