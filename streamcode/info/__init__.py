@@ -24,6 +24,7 @@ from streamcode.info.measures import (
 )
 from streamcode.info.prefix_codes import PrefixCode, prefix_code
 from streamcode.info.ranking import Ranked, rank_features, rank_terms
+from streamcode.info.rules import Condition, Rule
 from streamcode.info.samples import (
     distribution,
     fisher_ratio,
@@ -34,7 +35,7 @@ from streamcode.info.samples import (
 )
 from streamcode.info.selection import Selection, select_features
 from streamcode.info.thresholds import Threshold, Thresholds, find_thresholds
-from streamcode.info.trees import Condition, Rule, Tree
+from streamcode.info.trees import Tree
 
 __all__ = [
     "Condition",

@@ -11,6 +11,7 @@ from streamcode.errors import DataError, OptionError
 from streamcode.info.tables import Array, Features, as_column, as_table, is_gap, spell, take_rows
 
 MAX_CLASSES = 1000
+_SMALL = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Column:
         """The value of each level, or its range in words; None for gaps."""
         if self.lows is self.highs:
             return [*self.lows.tolist(), None]
-        ranges = zip(map(spell, self.lows), map(spell, self.highs), strict=True)
+        ranges = _spell_briefly(np.column_stack([self.lows, self.highs]))
         return [*(low if low == high else f"{low} to {high}" for low, high in ranges), None]
 
     def take(self, rows: Array | slice) -> "Column":
@@ -53,6 +54,15 @@ class Column:
         ends = _bin_ends(self.counts[:-1], bins)
         lookup = _narrow(np.searchsorted(ends, np.arange(self.levels), side="right"), len(ends))
         return Column(lookup[self.codes], self.lows[np.append(0, ends[:-1])], self.highs[ends - 1], True)
+
+
+def _spell_briefly(bounds: Array) -> list[list[str]]:
+    """Round fractions to as few digits as tell them all apart, but no fewer than six."""
+    for digits in range(6, 18):
+        rounded = [[x if x % 1 == 0 else float(f"{x:.{digits}g}") for x in pair] for pair in bounds.tolist()]
+        if len(np.unique(rounded)) == len(np.unique(bounds)):
+            break
+    return [[spell(x) for x in pair] for pair in rounded]
 
 
 def require_count(value: object, what: str, least: int) -> None:
@@ -108,14 +118,20 @@ def _narrow(codes: Array, greatest: int) -> Array:
 
 def _small_numbers(values: Array, ordered: bool) -> Column | None:
     """Find the levels of small whole numbers by counting, which is far quicker than sorting."""
-    if values.dtype.kind == "f" or not 0 <= np.bitwise_or.reduce(values) < 1 << 16:
+    least, greatest = np.fmin.reduce(values).item(), np.fmax.reduce(values).item()
+    if not -_SMALL < least <= greatest < _SMALL:
         return None
-    small = _narrow(values, int(values.max()))
-    present = np.bincount(small) > 0
-    distinct = np.flatnonzero(present).astype(values.dtype)
+    least, span, whole = min(0, int(least)), int(greatest) - min(0, int(least)) + 1, values
+    if values.dtype.kind == "f":
+        filled = np.fmin(values, np.float32(least + span))  # a gap comes after the greatest
+        if not np.array_equal(whole := filled.astype(np.int32), filled) or greatest % 1:
+            return None
+    small = _narrow(whole - np.int32(least) if least else whole, span)
+    present = np.bincount(small, minlength=span)[:span] > 0
+    distinct = (np.flatnonzero(present) + least).astype(values.dtype)
     if not present.all():
-        small = (np.cumsum(present) - 1).astype(small.dtype).take(small)
-    return Column(_narrow(small, len(distinct)), distinct, distinct, ordered)
+        small = _narrow(np.append(0, np.cumsum(present)), len(distinct)).take(small)
+    return Column(small, distinct, distinct, ordered)
 
 
 def _categories(values: Array) -> Column:
@@ -156,10 +172,12 @@ def require_classes(classes: Column, what: str = "the target") -> None:
         raise DataError(f"{what} has {classes.gap:,} different values; the limit is {MAX_CLASSES:,} classes")
 
 
-def joined(first: Array, second: Array, second_levels: int) -> tuple[Array, int]:
-    """Number the pairs of codes in sorted order, below a bound of at most twice the rows; and give that."""
-    pairs = first.astype(np.int64) * second_levels + second
-    if (levels := int(pairs.max()) + 1) <= 2 * len(pairs):
-        return pairs, levels
-    distinct, codes = np.unique(pairs, return_inverse=True)
-    return codes, len(distinct)
+def joined(*columns: Column) -> tuple[Array, int]:
+    """Number the combinations of some columns' levels in sorted order. Also gives a bound on the numbers."""
+    codes, levels = columns[0].codes, columns[0].levels
+    for column in columns[1:]:
+        codes, levels = codes.astype(np.int64) * column.levels + column.codes, levels * column.levels
+        if levels > 2 * len(codes):
+            distinct, codes = np.unique(codes, return_inverse=True)
+            levels = len(distinct)
+    return _narrow(codes, levels - 1), levels

@@ -43,19 +43,15 @@ class Strata:
     """A target's rows, grouped by the levels of the columns that are already known, and then by class."""
 
     def __init__(self, target: Column, *known: Column) -> None:
-        strata = np.zeros(len(target.codes), np.int64)
-        for column in known:
-            strata, _ = joined(strata, column.codes, column.levels)
-        runs, levels = joined(strata, target.codes, target.levels)
-        self._order = np.argsort(runs.astype(np.min_scalar_type(levels)), kind="stable").astype(np.uint32)
-        self._runs = _boundaries(runs[self._order])
+        strata = joined(*known)[0] if known else np.zeros_like(target.codes)
+        runs, _ = joined(*known, target)
+        self._order = np.argsort(runs, kind="stable").astype(np.uint32)
+        self._runs = _boundaries(runs.take(self._order))
         self._strata = _boundaries(strata[self._order[self._runs[:-1]]])
 
-    def gain(self, first: Column, *others: Column) -> Gain:
+    def gain(self, *columns: Column) -> Gain:
         """What some columns together tell about the target, beyond what the known ones do."""
-        codes, levels = first.codes, first.levels
-        for column in others:
-            codes, levels = joined(codes, column.codes, column.levels)
+        codes, levels = joined(*columns)
         totals = _gain(codes.astype(np.uint32), levels, self._order, self._runs, self._strata)
         counted, chance, own = (bits / len(codes) if bits > 1e-12 * len(codes) else 0.0 for bits in totals)
         return Gain(counted, chance, own, len(codes))

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamcode.info.columns import Column
 from streamcode.info.measures import Floats
+from streamcode.info.rules import Condition
 from streamcode.info.selection import Selection
 from streamcode.info.tables import Array, take_rows
 from streamcode.info.trees import Tree
@@ -38,12 +39,13 @@ class ScoredRule:
     """A rule, its record while the tree grew, and its record on held-out rows unless each was held out."""
 
     premise: str
+    conditions: tuple[Condition, ...]
     label: Any
     rows: int
     right: int
-    held_out_rows: int | None
-    held_out_accuracy: float | None
-    held_out_bits: float | None
+    held_out_rows: int | None = None
+    held_out_accuracy: float | None = None
+    held_out_bits: float | None = None
 
 
 Findings = tuple[Selection, Tree, list[ScoredRule], HeldOut]
@@ -85,7 +87,11 @@ class Learner:
         )
         scored = [
             ScoredRule(
-                rule.premise, rule.label, rule.rows, rule.right, n, *((r / n, b / n) if n else (None, None))
+                rule.premise,
+                **vars(rule),
+                held_out_rows=n,
+                held_out_accuracy=r / n if n else None,
+                held_out_bits=b / n if n else None,
             )
             for rule, n, r, b in zip(rules, met, right, bits, strict=True)
         ]
@@ -99,7 +105,7 @@ class Learner:
         folds = [dealt[fold::_FOLDS] for fold in range(min(_FOLDS, len(rows)))]
         trials = [self._try(self._learn(np.setdiff1d(rows, fold))[1], fold) for fold in folds]
         selection, tree = self._learn(rows)
-        rules = [ScoredRule(r.premise, r.label, r.rows, r.right, None, None, None) for r in tree.rules()]
+        rules = [ScoredRule(rule.premise, **vars(rule)) for rule in tree.rules()]
         return selection, tree, rules, _Trial(*map(np.concatenate, zip(*trials, strict=True))).summary("each")
 
     def _learn(self, rows: Array) -> tuple[Selection, Tree]:

@@ -28,13 +28,6 @@ def _encoded(columns: tuple[Any, ...], bins: int | None) -> list[Column]:
     return [encode(values, bins) for values in as_table(dict(enumerate(columns))).values()]
 
 
-def _joint_counts(columns: list[Column]) -> Floats:
-    codes = columns[0].codes
-    for column in columns[1:]:
-        codes, _ = joined(codes, column.codes, column.levels)
-    return np.bincount(codes).astype(np.float64)
-
-
 def distribution(*columns: Any, bins: int | None = None) -> Floats:
     """The joint distribution of some columns, with an axis each: sorted values, then gaps if any.
 
@@ -59,7 +52,7 @@ def sample_entropy(*columns: Any, given: Any = None, bins: int | None = None, co
     """
 
     def estimate(encoded: list[Column]) -> float:
-        counts = _joint_counts(encoded)
+        counts = np.bincount(joined(*encoded)[0])
         bias = (np.count_nonzero(counts) - 1) / (2 * math.log(2) * counts.sum())
         return float(entropy_of_counts(counts) + correct * bias)
 

@@ -1,8 +1,7 @@
-"""A grown decision tree: its predictions, its rules and how they print."""
+"""A grown decision tree: its predictions, its rules and its branches."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,48 +11,12 @@ from streamcode.info.columns import encode
 from streamcode.info.growing import ABOVE, BELOW, GAP, MAX_LEVELS
 from streamcode.info.measures import Floats
 from streamcode.info.pruning import layers
+from streamcode.info.rules import Condition, Rule
 from streamcode.info.splits import LEAF
 from streamcode.info.tables import Array, Features, as_table, require_columns, spell
 from streamcode.jit import kernel
 
-
-@dataclass(frozen=True)
-class Condition:
-    """A feature `equals` a category, is `missing`, or is a number `above` one bound and `at_most` another."""
-
-    feature: Any
-    equals: Any = None
-    above: float | None = None
-    at_most: float | None = None
-    missing: bool = False
-
-    def __str__(self) -> str:
-        if self.equals is not None:
-            return f"{self.feature} = {spell(self.equals)}"
-        if self.at_most is not None:
-            lower = "" if self.above is None else f"{spell(self.above)} < "
-            return f"{lower}{self.feature} <= {spell(self.at_most)}"
-        if self.above is not None:
-            return f"{self.feature} > {spell(self.above)}"
-        return f"{self.feature} is {'missing' if self.missing else 'known'}"
-
-
-@dataclass(frozen=True)
-class Rule:
-    """The path to one leaf, the `rows` that took it while the tree grew, and how many it had `right`."""
-
-    conditions: tuple[Condition, ...]
-    label: Any
-    rows: int
-    right: int
-
-    @property
-    def premise(self) -> str:
-        return " and ".join(map(str, self.conditions)) or "always"
-
-    def __str__(self) -> str:
-        verdict = f"{spell(self.label)} ({self.right:,} of {self.rows:,})"
-        return f"if {self.premise} then {verdict}" if self.conditions else f"always {verdict}"
+_UNKNOWN = -2.0  # a category that no branch stands for
 
 
 class Tree:
@@ -120,8 +83,7 @@ class Tree:
     def _rule(self, at: int, path: tuple[Condition, ...]) -> Rule:
         merged: dict[Any, Condition] = {}
         for step in path:
-            bounds = {key: value for key in ("above", "at_most") if (value := getattr(step, key)) is not None}
-            merged[step.feature] = replace(merged.get(step.feature, step), **bounds)
+            merged[step.feature] = merged.get(step.feature, step).narrowed(step)
         best = int(self._chances[at].argmax())
         counts = self._counts[at]
         return Rule(tuple(merged.values()), self.classes.item(best), int(counts.sum()), int(counts[best]))
@@ -141,8 +103,11 @@ class Tree:
         name, categories, cut = self._names[feature], self._categories[feature], float(self._cuts[parent])
         if branch == GAP:
             return Condition(name, missing=True)
-        if categories is not None:
-            return Condition(name, equals=categories[branch])
+        if categories is not None and math.isnan(cut):
+            return Condition(name, among=(categories[branch],))
+        if categories is not None and cut < math.inf:
+            side = [value for at, value in enumerate(categories) if (at > cut) == (branch == ABOVE)]
+            return Condition(name, among=tuple(sorted(side, key=lambda v: (len(spell(v)), spell(v)))))
         if branch == ABOVE:
             return Condition(name, above=cut)
         return Condition(name, at_most=cut if cut < math.inf else None)
@@ -157,7 +122,8 @@ class Tree:
         for place, feature in enumerate(used):
             values[place] = self._read(feature, table[self._names[feature]])
         chances, leaves = np.zeros((rows, len(self.classes))), np.full(rows, -1)
-        _descend(nodes, self._cuts, self._chances, values, chances, leaves)
+        coded = np.array([self._categories[feature] is not None for feature in used], bool)
+        _descend(nodes, self._cuts, self._chances, values, coded, chances, leaves)
         return chances, leaves
 
     def _read(self, feature: int, values: Array) -> Array:
@@ -170,12 +136,14 @@ class Tree:
                 )
             return values
         column, levels = encode(values, categorical=True), {value: at for at, value in enumerate(categories)}
-        unknown = np.nan if len(categories) == MAX_LEVELS else len(categories)
+        unknown = np.nan if len(categories) == MAX_LEVELS else _UNKNOWN
         return np.array([*(levels.get(value, unknown) for value in column.labels[:-1]), np.nan])[column.codes]
 
 
 @kernel
-def _descend(nodes: Array, cuts: Array, chances: Array, values: Array, out: Array, leaves: Array) -> None:
+def _descend(
+    nodes: Array, cuts: Array, chances: Array, values: Array, coded: Array, out: Array, leaves: Array
+) -> None:
     waiting, weights = np.zeros(len(nodes), np.int64), np.zeros(len(nodes))
     for row in range(len(out)):
         waiting[0], weights[0], pending, divided = 0, 1.0, 1, False
@@ -189,7 +157,8 @@ def _descend(nodes: Array, cuts: Array, chances: Array, values: Array, out: Arra
                     out[row, label] += weight * chances[at, label]
                 continue
             value = values[node.feature, row]
-            branch = value if math.isnan(cuts[at]) else ABOVE if value > cuts[at] else BELOW
+            unknown = coded[node.feature] and value == _UNKNOWN
+            branch = value if unknown or math.isnan(cuts[at]) else ABOVE if value > cuts[at] else BELOW
             branch = GAP if math.isnan(value) else branch
             first, last = node.child, node.child + node.children
             for child in range(node.child, last):

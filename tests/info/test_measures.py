@@ -172,3 +172,17 @@ def test_fisher_ratio(random):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(StreamcodeError, match=cause):
         call()
+
+
+@given(
+    st.lists(st.integers(-128, 127) | st.sampled_from([0, 1, 255, 256, 2048, 32767, -32767]), min_size=1),
+    st.sampled_from(["i1", "u1", "i2", ">i4", "u8", "f2", "f4", "f8", "?"]),
+    st.sampled_from([0, 0.5, math.nan, math.inf]),
+)
+def test_levels_stand_for_their_values(numbers, dtype, extra):
+    values = np.array(numbers).astype(dtype)
+    if values.dtype.kind == "f":
+        values[0] += extra
+    column = encode(values, categorical=True)
+    assert [column.labels[code] for code in column.codes] == [x if x == x else None for x in values.tolist()]
+    assert column.counts[:-1].all()

@@ -145,3 +145,13 @@ def test_prediction_names_what_is_wrong_with_its_table():
         tree.predict({"cold": [1]})
     with pytest.raises(StreamcodeError, match="'heat' held numbers"):
         tree.predict({"heat": ["hot"]})
+
+
+def test_many_categories_are_split_into_sets_when_rules_are_limited(random):
+    site = random.integers(0, 40, 4000)
+    table = {"site": site, "ticket": random.integers(0, 900, 4000)}
+    target = (site % 10 == 3) ^ (random.random(4000) < 0.1)
+    tree = info.grow_tree(table, target, prune="bits", max_rules=12, categorical=True)
+    assert [rule.premise for rule in tree.rules() if rule.label] == ["site in {3, 13, 23, 33}"]
+    assert np.array_equal(tree.predict(table), site % 10 == 3)
+    assert tree.rule_numbers({"site": [99]}).tolist() == [-1]
