@@ -37,7 +37,8 @@ class Knots(Forecast):
 
     def _take(self, rows: Rows) -> Self:
         taken = copy.copy(self)
-        taken.rows = self.rows[rows]
+        used, taken.rows = np.unique(self.rows[rows], return_inverse=True)
+        taken.values, taken.levels, taken.reach = self.values[used], self.levels[used], self.reach[used]
         return taken
 
     def _segment(self, passed: Rows) -> tuple[Floats, Floats, Floats, Floats]:

@@ -146,7 +146,21 @@ class Prior:
         return known.total(known.values) / np.where(count >= FEWEST, count, np.nan)
 
 
-def climatology(known: Known) -> Knots:
+class Climatology(Knots):
+    def _log_chance(self, x: Floats, grid: Grid) -> Floats:
+        step, unseen = grid.step[:, None], self.levels[self.rows, :1]
+
+        def cdf(edge: Floats) -> Floats:
+            """A knot has its own cell's outcomes, so those between two knots go in the cells between."""
+            a, b, p, q = self._segment(count_below(self.values, self.rows, edge, or_equal=True))
+            inner = np.clip((edge - a - step / 2) / (b - a - step), 0, 1)
+            shift = (q - p - unseen) * (inner - (edge - a) / (b - a))
+            return self._cdf(edge) + np.where((b - a > 1.5 * step) & (step > 0), shift, 0)
+
+        return grid.log_chance(x, cdf, self._log_density(x))
+
+
+def climatology(known: Known) -> Climatology:
     """Join up to 33 of the known values by lines, closer together in the tails. A repeated one is an atom."""
     start, stop, which = known.distinct()
     values = np.full((len(start), _MOST_CELLS + 1, 2), np.nan)
@@ -164,4 +178,4 @@ def climatology(known: Known) -> Knots:
         levels[group] = np.stack([np.where(repeated, last, first), last], axis=-1) / (count[..., None] + 1)
         reach[group] = np.where(usable, knots[:, -1:] - knots[:, :1], np.nan) / 2
     width = 2 * (_MOST_CELLS + 1)
-    return Knots(values.reshape(-1, width), levels.reshape(-1, width), reach, which)
+    return Climatology(values.reshape(-1, width), levels.reshape(-1, width), reach, which)

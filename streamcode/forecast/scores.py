@@ -99,14 +99,18 @@ def score(
     timeline, names, times = timeline_of(
         len(x), forecast.horizon if horizon is None else horizon, issued, valid, series
     )
-    scores = score_against(forecast, x, prior_of(x, timeline, prior, forecast.history, resolution))
+    scores = score_against(
+        forecast, x, prior_of(x, timeline, _as_outcomes(forecast, prior), forecast.history, resolution)
+    )
     scores.series, scores.time = names, times
     return scores
 
 
 def information(forecast: Forecast, outcomes: ArrayLike, prior: ArrayLike | Forecast | None) -> Floats:
     forecast, x = _paired(forecast, outcomes)
-    against = prior_of(x, timeline_of(len(x), forecast.horizon)[0], prior, forecast.history)
+    against = prior_of(
+        x, timeline_of(len(x), forecast.horizon)[0], _as_outcomes(forecast, prior), forecast.history
+    )
     with quietly():
         return _bits(forecast, x[:, None], against)["information"][:, 0]
 
@@ -137,6 +141,13 @@ def _paired(forecast: Forecast, outcomes: ArrayLike) -> tuple[Forecast, Floats]:
     x = forecast._beside(outcomes).ravel()
     refuse(np.isinf(x), "the outcome is infinite")
     return forecast if len(forecast) == len(x) else forecast[np.zeros(len(x), np.intp)], x
+
+
+def _as_outcomes(forecast: Forecast, prior: ArrayLike | Forecast | None) -> Floats | Forecast | None:
+    try:
+        return prior if prior is None or isinstance(prior, Forecast) else forecast._outcomes(prior)
+    except DataError as error:
+        raise DataError(f"the prior's past outcomes: {error}") from None
 
 
 def _bits(forecast: Forecast, x: Floats, prior: Prior) -> dict[str, Floats]:
