@@ -4,8 +4,10 @@ In order: the latest sample's distance from three running means, a constant, the
 each season, and two for each lag of an input. All are built from steps, so a series may sit at any level.
 
 A season has two profiles of the step at each phase: that of the last cycle, and a mean over several. Each
-gives its step for the coming phase, and how the series has strayed from it: at the last step, over
-several, and over about a cycle.
+gives its step for the coming phase, how the series has strayed from it at the last step and over the last
+few, and its drift over a whole cycle.
+
+Over a gap the same is done to a *shadow* of the features, which holds the effect of one error alone.
 """
 
 import numpy as np
@@ -14,6 +16,7 @@ from streamcode.forecast.online.layout import (
     BINS,
     LAG_SIZE,
     LEVELS,
+    PHASE_SIZE,
     SEASON_SIZE,
     SEASONAL,
     WET_BINS,
@@ -23,14 +26,16 @@ from streamcode.forecast.online.layout import (
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import clamp
 from streamcode.state import Pool
+from streamcode.vectors import splat, store
 
 CONSTANT_FEATURE = 3
+SHADOW = 2
 WIDTH_BINS, CHANCE_BINS, AMOUNT_BINS = 0, BINS, BINS + WET_BINS
 FAINT = 1e-100  # keeps what only decays out of the subnormal range
 _MEMORIES = (6, 48, 1024)
-_CYCLES = 6  # that the mean profile remembers
+_CYCLES = 10  # that the mean profile remembers
 _BIN_CYCLES = 32
-_BIN_DOUBT = 12  # a bin starts with this many samples of no departure
+_BIN_DOUBT = 24  # a bin starts with this many samples of no departure
 
 
 @inline
@@ -54,19 +59,21 @@ def _stray(model: State, pool: Pool, at: int, time: int, shift: float) -> None:
             for profile in (first, first + SEASONAL // 2):
                 pool[profile + 1] = pool[at + LEVELS] - pool[profile]
                 pool[profile + 2] = pool[profile + 2] * 0.75 + (shift - pool[profile]) + FAINT
-                pool[profile + 3] = (
-                    pool[profile + 3] * (1 - 1 / (period + 16)) + (shift - pool[profile]) + FAINT
-                )
 
 
 @outline
-def look_up(model: State, pool: Pool, at: int, time: int, ahead: int) -> None:
-    """Fill in the features of sample `time` that come from the seasons and the inputs."""
+def look_up(model: State, pool: Pool, at: int, time: int, gap: int, ahead: int) -> None:
+    """Fill in the features of sample `time`, and their shadows, that come from the seasons and the inputs."""
     at += LEVELS + model.order
     for index in range(model.seasons):
         season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
-        phase = season.at + 2 * (time % season.period)
+        phase = _phase(season, time, ahead >= season.period)
+        shadow, echoed = at + model.steps.solver.order, gap >= season.period
         pool[at], pool[at + SEASONAL // 2] = pool[phase], pool[phase + 1]
+        pool[shadow], pool[shadow + SEASONAL // 2] = (
+            pool[phase + SHADOW] * echoed,
+            pool[phase + SHADOW + 1] * echoed,
+        )
         at += SEASONAL
     for index in range(model.lags):
         lag = lag_in(pool, model.lags_at + index * LAG_SIZE)
@@ -88,13 +95,39 @@ def _persistence(lag: State) -> float:
     return float(clamp(lag.product / lag.square, 0, 1))
 
 
+@inline
+def _phase(season: State, time: int, trial: bool) -> int:
+    """Where a phase's profiles lie, followed by their shadows. A walk writes to trial ones, after those."""
+    return int(season.at + PHASE_SIZE * (time % season.period) + PHASE_SIZE // 2 * trial)
+
+
 @outline
-def learn_profiles(model: State, pool: Pool, time: int, step: float) -> None:
+def learn_profiles(model: State, pool: Pool, at: int, time: int, step: float, trial: bool, part: int) -> None:
+    """Take a step into the profiles that the features at `at` came from. `part` is 0 or SHADOW."""
     for index in range(model.seasons):
         season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
-        phase = season.at + 2 * (time % season.period)
-        pool[phase] = step
-        pool[phase + 1] += (step - pool[phase + 1]) / min((time - 1) // season.period + 1, _CYCLES) + FAINT
+        phase = _phase(season, time, trial) + part
+        first = at + LEVELS + model.order + index * SEASONAL
+        second = first + SEASONAL // 2
+        change = (step - pool[second]) / min(max(time - 1, 0) // season.period + 1, _CYCLES)
+        pool[phase], pool[phase + 1] = step, pool[second] + change + FAINT
+        pool[first + 3] += step - pool[first]
+        pool[second + 3] += change
+
+
+@inline
+def plain_step(model: State, pool: Pool, at: int) -> float:
+    """The step of the first season's mean profile, less its drift."""
+    profile = at + LEVELS + model.order + SEASONAL // 2
+    return float(pool[profile] - pool[profile + 3] / season_in(pool, model.seasons_at).period)
+
+
+@outline
+def forget_trials(model: State, pool: Pool, start: int, stop: int) -> None:
+    for index in range(model.seasons):
+        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
+        for time in range(start, min(stop, start + season.period)):
+            store(pool, _phase(season, time, True), splat(0.0, 4))
 
 
 @outline

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from streamcode.forecast.arrays import Floats, Rows
 from streamcode.forecast.checks import LARGEST
 from streamcode.forecast.online.layout import model_in, past_in
-from streamcode.forecast.online.model import end_walk, take, walk, zero_of
-from streamcode.forecast.online.tables import chance_to, hill_for
+from streamcode.forecast.online.learning import take
+from streamcode.forecast.online.rungs import centre_for, hill_for
+from streamcode.forecast.online.tables import UNBOUNDED, chance_to
+from streamcode.forecast.online.walking import end_walk, walk
 from streamcode.jit import State, bare_kernel, inline, outline
 from streamcode.state import Pool
 
@@ -50,7 +52,7 @@ def run(
             if latest != (row, model.edition, past.gap):
                 hill_for(model, pool, past.gap + 1, hills[used])
                 used, latest = used + 1, (row, model.edition, past.gap)
-            _write(model, past, entries[index], used - 1)
+            _write(model, pool, past, entries[index], used - 1)
             if horizon > 1:
                 end_walk(model, pool)
         if len(marks):
@@ -69,15 +71,25 @@ def look_ahead(models: Floats, rows: Rows, horizons: Rows, entries: Records, hil
         walk(model, pool, done, horizons[index])
         past, done = past_in(pool, model.spare_at), horizons[index]
         hill_for(model, pool, past.gap + 1, hills[index])
-        _write(model, past, entries[index], index)
+        _write(model, pool, past, entries[index], index)
         if index + 1 == len(rows) or rows[index + 1] != rows[index] or horizons[index + 1] < done:
             end_walk(model, pool)
             done = 0
 
 
 @inline
-def _write(model: State, past: State, entry: State, hill: int) -> None:
-    entry.centre, entry.width, entry.zero, entry.hill = past.centre, past.width, zero_of(model, past), hill
+def _zero_of(model: State, past: State) -> float:
+    return UNBOUNDED if model.negative else 1 - past.wet if model.zeros else 0.0
+
+
+@inline
+def _write(model: State, pool: Pool, past: State, entry: State, hill: int) -> None:
+    entry.centre, entry.width, entry.zero, entry.hill = (
+        centre_for(model, pool, past),
+        past.width,
+        _zero_of(model, past),
+        hill,
+    )
 
 
 @outline
@@ -87,9 +99,9 @@ def _mark(model: State, pool: Pool, value: float, hill: State) -> tuple[float, f
     if np.isnan(value) or model.seen < _SETTLED:
         return np.nan, np.nan
     hill_for(model, pool, past.gap + 1, hill)
-    zero = zero_of(model, past) if value >= 0 else -1.0
+    centre, zero = centre_for(model, pool, past), _zero_of(model, past) if value >= 0 else UNBOUNDED
     half = min(model.finest, abs(value - past.last) if value != past.last else np.inf) / 2
-    low = chance_to(hill, past.centre, past.width, zero, value - half)
-    high = chance_to(hill, past.centre, past.width, zero, value + half)
+    low = chance_to(hill, centre, past.width, zero, value - half)
+    high = chance_to(hill, centre, past.width, zero, value + half)
     place = past.time * _GOLDEN % 1
     return 0 - np.log2(max(min(2 * high, 2 * (1 - low), 1.0), 2.0**-52)), low + (high - low) * place

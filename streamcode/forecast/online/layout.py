@@ -14,15 +14,32 @@ from streamcode.model.hill import EDGES, HILL, LEARNT, open_hill
 from streamcode.model.solver import INVERSE, open_solver
 from streamcode.model.width import CONSTANT, ERRORS, WIDTH, open_width
 from streamcode.state import Pool, new_pool, record, viewer
+from streamcode.vectors import load, store
 
 RUNGS = (3, 11, 37, 131)  # primes, so that a rung's trials fall on every phase of a season
 LEVELS = 4  # features: the distance from three running means, and a constant
 SEASONAL = 8  # features for each season
+STEPS_MEMORY = 4096
+PHASE_SIZE = 8  # elements for each phase of a season
 WETNESS = 8  # features of the chance and size of a sample above 0
 BINS = 48  # the most parts into which a season is cut for the width
 WET_BINS = 12  # and for the wetness, where the evidence is scarce
 
-RUNG = record(hill=HILL, centre=np.float64, width=np.float64, due=np.int64)
+SHAPE = record(hill=HILL, misses=np.float64)
+EVIDENCE = record(total=np.float64, squares=np.float64)
+RUNG = record(
+    shape=SHAPE,
+    horizon=np.int64,
+    pause=np.int64,  # samples between trials
+    # The open trial
+    due=np.int64,
+    centre=np.float64,
+    plain=np.float64,
+    width=np.float64,
+    # The sums from which the plain forecast's share follows
+    product=np.float64,
+    square=np.float64,
+)
 SEASON = record(at=np.int64, period=np.int64)
 LAG = record(
     at=np.int64,  # of a ring with the latest `back + 1` distances from the mean
@@ -39,6 +56,7 @@ PAST = record(
     last=np.float64,  # the latest sample, or what was expected of it
     time=np.int64,  # samples so far, gaps included
     gap=np.int64,  # steps since the latest known sample
+    plain=np.float64,  # the latest known sample, moved on by the season alone
     recall=np.float64,  # how much of the width's latest departure from its mean is left
     echo=np.float64,  # how far an error of 1 at the start of the gap has moved the series
     echoes=np.float64,  # the sum of its squares
@@ -57,8 +75,8 @@ MODEL = record(
     chance=REGRESSION,
     amounts=REGRESSION,
     width=WIDTH,
-    step_hill=HILL,
-    amount_hill=HILL,
+    step_shape=SHAPE,
+    amount_shape=SHAPE,
     shown=HILL,  # the one-step hill that forecasts use; it changes only now and then, so they can share it
     # Sizes and places in the pool
     order=np.int64,
@@ -81,13 +99,21 @@ MODEL = record(
     largest=np.float64,
     finest=np.float64,
     anchor=np.float64,  # the sample before the latest wild jump
-    falls=np.float64,
+    scale=np.float64,  # `usual` as the first samples showed it, in which weights are measured
     next_width=np.float64,
+    lean=np.float64,  # a running mean of error over width
+    slope=np.float64,  # of the width on it
+    lean_product=np.float64,
+    lean_square=np.float64,
+    last_z=np.float64,
+    overshoot=EVIDENCE,  # that errors follow the predicted step
+    streak=EVIDENCE,  # that they follow each other
     negative=np.bool_,
     zeros=np.bool_,  # it has been 0, and never less
     bursty=np.bool_,  # and its samples above 0 are drawn afresh, not stepped to
     wets=np.int64,
     wet_share=np.float64,
+    first_share=np.float64,
     wet_mean=np.float64,
     runs=np.int64,
     step_miss=np.float64,
@@ -151,11 +177,12 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         "past_size": past_size,
         "spare_at": take(max(past_size, (max(features, wetness) + 1) * max(features, wetness))),
     }
-    seasons = [(take(2 * period), period) for period in plan.seasons]
+    seasons = [(take(PHASE_SIZE * period), period) for period in plan.seasons]
     lags = [(take(back + 1), column, back) for column, back in plan.lags]
     if pool is not None:
         for name, place in places.items():
             model[name] = place
+        np.ndarray(len(RUNGS), RUNG, pool, 8 * places["rungs_at"])[["horizon", "pause"]] = _rungs(plan)
         if seasons:
             np.ndarray(len(seasons), SEASON, pool, 8 * places["seasons_at"])[:] = seasons
         if lags:
@@ -163,10 +190,22 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
     return end
 
 
+def _rungs(plan: Plan) -> list[tuple[int, int]]:
+    """Each rung's horizon and pause. One moves to the first season, where errors in profiles cancel."""
+    rungs = [(horizon, 0) for horizon in RUNGS]
+    if plan.seasons and RUNGS[0] < (period := plan.seasons[0]) < 3 * RUNGS[-1]:
+        nearest = min(
+            range(1, len(RUNGS)), key=lambda index: max(period / RUNGS[index], RUNGS[index] / period)
+        )
+        rungs[nearest] = (period, 1)
+    return rungs
+
+
 def _padded(size: int) -> int:
     return size + -size % 8
 
 
+_FIRST_WIDTH = np.array([0.02, 0.15, 0.36, 0.3, 0.13, 0.01, 0.02, 0.01])  # slower than a codec likes it
 _EXPONENTIAL = (1 - np.exp(-np.maximum(EDGES, 0) / 2)).astype(np.float32)
 
 
@@ -174,22 +213,23 @@ _EXPONENTIAL = (1 - np.exp(-np.maximum(EDGES, 0) / 2)).astype(np.float32)
 def _open(pool: Pool) -> None:
     model = model_in(pool, 0)
     for regression, memory, doubt in (
-        (model.steps, 4096, 6),
-        (model.chance, 16384, 3),
-        (model.amounts, 4096, 3),
+        (model.steps, STEPS_MEMORY, 5),
+        (model.chance, 16384, 2),
+        (model.amounts, 4096, 1),
     ):
         open_solver(regression.solver, pool, regression.solver.at, regression.solver.order, memory, 1.0)
         regression.doubt = doubt
-    open_width(model.width, ERRORS if model.weighted else CONSTANT, 0.02)
-    open_hill(model.step_hill, LEARNT, 2048)
-    open_hill(model.amount_hill, LEARNT, 2048)
-    model.step_hill.seen = model.amount_hill.seen = 24
+    open_width(model.width, ERRORS if model.weighted else CONSTANT, 0.01)
+    store(model.width.coefficients, 0, load(_FIRST_WIDTH, 0, 8))
+    open_hill(model.step_shape.hill, LEARNT, 2048)
+    open_hill(model.amount_shape.hill, LEARNT, 2048)
+    model.step_shape.hill.seen = model.amount_shape.hill.seen = 32
     for edge in range(len(EDGES)):
-        model.amount_hill.below[edge] = _EXPONENTIAL[edge]
+        model.amount_shape.hill.below[edge] = _EXPONENTIAL[edge]
     for index in range(len(RUNGS)):
         rung = rung_in(pool, model.rungs_at + index * RUNG_SIZE)
-        open_hill(rung.hill, LEARNT, 256)
-        rung.hill.seen = 0
-    model.climbs, model.anchor, model.finest, model.falls = True, np.nan, np.inf, 0.5
+        open_hill(rung.shape.hill, LEARNT, 256)
+        rung.shape.hill.seen = 0
+    model.climbs, model.anchor, model.finest = True, np.nan, np.inf
     past = past_in(pool, model.past_at)
     past.centre = past.width = np.nan

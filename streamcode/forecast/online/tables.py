@@ -9,11 +9,10 @@ import math
 
 import numpy as np
 
-from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, rung_in
 from streamcode.jit import State, inline, outline
 from streamcode.model.hill import BINS, EDGES, cumulative, learn_hill, quantile
-from streamcode.state import Pool, record
-from streamcode.vectors import load, store
+from streamcode.state import record
+from streamcode.vectors import Lanes, load, store
 
 UNBOUNDED = -1.0
 ENTRY = record(centre=np.float64, width=np.float64, zero=np.float64, hill=np.int64)
@@ -23,42 +22,34 @@ _LEAST = 2.0**-20  # of a bin's probability, so that float32 can tell its edges 
 _EVEN = (np.arange(BINS) * _LEAST).astype(np.float32)
 _WIDE = (0.5 + EDGES / np.sqrt(2 + EDGES**2) / 2).astype(np.float32)  # Student's t, 2 degrees of freedom
 _WIDE[0] = 0
-_RUNG_DOUBT = 8  # a rung starts with this many trials that look like the one-step hill
+_MISS_MEMORY, _SHORT_MEMORY = 256, 128
+_TOO_MANY = 3 * math.sqrt(0.1 * 0.9 * _MISS_MEMORY / 2)  # three standard deviations
 
 
 @inline
-def learn_shape(hill: State, z: float) -> None:
-    level = cumulative(hill, z)
-    learn_hill(hill, level, level)
+def learn_shape(shape: State, z: float) -> None:
+    """Take in an error. Forget fast while the 90% interval misses too often or too seldom."""
+    level = cumulative(shape.hill, z)
+    shape.misses = shape.misses * (1 - 1 / _MISS_MEMORY) + ((abs(level - 0.5) > 0.45) - 0.1)
+    if abs(shape.misses) > _TOO_MANY:
+        shape.hill.seen = min(shape.hill.seen, _SHORT_MEMORY)
+    learn_hill(shape.hill, level, level)
+
+
+@inline
+def with_floor(below: Lanes) -> Lanes:
+    return below * (1 - BINS * _LEAST) + load(_EVEN, 0, BINS)
 
 
 @outline
 def show(model: State) -> None:
     """Renew the one-step hill. A share of wide tails stands for what has not been seen yet."""
-    hill = model.amount_hill if model.bursty else model.step_hill
+    hill = (model.amount_shape if model.bursty else model.step_shape).hill
     wide = 1 / 512 if model.bursty else max(4 / (model.steps.seen + 4) ** 1.25, 1 / 512)
     below = load(hill.below, 0, BINS) * (1 - wide) + load(_WIDE, 0, BINS) * wide
-    store(model.shown.below, 0, below * (1 - BINS * _LEAST) + load(_EVEN, 0, BINS))
+    store(model.shown.below, 0, with_floor(below))
     model.shown.below[0], model.shown.below[BINS] = 0, 1
     model.edition += 1
-
-
-@outline
-def hill_for(model: State, pool: Pool, horizon: int, hill: State) -> None:
-    """Write the hill for a horizon: a blend of the rungs on either side of it."""
-    below, rest, lower = load(model.shown.below, 0, BINS) * 0, 1.0, 1.0
-    for index in range(len(RUNGS) if horizon > 1 else 0):
-        here = float(RUNGS[index])
-        upper = float(RUNGS[index + 1]) if index + 1 < len(RUNGS) else np.inf
-        if lower < horizon < upper:
-            rung = rung_in(pool, model.rungs_at + index * RUNG_SIZE).hill
-            share = 1 - math.log(horizon / here) / math.log((lower if horizon < here else upper) / here)
-            share *= rung.seen / (rung.seen + _RUNG_DOUBT)
-            below += (load(rung.below, 0, BINS) * (1 - BINS * _LEAST) + load(_EVEN, 0, BINS)) * share
-            rest -= share
-        lower = here
-    store(hill.below, 0, below + load(model.shown.below, 0, BINS) * rest)
-    hill.below[0], hill.below[BINS], hill.seen, hill.memory = 0, 1, 0, 0
 
 
 @inline

@@ -36,9 +36,10 @@ def foresee_wetness(model: State, pool: Pool, at: int) -> None:
     for index in range(2 * model.lags):
         pool[rest + index] = pool[inputs + index]
     share = clamp(model.wet_share, 0.02 / model.seen, 1 - 0.02 / model.seen)
-    margin = min(share, 1 - share) * 0.05
-    past.wet = clamp(share + apply(model.chance, pool, features), max(margin, share * 0.02), 1 - margin)
-    past.amount = clamp(1 + apply(model.amounts, pool, features), 0.25, 8)
+    chance = model.first_share + apply(model.chance, pool, features) if model.wet_mean else share
+    margin = min(share, 1 - share) * (0.05 if model.bursty else 0.005)
+    past.wet = clamp(chance, margin, 1 - margin)
+    past.amount = clamp(1 + apply(model.amounts, pool, features), 0.5, 8)
 
 
 @outline
@@ -47,10 +48,11 @@ def move_wetness(model: State, pool: Pool, at: int, wet: float, amount: float) -
     features, size = _features(model, at), amount / (amount + 1)
     pool[features + _WET], pool[features + _SIZE] = wet, wet * size
     pool[features + _SQUARE] = wet * size * size
-    pool[features + _WET_LATELY] += (wet - pool[features + _WET_LATELY]) * (1 / 12) + FAINT
-    pool[features + _SIZE_LATELY] += (wet * size - pool[features + _SIZE_LATELY]) * (1 / 4) + FAINT
-    pool[features + _SIZE_LONG] += (wet * size - pool[features + _SIZE_LONG]) * (1 / 40) + FAINT
-    pool[features + _SPELL] = wet * pool[features + _WET_LATELY]
+    pool[features + _WET_LATELY] += (wet - pool[features + _WET_LATELY]) * (1 / 8) + FAINT
+    pool[features + _SIZE_LATELY] += (wet * size - pool[features + _SIZE_LATELY]) * (1 / 3) + FAINT
+    pool[features + _SIZE_LONG] += (wet * size - pool[features + _SIZE_LONG]) * (1 / 64) + FAINT
+    # Over several steps a product of chances drifts, unless wet spells are as short as showers.
+    pool[features + _SPELL] = wet * pool[features + _WET_LATELY] * model.bursty
 
 
 @outline
@@ -59,12 +61,21 @@ def learn_wetness(model: State, pool: Pool, value: float) -> None:
     past, features, wet = past_in(pool, model.past_at), _features(model, model.past_at), 1.0 * (value > 0)
     if model.zeros:
         weight = 1 / (past.wet * (1 - past.wet) + 0.15) if model.weighted else 4.0
-        teach(model.chance, pool, features, wet - model.wet_share, wet - past.wet, weight)
+        teach(model.chance, pool, features, wet - model.first_share, wet - past.wet, weight)
+        model.due = min(model.due, model.chance.seen // 16 + 1)
         if model.seasons:
             learn_departure(model, pool, CHANCE_BINS, past.time, wet - model.wet_share)
     else:  # this is the first 0
         model.zeros, model.wet_share, model.wet_mean = True, 1.0, past.last
+        if model.seen:
+            pool[features + _WET_LATELY], pool[features + _SIZE_LATELY], pool[features + _SIZE_LONG] = (
+                1,
+                0.5,
+                0.5,
+            )
     model.wet_share += (wet - model.wet_share) / min(model.seen + 1, _MEMORY) + FAINT
+    if model.chance.seen < 32:  # later, a moving baseline would look like a trend
+        model.first_share = model.wet_share
     amount = 0.0
     if value > 0:
         if model.wet_mean == 0:
@@ -96,5 +107,5 @@ def is_bursty(model: State) -> bool:
     if not model.zeros or model.wet_mean == 0:
         return False
     if model.bursty:
-        return bool(model.wet_share < 0.97 and model.step_miss >= 0.65 * model.amount_miss)
-    return bool(model.wet_share < 0.94 and model.step_miss >= 0.8 * model.amount_miss)
+        return bool(model.wet_share < 0.97 and (not model.runs or model.step_miss > 0.65 * model.amount_miss))
+    return bool(model.wet_share < 0.94 and (not model.runs or model.step_miss > 0.8 * model.amount_miss))

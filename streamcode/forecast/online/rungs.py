@@ -1,0 +1,107 @@
+"""Keeps forecasts for several steps honest, by trying them.
+
+A walk trusts the one-step model too far. So one trial forecast is always open at each of a few horizons,
+the rungs. From how the trials turn out, a rung learns its own hill, and how far to lean from the walk's
+centre to the plain forecast. A horizon between two rungs takes a blend of them.
+"""
+
+import math
+
+import numpy as np
+
+from streamcode.forecast.online.features import FAINT
+from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, past_in, rung_in
+from streamcode.forecast.online.tables import learn_shape, with_floor
+from streamcode.forecast.online.walking import end_walk, walk
+from streamcode.jit import State, inline, outline
+from streamcode.model.hill import BINS
+from streamcode.scalars import clamp
+from streamcode.state import Pool
+from streamcode.vectors import load, store
+
+_DOUBT = 8  # a rung starts with this many trials that look like the one-step hill
+_FIRST_SHARE = 0.25
+_KEPT = 1 - 1 / 64
+
+
+@inline
+def _rung(model: State, pool: Pool, index: int) -> State:
+    return rung_in(pool, model.rungs_at + index * RUNG_SIZE)
+
+
+@outline
+def climb(model: State, pool: Pool, value: float) -> None:
+    """Close the trials of the sample just taken in, and open new ones."""
+    past = past_in(pool, model.past_at)
+    for index in range(len(RUNGS)):
+        rung = _rung(model, pool, index)
+        if (
+            past.time == rung.due
+            and rung.width > 0
+            and not np.isnan(value)
+            and (value > 0 or not model.zeros)
+        ):
+            _learn(rung, value)
+            model.edition += 1
+        if past.time >= rung.due + rung.pause and model.unit and not past.gap:
+            rung.due = past.time + rung.horizon
+            walk(model, pool, 0, rung.horizon)
+            ahead = past_in(pool, model.spare_at)
+            rung.centre, rung.width = ahead.centre, ahead.width
+            rung.plain = ahead.centre if model.bursty else ahead.plain
+            end_walk(model, pool)
+
+
+@inline
+def _learn(rung: State, value: float) -> None:
+    z = clamp((value - rung.centre) / rung.width, -1e6, 1e6)
+    lead = clamp((rung.plain - rung.centre) / rung.width, -1e6, 1e6)
+    learn_shape(rung.shape, z - _plain_share(rung) * lead)
+    weight = 8 / (8 + z * z + (z - lead) ** 2)
+    rung.product = rung.product * _KEPT + weight * z * lead + FAINT
+    rung.square = rung.square * _KEPT + weight * lead * lead + FAINT
+
+
+@inline
+def forget_rungs(model: State, pool: Pool) -> None:
+    for index in range(len(RUNGS)):
+        rung = _rung(model, pool, index)
+        rung.shape.hill.seen, rung.width = 0, 0.0
+
+
+@inline
+def _plain_share(rung: State) -> float:
+    return float(clamp((rung.product + _FIRST_SHARE) / (rung.square + 1), 0, 1))
+
+
+@outline
+def _nearness(model: State, pool: Pool, index: int, horizon: int) -> float:
+    """1 at a rung's horizon, falling to 0 at its neighbours'."""
+    here, lower = _rung(model, pool, index).horizon, _rung(model, pool, index - 1).horizon if index else 1
+    upper = _rung(model, pool, index + 1).horizon if index + 1 < len(RUNGS) else np.inf
+    if not lower < horizon < upper:
+        return 0.0
+    return 1 - math.log(horizon / here) / math.log((lower if horizon < here else upper) / here)
+
+
+@inline
+def centre_for(model: State, pool: Pool, past: State) -> float:
+    if not past.gap or model.bursty:
+        return float(past.centre)
+    share = 0.0
+    for index in range(len(RUNGS)):
+        share += _nearness(model, pool, index, past.gap + 1) * _plain_share(_rung(model, pool, index))
+    centre = past.centre + share * (past.plain - past.centre)
+    return float(centre if model.negative else max(centre, 0.0))
+
+
+@outline
+def hill_for(model: State, pool: Pool, horizon: int, hill: State) -> None:
+    below, rest = load(model.shown.below, 0, BINS) * 0, 1.0
+    for index in range(len(RUNGS) if horizon > 1 else 0):
+        tried = _rung(model, pool, index).shape.hill
+        share = _nearness(model, pool, index, horizon) * tried.seen / (tried.seen + _DOUBT)
+        below += with_floor(load(tried.below, 0, BINS)) * share
+        rest -= share
+    store(hill.below, 0, below + load(model.shown.below, 0, BINS) * rest)
+    hill.below[0], hill.below[BINS], hill.seen, hill.memory = 0, 1, 0, 0
