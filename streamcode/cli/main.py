@@ -11,6 +11,9 @@ from streamcode.errors import StreamcodeError
 # Each is a function in the module of the same name, which imports what is heavy only when it runs.
 COMMANDS: tuple[str, ...] = (
     # files
+    "compress",
+    "decompress",
+    "inspect",
     # service
     # forecasts
     "score",

@@ -81,9 +81,9 @@ def _to_builtin(value: Any) -> object:
 
 
 @contextmanager
-def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+def progress(label: str, total: float | None = None, shown: bool = True) -> Iterator[Callable[[float], None]]:
     """Show a bar on a terminal's standard error, and yield the function that advances it."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda amount: None
         return
     from rich.console import Console

@@ -11,7 +11,7 @@ from streamcode.errors import DataError
 from streamcode.files import numbers
 from streamcode.files.arrow import Cells, matching, select
 from streamcode.files.cells import MISSING, NO_VALUE, type_columns
-from streamcode.files.dialect import SNIFFED_BYTES, Dialect, sniff, split
+from streamcode.files.dialect import BLANK, SNIFFED_BYTES, Dialect, sniff, split
 from streamcode.files.options import TableOptions
 from streamcode.files.table import Table, describe_unknown, distinct_names
 
@@ -22,8 +22,7 @@ _log = logging.getLogger("streamcode")
 
 
 def read_delimited(text: str, options: TableOptions) -> Table:
-    head = text if len(text) <= SNIFFED_BYTES else _whole_lines(text)
-    dialect = sniff(head, options)
+    dialect = sniff(_whole_lines(text), options)
     columns = _without_blanks(split(text.encode(), dialect), dialect)
     header, first = _find_header(columns, options)
     if header is None and dialect.titled and options.header is None:
@@ -31,8 +30,7 @@ def read_delimited(text: str, options: TableOptions) -> Table:
             f"line {dialect.skip} has fewer or more fields than the next; if it is a title pass "
             f"--skip {dialect.skip}, and if the commas are decimal marks pass --delimiter ';'"
         )
-    given = ["" if header is None else cells[header].as_py() for cells in columns]
-    names = distinct_names(unicodedata.normalize("NFC", name) for name in given)
+    names = _names(columns, header)
     named = {name: cells[first:] for name, cells in zip(names, _without_total(columns), strict=True)}
     for name in options.text:
         if name not in named:
@@ -40,8 +38,31 @@ def read_delimited(text: str, options: TableOptions) -> Table:
     return type_columns(named, options, None if dialect.delimiter == ";" else ".")
 
 
+def find_header(opening: bytes, options: TableOptions) -> tuple[int, list[str]]:
+    """Count the lines above a text file's first row, and name its columns, if it is a table."""
+    head = _whole_lines(opening.decode(options.encoding, "replace").removeprefix("\ufeff"))
+    try:
+        dialect = sniff(head, options)
+        columns = _without_blanks(split(head.encode(), dialect), dialect)
+    except DataError:
+        return 0, []
+    if head.startswith("{"):
+        return 0, []
+    header, first = _find_header(columns, options)
+    lines = enumerate(re.split("\r\n?|\n", head)[dialect.skip :], dialect.skip + 1)
+    filled = [dialect.skip] + [number for number, line in lines if not BLANK.fullmatch(line)]
+    return filled[min(first, len(filled) - 1)], _names(columns, header)
+
+
+def _names(columns: list[Cells], header: int | None) -> list[str]:
+    given = ("" if header is None else cells[header].as_py() for cells in columns)
+    return distinct_names(unicodedata.normalize("NFC", name) for name in given)
+
+
 def _whole_lines(text: str) -> str:
     """Cut the text at a line end near the sniffer's limit, and outside quotes."""
+    if len(text) <= SNIFFED_BYTES:
+        return text
     end = re.compile(r"[\r\n]|$").search(text, SNIFFED_BYTES)
     assert end
     head = text[: end.end()]

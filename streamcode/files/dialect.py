@@ -18,7 +18,7 @@ from streamcode.files.options import TableOptions
 
 SNIFFED_BYTES = 1 << 17
 _DELIMITERS = "\t;|,"  # the comma comes last, as it also turns up inside numbers and text
-_BLANK = re.compile(r'[\s,;|]*|("",)+""\s*|```\w*\s*')
+BLANK = re.compile(r'[\s,;|]*|("",)+""\s*|```\w*\s*')
 _SPACED_NUMBERS = re.compile(r"([-+]?[\d.]+(e[-+]?\d+)? )+[-+]?[\d.]+(e[-+]?\d+)?\n?")
 
 
@@ -36,7 +36,7 @@ def sniff(head: str, options: TableOptions) -> Dialect:
     """Work out how the text that starts with the whole lines in `head` is split."""
     lines = io.StringIO(head, newline=None).readlines()
     # Blank lines and mixed line ends would mislead the sniffer.
-    kept = [at for at in range(options.skip or 0, len(lines)) if not _BLANK.fullmatch(lines[at])]
+    kept = [at for at in range(options.skip or 0, len(lines)) if not BLANK.fullmatch(lines[at])]
     if not kept:
         raise DataError("the table is empty")
     delimiters = options.delimiter or _DELIMITERS + (
@@ -85,7 +85,7 @@ def split(text: bytes, dialect: Dialect) -> list[Cells]:
     strays = []
 
     def on_stray(row: Any) -> str:
-        if _BLANK.fullmatch(row.text) or (dialect.comment and row.text.startswith(dialect.comment)):
+        if BLANK.fullmatch(row.text) or (dialect.comment and row.text.startswith(dialect.comment)):
             return "skip"
         strays.append(row)
         return "error"

@@ -22,8 +22,12 @@ _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "gzip": rb"\x1f\x8b\x08",
     "zip": rb"PK\x03\x04",
+    "streamcode": rb"\x9aSC",
     "jsonl": rb'(\xef\xbb\xbf)?\s*\{\s*"',
 }
+SIGNATURE_STARTS = (
+    b"RB\x93P\x1f\x9a"  # of the binary formats; a live input with another need not be waited for
+)
 
 
 def format_of_head(head: bytes) -> str:

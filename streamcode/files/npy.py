@@ -7,7 +7,7 @@ import tokenize
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as numpy_format
@@ -51,6 +51,15 @@ class Header:
     @property
     def row_bytes(self) -> int:
         return self.row.itemsize
+
+    @property
+    def value_bytes(self) -> int:
+        return self.row.itemsize // len(self.row.names) if self.row.names else self.row.base.itemsize
+
+    @property
+    def plain(self) -> bool:
+        """Whether the codec sees the values themselves, not the characters or parts of any."""
+        return self.row.names == self.dtype.names and (bool(self.dtype.names) or self.row.base == self.dtype)
 
     def unpack(self, data: bytes) -> Any:
         rows = np.frombuffer(data, self.row)
@@ -108,6 +117,19 @@ def read_header(read: Callable[[int], bytes]) -> Header:
     if dtype.hasobject or dtype.itemsize == 0:
         raise DataError("the npy file holds Python objects or empty values, not numbers")
     return Header(raw, dtype, shape, fortran)
+
+
+def transposed(file: BinaryIO, header: Header, block_bytes: int) -> Iterator[bytes]:
+    """Read an array in Fortran order as blocks of rows in C order."""
+    start, (rows, *rest), size = file.tell(), header.shape, header.dtype.itemsize
+    step = max(1, block_bytes // header.row_bytes)
+    for first in range(0, rows, step):
+        block = np.empty((math.prod(rest), min(step, rows - first) * size), np.uint8)
+        for position, line in enumerate(block):
+            file.seek(start + (position * rows + first) * size)
+            if file.readinto(line) < len(line):  # type: ignore[attr-defined]
+                raise DataError("the npy file is shorter than its header says")
+        yield block.view(header.dtype).reshape(*reversed(rest), -1).T.tobytes()
 
 
 def new_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:

@@ -1,7 +1,6 @@
 """The bytes of a file, or of a pipe as they arrive. It is light, so a pipe is drained at once."""
 
 import os
-import signal
 import stat
 import sys
 import tempfile
@@ -21,12 +20,16 @@ class Source:
     """Reads a file."""
 
     live = False
+    ended = True  # whether every byte has arrived
     interrupted = False
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self.name, self._file = name, file
-        self.size = None if self.live else os.fstat(file.fileno()).st_size - file.tell()
         self.position = 0
+        self.size = None
+        if not self.live:
+            start = file.tell()
+            self.size = file.seek(0, os.SEEK_END) - file.seek(start)
 
     def read(self, count: int) -> bytes:
         """Read `count` bytes, or fewer at the end."""
@@ -47,6 +50,9 @@ class Source:
         """Whether reading `count` bytes would return at once."""
         return True
 
+    def interrupt(self, grace: float) -> None:
+        """End a live input after `grace` seconds, if it has not ended by then."""
+
     @contextmanager
     def seekable(self) -> Iterator[BinaryIO]:
         """The rest of the bytes, for formats that cannot be read in order."""
@@ -64,7 +70,7 @@ class Pipe(Source):
         self._changed = threading.Condition()
         self._since = 0.0  # when the oldest byte in the buffer came
         self._wanted = 0
-        self._ended = False
+        self.ended = False
         self._failure: OSError | None = None
         threading.Thread(target=self._drain, args=[os.dup(file.fileno())], daemon=True).start()
 
@@ -85,7 +91,7 @@ class Pipe(Source):
             return self._take(count)
 
     def has(self, count: int) -> bool:
-        return self._ended or len(self._buffer) >= count
+        return self.ended or len(self._buffer) >= count
 
     @contextmanager
     def seekable(self) -> Iterator[BinaryIO]:
@@ -94,22 +100,11 @@ class Pipe(Source):
             copy.seek(0)
             yield copy
 
-    def end_on_signals(self, grace: float) -> None:
-        """Let Ctrl-C or SIGTERM end the input, and a second one end the program.
-
-        Ctrl-C reaches the whole pipeline, so the writer gets `grace` seconds to send its last bytes.
-        """
-
-        def on_signal(number: int, frame: object) -> None:
-            if self.interrupted:
-                raise KeyboardInterrupt
-            self.interrupted = True
-            timer = threading.Timer(grace, self._end)
-            timer.daemon = True
-            timer.start()
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, on_signal)
+    def interrupt(self, grace: float) -> None:
+        self.interrupted = True
+        timer = threading.Timer(grace, self._end)
+        timer.daemon = True
+        timer.start()
 
     def _wait(self, count: int, seconds: float | None = None) -> None:
         self._wanted = count
@@ -128,7 +123,7 @@ class Pipe(Source):
 
     def _drain(self, descriptor: int) -> None:
         try:
-            while not self._ended and (data := os.read(descriptor, _READ_BYTES)):
+            while not self.ended and (data := os.read(descriptor, _READ_BYTES)):
                 with self._changed:
                     if not self._buffer:
                         self._since = time.monotonic()
@@ -143,7 +138,7 @@ class Pipe(Source):
 
     def _end(self) -> None:
         with self._changed:
-            self._ended = True
+            self.ended = True
             self._changed.notify_all()
 
 

@@ -40,6 +40,8 @@ def parse_table(data: bytes, options: TableOptions) -> Table:
                 raise DataError(f"the gzip file is damaged: {error}") from None
         case "zip":
             raise DataError("this is a zip archive or a workbook; unpack it, or save the sheet as CSV")
+        case "streamcode":
+            return parse_table(_decompress(data), options)
         case "wav":
             return _read_wav(data)
         case "npy":
@@ -51,6 +53,17 @@ def parse_table(data: bytes, options: TableOptions) -> Table:
     from streamcode.files.delimited import read_delimited
 
     return read_delimited(_decode(data, options), options)
+
+
+def _decompress(data: bytes) -> bytes:
+    from streamcode.files.restoring import Target, own_format, restore
+    from streamcode.files.source import Source
+    from streamcode.files.unpacking import Reader
+
+    reader, restored = Reader(Source(io.BytesIO(data), "")), io.BytesIO()
+    is_sound = own_format(reader) == "wav" or (own_format(reader) == "pcm" and reader.notes.rate)
+    restore(reader, restored, Target(None if not reader.layout else "wav" if is_sound else "parquet"))
+    return restored.getvalue()
 
 
 def _decode(data: bytes, options: TableOptions) -> str:

@@ -79,10 +79,10 @@ def new_header(pcm: Pcm) -> bytes:
     return with_length(b"RIFF....WAVEfmt " + struct.pack("<I", len(form)) + form + b"data....", None)
 
 
-def with_length(header: bytes, data_bytes: int | None) -> bytes:
-    """Rewrite the lengths in a header, for a file that ends with its samples. None stands for unknown."""
+def with_length(header: bytes, data_bytes: int | None, after: int = 0) -> bytes:
+    """Rewrite the lengths in a header, where `after` bytes follow the samples. None stands for unknown."""
     order: Literal["big", "little"] = "big" if header.startswith(b"RIFX") else "little"
-    sizes = (0, 0) if data_bytes is None else (len(header) - 8 + data_bytes + data_bytes % 2, data_bytes)
+    sizes = (0, 0) if data_bytes is None else (len(header) - 8 + data_bytes + after, data_bytes)
     wide = header[12:16] == b"ds64"
     if wide:
         header = header[:20] + struct.pack("<QQQ", *sizes, 0) + header[44:]

@@ -45,30 +45,19 @@ def write_blocks(
         write_text(map(as_arrow_table, blocks), file, kind)
 
 
-def write_with_header(
-    file: BinaryIO, header: Callable[[int | None], bytes], body: Iterable[bytes], streams: bool
+def write_wav(
+    file: BinaryIO, header: bytes, samples: Iterable[bytes], tags: Callable[[], bytes] = bytes
 ) -> None:
-    """Write a header that states the body's size, and is the same length for any size.
-
-    If it `streams`, a pipe gets it with the size unknown; otherwise the body waits in a temporary file.
-    """
-    if not (streams or can_rewrite(file)):
-        with tempfile.TemporaryFile() as spool:
-            write_with_header(spool, header, body, streams)
-            spool.seek(0)
-            shutil.copyfileobj(spool, file)
-        return
-    length, size = file.write(header(None)), 0
-    for data in body:
+    """Write a WAV file of any length. On a pipe its header leaves the length unknown, and no tags follow."""
+    start, size = file.tell() if can_rewrite(file) else None, 0
+    file.write(wav.with_length(header, None))
+    for data in samples:
         size += file.write(data)
         file.flush()
-    if can_rewrite(file):
-        end = file.tell()
-        file.seek(end - size - length)
-        file.write(header(size))
-        file.seek(end)
-    if streams and size % 2 and can_rewrite(file):
-        file.write(b"\0")  # RIFF pads chunks to even lengths
+    if start is not None:
+        after = file.write(b"\0" * (size % 2) + tags())
+        file.seek(start)
+        file.write(wav.with_length(header, size, after))
 
 
 def as_arrow_table(block: Block) -> Any:
@@ -112,40 +101,42 @@ def _as_samples(block: Block) -> Column:
 
 
 def _write_npy(arrays: Iterator[Column], file: BinaryIO) -> None:
-    first = next(arrays)
-    row_bytes = first.dtype.itemsize * int(np.prod(first.shape[1:]))
-
-    def body() -> Iterator[bytes]:
-        for array in chain([first], arrays):
-            if not np.can_cast(array.dtype, first.dtype):
-                raise DataError(
-                    "later rows have gaps or longer text than the first; write Parquet or CSV instead"
-                )
-            yield array.astype(first.dtype, copy=False).tobytes()
-
-    def header(size: int | None) -> bytes:
-        return npy.new_header(first.dtype, ((size or 0) // max(1, row_bytes), *first.shape[1:]))
-
-    write_with_header(file, header, body(), streams=False)
+    if not can_rewrite(file):  # the header needs the number of rows
+        with tempfile.TemporaryFile() as spool:
+            _write_npy(arrays, spool)
+            spool.seek(0)
+            shutil.copyfileobj(spool, file)
+        return
+    first, start, rows = next(arrays), file.tell(), 0
+    if first.dtype.hasobject:
+        raise DataError("an npy file cannot hold text with gaps; write Parquet or CSV instead")
+    file.write(npy.new_header(first.dtype, (0, *first.shape[1:])))
+    for array in chain([first], arrays):
+        if not np.can_cast(array.dtype, first.dtype):
+            raise DataError(
+                "later rows have gaps or longer text than the first; write Parquet or CSV instead"
+            )
+        file.write(array.astype(first.dtype, copy=False).tobytes())
+        rows += len(array)
+    file.seek(start)
+    file.write(npy.new_header(first.dtype, (rows, *first.shape[1:])))
 
 
 def _write_sound(
     blocks: Iterator[Column], file: BinaryIO, as_wav: bool, encoding: str | None, rate: int | None
 ) -> None:
-    first = next(blocks)
-    pcm = Pcm.parse(encoding, first.shape[1], rate) if encoding else Pcm.holding(first, rate)
     if as_wav and not rate:
         raise OptionError("the samples have no rate, which a WAV file needs; pass --rate")
+    first = next(blocks)
+    pcm = Pcm.parse(encoding, first.shape[1], rate) if encoding else Pcm.holding(first, rate)
+    pcm = pcm.for_wav() if as_wav else pcm
+    samples = (pcm.pack(pcm.convert(block)) for block in chain([first], blocks))
     if as_wav:
-        pcm = pcm.for_wav()
-    body = (pcm.pack(pcm.convert(block)) for block in chain([first], blocks))
-    header = wav.new_header(pcm) if as_wav else b""
-    if as_wav:
-        write_with_header(file, lambda size: wav.with_length(header, size), body, streams=True)
-    else:
-        for data in body:
-            file.write(data)
-            file.flush()
+        write_wav(file, wav.new_header(pcm), samples)
+        return
+    for data in samples:
+        file.write(data)
+        file.flush()
 
 
 def _write_parquet(tables: Iterator[Any], file: BinaryIO) -> None:

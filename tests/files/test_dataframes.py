@@ -8,7 +8,7 @@ import polars.testing
 import pyarrow as pa
 import pytest
 
-from streamcode.codec import dataframes
+import streamcode as sc
 from streamcode.errors import DataError
 
 TIMES = pd.date_range("2024-03-31", periods=4, freq="h", tz="Europe/Berlin", name="when")
@@ -80,7 +80,7 @@ ARROW = pa.table(
 
 
 def round_trip(data):
-    return dataframes.join(*dataframes.split(data))
+    return sc.decompress(sc.compress(data))
 
 
 @pytest.mark.parametrize("name", PANDAS)
@@ -107,4 +107,34 @@ def test_polars_objects_come_back_whole():
 @pytest.mark.parametrize("column", [[1j, 2j], [object(), None]])
 def test_a_column_that_cannot_be_kept_is_named(column):
     with pytest.raises(DataError, match="column 'odd'"):
-        dataframes.split(pd.DataFrame({"odd": column}))
+        sc.compress(pd.DataFrame({"odd": column}))
+
+
+def test_live_batches_may_bring_nulls_and_new_categories():
+    batches = [
+        pd.DataFrame({"n": pd.array([1, 2], "Int64"), "kind": pd.Categorical(["b", "c"])}),
+        pd.DataFrame({"n": pd.array([None, 4], "Int64"), "kind": pd.Categorical(["a", None])}),
+    ]
+    encoder, decoder = sc.Encoder(), sc.Decoder()
+    frames = [encoder.encode(batch) for batch in batches]
+    for frame, batch in zip(frames, batches, strict=True):
+        pd.testing.assert_frame_equal(decoder.decode(frame), batch)
+    joined = sc.decompress(b"".join(frames) + encoder.finish())
+    assert (joined.index.tolist(), joined["kind"].tolist()[:3]) == ([0, 1, 0, 1], ["b", "c", "a"])
+
+
+def test_a_range_of_rows_keeps_its_index():
+    pd.testing.assert_frame_equal(sc.decompress(sc.compress(MIXED), slice(1, 3)), MIXED.iloc[1:3])
+
+
+def test_max_error_moves_only_values():
+    frame = MIXED.drop(columns="half").set_axis([10.1, 20.2, 30.3, 40.4])
+    back = sc.decompress(sc.compress(frame, max_error=1))
+    moved = ["float", "byte", "nullable", "nullable float", "arrow"]
+    pd.testing.assert_frame_equal(back.drop(columns=moved), frame.drop(columns=moved), check_exact=True)
+    pd.testing.assert_frame_equal(back[moved], frame[moved], check_exact=False, atol=1)
+
+
+def test_lists_come_back_as_arrays():
+    assert sc.decompress(sc.compress([[1, 2], [3, 4]])).tolist() == [[1, 2], [3, 4]]
+    assert sc.decompress(sc.compress({"x": [1.5, 2], "y": pl.Series([3, 4])}))["y"].tolist() == [3, 4]

@@ -1,0 +1,107 @@
+"""`streamcode compress`: a file or a live pipe to frames."""
+
+import math
+import sys
+from itertools import chain
+from typing import Annotated, Literal
+
+import typer
+
+from streamcode.cli.options import Force, Json, TableOptions, reads_table
+from streamcode.cli.output import note, progress
+from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, reading, summarize
+from streamcode.errors import OptionError
+from streamcode.files.output import check_output, open_output
+
+
+@reads_table
+def compress(
+    file: Input,
+    table_options: TableOptions,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A file, or - for standard output.", show_default="IN.sc"
+        ),
+    ] = None,
+    level: Annotated[Literal["fast", "default", "max"], typer.Option(help="Speed against size.")] = "default",
+    criterion: Annotated[
+        Literal["information", "squared-error"], typer.Option(help="What the model is fitted to.")
+    ] = "information",
+    max_error: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[COLUMN=]BOUND", help="Let numbers come back this far off. Repeat it for each column."
+        ),
+    ] = None,
+    pcm: Annotated[
+        str | None,
+        typer.Option(metavar="ENCODING", help="The input is raw samples, such as u8, s16le, s24le or f32le."),
+    ] = None,
+    channels: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Channels of raw samples.", show_default="1")
+    ] = None,
+    rate: Rate = None,
+    latency: Annotated[
+        float,
+        typer.Option(min=0, max=3600, metavar="SECONDS", help="The longest that input from a pipe waits."),
+    ] = 0.2,
+    threads: Threads = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Compress a WAV, raw PCM, CSV, TSV, JSON lines, Parquet or npy file, or a live pipe.
+
+    Ctrl-C finishes a live recording. Text is read as a table only under --max-error.
+
+    \b
+    streamcode compress take.wav
+    streamcode compress readings.csv -o readings.sc --level max
+    streamcode compress readings.parquet --max-error temperature=0.05
+    arecord -f cd | streamcode compress - -o live.sc
+    """
+    output = output or ("-" if file == "-" else file + SUFFIX)
+    bounds = _bounds(max_error or [])
+    if not pcm and (channels or rate):
+        raise OptionError("--channels and --rate describe raw samples, so they need --pcm")
+    if output == "-" and sys.stdout.isatty():
+        raise OptionError("compressed bytes would garble the terminal; pass -o FILE, or pipe them on")
+    check_output(output, force, file)
+    with reading(file, grace=0.3) as source:
+        from streamcode.files.contents import open_content
+        from streamcode.files.packing import Settings, pack
+        from streamcode.files.pcm import Pcm
+
+        samples = Pcm.parse(pcm, channels or 1, rate) if pcm else None
+        content = open_content(source, samples, latency, table_options if bounds else None)
+        coded = pack(source, content, Settings(level, criterion, bounds, threads))
+        rows = written = 0
+        with progress("Compressing", source.size) as advance:
+            first = next(coded)  # a bad input fails here, before the output is touched
+            with open_output(output, force, atomic=source.ended) as sink:
+                for frames, piece in chain([first], coded):
+                    written += sink.write(frames)
+                    sink.flush()
+                    rows += piece.length
+                    advance(piece.size)
+    if source.interrupted:
+        note(f"Stopped after {rows:,} rows; the recording is complete up to there.")
+    size = source.size or source.position
+    facts = {"input": file, "output": output, "format": content.notes.file.format, "rows": rows}
+    facts |= {"input_bytes": size, "output_bytes": written, "ratio": size / written}
+    summarize(facts, f"{output}: {size:,} bytes to {written:,}, a ratio of {size / written:.2f}", as_json)
+
+
+def _bounds(given: list[str]) -> float | dict[str, float] | None:
+    bounds = {}
+    for text in given:
+        name, _, number = text.rpartition("=")
+        try:
+            bounds[name] = float(number)
+        except ValueError:
+            bounds[name] = math.nan
+        if not 0 <= bounds[name] < math.inf or ("" in bounds and len(given) > 1):
+            raise OptionError(
+                f"--max-error takes one number of 0 or more, or COLUMN=NUMBER for each column, not {text!r}"
+            )
+    return bounds.get("", bounds) if any(bounds.values()) else None

@@ -1,0 +1,53 @@
+"""What `compress`, `decompress` and `inspect` share: their options, opening the input, and the summary."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from streamcode.cli.output import note, print_json
+from streamcode.errors import DataError, StreamError
+from streamcode.files.source import Source, open_source
+
+SUFFIX = ".sc"
+Input = Annotated[str, typer.Argument(metavar="IN", help="A file, or - for standard input.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Threads to use.", show_default="all cores, up to 8")
+]
+Rate = Annotated[int | None, typer.Option(min=1, max=2**32 - 1, metavar="HZ", help="Samples a second.")]
+
+
+@contextlib.contextmanager
+def reading(path: str, grace: float) -> Iterator[Source]:
+    """Open the input, and name it in errors.
+
+    Ctrl-C and SIGTERM abandon a file. They end a pipe, whose writer has `grace` seconds to send its last
+    bytes; a second one abandons that too.
+    """
+    with open_source(path) as source:
+
+        def on_signal(number: int, frame: object) -> None:
+            if not source.live or source.interrupted:
+                raise KeyboardInterrupt
+            source.interrupt(grace)
+
+        before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield source
+        except (DataError, StreamError) as error:
+            raise type(error)(f"{source.name}: {error}") from None
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+def summarize(facts: dict[str, Any], line: str, as_json: bool) -> None:
+    """Report beside the output, which may be standard output. Scripts hear nothing unless they ask."""
+    if as_json:
+        with contextlib.redirect_stdout(sys.stderr if facts["output"] == "-" else sys.stdout):
+            print_json(facts)
+    elif sys.stderr.isatty():
+        note(line)

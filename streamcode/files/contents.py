@@ -1,0 +1,182 @@
+"""Reads an input for compressing: what comes before its rows, the rows in pieces, and what follows them."""
+
+import codecs
+import dataclasses
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamcode.codec.blocks import BLOCK_VALUES
+from streamcode.codec.records.batch import Batch
+from streamcode.errors import DataError, OptionError
+from streamcode.files import npy, wav
+from streamcode.files.formats import HEAD_BYTES, SIGNATURE_STARTS, format_of_head, format_of_name
+from streamcode.files.options import TableOptions
+from streamcode.files.origin import TEXT_FORMATS, Notes, Origin
+from streamcode.files.pcm import Pcm
+from streamcode.files.source import Source
+
+BLOCK_BYTES = 1 << 23
+TEXT_BLOCK_BYTES = 1 << 22
+_LONGEST_TAIL = 1 << 25
+_PCM_ADVICE = "for raw samples pass --pcm, such as --pcm s16le --channels 2 --rate 48000"
+
+
+class Piece(NamedTuple):
+    rows: Any  # an array, a mapping of columns, an Arrow table, or a Batch of lines
+    length: int
+    size: int  # of the input that it stands for
+    hurried: bool = False  # whether the latency cut it short
+
+
+@dataclass
+class Content:
+    notes: Notes
+    pieces: Iterator[Piece] = dataclasses.field(init=False)  # at least one, even if it has no rows
+    block_bytes: int = BLOCK_BYTES
+    tail: bytes = b""  # known once the pieces are over
+
+
+def open_content(source: Source, pcm: Pcm | None, latency: float, lossy: TableOptions | None) -> Content:
+    """Start reading. With `lossy`, the rows must be numbers that may be moved, so text is read as a table."""
+    if pcm:
+        content = Content(Notes(Origin("pcm", pcm.encoding), pcm.rate))
+        return _with_rows(
+            content, source, pcm.unpack, pcm.row_bytes, pcm.dtype.itemsize * pcm.channels, None, latency
+        )
+    head = source.peek(1)
+    kind = format_of_head(source.peek(HEAD_BYTES) if head in SIGNATURE_STARTS else head)
+    match kind:
+        case "wav":
+            header = wav.read_header(source.read)
+            if lossy and not header.linear:
+                raise OptionError("--max-error needs a WAV file of integer or float samples")
+            content = Content(Notes(Origin("wav", header.pcm.encoding, header.raw), header.pcm.rate))
+            return _with_rows(
+                content,
+                source,
+                header.pcm.unpack,
+                header.pcm.row_bytes,
+                header.pcm.sample_bytes,
+                header.data_bytes,
+                latency,
+            )
+        case "npy":
+            return _open_npy(source, latency, lossy is not None)
+        case "parquet":
+            from streamcode.files.table_blocks import parquet_blocks
+
+            return _with_tables(Content(Notes(Origin("parquet"))), source, parquet_blocks)
+        case "gzip" | "zip" | "streamcode":
+            raise DataError(f"it is already compressed, as {kind}; unpack it first")
+    named = format_of_name(source.name)
+    if named == "pcm":
+        raise OptionError(f"nothing says how its samples are written; {_PCM_ADVICE}")
+    content = Content(Notes(Origin(named if named and named in TEXT_FORMATS else "text")), TEXT_BLOCK_BYTES)
+    if lossy:
+        from streamcode.files.table_blocks import text_blocks
+
+        return _with_tables(content, source, lambda file: text_blocks(file, lossy))
+    content.pieces = _lines(source, latency)
+    return content
+
+
+def _with_rows(
+    content: Content,
+    source: Source,
+    unpack: Callable[[bytes], Any],
+    row_bytes: int,
+    value_bytes: int,
+    data_bytes: int | None,
+    latency: float,
+) -> Content:
+    """Read rows of a fixed size."""
+    content.block_bytes = block = (
+        max(1, min(BLOCK_BYTES, BLOCK_VALUES * value_bytes) // row_bytes) * row_bytes
+    )
+
+    def pieces(left: float) -> Iterator[Piece]:
+        rest, any_yet = b"", False
+        while True:
+            if left < row_bytes - len(rest) and _rows_go_on(source):
+                left = np.inf
+            data = source.read_soon(int(min(block - len(rest), left)), latency) if left else b""
+            if not data:
+                break
+            left -= len(data)
+            data = rest + data
+            whole = len(data) - len(data) % row_bytes
+            if whole:
+                yield Piece(
+                    unpack(data[:whole]), whole // row_bytes, whole, whole < block and not source.ended
+                )
+            rest, any_yet = data[whole:], any_yet or whole > 0
+        content.tail = rest + source.read(_LONGEST_TAIL)
+        if not any_yet:
+            yield Piece(unpack(b""), 0, 0)
+
+    content.pieces = pieces(np.inf if data_bytes is None else data_bytes)
+    return content
+
+
+def _rows_go_on(source: Source) -> bool:
+    """Whether a header understated its length, as those of live recorders and of very long files may."""
+    if (
+        source.live
+        and len(following := source.peek(8)) == 8
+        and not re.search(rb"^.?[A-Za-z][ -~]{2}", following, re.DOTALL)
+    ):
+        return True
+    return len(source.peek(_LONGEST_TAIL)) == _LONGEST_TAIL
+
+
+def _open_npy(source: Source, latency: float, lossy: bool) -> Content:
+    header = npy.read_header(source.read)
+    if lossy and not header.plain:
+        raise OptionError("--max-error needs an npy file of plain numbers")
+    if not header.fortran or sum(length > 1 for length in header.shape) < 2 or header.flat:
+        content = Content(Notes(Origin("npy", head=header.raw)))
+        return _with_rows(
+            content, source, header.unpack, header.row_bytes, header.value_bytes, header.data_bytes, latency
+        )
+
+    def pieces() -> Iterator[Piece]:
+        with source.seekable() as file:
+            for data in npy.transposed(file, header, min(BLOCK_BYTES, BLOCK_VALUES * header.value_bytes)):
+                yield Piece(header.unpack(data), len(data) // header.row_bytes, len(data))
+
+    content = Content(Notes(Origin("npy", head=npy.new_header(header.dtype, header.shape))))
+    content.pieces = pieces()
+    return content
+
+
+def _with_tables(
+    content: Content, source: Source, blocks: Callable[[Any], Iterator[tuple[Any, int]]]
+) -> Content:
+    def pieces() -> Iterator[Piece]:
+        with source.seekable() as file:
+            yield from (Piece(table, len(table), size) for table, size in blocks(file))
+
+    content.pieces = pieces()
+    return content
+
+
+def _lines(source: Source, latency: float) -> Iterator[Piece]:
+    rest, first = b"", True
+    while True:
+        fresh = source.read_soon(TEXT_BLOCK_BYTES - len(rest), latency)
+        data = rest + fresh
+        if first and b"\0" in data[:4096] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise DataError(f"it is not WAV, npy, Parquet or text; {_PCM_ADVICE}")
+        ended = source.has(1) and not source.peek(1)
+        full = len(data) == TEXT_BLOCK_BYTES
+        end = len(data) if ended else data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data) * full
+        if end or (ended and first):
+            lines, first = Batch.of_lines(data[:end]), False
+            yield Piece(lines, len(lines), end, not (full or ended))
+        if ended:
+            return
+        rest = data[end:]

@@ -1,0 +1,69 @@
+"""Decodes a whole compressed input, to verify it and to count each column's bytes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from streamcode.codec.layout import is_text
+from streamcode.files.options import TableOptions
+from streamcode.files.restoring import opening_lines, own_format
+from streamcode.files.unpacking import Reader
+
+
+@dataclass(frozen=True)
+class ColumnReport:
+    name: str
+    type: str
+    bytes: int
+    bits_per_value: float | None
+
+
+@dataclass(frozen=True)
+class Report:
+    format: str
+    rows: int
+    rate: int | None
+    bytes: int
+    bits_per_value: float | None
+    frames: int
+    keyframes: int
+    columns: list[ColumnReport]
+    metadata: dict[str, Any]  # whatever a program added
+    verified: bool
+    problems: list[str]
+    missing: list[tuple[int, int]]  # the runs of rows that are lost between intact ones
+
+
+def survey(reader: Reader) -> Report:
+    reader.counts_costs = True
+    for _ in reader:
+        pass
+    rows, size = reader.rows, reader.source.position
+    if layout := reader.layout:
+        names = list(layout.names or map(str, range(layout.channels)))
+        types = [
+            reader.notes.file.encoding or ("text" if is_text(each) else each.name) for each in layout.dtypes
+        ]
+    else:
+        from streamcode.files.delimited import find_header
+
+        above, names = find_header(opening_lines(reader), TableOptions())
+        names += map(str, range(len(names), len(reader.costs)))
+        rows, types = rows - above, ["text"] * len(names)
+    columns = [
+        ColumnReport(name, kind, round(cost), 8 * cost / rows if rows else None)
+        for name, kind, cost in zip(names, types, reader.costs.tolist(), strict=False)
+    ]
+    return Report(
+        format=own_format(reader) if reader.notes.file.format or not layout else layout.form.name.lower(),
+        rows=rows,
+        rate=reader.notes.rate,
+        bytes=size,
+        bits_per_value=8 * size / (rows * len(names)) if rows and names else None,
+        frames=reader.frames,
+        keyframes=reader.keyframes,
+        columns=columns,
+        metadata={name: value for name, value in reader.metadata.items() if name not in ("file", "tail")},
+        verified=not reader.problems,
+        problems=reader.problems,
+        missing=[(gap.start, gap.stop) for gap in reader.gaps],
+    )

@@ -1,0 +1,114 @@
+"""Turns an input's pieces into the frames of one stream, on threads."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamcode.codec import dataframes
+from streamcode.codec.encoder import Encoder, pack_metadata
+from streamcode.codec.frames import FrameWriter, Payload, digest
+from streamcode.codec.records.batch import Batch
+from streamcode.files.contents import Content, Piece
+from streamcode.files.jobs import in_bursts
+from streamcode.files.origin import Notes
+from streamcode.files.source import Source
+
+# A cut file loses only its last frame. Fast frames learn nothing from those before them, so they are longer.
+_FRAME_VALUES, _FAST_FRAME_VALUES, _TABLE_FRAME_ROWS = 1 << 15, 1 << 19, 1 << 14
+# A live stream has a keyframe, where a receiver can join or recover, once both have passed.
+_KEYFRAME_SECONDS, _KEYFRAME_BYTES = 10.0, 1 << 17
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: str = "default"
+    criterion: str = "information"
+    max_error: float | dict[str, float] | None = None
+    threads: int | None = None
+
+
+Coded = tuple[bytes, Piece]
+
+
+def pack(source: Source, content: Content, settings: Settings) -> Iterator[Coded]:
+    """Yield the frames of each piece, and last the end marker."""
+    end = FrameWriter(Payload.SAMPLES)
+    yield from in_bursts(_jobs(source, content, settings, end), settings.threads)
+    yield end.end(pack_metadata(Notes(tail=content.tail).as_metadata())), Piece(None, 0, len(content.tail))
+
+
+def _jobs(
+    source: Source, content: Content, settings: Settings, end: FrameWriter
+) -> Iterator[Callable[[], Coded] | None]:
+    notes = content.notes
+    encode: Callable[[Piece], bytes] | None = None
+    size, since = 0, 0.0  # of the open block, which only a live input has
+    for piece in content.pieces:
+        if end.stream is None:
+            # Two recordings may well start alike, but a file must give the same bytes every time.
+            end.stream = secrets.randbits(32) if piece.hurried else digest(_glimpse(piece)) & 0xFFFFFFFF
+        due = size >= _KEYFRAME_BYTES and time.monotonic() - since >= _KEYFRAME_SECONDS
+        if encode is None or due or size + piece.size > content.block_bytes:
+            encode = _new_encoder(piece, settings, notes, end.stream, end.row)
+            notes = msgspec.structs.replace(notes, file=msgspec.structs.replace(notes.file, head=b""))
+            size, since = 0, time.monotonic()
+        yield partial(_code, encode, piece)
+        end.row, size = end.row + piece.length, size + piece.size
+        if piece.hurried or not source.has(content.block_bytes):
+            yield None
+        if not piece.hurried:
+            encode = None
+
+
+def _code(encode: Callable[[Piece], bytes], piece: Piece) -> Coded:
+    return encode(piece), piece._replace(rows=None)
+
+
+def _glimpse(piece: Piece) -> bytes:
+    if isinstance(piece.rows, Batch):
+        return piece.rows.text()
+    return piece.rows[::64].tobytes() if isinstance(piece.rows, np.ndarray) else b"%d" % piece.size
+
+
+def _new_encoder(
+    first: Piece, settings: Settings, notes: Notes, stream: int, row: int
+) -> Callable[[Piece], bytes]:
+    if isinstance(first.rows, Batch):
+        from streamcode.files.lines import LineEncoder
+
+        return LineEncoder(settings.level, settings.criterion, notes.as_metadata(), stream, row).encode
+    bounds: Any = settings.max_error
+    if isinstance(bounds, dict) and isinstance(first.rows, np.ndarray):
+        bounds = {int(name) if name.isdecimal() else name: bound for name, bound in bounds.items()}
+    encoder = Encoder(
+        settings.level, settings.criterion, bounds, metadata=notes.as_metadata(), stream=stream, row=row
+    )
+    return partial(
+        _encode_samples, encoder, _FAST_FRAME_VALUES if settings.level == "fast" else _FRAME_VALUES
+    )
+
+
+def _encode_samples(encoder: Encoder, frame_values: int, piece: Piece) -> bytes:
+    rows = piece.rows
+    if isinstance(rows, np.ndarray):
+        step = frame_values // (rows.shape[1] if rows.ndim == 2 else 1)
+    else:
+        step = max(
+            _TABLE_FRAME_ROWS,
+            frame_values // max(1, rows.num_columns if dataframes.is_frame(rows) else len(rows)),
+        )
+    count = max(1, round(piece.length / max(1, step)))
+    spans = [
+        slice(piece.length * index // count, piece.length * (index + 1) // count) for index in range(count)
+    ]
+    if isinstance(rows, dict):
+        return b"".join(
+            encoder.encode({name: column[span] for name, column in rows.items()}) for span in spans
+        )
+    return b"".join(encoder.encode(rows[span]) for span in spans)
