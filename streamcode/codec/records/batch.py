@@ -5,18 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from xxhash import xxh3_64
 
-from streamcode.errors import DamagedError
+from streamcode.codec.records.headers import Headers, pack_headers, unpack_headers
 
-Headers = Sequence[tuple[str, bytes | None]]
 Integers = NDArray[np.int64]
-
-_pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(tuple[tuple[str, bytes | None], ...]).decode
 
 
 class Record(NamedTuple):
@@ -78,9 +73,10 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Records as columns, with no Python object for each. Each record's headers are one MessagePack string.
+    """Records as columns, with no Python object for each.
 
-    `lines` marks the lines of a file, which have nothing but a value.
+    A record's headers are one string (see `pack_headers`), or None if it has none. `lines` marks the lines of a
+    file, which have nothing but a value.
     """
 
     keys: Column
@@ -98,7 +94,9 @@ class Batch:
         return cls(
             Column.of([record.key for record in records]),
             Column.of([record.value for record in records]),
-            Column.of([_pack(h) if h else None for h in headers]) if any(headers) else Column.absent(count),
+            Column.of([pack_headers(h) if h else None for h in headers])
+            if any(headers)
+            else Column.absent(count),
             np.fromiter([record.timestamp for record in records], np.int64, count),
             np.fromiter([record.offset for record in records], np.int64, count),
         )
@@ -171,13 +169,6 @@ class Batch:
         for numbers in () if self.lines else (self.timestamps, self.offsets):
             hashed.update(np.ascontiguousarray(numbers, "<i8").data)
         return hashed.intdigest()
-
-
-def unpack_headers(packed: bytes) -> Headers:
-    try:
-        return _unpack(packed)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise DamagedError("a frame is damaged: a record's headers make no sense") from None
 
 
 def _joined(parts: list[Integers]) -> Integers:
