@@ -7,6 +7,7 @@ import typer
 
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
 from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
+from streamcode.cli.spellings import categories
 from streamcode.errors import OptionError
 
 if TYPE_CHECKING:
@@ -68,15 +69,15 @@ def explain(
     from streamcode import info
     from streamcode.files.output import check_output
     from streamcode.files.tables import read_table
+    from streamcode.info.tables import require_columns
 
     if plot:
         check_output(plot, force)
     table = read_table(file, table_options)
-    for name in [target, *(ignore or ()), *(categorical or ())]:
-        table[name]  # refuses an unknown name
+    require_columns([target, *(ignore or ()), *(categorical or ())], table)
     if target in (ignore or ()):
         raise OptionError(f"the target {target!r} cannot be ignored")
-    columns = {name: table[name] for name in table if name not in (ignore or ())}
+    columns = {name: categories(table, name, table_options) for name in table if name not in (ignore or ())}
     found = info.explain(
         columns,
         target,

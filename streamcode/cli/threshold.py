@@ -7,6 +7,7 @@ import typer
 
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
 from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
+from streamcode.cli.spellings import categories
 from streamcode.errors import OptionError
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def threshold(
     if plot:
         check_output(plot, force)
     table = read_table(file, table_options)
-    scores, outcomes = table.numbers(score), table[outcome]
+    scores, outcomes = table.numbers(score), categories(table, outcome, table_options)
     if outcome_above is not None:
         amounts = table.numbers(outcome)
         outcomes = np.where(np.isnan(amounts), np.nan, amounts > outcome_above)

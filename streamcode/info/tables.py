@@ -98,7 +98,8 @@ def require_columns(names: Iterable[Any], table: Collection[Any]) -> None:
     for name in names:
         if name not in table:
             known = [str(column) for column in table]
-            near = get_close_matches(str(name), known, n=1)
+            folded = {column.casefold(): column for column in known}
+            near = [folded[match] for match in get_close_matches(str(name).casefold(), folded, n=1)]
             listed = ", ".join(map(repr, list(table)[:12])) + (", ..." if len(known) > 12 else "")
             hint = f"did you mean {near[0]!r}?" if near and near != [str(name)] else f"there are {listed}"
             raise DataError(f"there is no column {name!r}; {hint}")

@@ -143,9 +143,9 @@ def _positive_level(classes: Column, sizes: Array, positive: Any) -> int:
     if len(labels) == 1:
         require_classes(classes, "the outcome")
     if positive is not None:
-        for level, label in enumerate(labels):
-            if label == positive or spell(label) == spell(positive):
-                return level
+        alike = [at for at, label in enumerate(labels) if spell(label).lower() == spell(positive).lower()]
+        if positive in labels or len(alike) == 1:
+            return labels.index(positive) if positive in labels else alike[0]
         raise OptionError(f"the outcome is never {positive!r}; its values are {listed}")
     if len(labels) > 2:
         raise DataError(f"the outcome has {len(labels):,} values ({listed}), not two; say which is positive")

@@ -97,3 +97,18 @@ def test_an_error_is_one_line(streamcode, arguments, cause):
     result = streamcode(*arguments.split(), "-", input="height,flat\n1,a\n2,a\n")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert cause in result.stderr
+
+
+def test_spellings_of_one_category_are_joined_unless_the_column_is_exact(run):
+    table = {"load": range(6), "failed": ["no", "no", "No", "yes", "yes", "YES."]}
+    assert "load > 2" in run(table, "threshold t.csv --score load --outcome failed --positive Yes")
+    for option, classes in (("", 2), ("--text failed", 4)):
+        assert (
+            len(json.loads(run(table, f"explain t.csv --target failed --json {option}"))["classes"])
+            == classes
+        )
+
+
+def test_a_column_that_cannot_be_read_can_be_ignored(run):
+    table = {"day": ["01/02/2024", "03/04/2024"] * 5, "x": range(10), "y": [0] * 5 + [1] * 5}
+    assert "x > 4.5" in run(table, "explain t.csv --target y --ignore day")
