@@ -15,7 +15,7 @@ from streamcode.forecast.categories import Categories, number_words
 from streamcode.forecast.leads import horizon_of, seconds_of
 
 _COLUMNS = {"point": (1, 2), "normal": (2,), "student_t": (3,), "event": (1,), "statements": (1,)}
-_LAST_NUMBER = re.compile(r"(\d*\.?\d+)\D*$")
+_LAST_NUMBER = re.compile(r"(\d+(?:\.\d+)?)\D*$")
 
 
 @dataclass
@@ -62,7 +62,9 @@ class Forms:
         names = []
         for part in [spelled] if spelled in self.table else map(str.strip, spelled.split(",")):
             pattern = re.compile(".*".join(map(re.escape, part.split("*"))))
-            names += [name for name in self.table if pattern.fullmatch(name)] or [part]
+            found = [name for name in self.table if pattern.fullmatch(name)] or [part]
+            numbers = _numbers_in(found)  # cat0, cat1, cat2 have an order, wherever they stand in the file
+            names += sorted(found, key=numbers.__getitem__) if len(numbers) == len(found) else found
         return names
 
     def _forecast(self, form: str, names: list[str]) -> Forecast:
@@ -158,9 +160,13 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
         raise OptionError(f"{option} takes numbers with commas between them, not {text!r}") from None
 
 
+def _numbers_in(names: list[str]) -> dict[str, float]:
+    return {name: float(found[1]) for name in names if (found := _LAST_NUMBER.search(name))}
+
+
 def _levels_in(names: list[str]) -> list[float]:
     """Fractions, as in q0.05, or percentages, as in p5. q1, q2, q3 could be anything."""
-    levels = [float(found[1]) for name in names if (found := _LAST_NUMBER.search(name))]
+    levels = list(_numbers_in(names).values())
     if len(levels) < len(names) or (1 <= max(levels) < 50) or max(levels) > 100:
         raise DataError(f"the names {', '.join(names)} do not show the levels; pass --levels 0.1,0.5,0.9")
     return [level / 100 for level in levels] if max(levels) > 1 else levels

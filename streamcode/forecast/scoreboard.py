@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import OptionError
-from streamcode.forecast.arrays import Floats
+from streamcode.forecast.arrays import Floats, Rows
 from streamcode.forecast.duel import Duel
 from streamcode.forecast.leads import horizon_order
 from streamcode.forecast.scores import Scores
@@ -97,20 +97,23 @@ class Scoreboard:
     def _match(self, entry: tuple[str, str], keys: NDArray[np.uint64], times: Floats, gains: Floats) -> None:
         horizon, name = entry
         mine = self.recent.get(entry, Recent(keys[:0], gains[:0]))
-        new = ~np.isin(keys, mine.keys[np.isin(mine.keys, keys)])  # which is quick for a few new rows
-        keys, times, gains = keys[new], times[new], gains[new]
+        ordered, first = np.unique(keys, return_index=True)
+        new = np.delete(np.arange(len(ordered)), _shared(ordered, mine.keys)[0])
+        ordered, first = ordered[new], first[new]
         for (their_horizon, rival), theirs in self.recent.items():
             if their_horizon != horizon or rival == name:
                 continue
-            shared = np.isin(theirs.keys, keys)
-            _, here, there = np.intersect1d(keys, theirs.keys[shared], return_indices=True)
+            found, there = _shared(ordered, theirs.keys)
+            here = first[found]
             if len(here):
-                lead = (gains[here] - theirs.gains[shared][there]) * (1 if name < rival else -1)
+                lead = (gains[here] - theirs.gains[there]) * (1 if name < rival else -1)
                 pair, duel = (
                     (horizon, min(name, rival), max(name, rival)),
                     Duel.of(times[here], lead, np.ones(len(here))),
                 )
                 self.duels[pair] = self.duels[pair] + duel if pair in self.duels else duel
+        first.sort()
+        keys, gains = keys[first], gains[first]
         kept = slice(-max(self.memory, len(keys)), None)
         self.recent[entry] = Recent(np.append(mine.keys, keys)[kept], np.append(mine.gains, gains)[kept])
 
@@ -143,3 +146,11 @@ class Scoreboard:
 
 def _keys(series: NDArray[np.uint64], times: Floats) -> NDArray[np.uint64]:
     return series ^ (times + 0.0).view(np.uint64)  # adding 0 makes -0.0 the same time as 0.0
+
+
+def _shared(ordered: NDArray[np.uint64], keys: NDArray[np.uint64]) -> tuple[Rows, Rows]:
+    """The places, in each, of the keys that both have."""
+    places = np.searchsorted(ordered, keys)
+    both = np.flatnonzero(places < len(ordered))
+    both = both[ordered[places[both]] == keys[both]]
+    return places[both], both

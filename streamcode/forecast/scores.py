@@ -20,6 +20,7 @@ from streamcode.forecast.statements import Statements
 from streamcode.forecast.totals import Totals
 
 _CHUNK = 2**14  # rows scored at once, which bounds the memory
+_ROUNDING = 1e-14  # so that a forecast equal to its prior earns exactly 0
 _BANDS = {"covered_50": (0.25, 0.75), "covered_90": (0.05, 0.95)}
 
 
@@ -154,7 +155,7 @@ def _bits(forecast: Forecast, x: Floats, prior: Prior) -> dict[str, Floats]:
     chance, expected = forecast._against(x, prior)
     given = forecast.numbers if isinstance(forecast, Statements) else forecast.mean
     # Until there is a prior, and where both rule the outcome out, a forecast neither earns nor loses.
-    saved = np.where(np.isnan(chance - expected), 0, chance - expected) + 0 * x + 0 * given[:, None]
+    saved = np.where(np.abs(chance - expected) > _ROUNDING, chance - expected, 0) + 0 * x + 0 * given[:, None]
     return {"information": saved / LN2, "log_score": -chance / LN2, "prior_log_score": -expected / LN2}
 
 

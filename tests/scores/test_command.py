@@ -83,6 +83,11 @@ def test_each_form_scores_as_in_the_library_whatever_the_order_of_rows(save):
             assert found[name, "2d"][score] == pytest.approx(expected[score])
 
 
+def test_numbered_categories_keep_their_order_wherever_they_stand(save):
+    table = pd.DataFrame({"y": [0, 0, 1], "c10": 0.1, "c2": 0.9})
+    assert summaries(save(table), "--outcome", "y", "--probabilities", "c*")["c", "1"]["hit_rate"] == 2 / 3
+
+
 def test_a_long_table_is_split_by_forecaster_series_and_horizon(save):
     parts = [
         TABLE.assign(who=who, site=site, made=TABLE.day - pd.Timedelta(hours=hours), sd=sd)
