@@ -7,6 +7,8 @@ import streamcode as sc
 from streamcode.forecast import many
 from streamcode.service.live.alarms import watch_drift
 from streamcode.service.live.options import LiveOptions
+from streamcode.service.live.rivals import LiveWithRivals
+from streamcode.service.live.samples import Samples
 from tests.live_kit import Partition
 
 NOISE = np.random.default_rng(2).normal(size=3000)
@@ -118,3 +120,12 @@ def test_odd_samples_and_times_stop_nothing():
 def test_senseless_options_are_refused(options):
     with pytest.raises(sc.OptionError):
         LiveOptions(**options)
+
+
+def test_the_rivals_of_the_demo_are_ranked_beside_us():
+    live, walk = LiveWithRivals(LiveOptions(forecast_output="ours")), np.cumsum(NOISE)
+    for rows in np.arange(1000).reshape(-1, 25):
+        step = live.step(Samples.of([("a", "x")], 0 * rows, rows * 10**9, rows * 1000, walk[rows]))
+    ranking = [each for each in step.tally.lifetime_board.ranking() if each.horizon == "1s"]
+    assert {each.count for each in ranking} == {39}
+    assert (len(ranking), ranking[-1].forecaster) == (4, "moving average")
