@@ -1,6 +1,6 @@
 """Decides what each column of text cells holds: numbers, times, true and false, or text."""
 
-import re
+import logging
 import unicodedata
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ NO_VALUE = (
     MISSING + r"|none|-+|\.|\x{2013}|\x{2014}|#[a-z/0]+[!?]"
 )  # words that are labels in a column of text
 _MOSTLY = 0.8  # with this share of numbers or times, the other cells are mistakes, not labels
+_FEW_LABELS = 100
+_log = logging.getLogger("streamcode")
 
 
 @dataclass
@@ -46,33 +48,48 @@ def type_columns(columns: dict[str, Cells], options: TableOptions, usual_decimal
 def _type_column(
     name: str, cells: Cells, options: TableOptions, decimal: str | None, settled: bool = False
 ) -> _Found:
-    also_missing = "".join("|" + re.escape(word) for word in options.missing if word.isascii())
-    also_missing += "".join(rf"|\Q{word}\E" for word in options.missing if not word.isascii())
-    if name not in options.text:
-        quick = not (options.missing or options.date_format) and (options.decimal or decimal) == "."
-        if quick and (values := numbers.parse_plain(cells)) is not None:
-            return _Found(values, decimal=None if values.dtype.kind != "f" else _plain_proof(cells))
-        present = ~matching(cells, NO_VALUE + also_missing)
-        filled = select(cells, present)
-        found = (
-            _as_given_times(filled, present, options)
-            or _as_numbers(filled, present, options.decimal, decimal, settled)
-            or _as_times(filled, present)
-            or _as_flags(filled)
-        )
-        if found:
-            if found.values.dtype.kind in "iu" and not present.all() and abs(found.values).max() > 2**53:
-                found.doubt = "has gaps among whole numbers too long for a float; pass --text with the column"
-            found.values = spread(found.values, present)
-            return found
-    present = ~matching(cells, ("" if name in options.text else MISSING) + also_missing)
+    also_missing = "".join(
+        "|" + "".join(rf"\x{{{ord(each):x}}}" for each in word) for word in options.missing
+    )
+    if name in options.text:
+        return _as_text(name, cells, ~matching(cells, also_missing))
+    plain = not options.date_format and (options.decimal or decimal) == "."
+    if plain and not options.missing and (found := _as_plain_numbers(cells)):
+        return found
+    present = ~matching(cells, NO_VALUE + also_missing)
+    filled = select(cells, present)
+    found = (
+        (_as_plain_numbers(filled) if plain and len(filled) else None)
+        or _as_given_times(filled, present, options)
+        or _as_numbers(filled, present, options.decimal, decimal, settled)
+        or _as_times(filled, present)
+        or _as_flags(filled)
+    )
+    if not found:
+        return _as_text(name, cells, ~matching(cells, MISSING + also_missing))
+    if found.values.dtype.kind in "iu" and not present.all() and abs(found.values).max() > 2**53:
+        found.doubt = "has gaps among whole numbers too long for a float; pass --text with the column"
+    found.values = spread(found.values, present)
+    return found
+
+
+def _as_text(name: str, cells: Cells, present: NDArray[np.bool_]) -> _Found:
     coded = select(cells, present).dictionary_encode()
-    labels = np.array([unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()], object)
-    return _Found(spread(labels[as_numpy(coded.indices, np.int32)], present))
+    labels = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
+    spellings: dict[str, str] = {}
+    for label in labels if len(labels) <= _FEW_LABELS else ():
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if first != label:
+            _log.info("Column %r has both %r and %r, which count as different labels.", name, first, label)
+            break
+    return _Found(spread(np.array(labels, object)[as_numpy(coded.indices, np.int32)], present))
 
 
-def _plain_proof(cells: Cells) -> str | None:
-    return None if numbers.fitting(cells[:1000], ",").all() else "."
+def _as_plain_numbers(cells: Cells) -> _Found | None:
+    if (values := numbers.parse_plain(cells)) is None:
+        return None
+    proves = values.dtype.kind == "f" and not numbers.fitting(cells[:1000], ",").all()
+    return _Found(values, decimal="." if proves else None)
 
 
 def _as_numbers(

@@ -18,8 +18,8 @@ from streamcode.files.options import TableOptions
 from streamcode.files.table import Table
 from streamcode.files.tables import parse_table
 
-_BLOCK_BYTES = 1 << 23
-_TEXT_CHARACTERS, _OPENING_CHARACTERS = 1 << 23, 1 << 18
+_BLOCK_BYTES = 1 << 22
+_TEXT_CHARACTERS, _OPENING_CHARACTERS = 1 << 22, 1 << 17
 
 
 def parquet_blocks(file: BinaryIO) -> Iterator[tuple[Any, int]]:

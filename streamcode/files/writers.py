@@ -17,7 +17,7 @@ from streamcode.files.pcm import Pcm
 from streamcode.files.table import Column, table_of_array
 
 Block = Any
-_ROW_GROUP_BYTES = 1 << 24
+_ROW_GROUP_BYTES = 1 << 23
 
 
 def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = False) -> None:

@@ -3,7 +3,7 @@
 Arrow's own `array` and `to_numpy` import pandas where it is installed, which takes longer than most jobs.
 """
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,13 +40,13 @@ def as_arrow(values: NDArray[Any], kind: Any, validity: bytes | None = None) -> 
 
 
 def as_binary(values: list[bytes | None]) -> Any:
-    validity = None
-    if None in values:
-        validity = pa.py_buffer(bitmap(np.array([value is not None for value in values])))
-    present = [value or b"" for value in values] if validity else cast(list[bytes], values)
-    ends = np.cumsum([0, *map(len, present)], dtype=np.int64)
-    buffers = [validity, pa.py_buffer(ends), pa.py_buffer(b"".join(present))]
-    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    labels = [label or b"" for label in places]
+    ends = np.cumsum([0, *map(len, labels)], dtype=np.int64)
+    validity = bitmap(np.arange(len(labels)) != places.get(None, -1))
+    buffers = [pa.py_buffer(each) for each in (validity, ends, b"".join(labels))]
+    codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    return pa.Array.from_buffers(pa.large_binary(), len(labels), buffers).take(as_arrow(codes, pa.int32()))
 
 
 def bitmap(mask: NDArray[np.bool_]) -> bytes:
