@@ -1,6 +1,5 @@
 """Decides what each column of text cells holds: numbers, times, true and false, or text."""
 
-import logging
 import unicodedata
 from dataclasses import dataclass
 
@@ -18,8 +17,6 @@ NO_VALUE = (
     MISSING + r"|none|-+|\.|\x{2013}|\x{2014}|#[a-z/0]+[!?]"
 )  # words that are labels in a column of text
 _MOSTLY = 0.8  # with this share of numbers or times, the other cells are mistakes, not labels
-_FEW_LABELS = 100
-_log = logging.getLogger("streamcode")
 
 
 @dataclass
@@ -52,7 +49,7 @@ def _type_column(
         "|" + "".join(rf"\x{{{ord(each):x}}}" for each in word) for word in options.missing
     )
     if name in options.text:
-        return _as_text(name, cells, ~matching(cells, also_missing))
+        return _as_text(cells, ~matching(cells, also_missing))
     plain = not options.date_format and (options.decimal or decimal) == "."
     if plain and not options.missing and (found := _as_plain_numbers(cells)):
         return found
@@ -66,22 +63,16 @@ def _type_column(
         or _as_flags(filled)
     )
     if not found:
-        return _as_text(name, cells, ~matching(cells, MISSING + also_missing))
+        return _as_text(cells, ~matching(cells, MISSING + also_missing))
     if found.values.dtype.kind in "iu" and not present.all() and abs(found.values).max() > 2**53:
         found.doubt = "has gaps among whole numbers too long for a float; pass --text with the column"
     found.values = spread(found.values, present)
     return found
 
 
-def _as_text(name: str, cells: Cells, present: NDArray[np.bool_]) -> _Found:
+def _as_text(cells: Cells, present: NDArray[np.bool_]) -> _Found:
     coded = select(cells, present).dictionary_encode()
     labels = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
-    spellings: dict[str, str] = {}
-    for label in labels if len(labels) <= _FEW_LABELS else ():
-        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if first != label:
-            _log.info("Column %r has both %r and %r, which count as different labels.", name, first, label)
-            break
     return _Found(spread(np.array(labels, object)[as_numpy(coded.indices, np.int32)], present))
 
 

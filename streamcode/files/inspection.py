@@ -47,11 +47,11 @@ def survey(reader: Reader) -> Report:
         from streamcode.files.delimited import find_header
 
         above, names = find_header(opening_lines(reader), TableOptions())
-        names += map(str, range(len(names), len(reader.costs)))
+        names += map(str, range(len(names), max(reader.costs, default=-1) + 1))
         rows, types = rows - above, ["text"] * len(names)
     columns = [
-        ColumnReport(name, kind, round(cost), 8 * cost / rows if rows else None)
-        for name, kind, cost in zip(names, types, reader.costs.tolist(), strict=False)
+        ColumnReport(name, kind, round(reader.costs[at]), 8 * reader.costs[at] / rows if rows else None)
+        for at, (name, kind) in enumerate(zip(names, types, strict=False))
     ]
     return Report(
         format=own_format(reader) if reader.notes.file.format or not layout else layout.form.name.lower(),

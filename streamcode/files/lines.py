@@ -26,7 +26,13 @@ class LineEncoder:
         return self._writer.keyframe(b"", payload, piece.length, digest(text), self._metadata)
 
 
+def line_decoder(key: Key) -> "LineDecoder":
+    return LineDecoder(key)
+
+
 class LineDecoder:
+    channels = 1
+
     def __init__(self, key: Key) -> None:
         pass
 

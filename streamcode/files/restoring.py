@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 from streamcode.codec import dataframes
 from streamcode.errors import DataError, OptionError
 from streamcode.files import npy, wav
+from streamcode.files.decoding import decoder_for
 from streamcode.files.options import TableOptions
 from streamcode.files.pcm import Pcm
-from streamcode.files.unpacking import Reader, block_decoder
+from streamcode.files.unpacking import Reader
 from streamcode.files.writers import write_blocks, write_wav
 
 
@@ -112,7 +113,7 @@ def _restore_npy(reader: Reader, file: BinaryIO, kind: str, target: Target, unto
 
 def opening_lines(reader: Reader) -> bytes:
     """The text in the first frame, if the input starts there."""
-    decoder = block_decoder(reader.key)
+    decoder = decoder_for(reader.key)
     return b"" if reader.opening.first else bytes(decoder.join([decoder.decode(reader.opening)]))
 
 

@@ -1,77 +1,21 @@
 """Decodes a compressed input on threads, in bounded memory: all of it, a range of rows, or what is intact."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from streamcode.codec import columns
-from streamcode.codec.blocks import BLOCK_VALUES
-from streamcode.codec.decoder import decode_admitted, layout_of, require_same, unpack_metadata
+from streamcode.codec.decoder import layout_of, require_same, unpack_metadata
 from streamcode.codec.frames import End, Key, Payload
 from streamcode.codec.layout import Layout
-from streamcode.codec.payload import PayloadCoder
 from streamcode.errors import DataError, StreamError, TruncatedError
+from streamcode.files.decoding import Block, Decoded
 from streamcode.files.jobs import in_bursts
 from streamcode.files.origin import Notes
 from streamcode.files.scanning import Intact, scan
 from streamcode.files.source import Source
 
-_RUN_BYTES, _RUN_FRAMES = 1 << 24, 4096
 _MOST_PROBLEMS = 100
-Costs = NDArray[np.float64]  # bytes a column
-
-
-class BlockDecoder(Protocol):
-    """Decodes a keyframe and the frames that build on it."""
-
-    def decode(self, intact: Intact) -> Any: ...
-    def costs(self, intact: Intact, rows: Any) -> Costs: ...
-    def take(self, rows: Any, start: int, stop: int) -> Any: ...
-    def join(self, pieces: list[Any]) -> Any: ...
-
-
-class _SampleDecoder:
-    def __init__(self, key: Key) -> None:
-        self._coder = PayloadCoder(*layout_of(key))
-
-    def decode(self, intact: Intact) -> columns.Columns:
-        return decode_admitted(self._coder, intact.frame, intact.admitted)
-
-    def costs(self, intact: Intact, rows: columns.Columns) -> Costs:
-        costs: Costs = self._coder.bytes_read().astype(float)
-        size = len(intact.frame.payload)
-        if len(costs) > 1 and size > 256 and not costs.any():
-            # A fast frame keeps no count, so it is shared out as its columns compress alone.
-            from streamcode.codec.blocks import compress
-
-            costs = np.array([len(compress(column[: 1 << 16], "fast")) for column in rows], float)
-        return costs * (size / float(costs.sum())) if costs.any() else costs + size / max(1, len(costs))
-
-    take = staticmethod(columns.take)
-
-    def join(self, pieces: list[columns.Columns]) -> Any:
-        return columns.join(
-            self._coder.layout, pieces[0] if len(pieces) == 1 else columns.concatenate(pieces)
-        )
-
-
-def block_decoder(key: Key) -> BlockDecoder:
-    if key.kind == Payload.SAMPLES:
-        return _SampleDecoder(key)
-    from streamcode.files.lines import LineDecoder
-
-    return LineDecoder(key)
-
-
-class Decoded(NamedTuple):
-    rows: Any  # as they were given to the encoder, or lines of text as bytes
-    spans: range
-    costs: list[Costs]
-    problem: StreamError | None
 
 
 class Reader:
@@ -84,9 +28,9 @@ class Reader:
         self.on_progress: Callable[[int], object] = lambda size: None
         self.problems: list[str] = []
         self.gaps: list[range] = []
-        self.costs = np.zeros(0)
+        self.costs: Counter[int] = Counter()  # bytes by column
         self.rows = self.frames = self.keyframes = self.streams = 0
-        self.tail, self._due, self._stream = b"", 0, -1
+        self.tail, self._stream = b"", -1
         self._events = scan(source)
         self.opening = self._find_opening()
         assert self.opening.frame.key
@@ -96,18 +40,13 @@ class Reader:
         self.layout: Layout | None = layout_of(self.key)[0] if self.key.kind == Payload.SAMPLES else None
 
     def __iter__(self) -> Iterator[Any]:
-        given = False
+        given, due = False, self.wanted.start
         for decoded in in_bursts(self._jobs(), self._threads):
-            if decoded.spans.start > max(self._due, self.wanted.start):
-                self.gaps.append(range(max(self._due, self.wanted.start), decoded.spans.start))
-            self._due, self.rows = max(self._due, decoded.spans.stop), self.rows + len(decoded.spans)
-            for costs in decoded.costs:
-                length = max(len(costs), len(self.costs))
-                self.costs = np.pad(self.costs, (0, length - len(self.costs))) + np.pad(
-                    costs, (0, length - len(costs))
-                )
             if decoded.rows is not None:
-                given = True
+                if decoded.span.start > due:
+                    self.gaps.append(range(due, decoded.span.start))
+                given, due, self.rows = True, decoded.span.stop, self.rows + len(decoded.span)
+                self.costs.update(decoded.costs)
                 yield decoded.rows
             if decoded.problem:
                 self._note(decoded.problem)
@@ -129,44 +68,29 @@ class Reader:
             self.problems.append(str(problem))
 
     def _jobs(self) -> Iterator[Callable[[], Decoded] | None]:
-        """Gather frames into runs. A run that does not end its block is finished before the next starts."""
-        run: list[Intact] = []
-        decoder: list[BlockDecoder] = []  # emptied if a frame fails, since the rest build on it
-        size = values = 0
+        """Give a job for each block. One that is long or still arriving takes several, one after another."""
+        block = Block(self.key, self.wanted, self.counts_costs)
         for event in chain([self.opening], self._events):
-            frame = event.frame if isinstance(event, Intact) else None
-            past = isinstance(event, Intact) and event.first >= self.wanted.stop
-            closes = past or isinstance(event, End) or bool(frame and frame.key)
-            if run and (
-                closes or not frame or size > _RUN_BYTES or values > BLOCK_VALUES or len(run) > _RUN_FRAMES
-            ):
-                if not closes or run[-1].first + run[-1].admitted.rows >= self.wanted.start:
-                    yield partial(self._decode, decoder, run)
-                if not closes:
-                    yield None
-                run, size, values = [], 0, 0
-            if past:
-                return
             if isinstance(event, Intact):
                 if event.frame.key:
+                    yield from block.last_job()
                     self._meet(event.frame.key)
-                    decoder = [block_decoder(event.frame.key)]
-                run.append(event)
-                size += event.frame.size
-                values += event.admitted.rows * (self.layout.channels if self.layout else 1)
+                    block = Block(event.frame.key, self.wanted, self.counts_costs)
+                elif block.is_full:
+                    yield from (block.job(), None)
+                block.add(event)
                 self.frames += 1
                 self.on_progress(event.frame.size)
                 if event.first + event.admitted.rows >= self.wanted.stop:
                     break
-            elif isinstance(event, End):
-                self.metadata |= unpack_metadata(event.metadata)
-                self.tail, self._stream = Notes.of(unpack_metadata(event.metadata)).tail, -1
-            else:
-                yield None
-                if event:
-                    self._note(event)
-        if run:
-            yield partial(self._decode, decoder, run)
+                continue
+            yield from (block.job(), None)
+            if isinstance(event, End):
+                closing = unpack_metadata(event.metadata)
+                self.metadata, self.tail, self._stream = self.metadata | closing, Notes.of(closing).tail, -1
+            elif event:
+                self._note(event)
+        yield from block.last_job()
 
     def _meet(self, key: Key) -> None:
         if (key.kind == Payload.SAMPLES) != (self.layout is not None):
@@ -179,26 +103,3 @@ class Reader:
                 raise DataError("it holds recordings of different rates or encodings, which no one file can")
             self.streams, self._stream = self.streams + 1, key.stream
         self.keyframes += 1
-
-    def _decode(self, holder: list[BlockDecoder], run: list[Intact]) -> Decoded:
-        pieces, costs, problem = [], [], None
-        start = stop = max(run[0].first, self.wanted.start)
-        decoder = holder[0] if holder else None
-        for intact in run if decoder else ():
-            assert decoder
-            try:
-                rows = decoder.decode(intact)
-            except StreamError as error:
-                problem = error
-                holder.clear()
-                break
-            if self.counts_costs:
-                costs.append(decoder.costs(intact, rows))
-            first, count = intact.first, intact.admitted.rows
-            low, high = max(self.wanted.start - first, 0), min(self.wanted.stop - first, count)
-            if low < high or count == low == 0:
-                pieces.append(rows if high - low == count else decoder.take(rows, low, high))
-                stop = first + high
-        return Decoded(
-            decoder.join(pieces) if decoder and pieces else None, range(start, stop), costs, problem
-        )
