@@ -23,15 +23,21 @@ def bit_length(_: Any, number: Any) -> Typed:
     return types.int64(types.uint64), emit
 
 
-@primitive
-def clamp(_: Any, value: Any, low: Any, high: Any) -> Typed:
+def _bound(sign: str) -> Any:
+    def bound(_: Any, value: Any, limit: Any) -> Typed:
+        signature = types.float64(types.float64, types.float64)
+        return signature, lambda _, b, __, v: b.select(b.fcmp_ordered(sign, *v), *v)
+
+    return primitive(bound)
+
+
+at_most, at_least = _bound("<"), _bound(">")  # (value, limit), for floats; NaN becomes the limit
+
+
+@inline
+def clamp(value: float, low: float, high: float) -> float:
     """Bring a float into a range. NaN becomes `low`."""
-
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        raised = builder.select(builder.fcmp_ordered(">", values[0], values[1]), values[0], values[1])
-        return builder.select(builder.fcmp_ordered("<", raised, values[2]), raised, values[2])
-
-    return types.float64(types.float64, types.float64, types.float64), emit
+    return float(at_most(at_least(value, low), high))
 
 
 @primitive

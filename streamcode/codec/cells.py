@@ -6,7 +6,7 @@ import numpy as np
 
 from streamcode.codec.rangecoder import TOTAL, Data, code_bits, narrow, target
 from streamcode.jit import State, inline, outline
-from streamcode.model.hill import REACH, cumulative, learn_hill, quantile
+from streamcode.model.hill import REACH, cumulative, quantile, teach_hill
 from streamcode.scalars import clamp, exponent, nearest
 
 NO_CELL = 1 << 62
@@ -82,7 +82,7 @@ def code_cell(
         low, high = below(hill, span, group), below(hill, span, group + 1)
         first, stop = _shares(span, group, low), _shares(span, group + 1, high)
     narrow(coder, data, unit, escapes + first - (gap if first > gap_start else 0), stop - first)
-    learn_hill(hill, low, high)
+    teach_hill(hill, low, high)
     if span.shift:
         return group << span.shift | code_bits(coder, data, cell, span.shift), (high - low) / (
             1 << span.shift

@@ -10,7 +10,7 @@ import numpy as np
 from streamcode.codec.channel_state import channel_at
 from streamcode.codec.floats import FLOAT64, INTEGER, shorten, value_of, widen
 from streamcode.codec.fresh import code_fresh
-from streamcode.codec.grid import grid_of, wrapped
+from streamcode.codec.grid import wrapped
 from streamcode.codec.keys import key_of, position_of, sample_of, value_at
 from streamcode.codec.policy import observe, review
 from streamcode.codec.rangecoder import Data, spent
@@ -18,9 +18,9 @@ from streamcode.codec.repeats import code_repeat, note_repeat
 from streamcode.codec.seen import Window, code_seen, index_of, judge, learn_seen, window_of
 from streamcode.jit import State, inline, outline
 from streamcode.model.centre import advance, gather, publish
-from streamcode.model.hill import cumulative, learn_hill
+from streamcode.model.hill import cumulative, teach_hill
 from streamcode.model.prior import insert
-from streamcode.model.solver import learn, predict
+from streamcode.model.solver import correct, predict, prepare
 from streamcode.model.width import TINY, learn_width, predict_width
 from streamcode.scalars import clamp, log2, nearest
 from streamcode.state import Pool, words
@@ -39,7 +39,7 @@ def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int
     row = before.repeats.row
     if repeats.flagged and code_repeat(coder, data, repeats, row, keyed and key == repeats.key):
         bits, step = sample_of(channel, repeats.key), 0.0
-        if grid_of(channel.grid).stepping:
+        if channel.grid.stepping:
             channel.last, step = bits, repeats.position
         publish(channel.centre, before.centre, step)
         note_repeat(repeats, row, True, False)
@@ -61,7 +61,7 @@ def _code_change(
     neighbour = before.unrest + TINY
     _predict(pool, channel, before, neighbour)
     window, index, flagged, size = Window(0, 0, 0.0, 0), -1, False, prior.size
-    centre = channel.predicted + (0.0 if grid_of(channel.grid).stepping else value_at(channel, channel.last))
+    centre = channel.predicted + (0.0 if channel.grid.stepping else value_at(channel, channel.last))
     if novelty.awake:
         window = window_of(coder, pool, channel, centre)
         flagged = window.weight > 0 and novelty.merit > 0
@@ -76,7 +76,7 @@ def _code_change(
         channel.escapes.was_aside = False
     else:
         start = spent(coder) if novelty.awake else 0.0
-        bits, likelihood, unit = code_fresh(coder, data, channel, bits)
+        bits, likelihood, unit = code_fresh(coder, data, channel, centre, bits)
         channel.unit = unit
         key, keyed = key_of(channel, bits)
         position = position_of(channel, key)
@@ -84,6 +84,7 @@ def _code_change(
             novelty.surcharge += (
                 spent(coder) - start + log2(likelihood + 1e-6 * (likelihood == 0)) - novelty.surcharge
             ) * (1 / 32)
+    leverage = prepare(channel.centre.solver, pool) if not channel.escapes.was_aside and channel.started else 0.0
     aside = channel.escapes.was_aside
     if not novelty.awake:
         novelty.due += prior.capacity > 0
@@ -109,7 +110,7 @@ def _code_change(
     step = 0.0
     if not aside:
         if channel.started:
-            step = _learn(pool, channel, bits, neighbour, unit)
+            step = _learn(pool, channel, bits, neighbour, unit, leverage)
         channel.last, channel.started = bits, True
     publish(channel.centre, before.centre, step)
     return bits
@@ -132,16 +133,16 @@ def _observe_hill(channel: State, error: float, unit: float) -> float:
     inverse = 1 / channel.spread
     low = cumulative(channel.hill, (error - unit * 0.5) * inverse)
     high = cumulative(channel.hill, (error + unit * 0.5) * inverse)
-    learn_hill(channel.hill, low, high)
+    teach_hill(channel.hill, low, high)
     return high - low
 
 
 @inline
-def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float) -> float:
+def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float, leverage: float) -> float:
     """Update the centre and the width. Return the sample's step."""
     predicted, spread, width = channel.predicted, channel.spread, channel.width
     if channel.kind == INTEGER:
-        grid = grid_of(channel.grid)
+        grid = channel.grid
         whole = nearest(predicted) if grid.wrap else 0
         step = float(wrapped(grid, bits - channel.last - whole) + whole)
     else:
@@ -163,7 +164,7 @@ def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float)
         )
     else:
         variance = long * long
-    learn(channel.centre.solver, pool, step, error, 1 / (variance + 1e-250))
+    correct(channel.centre.solver, pool, step, error, 1 / (variance + 1e-250), leverage)
     advance(channel.centre, pool, step)
     channel.unrest = width.means[0]
     return step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamcode.codec.adaptive import NUMBER_CHANCES
-from streamcode.codec.grid import FIELDS
+from streamcode.codec.grid import GRID
 from streamcode.codec.plan import plan_of
 from streamcode.jit import outline
 from streamcode.model.centre import CENTRE
@@ -53,7 +53,8 @@ ESCAPES = record(
 # Only the encoder's: what it needs in order to choose grids and asides.
 POLICY = record(
     recent=(np.int64, RECENT),
-    wanted=(np.int64, FIELDS),
+    wanted=GRID,
+    trial=GRID,
     gain=np.int64,  # the bits of a unit that the values may be multiples of
     upcoming=np.int64,  # the next sample's bits, where `foresees`
     latest=np.int64,
@@ -75,7 +76,7 @@ CHANNEL = record(
     novelty=NOVELTY,
     escapes=ESCAPES,
     policy=POLICY,
-    grid=(np.int64, FIELDS),
+    grid=GRID,
     before=np.int64,
     bytes=np.int64,  # that a decoder of rows has read for it
     last=np.int64,  # the bits of the latest sample that was not set aside

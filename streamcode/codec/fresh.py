@@ -12,7 +12,6 @@ from streamcode.codec.grid import (
     MOST,
     count_at,
     extra_digits,
-    grid_of,
     join,
     number_at,
     scale_for,
@@ -20,7 +19,6 @@ from streamcode.codec.grid import (
     unwrapped,
     wrapped,
 )
-from streamcode.codec.keys import sample_of
 from streamcode.codec.policy import may_review, review, sets_aside
 from streamcode.codec.rangecoder import TOTAL, Data, code_bits, code_uniform
 from streamcode.codec.survey import last_place, ordinary
@@ -36,34 +34,36 @@ class Place(NamedTuple):
     base: int  # the cell nearest to it; for integers, that cell's value
     fraction: float  # how far above that cell it lies
     unit: float  # the size of a cell
+    density: float  # one over that
     scale: int
 
 
 @inline
 def place_of(channel: State) -> Place:
-    grid, step = grid_of(channel.grid), channel.predicted
+    grid, step = channel.grid, channel.predicted
     if channel.kind == INTEGER:
         if grid.spacing == 0:
             cells = nearest(step)
-            return Place(channel.last + cells, clamp(step - cells, -0.5, 0.5), 1.0, 0)
+            return Place(channel.last + cells, clamp(step - cells, -0.5, 0.5), 1.0, 1.0, 0)
         size = grid.spacing + 1
         past = (channel.last - grid.origin) % size
         exact = (step + past) / size
         cells = nearest(exact)
-        return Place(channel.last - past + cells * size, clamp(exact - cells, -0.5, 0.5), float(size), 0)
+        return Place(channel.last - past + cells * size, clamp(exact - cells, -0.5, 0.5), float(size), 1 / size, 0)
     centre = value_of(channel.last) + step
     scale = scale_for(grid, abs(centre) + 4 * channel.spread)
     exact = count_at(grid, scale, centre)
     if grid.spacing:
         exact = (exact - grid.origin) / (grid.spacing + 1)
     cells = nearest(exact)
-    return Place(cells, clamp(exact - cells, -0.5, 0.5), number_at(grid, scale, grid.spacing + 1.0), scale)
+    unit = number_at(grid, scale, grid.spacing + 1.0)
+    return Place(cells, clamp(exact - cells, -0.5, 0.5), unit, 1 / unit, scale)
 
 
 @inline
 def _cell(channel: State, place: Place, bits: int) -> tuple[int, int]:
     """The cell, counted from the centre's, and the part of it that are nearest to a sample."""
-    grid = grid_of(channel.grid)
+    grid = channel.grid
     if channel.kind == INTEGER:
         distance = wrapped(grid, bits - place.base)
         return distance // (grid.spacing + 1) if grid.spacing else distance, 0
@@ -73,22 +73,22 @@ def _cell(channel: State, place: Place, bits: int) -> tuple[int, int]:
 
 @inline
 def _sample(channel: State, place: Place, cell: int, part: int) -> int:
-    grid = grid_of(channel.grid)
+    grid = channel.grid
     if channel.kind == INTEGER:
         return unwrapped(grid, place.base + cell * (grid.spacing + 1))
     return join(grid, place.scale, place.base + cell, part)
 
 
 @inline
-def code_fresh(coder: State, data: Data, channel: State, bits: int) -> tuple[int, float, float]:
+def code_fresh(coder: State, data: Data, channel: State, centre: float, bits: int) -> tuple[int, float, float]:
     """Code a sample. Return it, the probability of its cell (0 after an escape), and the cell's size."""
     escapes = channel.escapes
-    place, grid = place_of(channel), grid_of(channel.grid)
+    place, grid = place_of(channel), channel.grid
     chance = int(probability(escapes.chances, _ESCAPE, True) * TOTAL)
-    span = span_of(place.fraction, channel.spread / place.unit, chance)
+    span = span_of(place.fraction, channel.spread * place.density, chance)
     without = NO_CELL
     if channel.repeats.flagged and not (escapes.was_aside or grid.digits or grid.corrected):
-        without = _cell(channel, place, sample_of(channel, channel.repeats.key))[0]
+        without = nearest((channel.repeats.position - centre) * place.density + place.fraction)
     cell, part, correction = NO_CELL, 0, 0
     if not coder.decoding and channel.started and not channel.policy.pending:
         cell, part = _cell(channel, place, bits)
@@ -106,7 +106,7 @@ def code_fresh(coder: State, data: Data, channel: State, bits: int) -> tuple[int
     likelihood = 0.0
     if channel.started:
         cell, likelihood = code_cell(coder, data, channel.hill, span, chance, without, cell)
-        if channel.width.seen > 0:
+        if channel.width.seen:
             learn_bit(escapes.chances, _ESCAPE, cell == NO_CELL)
     if cell == NO_CELL:
         return _code_escape(coder, data, channel, bits), 0.0, place_of(channel).unit
@@ -129,14 +129,14 @@ def _distance(channel: State, place: Place, cell: int) -> float:
 
 @inline
 def _corrects(channel: State, correction: int) -> bool:
-    grid = grid_of(channel.grid)
+    grid = channel.grid
     places = correction >> last_place(grid)
     return bool(grid.corrected) and places << last_place(grid) == correction and -(1 << 16) < places < 1 << 16
 
 
 @inline
 def _code_part(coder: State, data: Data, channel: State, cell: int, part: int) -> int:
-    parts = extra_digits(grid_of(channel.grid), cell)[1]
+    parts = extra_digits(channel.grid, cell)[1]
     return code_uniform(coder, data, part, parts) if parts > 1 else 0
 
 
@@ -182,14 +182,14 @@ def _code_escape(coder: State, data: Data, channel: State, bits: int) -> int:
 @outline
 def _code_grid(coder: State, data: Data, channel: State) -> None:
     """Code the fields that change. Keys that stand for steps mean nothing on another grid."""
-    was_stepping = grid_of(channel.grid).stepping
+    was_stepping = channel.grid.stepping
     for index in range(FIELDS):
-        wanted = channel.policy.wanted[index]
-        if code_flag(coder, data, channel.escapes.chances, _CHANGED, wanted != channel.grid[index]):
-            wanted = 1 - channel.grid[index] if MOST[index] == 1 else _code_field(coder, data, wanted)
-            channel.grid[index] = min(max(wanted, LEAST[index]), MOST[index])
+        wanted = channel.policy.wanted.fields[index]
+        if code_flag(coder, data, channel.escapes.chances, _CHANGED, wanted != channel.grid.fields[index]):
+            wanted = 1 - channel.grid.fields[index] if MOST[index] == 1 else _code_field(coder, data, wanted)
+            channel.grid.fields[index] = min(max(wanted, LEAST[index]), MOST[index])
     channel.policy.pending = False
-    if grid_of(channel.grid).stepping != was_stepping or (was_stepping and channel.kind != INTEGER):
+    if channel.grid.stepping != was_stepping or (was_stepping and channel.kind != INTEGER):
         channel.prior.size = 0
 
 

@@ -8,7 +8,6 @@ prediction, and a cell nearer to zero has several *parts*, for the extra digits 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.codec.floats import (
     MOST_PLACES,
@@ -21,7 +20,7 @@ from streamcode.codec.floats import (
     single,
     value_of,
 )
-from streamcode.jit import inline, outline
+from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length, exponent, nearest, power_of_two
 
 # Dresses: none; a float32; a float32 printed in shortest form, or to `places`; `places` significant digits.
@@ -50,27 +49,32 @@ LEAST = np.array(Grid(0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0))
 MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 1))
 
 
-@inline
-def grid_of(fields: NDArray[np.int64]) -> Grid:
-    f = fields
-    return Grid(f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9], f[10], f[11])
+# A grid in a channel's state, to be read by name or, as `fields`, by number.
+GRID = np.dtype(
+    {
+        "names": [*Grid._fields, "fields"],
+        "formats": [np.dtype(np.int64)] * FIELDS + [np.dtype((np.int64, FIELDS))],
+        "offsets": [*range(0, 8 * FIELDS, 8), 0],
+        "aligned": True,
+    }
+)
 
 
 @inline
-def wrapped(grid: Grid, difference: int) -> int:
+def wrapped(grid: State, difference: int) -> int:
     """The difference between two integers, the short way round."""
     spare = -grid.wrap & 63
     return difference << spare >> spare
 
 
 @inline
-def unwrapped(grid: Grid, number: int) -> int:
+def unwrapped(grid: State, number: int) -> int:
     """Bring an integer into the range that the grid wraps around in."""
     return (number - grid.origin & (1 << grid.wrap) - 1) + grid.origin if grid.wrap else number
 
 
 @inline
-def scale_for(grid: Grid, size: float) -> int:
+def scale_for(grid: State, size: float) -> int:
     """The scale at which to number values of up to about this size."""
     if not grid.digits:
         return grid.scale
@@ -80,7 +84,7 @@ def scale_for(grid: Grid, size: float) -> int:
 
 
 @inline
-def number_at(grid: Grid, scale: int, count: float) -> float:
+def number_at(grid: State, scale: int, count: float) -> float:
     """The value of `count` units, before it is dressed."""
     if grid.gain:
         return count * value_of(grid.gain)
@@ -90,7 +94,7 @@ def number_at(grid: Grid, scale: int, count: float) -> float:
 
 
 @inline
-def count_at(grid: Grid, scale: int, value: float) -> float:
+def count_at(grid: State, scale: int, value: float) -> float:
     """The inverse of `number_at`, but for rounding."""
     if grid.gain:
         return value / value_of(grid.gain)
@@ -110,13 +114,13 @@ def dressed(dress: int, places: int, value: float) -> float:
 
 
 @inline
-def bits_at(grid: Grid, scale: int, count: int) -> int:
+def bits_at(grid: State, scale: int, count: int) -> int:
     value = number_at(grid, scale, float(count))
     return bits_of(dressed(grid.dress, grid.places, value) if grid.dress else value)
 
 
 @inline
-def extra_digits(grid: Grid, cell: int) -> tuple[int, int]:
+def extra_digits(grid: State, cell: int) -> tuple[int, int]:
     """How many more digits fit in a cell, and so how many parts it has."""
     if not grid.digits:
         return 0, 1
@@ -129,7 +133,7 @@ def extra_digits(grid: Grid, cell: int) -> tuple[int, int]:
 
 
 @inline
-def split(grid: Grid, scale: int, value: float) -> tuple[int, int]:
+def split(grid: State, scale: int, value: float) -> tuple[int, int]:
     """The cell and part nearest to a float."""
     cell = nearest(count_at(grid, scale, value))
     if grid.spacing:
@@ -144,7 +148,7 @@ def split(grid: Grid, scale: int, value: float) -> tuple[int, int]:
 
 
 @inline
-def join(grid: Grid, scale: int, cell: int, part: int) -> int:
+def join(grid: State, scale: int, cell: int, part: int) -> int:
     """The bits of the float in a part of a cell."""
     extra, parts = extra_digits(grid, cell)
     count = cell * parts + part - (parts >> 1) if grid.digits else grid.origin + (grid.spacing + 1) * cell

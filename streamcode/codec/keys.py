@@ -1,7 +1,7 @@
 """Keys, which repeats and the prior compare: a sample's bits or, while its grid is stepping, its step."""
 
 from streamcode.codec.floats import INTEGER, value_of
-from streamcode.codec.grid import bits_at, count_at, grid_of, number_at
+from streamcode.codec.grid import bits_at, count_at, number_at
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import nearest
 
@@ -9,7 +9,7 @@ from streamcode.scalars import nearest
 @inline
 def key_of(channel: State, bits: int) -> tuple[int, bool]:
     """Return a sample's key, and whether it has one."""
-    if not grid_of(channel.grid).stepping:
+    if not channel.grid.stepping:
         return bits, True
     if channel.kind == INTEGER:
         return bits - channel.last, True
@@ -19,7 +19,7 @@ def key_of(channel: State, bits: int) -> tuple[int, bool]:
 
 @inline
 def sample_of(channel: State, key: int) -> int:
-    if not grid_of(channel.grid).stepping:
+    if not channel.grid.stepping:
         return key
     return channel.last + key if channel.kind == INTEGER else _stepped(channel, key)
 
@@ -27,7 +27,7 @@ def sample_of(channel: State, key: int) -> int:
 @inline
 def position_of(channel: State, key: int) -> float:
     """Where a key lies on the number line."""
-    grid = grid_of(channel.grid)
+    grid = channel.grid
     if channel.kind == INTEGER:
         return float(key)
     return number_at(grid, grid.scale, float(key)) if grid.stepping else value_of(key)
@@ -40,11 +40,11 @@ def value_at(channel: State, bits: int) -> float:
 
 @outline
 def _units(channel: State, bits: int) -> int:
-    grid = grid_of(channel.grid)
+    grid = channel.grid
     return nearest(count_at(grid, grid.scale, value_of(bits)))
 
 
 @outline
 def _stepped(channel: State, key: int) -> int:
-    grid = grid_of(channel.grid)
+    grid = channel.grid
     return bits_at(grid, grid.scale, _units(channel, channel.last) + key)

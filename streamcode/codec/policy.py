@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.channel_state import RECENT
 from streamcode.codec.floats import FLOAT64, INTEGER, ordered, widen
-from streamcode.codec.grid import FIELDS, grid_of
+from streamcode.codec.grid import FIELDS
 from streamcode.codec.keys import value_at
 from streamcode.codec.survey import ordinary, survey_floats, survey_integers
 from streamcode.jit import State, inline, outline
@@ -49,17 +49,17 @@ def review(channel: State) -> None:
     if channel.kind == INTEGER:
         survey_integers(policy.recent, count, wanted)
     else:
-        survey_floats(policy.recent, count, policy.gain, wanted)
+        survey_floats(policy.recent, count, policy)
     # Times and counters go one way, and their steps recur where their values never do.
-    grid = grid_of(wanted)
+    grid = wanted
     more, fewer = max(policy.rises, policy.falls), min(policy.rises, policy.falls)
     steady = more >= 2 * fewer + 2 if grid.stepping else more >= 3 * fewer + 4
-    wanted[0] = steady and not grid.digits and not grid.wrap and channel.prior.capacity > 0
+    wanted.stepping = steady and not grid.digits and not grid.wrap and channel.prior.capacity > 0
     if more > 256:
         policy.rises, policy.falls = policy.rises >> 1, policy.falls >> 1
     policy.pending = False
     for index in range(FIELDS):
-        policy.pending |= wanted[index] != channel.grid[index]
+        policy.pending |= wanted.fields[index] != channel.grid.fields[index]
     waited = policy.seen - policy.reviewed
     policy.reviewed = policy.seen
     policy.due = policy.seen + (

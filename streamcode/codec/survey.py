@@ -12,13 +12,12 @@ from streamcode.codec.grid import (
     Grid,
     count_at,
     dressed,
-    grid_of,
     join,
     number_at,
     scale_for,
     split,
 )
-from streamcode.jit import inline, outline
+from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length, exponent, log2, nearest
 
 Values = NDArray[np.int64]
@@ -33,7 +32,7 @@ def ordinary(bits: int) -> bool:
 
 
 @inline
-def last_place(grid: Grid) -> int:
+def last_place(grid: State) -> int:
     """The shift that turns a distance between float64s into one in the last place of the grid's floats."""
     return 29 if grid.dress == SINGLE else 0
 
@@ -47,15 +46,15 @@ def _gcd(first: int, second: int) -> int:
 
 
 @outline
-def _adopt(fields: Values, grid: Grid) -> None:
+def _adopt(target: State, grid: Grid) -> None:
     for index in range(1, len(grid)):
-        fields[index] = grid[index]
+        target.fields[index] = grid[index]
 
 
 @outline
-def survey_integers(values: Values, count: int, fields: Values) -> None:
-    """Improve the grid in `fields` for the first `count` values."""
-    grid, step, low, high = grid_of(fields), 0, values[0], values[0]
+def survey_integers(values: Values, count: int, grid: State) -> None:
+    """Improve a grid for the first `count` values."""
+    step, low, high = 0, values[0], values[0]
     for index in range(1, count):
         step = _gcd(step, values[index] - values[0])
         low, high = min(low, values[index]), max(high, values[index])
@@ -66,21 +65,21 @@ def survey_integers(values: Values, count: int, fields: Values) -> None:
         wraps += jump > 3 << bits - 2
         small += jump < 1 << bits - 3
     if wraps and step == 1 and small > 8 * wraps:
-        _adopt(fields, Grid(0, 0, 0 if low >= 0 else -1 << bits - 1, bits, 0, 0, 0, 0, 0, 0, 0, 0))
+        _adopt(grid, Grid(0, 0, 0 if low >= 0 else -1 << bits - 1, bits, 0, 0, 0, 0, 0, 0, 0, 0))
     elif grid.wrap:
         if low < grid.origin or high >= grid.origin + (1 << grid.wrap):
-            _adopt(fields, Grid(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+            _adopt(grid, Grid(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
     else:
         old = grid.spacing + 1
         if step % old or (values[0] - grid.origin) % old:
             step = _gcd(step, _gcd(old, values[0] - grid.origin))
         elif step == 0 or (count - 1) * log2(step / old) < CHANGE_BITS:
             return
-        _adopt(fields, Grid(0, step - 1, values[0] % step, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+        _adopt(grid, Grid(0, step - 1, values[0] % step, 0, 0, 0, 0, 0, 0, 0, 0, 0))
 
 
 @outline
-def _cost(values: Values, count: int, grid: Grid) -> tuple[float, int]:
+def _cost(values: Values, count: int, grid: State) -> tuple[float, int]:
     """Estimate the bits that a grid needs, plus a constant, and count the values that lie just off it."""
     cost, near = 0.0, 0
     for index in range(count):
@@ -101,9 +100,10 @@ def _cost(values: Values, count: int, grid: Grid) -> tuple[float, int]:
 
 
 @outline
-def _consider(values: Values, count: int, fields: Values, least: float, grid: Grid) -> float:
+def _consider(values: Values, count: int, policy: State, least: float, candidate: Grid) -> float:
     """Adopt a grid, with the widest step that fits, if it costs less than `least`. Return the least cost."""
-    step, first, used = 0, 0, 0
+    step, first, used, grid = 0, 0, 0, policy.trial
+    _adopt(grid, candidate)
     for index in range(0 if grid.digits or grid.gain else count):
         value = value_of(values[index])
         units = nearest(count_at(grid, grid.scale, value))
@@ -115,12 +115,12 @@ def _consider(values: Values, count: int, fields: Values, least: float, grid: Gr
             step, used = _gcd(step, units - first), used + 1
     if step < 2 or (used - 1) * log2(float(step)) < 12 or used < 4:
         step = 1
-    grid = Grid(0, step - 1, first % step, 0, *grid[4:])
+    grid.spacing, grid.origin = step - 1, first % step
     cost, near = _cost(values, count, grid)
     if cost + CHANGE_BITS * min(count / 16, 1) >= least:
         return least
-    _adopt(fields, grid)
-    fields[-1] = near > 0
+    grid.stepping, grid.corrected = policy.wanted.stepping, near > 0
+    policy.wanted = grid
     return cost + CHANGE_BITS * min(count / 16, 1)
 
 
@@ -187,10 +187,11 @@ def _wears(values: Values, count: int, dress: int, places: int) -> bool:
 
 
 @outline
-def survey_floats(values: Values, count: int, gain: int, fields: Values) -> None:
-    """Improve the grid in `fields` for the first `count` values. `gain` is a unit to try, or 0."""
-    least, near = _cost(values, count, grid_of(fields))
-    fields[-1] = near > (0 if fields[-1] else count >> 4)
+def survey_floats(values: Values, count: int, policy: State) -> None:
+    """Improve the grid that a policy wants, for the first `count` values."""
+    wanted, gain = policy.wanted, policy.gain
+    least, near = _cost(values, count, wanted)
+    wanted.corrected = near > (0 if wanted.corrected else count >> 4)
     most, fewer, digits = _decimals(values, count, False)
     widened = _wears(values, count, SINGLE, 0)
     for choice in range(4):
@@ -204,25 +205,25 @@ def survey_floats(values: Values, count: int, gain: int, fields: Values) -> None
             continue
         fine, coarse, figures = _decimals(values, count, True) if hidden else (most, fewer, digits)
         if gain and dress <= SINGLE:
-            least = _consider(values, count, fields, least, Grid(0, 0, 0, 0, 0, 0, 0, 0, gain, dress, 0, 0))
+            least = _consider(values, count, policy, least, Grid(0, 0, 0, 0, 0, 0, 0, 0, gain, dress, 0, 0))
         for scale in (fine, coarse, min(coarse, 3) if coarse > 6 else -_NEVER):
             if scale != -_NEVER:
                 grid = Grid(0, 0, 0, 0, 0, scale, 0, 0, 0, dress, places, 0)
-                least = _consider(values, count, fields, least, grid)
+                least = _consider(values, count, policy, least, grid)
         if figures > 3:
             grid = Grid(0, 0, 0, 0, 0, 0, figures, 0, 0, dress, places, 0)
-            least = _consider(values, count, fields, least, grid)
+            least = _consider(values, count, policy, least, grid)
         if not hidden and digits > 7 and coarse < fine - 3:
             for scale in (max(coarse, 0), 2):
                 grid = Grid(0, 0, 0, 0, 0, scale, 0, 1, 0, SIGNIFICANT, digits, 0)
-                least = _consider(values, count, fields, least, grid)
+                least = _consider(values, count, policy, least, grid)
         scale, bits = _binary(values, count, hidden)
         if scale > -1000 and bits < 48:
             grid = Grid(0, 0, 0, 0, 1, scale, 0, 0, 0, dress, places, 0)
-            least = _consider(values, count, fields, least, grid)
+            least = _consider(values, count, policy, least, grid)
         if bits > 7 and (hidden or figures == 0 or figures > 9 or bits < 48):
             bits = bits if count > 8 else 24 if bits <= 24 else 53
             grid = Grid(0, 0, 0, 0, 1, 0, bits, 0, 0, dress, places, 0)
-            least = _consider(values, count, fields, least, grid)
+            least = _consider(values, count, policy, least, grid)
         if hidden:
             break

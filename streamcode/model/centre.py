@@ -20,6 +20,7 @@ CENTRE = record(
     row_steps=(np.float64, 16),  # this channel's latest step, then those coded before it
     row_levels=(np.float64, 8),
     level=np.float64,
+    keeps=np.float64,  # the share of the level that is left after a sample
     seen=np.int32,
     own=np.int32,
     near=np.int32,
@@ -32,11 +33,13 @@ CENTRE = record(
 def gather(centre: State, before: State, pool: Pool) -> None:
     """Bring in the features that come from other channels."""
     at, source = row(centre.solver, FEATURES) + centre.own, row(before.solver, FEATURES)
-    for index in range(0, centre.near, 8):
-        store(pool, at + index, load(pool, source + index, 8))
+    for index in range(0, 16, 8):
+        if index < centre.near:
+            store(pool, at + index, load(pool, source + index, 8))
     at += centre.near
-    for index in range(0, centre.row, 8):
-        store(pool, at + index, load(before.row_steps, index, 8))
+    for index in range(0, 16, 8):
+        if index < centre.row:
+            store(pool, at + index, load(before.row_steps, index, 8))
     if centre.levels:
         store(pool, at + centre.row, load(before.row_levels, 0, 8))
 
@@ -44,17 +47,23 @@ def gather(centre: State, before: State, pool: Pool) -> None:
 @inline
 def advance(centre: State, pool: Pool, step: float) -> None:
     """Make a step part of the channel's own past."""
-    centre.seen = min(centre.seen + 1, _MEAN_MEMORY)
+    if centre.seen < _MEAN_MEMORY:
+        centre.seen += 1
+        centre.keeps = centre.seen / (centre.seen + 1)
     # The tiny term keeps a level that only decays out of the subnormal range.
-    centre.level = (centre.level + step) * (centre.seen / (centre.seen + 1)) + 1e-200
+    centre.level = (centre.level + step) * centre.keeps + 1e-150
     first = row(centre.solver, FEATURES)
-    for at in range(first + centre.own - 8, first, -8):
-        store(pool, at, pushed(load(pool, at, 8), pool[np.uint64(at - 1)]))
+    for index in range(24, 0, -8):
+        if index < centre.own:
+            at = first + index
+            store(pool, at, pushed(load(pool, at, 8), pool[np.uint64(at - 1)]))
     store(pool, first, pushed(with_lane(load(pool, first, 8), 0, step), centre.level))
 
 
 @inline
 def publish(centre: State, before: State, step: float) -> None:
     """Pass a step on to the channels that follow."""
-    store(centre.row_steps, 0, pushed(load(before.row_steps, 0, 16), step))
-    store(centre.row_levels, 0, pushed(load(before.row_levels, 0, 8), centre.level))
+    if centre.row:
+        store(centre.row_steps, 0, pushed(load(before.row_steps, 0, 16), step))
+    if centre.levels:
+        store(centre.row_levels, 0, pushed(load(before.row_levels, 0, 8), centre.level))

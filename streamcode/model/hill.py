@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.jit import State, inline, outline
-from streamcode.scalars import ONE_BITS, clamp
+from streamcode.scalars import at_most
 from streamcode.state import record
 from streamcode.vectors import count, load, maximum, minimum, reinterpret, store
 
 BINS = 64
 REACH = 127.5
 LEARNT, GAUSSIAN = range(2)
+_HALF_BITS = 0x3FE << 52
 _FLOOR = 2.0**-22  # of a bin's probability
 _FIRST_WEIGHT = 96  # the first shape counts as this many samples
 
@@ -39,13 +40,14 @@ def _table(spread: float, squarings: int) -> NDArray[np.float32]:
 # Student's t with 7 degrees of freedom, and the Gaussian as its limit; the mean of |z| is about 1.
 _SHAPES = np.array([_table(8.6, 2), _table(3.141592653589793 * 2**20, 20)])
 
-HILL = record(below=(np.float32, BINS + 1), seen=np.int32, memory=np.int32)
+HILL = record(below=(np.float32, BINS + 1), seen=np.int32, memory=np.int32, turn=np.int32)
 
 
 @outline
 def open_hill(hill: State, shape: int, memory: int) -> None:
     """Start afresh. A LEARNT hill follows about the last `memory` samples; a GAUSSIAN one stays as it is."""
     hill.seen, hill.memory = _FIRST_WEIGHT, memory if shape == LEARNT else 0
+    hill.turn = 0
     for edge in range(BINS + 1):
         hill.below[edge] = _SHAPES[shape, edge]
 
@@ -54,7 +56,7 @@ def open_hill(hill: State, shape: int, memory: int) -> None:
 def cumulative(hill: State, z: float) -> float:
     """The probability of less than z."""
     # A float's bits are linear in it between powers of two, and so number the bins.
-    distance = reinterpret(clamp(2 * abs(z) + 1, 1, 256 - 2.0**-20), np.int64) - ONE_BITS
+    distance = reinterpret(at_most(abs(z) + 0.5, 128 - 2.0**-21), np.int64) - _HALF_BITS
     place = (BINS << 49) + (-distance if z < 0 else distance)
     index = np.uint64(place >> 50)
     low = np.float64(hill.below[index])
@@ -67,6 +69,15 @@ def quantile(hill: State, level: float) -> float:
     index = np.uint64(max(count(load(hill.below, 0, BINS) <= level) - 1, 0))
     low, after = np.float64(hill.below[index]), index + np.uint64(1)
     return float(EDGES[index] + (level - low) * (EDGES[after] - EDGES[index]) / (hill.below[after] - low))
+
+
+@inline
+def teach_hill(hill: State, low: float, high: float) -> None:
+    """`learn_hill`, but once the hill has settled only from one sample in five, which saves time."""
+    hill.turn -= 1
+    if hill.turn < 0:
+        learn_hill(hill, low, high)
+        hill.turn = 4 * (hill.seen == hill.memory)
 
 
 @inline

@@ -10,9 +10,10 @@ import numpy as np
 
 from streamcode.jit import State, inline, outline
 from streamcode.state import Pool, record
-from streamcode.vectors import absolute, load, splat, store, total
+from streamcode.vectors import Lanes, absolute, load, splat, store, total
 
 FEATURES, COEFFICIENTS, GAIN, PRODUCT, SIZES, LIMITS, INVERSE = range(7)
+MOST_ORDER = 64  # loops run to this and break early, which compiles to straight lines
 _SLACK = 64.0  # how far forgetting may raise a coefficient's variance above where it started
 
 SOLVER = record(
@@ -50,7 +51,9 @@ def open_solver(solver: State, pool: Pool, at: int, order: int, memory: float, f
 @inline
 def dot(pool: Pool, first: int, second: int, length: int) -> float:
     sums = load(pool, first, 8) * load(pool, second, 8)
-    for index in range(8, length, 8):
+    for index in range(8, MOST_ORDER, 8):
+        if index >= length:
+            break
         sums += load(pool, first + index, 8) * load(pool, second + index, 8)
     return float(total(sums))
 
@@ -64,54 +67,93 @@ def predict(solver: State, pool: Pool) -> float:
 @inline
 def learn(solver: State, pool: Pool, target: float, error: float, weight: float) -> None:
     """Take in a sample with the present features. `weight` should be about one over the error's variance."""
-    order, features, coefficients = solver.order, row(solver, FEATURES), row(solver, COEFFICIENTS)
-    gain, product, sizes = row(solver, GAIN), row(solver, PRODUCT), row(solver, SIZES)
-    _multiply(solver, pool)
-    leverage = dot(pool, features, product, order)
+    correct(solver, pool, target, error, weight, prepare(solver, pool))
+
+
+@inline
+def prepare(solver: State, pool: Pool) -> float:
+    """The part of `learn` that needs no sample, and so can run while one is decoded. Return the leverage."""
+    at, order = solver.at, solver.order
+    # Constant sizes let the compiler drop the branches within.
+    if order == 8:
+        _multiply(pool, at, 8, 0)
+    elif order == 16:
+        _multiply(pool, at, 16, 0)
+    elif order == 24:
+        _multiply(pool, at, 24, 0)
+    else:
+        _multiply_large(pool, at, order)
+    return dot(pool, at, at + PRODUCT * order, order)
+
+
+@inline
+def correct(solver: State, pool: Pool, target: float, error: float, weight: float, leverage: float) -> None:
+    """The rest of `learn`."""
+    at, order = solver.at, solver.order
+    weight *= solver.emphasis
     if not 0 <= leverage * weight < 1e30:  # rounding has cost the matrix its definiteness
         _restart(solver, pool)
         return
-    inverse = 1 / (leverage + 1 / (weight * solver.emphasis))
+    inverse = weight / (leverage * weight + 1)
     root, step = math.sqrt(inverse), error * inverse
-    for index in range(0, order, 8):
-        direction = load(pool, product + index, 8)
-        store(pool, gain + index, direction * root)
-        store(pool, coefficients + index, load(pool, coefficients + index, 8) + direction * step)
-        store(pool, sizes + index, load(pool, sizes + index, 8) + absolute(load(pool, features + index, 8)))
-    solver.size += abs(target)
-    solver.seen += 1
-    solver.emphasis *= solver.growth
-    if solver.emphasis >= 4 or solver.seen & solver.seen - 1 == 0 or solver.seen < 32:
+    for index in range(0, MOST_ORDER, 8):
+        if index >= order:
+            break
+        features = at + index
+        coefficients, sizes = features + COEFFICIENTS * order, features + SIZES * order
+        direction = load(pool, features + PRODUCT * order, 8)
+        store(pool, features + GAIN * order, direction * root)
+        store(pool, coefficients, load(pool, coefficients, 8) + direction * step)
+        store(pool, sizes, load(pool, sizes, 8) + absolute(load(pool, features, 8)))
+    seen, emphasis = solver.seen + 1, solver.emphasis * solver.growth
+    solver.seen, solver.emphasis, solver.size = seen, emphasis, solver.size + abs(target)
+    if emphasis >= 4 or seen & seen - 1 == 0 or seen < 32:
         _tend(solver, pool)
 
 
 @inline
-def _multiply(solver: State, pool: Pool) -> None:
-    """In one pass, take the last gain's outer product from the inverse, and multiply it by the features."""
-    for column in range(0, solver.order, 32):
-        left = solver.order - column
-        if left == 8:
-            _multiply_panel(solver, pool, column, 8)
-        elif left == 16:
-            _multiply_panel(solver, pool, column, 16)
-        elif left == 24:
-            _multiply_panel(solver, pool, column, 24)
-        else:
-            _multiply_panel(solver, pool, column, 32)
+def _multiply(pool: Pool, start: int, order: int, column: int) -> None:
+    """In one pass over up to 32 columns, take the last gain's outer product from the inverse, and multiply
+    the result by the features."""
+    gain, at, left = start + GAIN * order, start + INVERSE * order + column, order - column
+    gains = (
+        load(pool, gain + column, 8),
+        load(pool, gain + column + 8, 8),
+        load(pool, gain + column + 16, 8),
+        load(pool, gain + column + 24, 8),
+    )
+    first = second = third = fourth = splat(0.0, 8)
+    for index in range(order):
+        factors = pool[np.uint64(gain + index)], pool[np.uint64(start + index)]
+        first += _update(pool, at, gains[0], factors)
+        if left > 8:
+            second += _update(pool, at + 8, gains[1], factors)
+        if left > 16:
+            third += _update(pool, at + 16, gains[2], factors)
+        if left > 24:
+            fourth += _update(pool, at + 24, gains[3], factors)
+        at += order
+    at = start + PRODUCT * order + column
+    store(pool, at, first)
+    if left > 8:
+        store(pool, at + 8, second)
+    if left > 16:
+        store(pool, at + 16, third)
+    if left > 24:
+        store(pool, at + 24, fourth)
 
 
 @inline
-def _multiply_panel(solver: State, pool: Pool, column: int, lanes: int) -> None:
-    order, features, gain = solver.order, row(solver, FEATURES), row(solver, GAIN)
-    at, product = row(solver, INVERSE) + column, row(solver, PRODUCT) + column
-    gains, sums = load(pool, gain + column, lanes), splat(0.0, lanes)
-    for block in range(0, order, 8):
-        for index in range(8):
-            line = load(pool, at, lanes) - gains * pool[np.uint64(gain + block + index)]
-            store(pool, at, line)
-            sums += line * pool[np.uint64(features + block + index)]
-            at += order
-    store(pool, product, sums)
+def _update(pool: Pool, at: int, gains: Lanes, factors: tuple[float, float]) -> Lanes:
+    entries = load(pool, at, 8) - gains * factors[0]
+    store(pool, at, entries)
+    return entries * factors[1]
+
+
+@outline
+def _multiply_large(pool: Pool, at: int, order: int) -> None:
+    for column in range(0, order, 32):
+        _multiply(pool, at, order, column)
 
 
 @outline

@@ -25,21 +25,25 @@ _LONG_MEMORY = 1024
 WIDTH = record(
     means=(np.float64, 8),
     norms=(np.float64, 8),  # the long-run mean of what each lane follows
+    scales=(np.float64, 8),  # the errors' long-run mean over each norm
     coefficients=(np.float64, 8),
     terms=(np.float64, 8),  # of the latest prediction
     long=np.float64,
     rate=np.float64,
     seen=np.int32,
     kind=np.int32,
+    turn=np.uint8,
 )
 
 
 @outline
 def open_width(width: State, kind: int, rate: float) -> None:
     """Start afresh; `rate` is how fast the coefficients learn once they have settled."""
-    width.kind, width.rate, width.seen, width.long = kind, rate, 0, TINY
+    width.kind, width.rate, width.long = kind, rate, TINY
+    width.seen = width.turn = 0
     store(width.means, 0, splat(TINY, 8))
     store(width.norms, 0, splat(TINY, 8))
+    store(width.scales, 0, splat(1.0, 8))
     store(width.coefficients, 0, load(_FIRST, 8 * (kind == VALUES), 8))
 
 
@@ -51,9 +55,8 @@ def predict_width(width: State, neighbour: float) -> float:
     means = load(width.means, 0, 8)
     if width.kind == ERRORS:
         means = with_lane(means, _NEIGHBOUR, neighbour)
-    norms = load(width.norms, 0, 8)
     # A mean far above its norm has only just begun to move, and says little.
-    terms = minimum(means, norms * 256) * (load(width.coefficients, 0, 8) * width.long / norms)
+    terms = minimum(means * load(width.scales, 0, 8), width.long * 256) * load(width.coefficients, 0, 8)
     store(width.terms, 0, terms)
     return float(total(terms) + TINY)
 
@@ -64,16 +67,16 @@ def learn_width(
 ) -> None:
     """Take in the error made under the `predicted` width, and the sample's step and value."""
     size = abs(error) + TINY
-    width.seen = min(width.seen + 1, _LONG_MEMORY)
-    share = 1 / width.seen
+    settled, share = width.seen >= _LONG_MEMORY, 1 / _LONG_MEMORY
+    if not settled:
+        width.seen += 1
+        share = 1 / width.seen
     if width.seen > 4 and width.kind != CONSTANT:
         inverse = 1 / predicted
-        push = (
-            clamp(size * inverse - 1, -1, 3) * inverse * (width.rate + 8 * width.rate * min(32 * share, 1.0))
-        )
+        push = clamp(size * inverse - 1, -1, 3) * inverse * (width.rate * (1 + 8 * min(32 * share, 1.0)))
         coefficients = load(width.coefficients, 0, 8) * (load(width.terms, 0, 8) * push + 1)
         store(width.coefficients, 0, minimum(maximum(coefficients, 0.002), 4))
-    width.long += (size - width.long) * share
+    width.long = width.long * (1 - share) + size * share
     means, norms = load(width.means, 0, 8), load(width.norms, 0, 8)
     if width.kind == ERRORS:
         latest = with_lane(splat(size, 8), _NEIGHBOUR, neighbour)
@@ -83,4 +86,8 @@ def learn_width(
     else:
         latest = with_lane(splat(abs(value) + TINY, 8), 7, 1.0)
         store(width.means, 0, with_lane(pushed(means, abs(value) + TINY), 7, 1.0))
-    store(width.norms, 0, norms * (1 - share) + latest * share)
+    norms = norms * (1 - share) + latest * share
+    store(width.norms, 0, norms)
+    width.turn += 1
+    if not settled or width.turn & 7 == 0:
+        store(width.scales, 0, width.long / norms)
