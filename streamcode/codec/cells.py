@@ -7,9 +7,10 @@ import numpy as np
 from streamcode.codec.rangecoder import TOTAL, Data, code_bits, narrow, target
 from streamcode.jit import State, inline, outline
 from streamcode.model.hill import REACH, cumulative, quantile, teach_hill
-from streamcode.scalars import clamp, exponent, nearest
+from streamcode.scalars import clamp, exponent, power_of_two
 
 NO_CELL = 1 << 62
+_GROUPS = 1 << 17  # on either side of the centre
 _FINEST = 10  # past a width of 2**this cells, cells are coded in groups, and then uniformly within one
 
 
@@ -17,9 +18,9 @@ class Span(NamedTuple):
     """The hill's place over cells, which count from the one nearest the centre."""
 
     shift: int  # a group holds 2**shift cells
-    reach: int  # the groups are those from -reach to reach - 1
     slope: float  # z at a group's lower edge is group * slope - offset
     offset: float
+    width: float  # in groups
     mass: float  # the shares that the hill hands out; each group has two more
 
 
@@ -27,26 +28,25 @@ class Span(NamedTuple):
 def span_of(fraction: float, width: float, escapes: int) -> Span:
     """`fraction` is how far the centre lies above cell 0, and `width` is in cells."""
     width = clamp(width, 2.0**-6, 2.0**54)
-    shift, inverse = max(exponent(width) - _FINEST + 1, 0), 1 / width
-    reach = (int(REACH * width) >> shift) + 2
-    return Span(
-        shift, reach, inverse * (1 << shift), (fraction + 0.5) * inverse, float(TOTAL - escapes - 4 * reach)
-    )
+    shift = max(exponent(width) - _FINEST + 1, 0)
+    inverse, size = 1 / width, power_of_two(shift)
+    mass = float(TOTAL - 4 * _GROUPS - escapes)
+    return Span(shift, inverse * size, (fraction + 0.5) * inverse, width * power_of_two(-shift), mass)
 
 
 @inline
 def reaches(span: Span, cell: int) -> bool:
-    return -span.reach <= cell >> span.shift < span.reach
+    return abs(float(cell >> span.shift)) < REACH * span.width + 2
 
 
 @inline
-def below(hill: State, span: Span, group: int) -> float:
+def below(hill: State, span: Span, group: float) -> float:
     return cumulative(hill, group * span.slope - span.offset)
 
 
 @inline
 def _shares(span: Span, group: int, probability: float) -> int:
-    return int(probability * span.mass) + 2 * (group + span.reach)
+    return int(probability * span.mass) + 2 * (group + _GROUPS)
 
 
 @inline
@@ -70,16 +70,17 @@ def code_cell(
     if share < 0:
         narrow(coder, data, unit, 0, escapes)
         return NO_CELL, 0.0
-    group = cell >> span.shift
     if coder.decoding:
         share += gap if share >= gap_start else 0
-        z = quantile(hill, (share - 2 * span.reach) * (1 / span.mass))
-        group = min(max(nearest((z + span.offset) * (1 / span.slope) - 0.5), -span.reach), span.reach - 1)
-    low, high = below(hill, span, group), below(hill, span, group + 1)
+        z = quantile(hill, (share - 2 * _GROUPS) * (1 / span.mass))
+        edge = np.floor(clamp((z + span.offset) * span.width, -_GROUPS, _GROUPS - 1))
+    else:
+        edge = float(cell >> span.shift)
+    group, low, high = int(edge), below(hill, span, edge), below(hill, span, edge + 1)
     first, stop = _shares(span, group, low), _shares(span, group + 1, high)
     if coder.decoding and not first <= share < stop:
         group = _search(hill, span, share)
-        low, high = below(hill, span, group), below(hill, span, group + 1)
+        low, high = below(hill, span, float(group)), below(hill, span, group + 1.0)
         first, stop = _shares(span, group, low), _shares(span, group + 1, high)
     narrow(coder, data, unit, escapes + first - (gap if first > gap_start else 0), stop - first)
     teach_hill(hill, low, high)
@@ -92,18 +93,18 @@ def code_cell(
 
 @inline
 def _bounds(hill: State, span: Span, group: int) -> tuple[int, int]:
-    return _shares(span, group, below(hill, span, group)), _shares(
-        span, group + 1, below(hill, span, group + 1)
+    return _shares(span, group, below(hill, span, float(group))), _shares(
+        span, group + 1, below(hill, span, group + 1.0)
     )
 
 
 @outline
 def _search(hill: State, span: Span, share: int) -> int:
     """The last group that starts at or below a share."""
-    low, high = -span.reach, span.reach
+    low, high = -_GROUPS, _GROUPS
     while high - low > 1:
         middle = low + high >> 1
-        if _shares(span, middle, below(hill, span, middle)) <= share:
+        if _shares(span, middle, below(hill, span, float(middle))) <= share:
             low = middle
         else:
             high = middle

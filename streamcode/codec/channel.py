@@ -3,8 +3,6 @@
 A sample is a repeat, a value seen before, or a fresh one; each stage is asked only while it pays.
 """
 
-import math
-
 import numpy as np
 
 from streamcode.codec.channel_state import channel_at
@@ -13,18 +11,20 @@ from streamcode.codec.fresh import code_fresh
 from streamcode.codec.grid import wrapped
 from streamcode.codec.keys import key_of, position_of, sample_of, value_at
 from streamcode.codec.policy import observe, review
-from streamcode.codec.rangecoder import Data, spent
+from streamcode.codec.rangecoder import Data
 from streamcode.codec.repeats import code_repeat, note_repeat
-from streamcode.codec.seen import Window, code_seen, index_of, judge, learn_seen, window_of
+from streamcode.codec.seen import code_known, learn_known
 from streamcode.jit import State, inline, outline
 from streamcode.model.centre import advance, gather, publish
 from streamcode.model.hill import cumulative, teach_hill
-from streamcode.model.prior import insert
-from streamcode.model.solver import correct, predict, prepare
+from streamcode.model.solver import learn, predict
+from streamcode.model.stages import learn_stages, refine, stages_at
 from streamcode.model.width import TINY, learn_width, predict_width
-from streamcode.scalars import clamp, log2, nearest
+from streamcode.scalars import at_least, clamp, nearest
 from streamcode.state import Pool, words
 from streamcode.vectors import reinterpret
+
+_EAGER = 256  # until a channel has had this many samples, its centre learns from every one
 
 
 @outline
@@ -60,44 +60,26 @@ def _code_change(
     prior, novelty, repeats = channel.prior, channel.novelty, channel.repeats
     neighbour = before.unrest + TINY
     _predict(pool, channel, before, neighbour)
-    window, index, flagged, size = Window(0, 0, 0.0, 0), -1, False, prior.size
-    centre = channel.predicted + (0.0 if channel.grid.stepping else value_at(channel, channel.last))
-    if novelty.awake:
-        window = window_of(coder, pool, channel, centre)
-        flagged = window.weight > 0 and novelty.merit > 0
-        if flagged:
-            if given[1]:
-                index = index_of(pool, prior, position_of(channel, given[0]), given[0])
-            index = code_seen(coder, data, channel, window, index)
+    centre =     centre = channel.predicted + (0.0 if channel.grid.stepping else value_at(channel, channel.last))
+    index, awake = -1, novelty.awake
+    if awake:
+        index = code_known(coder, data, pool, channel, centre, given)
     if index >= 0:
         key, keyed = words(pool)[np.uint64(prior.keys + index)], True
         bits, position, unit = sample_of(channel, key), pool[np.uint64(prior.positions + index)], channel.unit
         likelihood = _observe_hill(channel, position - centre, unit)
         channel.escapes.was_aside = False
     else:
-        start = spent(coder) if novelty.awake else 0.0
         bits, likelihood, unit = code_fresh(coder, data, channel, centre, bits)
         channel.unit = unit
         key, keyed = key_of(channel, bits)
         position = position_of(channel, key)
-        if novelty.awake and channel.width.seen > 16:
-            novelty.surcharge += (
-                spent(coder) - start + log2(likelihood + 1e-6 * (likelihood == 0)) - novelty.surcharge
-            ) * (1 / 32)
-    leverage = prepare(channel.centre.solver, pool) if not channel.escapes.was_aside and channel.started else 0.0
     aside = channel.escapes.was_aside
-    if not novelty.awake:
-        novelty.due += prior.capacity > 0
-        novelty.awake = novelty.due == 0 and prior.capacity > 0
-    elif keyed and not aside and prior.size == size:
-        if index < 0:
-            index = index_of(pool, prior, position, key)
-        saving = log2(learn_seen(coder, pool, channel, window, index, flagged))
-        if not novelty.was_new:
-            saving += min(novelty.surcharge - log2(likelihood + 1e-20), 24)
-        judge(novelty, saving)
-        if index < 0:
-            insert(prior, pool, position, key)
+    if not awake:
+        novelty.due += 1
+        novelty.awake = novelty.due == 0
+    elif keyed and not aside:
+        learn_known(coder, pool, channel, (position, key), index, likelihood)
     if prior.capacity:
         note_repeat(
             repeats,
@@ -110,7 +92,7 @@ def _code_change(
     step = 0.0
     if not aside:
         if channel.started:
-            step = _learn(pool, channel, bits, neighbour, unit, leverage)
+            step = _learn(pool, channel, bits, neighbour, unit)
         channel.last, channel.started = bits, True
     publish(channel.centre, before.centre, step)
     return bits
@@ -120,6 +102,9 @@ def _code_change(
 def _predict(pool: Pool, channel: State, before: State, neighbour: float) -> None:
     gather(channel.centre, before.centre, pool)
     channel.predicted = clamp(predict(channel.centre.solver, pool), -1e100, 1e100)
+    if channel.stages:
+        stages = stages_at(pool, channel.stages), stages_at(pool, before.stages)
+        channel.predicted = refine(stages[0], stages[1], pool, channel.centre, channel.predicted)
     spread = max(predict_width(channel.width, neighbour), channel.unit * 0.0625)
     if channel.dictionaries:
         spare = 53 - channel.dictionaries
@@ -138,7 +123,7 @@ def _observe_hill(channel: State, error: float, unit: float) -> float:
 
 
 @inline
-def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float, leverage: float) -> float:
+def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float) -> float:
     """Update the centre and the width. Return the sample's step."""
     predicted, spread, width = channel.predicted, channel.spread, channel.width
     if channel.kind == INTEGER:
@@ -156,15 +141,16 @@ def _learn(pool: Pool, channel: State, bits: int, neighbour: float, unit: float,
         step,
         value_at(channel, bits),
     )
-    long = max(width.long, unit * 0.25)
-    if channel.weighting:
-        local = (max(spread, unit * 0.25) if width.seen > 4 else long) + abs(error) * 0.25
-        variance = local * (
-            long if channel.weighting == 2 else local if channel.weighting == 4 else math.sqrt(local * long)
-        )
-    else:
-        variance = long * long
-    correct(channel.centre.solver, pool, step, error, 1 / (variance + 1e-250), leverage)
+    if abs(error) >= channel.deadband * spread or width.seen < _EAGER or width.turn & 31 == 0:
+        size = at_least(width.long, unit * 0.25)
+        if channel.weighted and width.seen > 4:
+            size = at_least(spread, unit * 0.25) + abs(error) * 0.25
+        weight = 1 / (size * size + 1e-250)
+        if channel.stages:
+            stages = stages_at(pool, channel.stages)
+            learn_stages(stages, pool, step, error, weight, at_least(width.long, unit * 0.25))
+            error = step - stages.first
+        learn(channel.centre.solver, pool, step, error, weight)
     advance(channel.centre, pool, step)
     channel.unrest = width.means[0]
     return step

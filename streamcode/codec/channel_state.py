@@ -10,7 +10,8 @@ from streamcode.model.centre import CENTRE
 from streamcode.model.hill import HILL, open_hill
 from streamcode.model.prior import PRIOR, open_prior, prior_size
 from streamcode.model.solver import open_solver, solver_size
-from streamcode.model.width import WIDTH, open_width
+from streamcode.model.stages import open_stages, stages_size
+from streamcode.model.width import CONSTANT, WIDTH, open_width
 from streamcode.scalars import power_of_two
 from streamcode.state import Pool, record, viewer
 from streamcode.vectors import splat, store
@@ -21,10 +22,12 @@ RUN_CONTEXTS = 20
 NOVELTY_CONTEXTS = 32
 
 REPEATS = record(
-    chances=(np.int32, 4 * RUN_CONTEXTS + 1),
+    chances=(np.int32, 8 * RUN_CONTEXTS + 2),
     key=np.int64,  # of the latest sample
     position=np.float64,
     merit=np.float64,  # how much more often samples repeat than the hill would have it
+    favourite=np.int64,  # the key that repeats most, by a running vote
+    votes=np.int32,
     run=np.int32,
     history=np.int32,  # a bit for each of the channel's latest samples, set if it was a repeat
     row=np.int32,  # the same for the samples coded last, whatever their channel
@@ -35,9 +38,19 @@ NOVELTY = record(
     chances=(np.int32, NOVELTY_CONTEXTS),
     merit=np.float64,  # bits that the prior has lately saved, or would have
     surcharge=np.float64,  # bits that a new value lately cost beyond its cell
-    due=np.int32,  # samples until the prior is next judged, or woken
+    spent=np.float64,  # the coder's count of bits before the latest new value
+    weight=np.float64,  # of the window, which is the values from `first` up to `stop`; 0 if it is empty
+    first=np.int64,
+    stop=np.int64,
+    place=np.int64,  # the rank of the encoder's sample, or -1
+    reach=np.int32,  # values in the window on either side of the centre
+    pressure=np.int32,  # how often the window has lately been too short, less how often not
+    context=np.int32,  # of the flag that says "a new value", and its probability
+    chance=np.float64,
+    due=np.int64,  # samples until the prior is next judged, or woken
     naps=np.int32,
     was_new=np.bool_,
+    flagged=np.bool_,
     awake=np.bool_,
 )
 
@@ -77,6 +90,7 @@ CHANNEL = record(
     escapes=ESCAPES,
     policy=POLICY,
     grid=GRID,
+    stages=np.int64,  # where its further stages lie, or 0
     before=np.int64,
     bytes=np.int64,  # that a decoder of rows has read for it
     last=np.int64,  # the bits of the latest sample that was not set aside
@@ -85,12 +99,13 @@ CHANNEL = record(
     unit=np.float64,  # the size of the latest cell
     unrest=np.float64,  # the size of its latest errors, for the next channel's width
     kind=np.int32,
-    weighting=np.int32,
+    deadband=np.float64,
+    weighted=np.bool_,
     dictionaries=np.int32,
     started=np.bool_,
 )
 _HEAD = CHANNEL.itemsize // 8
-BYTES_AT: int = (CHANNEL.fields or {})["bytes"][1] // 8
+BYTES_AT: int = CHANNEL.fields["bytes"][1] // 8  # type: ignore[index]
 channel_at = viewer(CHANNEL)
 
 
@@ -99,7 +114,8 @@ def channel_size(code: int) -> int:
     """The elements of the pool, a multiple of 8, that a channel with this plan needs."""
     plan = plan_of(code)
     order = 8 * (plan.own + plan.near + plan.row + plan.levels)
-    return _HEAD + solver_size(order) + (prior_size(1 << plan.prior) if plan.prior else 0)
+    size = _HEAD + solver_size(order) + (prior_size(1 << plan.prior) if plan.prior else 0)
+    return size + (stages_size(1 << plan.long) if plan.long else 0)
 
 
 @outline
@@ -109,7 +125,8 @@ def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None
         store(pool, index, splat(0.0, 8))
     channel, plan = channel_at(pool, at), plan_of(code)
     channel.kind, channel.before = kind, before
-    channel.weighting, channel.dictionaries = plan.weighting, plan.dictionaries
+    channel.weighted, channel.dictionaries = plan.width != CONSTANT, plan.dictionaries
+    channel.deadband = plan.deadband / 8
     centre = channel.centre
     centre.own, centre.near, centre.row, centre.levels = (
         8 * plan.own,
@@ -119,8 +136,11 @@ def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None
     )
     order = centre.own + centre.near + centre.row + centre.levels
     open_solver(centre.solver, pool, at + _HEAD, order, power_of_two(plan.memory), 0.1)
-    open_width(channel.width, plan.width, 0.004)
+    open_width(channel.width, plan.width, 0.012)
     open_hill(channel.hill, plan.hill, 2048)
+    if plan.long:
+        channel.stages = at + channel_size(code) - stages_size(1 << plan.long)
+        open_stages(pool, channel.stages, 1 << plan.long)
     if plan.prior:
         open_prior(channel.prior, pool, at + _HEAD + solver_size(order), 1 << plan.prior)
-        channel.novelty.awake = True
+        channel.novelty.awake, channel.novelty.reach = True, 16

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from streamcode.codec.adaptive import code_flag, code_number, learn_bit, probability
 from streamcode.codec.cells import NO_CELL, code_cell, reaches, span_of
 from streamcode.codec.channel_state import ASIDES
@@ -43,8 +45,8 @@ def place_of(channel: State) -> Place:
     grid, step = channel.grid, channel.predicted
     if channel.kind == INTEGER:
         if grid.spacing == 0:
-            cells = nearest(step)
-            return Place(channel.last + cells, clamp(step - cells, -0.5, 0.5), 1.0, 1.0, 0)
+            whole = np.rint(step)
+            return Place(channel.last + nearest(whole), step - whole, 1.0, 1.0, 0)
         size = grid.spacing + 1
         past = (channel.last - grid.origin) % size
         exact = (step + past) / size
@@ -190,7 +192,7 @@ def _code_grid(coder: State, data: Data, channel: State) -> None:
             channel.grid.fields[index] = min(max(wanted, LEAST[index]), MOST[index])
     channel.policy.pending = False
     if channel.grid.stepping != was_stepping or (was_stepping and channel.kind != INTEGER):
-        channel.prior.size = 0
+        channel.prior.size, channel.novelty.weight, channel.novelty.place = 0, 0.0, -1
 
 
 @inline

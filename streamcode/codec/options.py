@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from streamcode.codec.layout import Layout
+from streamcode.codec.layout import Form, Layout
 from streamcode.codec.plan import Plan
 from streamcode.errors import OptionError
 from streamcode.model.hill import GAUSSIAN, LEARNT
@@ -47,24 +47,32 @@ class Model:
         """The plan for linked channels: of one `signal` sampled evenly, or else the columns of a table."""
         if self.level == "fast" or channels > 2048:
             plan = Plan(prior=5)
+        elif self.level == "max" and channels <= 64:
+            plan = Plan(own=4) if channels == 1 else Plan(own=2, near=2) if channels == 2 else Plan(own=2, row=2)
+            plan = plan._replace(memory=9, prior=12, long=10, levels=int(channels > 2))
         elif not signal:
-            plan = Plan(row=int(channels > 2))
-        elif channels <= 2:
-            plan = Plan(own=4 - channels, near=channels - 1)
+            plan = Plan(row=1) if channels > 2 else Plan(own=3)
         else:
-            plan = Plan(own=2, row=1, levels=int(channels > 4))
+            plan = Plan(own=3) if channels == 1 else Plan(own=2, near=1) if channels == 2 else Plan(own=2, row=1)
+            plan = plan._replace(deadband=9, levels=int(channels > 4))
         if channels > 64:
             plan = plan._replace(prior=min(plan.prior, 8))
         if self.criterion == "squared-error":
-            plan = plan._replace(weighting=0, width=CONSTANT, prior=0)
+            plan = plan._replace(width=CONSTANT, prior=0, deadband=0)
         else:
             plan = plan._replace(width=VALUES if self.width == "values" else ERRORS)
         if self.hill == "gaussian":
-            plan = plan._replace(prior=0, weighting=4 if plan.weighting else 0)
+            plan = plan._replace(prior=0, deadband=0)
         levels = (self.dictionaries or 0).bit_length()
         return plan._replace(hill=GAUSSIAN if self.hill == "gaussian" else LEARNT, dictionaries=levels)
 
 
 @lru_cache(64)
 def plan_for(model: Model, layout: Layout) -> Plan:
-    return model.plan(layout.channels, signal=len(set(layout.dtypes)) == 1)
+    dtypes = layout.dtypes
+    if layout.form == Form.DATAFRAME:  # its index and masks say nothing about its values
+        from streamcode.codec import dataframes
+
+        names = dataframes.value_names(layout.container, layout.names)
+        dtypes = tuple(dtype for dtype, name in zip(dtypes, names, strict=True) if name is not None)
+    return model.plan(layout.channels, signal=len(set(dtypes)) == 1)

@@ -14,7 +14,7 @@ class Plan(NamedTuple):
     row: int = 0
     levels: int = 0
     memory: int = 8  # the centre first remembers 2**memory samples
-    weighting: int = 2  # a sample counts for 1 / width ** (weighting / 2); 0 is least squares
+    deadband: int = 0  # the centre does not learn from errors under this many eighths of the width
     width: int = 0  # ERRORS, VALUES or CONSTANT
     hill: int = 0  # LEARNT or GAUSSIAN
     dictionaries: int = 0  # if not 0, the width is rounded to 2**(dictionaries - 1) levels an octave
@@ -53,7 +53,7 @@ def read_plan(code: int) -> Plan:
     """Check a plan from a keyframe. Channels that are linked must share their `own` and `near`."""
     plan = Plan(*(code >> 4 * index & 15 for index in range(len(Plan._fields))))
     least = Plan(1, 0, 0, 0, 5, 0, 0, 0, 0, 0, 0)
-    most = Plan(4, min(plan.own, 2), 2 - plan.levels, 1, 15, 4, 2, 1, 6, 12, 12)
+    most = Plan(4, min(plan.own, 2), 2, 1, 15, 15, 2, 1, 6, 12, 12)
     fits = all(low <= field <= high for low, field, high in zip(least, plan, most, strict=True))
     if not fits or plan.code != code or 0 < plan.prior < 3 or 0 < plan.long < 6:
         raise DamagedError("a keyframe is damaged: its plan is impossible")

@@ -6,23 +6,28 @@ from streamcode.codec.rangecoder import Data
 from streamcode.jit import State, inline
 from streamcode.scalars import bit_length
 
-_PARENT = 4 * RUN_CONTEXTS
+_PARENTS = 8 * RUN_CONTEXTS
 
 
 @inline
 def code_repeat(coder: State, data: Data, repeats: State, row: int, repeated: bool) -> bool:
     """Code the flag, in the context of this channel's latest repeats and those of the two before it."""
     own = repeats.history & 15 if repeats.run < 4 else 15 + min(bit_length(repeats.run - 4) + 1 >> 1, 4)
-    context = 4 * own + (row & 3)
-    inherit(repeats.chances, context, _PARENT)
+    resting = repeats.key == repeats.favourite
+    context, parent = 8 * own + 2 * (row & 3) + resting, _PARENTS + resting
+    inherit(repeats.chances, context, parent)
     repeated = code_bit(coder, data, repeats.chances, context, repeated)
-    learn_bit(repeats.chances, _PARENT, repeated)
+    learn_bit(repeats.chances, parent, repeated)
     return repeated
 
 
 @inline
 def note_repeat(repeats: State, row: int, repeated: bool, adjacent: bool) -> None:
     """Under a smooth hill, a repeat is about half as common as a move to an `adjacent` cell."""
+    if repeated:
+        if repeats.votes == 0:
+            repeats.favourite = repeats.key
+        repeats.votes = min(repeats.votes + (1 if repeats.key == repeats.favourite else -1), 64)
     repeats.history = (repeats.history << 1 | repeated) & 15
     repeats.row = (row << 1 | repeated) & 3
     repeats.run = min(repeats.run + 1, 255) * repeated

@@ -1,104 +1,121 @@
 """Codes a value that has been seen before, under prior x hill, for as long as that saves bits."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamcode.codec.adaptive import code_bit, learn_bit, probability
 from streamcode.codec.channel_state import NOVELTY_CONTEXTS
-from streamcode.codec.rangecoder import Data, narrow, target
-from streamcode.jit import State, inline
-from streamcode.model.prior import LANES, expose, find, rank, tally, weigh
-from streamcode.scalars import log2
+from streamcode.codec.keys import position_of
+from streamcode.codec.rangecoder import Data, narrow, spent, target
+from streamcode.jit import State, inline, outline
+from streamcode.model.prior import LANES, expose, find, insert, rank, tally, weigh
+from streamcode.scalars import exponent, log2
 from streamcode.state import Pool
 from streamcode.vectors import convert, count, lane, load, running_total, total
 
-_REACH = 10.0  # the window holds the values within this many widths of the centre,
-_MOST = 128  # but no more than this many on either side
+_REACH = 6.0  # the window follows the values within this many widths over the sharpness,
+_MOST = 256  # but no more than this many on either side
 _TOTAL_BITS = 30
-_TRIAL = 512
+_TRIAL = 256
 
 
-class Window(NamedTuple):
-    """The values of the prior that lie near the centre."""
+@outline
+def code_known(coder: State, data: Data, pool: Pool, channel: State, centre: float, given: tuple[int, bool]) -> int:
+    """Weigh the values near the centre. If the prior is in use, code the index of the encoder's `given` key.
 
-    first: int
-    stop: int
-    weight: float  # their sum, or 0 if there are none
-    context: int  # for the flag that says "a new value"
-
-
-@inline
-def window_of(coder: State, pool: Pool, channel: State, centre: float) -> Window:
-    prior, repeats, width = channel.prior, channel.repeats, channel.spread
-    first, stop = 0, prior.size + 0
-    if stop > 2 * LANES:
-        middle = rank(prior, pool, centre)
-        first = max(min(rank(prior, pool, centre - _REACH * width), middle - 8), middle - _MOST, 0)
-        stop = min(max(rank(prior, pool, centre + _REACH * width), middle + 8), middle + _MOST, stop)
-    weight, novelty = weigh(prior, pool, (first, stop), centre, width, (repeats.flagged, repeats.key), coder)
-    context = min(max(int(-1.5 * log2(novelty) + 0.7), 0), NOVELTY_CONTEXTS // 2 - 1)
-    return Window(
-        first, stop, weight if 1e-30 < weight < 1e30 else 0.0, 2 * context + channel.novelty.was_new
-    )
-
-
-@inline
-def index_of(pool: Pool, prior: State, position: float, key: int) -> int:
-    return find(prior, pool, rank(prior, pool, position), position, key)
-
-
-@inline
-def code_seen(coder: State, data: Data, channel: State, window: Window, index: int) -> int:
-    """Code the index of a value in the window, or -1 for any other value."""
-    if code_bit(
-        coder, data, channel.novelty.chances, window.context, not window.first <= index < window.stop
-    ):
+    Return that index, or -1 if the sample is still to be coded.
+    """
+    prior, novelty = channel.prior, channel.novelty
+    index = novelty.place = -1
+    if given[1]:
+        position = position_of(channel, given[0])
+        novelty.place = rank(prior, pool, position)
+        index = find(prior, pool, novelty.place, position, given[0])
+    _open_window(coder, pool, channel, centre)
+    novelty.chance = probability(novelty.chances, novelty.context, True)
+    novelty.flagged = novelty.weight > 0 and novelty.merit > 0
+    new = not novelty.first <= index < novelty.stop
+    if not novelty.flagged or code_bit(coder, data, novelty.chances, novelty.context, new):
+        novelty.spent = spent(coder)
         return -1
-    length, index = window.stop - window.first, index - window.first
-    scale, unit = ((1 << _TOTAL_BITS) - 4096) / window.weight, coder.range >> np.uint64(_TOTAL_BITS)
-    share, first, at = target(coder, unit) if coder.decoding else 0, 0, 0
+    return int(novelty.first + _code_index(coder, data, novelty, index - novelty.first))
+
+
+@inline
+def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> None:
+    prior, novelty, repeats, width = channel.prior, channel.novelty, channel.repeats, channel.spread
+    first, stop = 0, prior.size
+    if stop > 2 * LANES:
+        length = min(2 * novelty.reach, stop)
+        first = min(max(rank(prior, pool, centre) - novelty.reach, 0), stop - length)
+        lowest, highest = pool[prior.positions + first], pool[prior.positions + first + length - 1]
+        short = (first > 0) & (centre - lowest < _REACH * width / prior.sharpness) | (first + length < stop) & (highest - centre < _REACH * width / prior.sharpness)
+        novelty.pressure += 2 * short - 1
+        if abs(novelty.pressure) > 4:
+            novelty.reach = min(max(novelty.reach + (8 if short else -8), 16), _MOST)
+            novelty.pressure = 0
+        stop = first + length
+    weight, rarity = weigh(prior, pool, (first, stop), centre, width, (repeats.flagged, repeats.key), coder)
+    novelty.first, novelty.stop, novelty.weight = first, stop, weight if 1e-30 < weight < 1e30 else 0.0
+    novelty.context = 2 * min(max(-exponent(rarity * rarity * 0.75) - 1, 0), NOVELTY_CONTEXTS // 2 - 1) + novelty.was_new
+
+
+@inline
+def _code_index(coder: State, data: Data, novelty: State, index: int) -> int:
+    length, decoding = novelty.stop - novelty.first, coder.decoding
+    scale, unit = ((1 << _TOTAL_BITS) - 4096) / novelty.weight, coder.range >> np.uint64(_TOTAL_BITS)
+    share, first, at = target(coder, unit) if decoding else 0, 0, 0
     while True:
         shares = convert(load(coder.weights, at, LANES) * scale, np.int32) + 1
-        sum = total(shares)
-        if at + LANES >= length or (share < first + sum if coder.decoding else index < at + LANES):
+        stop = first + total(shares)
+        if at + LANES >= length or (share < stop if decoding else index < at + LANES):
             break
-        first, at = first + sum, at + LANES
+        first, at = stop, at + LANES
     stops = running_total(shares)
-    if coder.decoding:
+    if decoding:
         index = min(at + min(count(stops <= min(share - first, 1 << _TOTAL_BITS)), LANES - 1), length - 1)
     size = lane(shares, index - at)
     narrow(coder, data, unit, first + lane(stops, index - at) - size, size)
-    return window.first + index
+    return index
 
 
-@inline
-def learn_seen(coder: State, pool: Pool, channel: State, window: Window, index: int, flagged: bool) -> float:
-    """Learn from a value's index, -1 if it is new. Return the probability that the prior gave that."""
-    novelty, new = channel.novelty, not window.first <= index < window.stop
-    likelihood = 1.0
-    if window.weight:
-        likelihood = probability(novelty.chances, window.context, new)
-        if not flagged:
-            learn_bit(novelty.chances, window.context, new)
+@outline
+def learn_known(
+    coder: State, pool: Pool, channel: State, value: tuple[float, int], index: int, likelihood: float
+) -> None:
+    """Learn from a value's position and key, after `code_known`. The hill alone gave it this `likelihood`."""
+    prior, novelty, place = channel.prior, channel.novelty, channel.novelty.place
+    alone = -log2(likelihood + 1e-12)
+    if index < 0:
+        if channel.width.seen > 16:
+            beyond = spent(coder) - novelty.spent - (alone if likelihood else 16)
+            novelty.surcharge += (beyond - novelty.surcharge) * (1 / 32)
+        place = rank(prior, pool, value[0]) if place < 0 else place
+        index = find(prior, pool, place, value[0], value[1])
+    new, saving = not novelty.first <= index < novelty.stop, 0.0
+    if novelty.weight:
+        if not novelty.flagged:
+            learn_bit(novelty.chances, novelty.context, new)
+        chance = novelty.chance if new else 1 - novelty.chance
         if not new:
-            likelihood *= coder.weights[np.uint64(index - window.first)] / window.weight + 1e-9
-            expose(channel.prior, pool, (window.first, window.stop), window.weight, coder)
+            chance *= coder.weights[np.uint64(index - novelty.first)] / novelty.weight + 1e-9
+            saving = min(novelty.surcharge + alone, 64.0)
+            expose(prior, pool, (novelty.first, novelty.stop), novelty.weight, index, coder)
+        saving += log2(chance)
     if index >= 0:
-        tally(channel.prior, pool, index)
+        tally(prior, pool, index)
+    else:
+        insert(prior, pool, place, value[0], value[1])
     novelty.was_new = new
-    return likelihood
+    _judge(novelty, saving)
 
 
 @inline
-def judge(novelty: State, saving: float) -> None:
+def _judge(novelty: State, saving: float) -> None:
     """Count the bits that the prior saved on a sample, and put it to sleep if it keeps failing to."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
     novelty.due += 1
     if novelty.due >= _TRIAL:
         novelty.due = 0
-        if novelty.merit < 0:
-            novelty.naps = min(novelty.naps + 1, 9)
-            novelty.awake, novelty.due = novelty.naps < 2, -(_TRIAL << novelty.naps) * (novelty.naps >= 2)
-        else:
-            novelty.naps = 0
+        novelty.naps = 0 if novelty.merit > 1 else min(novelty.naps + 1, 10)
+        if novelty.naps > 1:
+            novelty.awake, novelty.due, novelty.merit = False, -(64 << novelty.naps), 0.0

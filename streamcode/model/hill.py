@@ -21,6 +21,7 @@ _FIRST_WEIGHT = 96  # the first shape counts as this many samples
 
 _HALF_EDGES = [(2 ** (edge // 4) * (1 + edge % 4 / 4) - 1) / 2 for edge in range(BINS // 2 + 1)]
 EDGES = np.array([-edge for edge in _HALF_EDGES[:0:-1]] + _HALF_EDGES)
+_WIDTHS = np.diff(EDGES).astype(np.float32)
 _FLOORS = (np.arange(BINS) * _FLOOR).astype(np.float32)
 
 
@@ -67,8 +68,8 @@ def cumulative(hill: State, z: float) -> float:
 def quantile(hill: State, level: float) -> float:
     """The inverse of `cumulative`, but for rounding."""
     index = np.uint64(max(count(load(hill.below, 0, BINS) <= level) - 1, 0))
-    low, after = np.float64(hill.below[index]), index + np.uint64(1)
-    return float(EDGES[index] + (level - low) * (EDGES[after] - EDGES[index]) / (hill.below[after] - low))
+    low, after = hill.below[index], index + np.uint64(1)
+    return float(EDGES[index] + (level - low) * (_WIDTHS[index] / (hill.below[after] - low)))
 
 
 @inline

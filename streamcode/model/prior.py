@@ -5,17 +5,31 @@ its exposure. Plain counts would pull towards common values a second time, after
 Each value has a position on the number line, and a key that tells it from others there.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.jit import State, inline, outline
+from streamcode.scalars import clamp
 from streamcode.state import Pool, record, singles, words
-from streamcode.vectors import Lanes, absolute, convert, load, minimum, splat, store, total, where
+from streamcode.vectors import (
+    absolute,
+    convert,
+    count,
+    load,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+    total,
+    where,
+)
 
 Scratch = NDArray[np.float32]
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
-_MOST_COUNTED = 1024.0
+_MOST_COUNTED = 64.0
 
 # The arrays' places in the pool: positions and keys in elements, counts and exposures in half elements.
 PRIOR = record(
@@ -23,6 +37,8 @@ PRIOR = record(
     keys=np.int64,
     counts=np.int64,
     exposures=np.int64,
+    sharpness=np.float64,  # the hill is 1 / (1 + (sharpness * z)**2)**2, and flat where the centre tells nothing
+    closeness=np.float64,  # the sum of the latest weights, each times the root of its hill
     capacity=np.int32,
     size=np.int32,
 )
@@ -37,18 +53,21 @@ def prior_size(capacity: int) -> int:
 def open_prior(prior: State, pool: Pool, at: int, capacity: int) -> None:
     room = capacity + LANES
     prior.positions, prior.keys, prior.capacity, prior.size = at, at + room, capacity, 0
+    prior.sharpness = 0.5
     prior.counts, prior.exposures = 2 * at + 4 * room, 2 * at + 5 * room
 
 
 @inline
 def rank(prior: State, pool: Pool, position: float) -> int:
     """Count the values below a position."""
-    at, left = prior.positions, prior.size + 1
-    while left > 1:
+    at, left = prior.positions, prior.size
+    while left > LANES:
         half = left >> 1
-        at += half * (pool[np.uint64(at + half - 1)] < position)
+        # A mask from the sign: a comparison would compile to a branch, which no CPU can foresee.
+        at += half & reinterpret(pool[np.uint64(at + half - 1)] - position + 0.0, np.int64) >> 63
         left -= half
-    return int(at - prior.positions)
+    lower = (load(pool, at, LANES) < position) & (load(LANE_NUMBERS, 0, LANES) < left)
+    return int(at - prior.positions + count(lower))
 
 
 @inline
@@ -77,8 +96,8 @@ def weigh(
     Return the sum of the weights, and Good and Turing's estimate of the chance of a new value.
     """
     first, stop = window
-    halves, inverse = singles(pool), 1 / width
-    weights = counted = lone = splat(np.float32(0), LANES)
+    halves, inverse = singles(pool), prior.sharpness / width
+    weights = closeness = counted = lone = splat(np.float32(0), LANES)
     for at in range(first, stop, LANES):
         z = convert(
             minimum(absolute((load(pool, prior.positions + at, LANES) - centre) * inverse), 1e3), np.float32
@@ -87,48 +106,50 @@ def weigh(
         if without[0]:
             valid &= load(words(pool), prior.keys + at, LANES) != without[1]
         counts = where(valid, load(halves, prior.counts + at, LANES), 0)
-        hills = where(valid, _height(z), 0)
-        weighted = hills * counts / where(valid, load(halves, prior.exposures + at, LANES), 1)
+        exposures = where(valid, load(halves, prior.exposures + at, LANES), 1)
+        base = z * z + 1
+        inverses = where(valid, 1 / (base * base * exposures), 0)
+        hills, weighted = inverses * exposures, inverses * counts
         store(scratch.hills, at - first, hills)
         store(scratch.weights, at - first, weighted)
         weights += weighted
+        closeness += weighted * hills * base
         counted += hills * counts
         lone += where(counts < 1.5, hills, 0)
+    prior.closeness = total(closeness)
     return float(total(weights)), (float(total(lone)) + 0.25) / (float(total(counted)) + 0.25)
 
 
 @inline
-def _height(z: Lanes) -> Lanes:
-    base = z * z * (1 / 3) + 1
-    return 1 / (base * base)
-
-
-@inline
-def expose(prior: State, pool: Pool, window: tuple[int, int], weights: float, scratch: State) -> None:
-    """Note that one of the values just weighed has come."""
+def expose(prior: State, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: State) -> None:
+    """Note that one of the values just weighed has come, and sharpen the hill if it was closer than expected."""
     first, stop = window
     halves, inverse = singles(pool), 1 / weights
+    closer = math.sqrt(float(scratch.hills[np.uint64(index - first)])) - prior.closeness * inverse
+    prior.sharpness = clamp(prior.sharpness + closer * 0.02, 0.01, 2)
     for at in range(first, stop, LANES):
         exposures = load(halves, prior.exposures + at, LANES)
-        store(halves, prior.exposures + at, exposures + load(scratch.hills, at - first, LANES) * inverse)
+        hills = load(scratch.hills, at - first, LANES)
+        store(halves, prior.exposures + at, exposures + hills * inverse)
+
 
 
 @inline
 def tally(prior: State, pool: Pool, index: int) -> None:
-    halves, count, exposure = (
+    halves, counted, exposure = (
         singles(pool),
         np.uint64(prior.counts + index),
         np.uint64(prior.exposures + index),
     )
-    halves[count] += 1
-    if halves[count] > _MOST_COUNTED:
-        halves[count] *= 0.5
+    halves[counted] += 1
+    if halves[counted] > _MOST_COUNTED:
+        halves[counted] *= 0.5
         halves[exposure] = halves[exposure] * 0.5 + 1e-6
 
 
 @outline
-def insert(prior: State, pool: Pool, position: float, key: int) -> None:
-    """Add a value. A full prior first halves its counts and forgets rare values, till a quarter is free."""
+def insert(prior: State, pool: Pool, place: int, position: float, key: int) -> None:
+    """Add a value at its rank. A full prior first halves its counts and drops rare values, to free a quarter."""
     halves, whole = singles(pool), words(pool)
     if prior.size == prior.capacity:
         while prior.size > prior.capacity * 3 // 4:
@@ -140,7 +161,7 @@ def insert(prior: State, pool: Pool, position: float, key: int) -> None:
                 halves[prior.exposures + kept] = halves[prior.exposures + index] * 0.5 + 1e-6
                 kept += halves[prior.counts + kept] > 0.5
             prior.size = kept
-    place = rank(prior, pool, position)
+        place = rank(prior, pool, position)
     for at in range(place + (prior.size - place - 1 & -LANES), place - 1, -LANES):
         store(whole, prior.positions + at + 1, load(whole, prior.positions + at, LANES))
         store(whole, prior.keys + at + 1, load(whole, prior.keys + at, LANES))
