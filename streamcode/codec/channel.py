@@ -60,7 +60,7 @@ def _code_change(
     prior, novelty, repeats = channel.prior, channel.novelty, channel.repeats
     neighbour = before.unrest + TINY
     _predict(pool, channel, before, neighbour)
-    centre =     centre = channel.predicted + (0.0 if channel.grid.stepping else value_at(channel, channel.last))
+    centre = centre = channel.predicted + (0.0 if channel.grid.stepping else value_at(channel, channel.last))
     index, awake = -1, novelty.awake
     if awake:
         index = code_known(coder, data, pool, channel, centre, given)

@@ -51,7 +51,9 @@ def place_of(channel: State) -> Place:
         past = (channel.last - grid.origin) % size
         exact = (step + past) / size
         cells = nearest(exact)
-        return Place(channel.last - past + cells * size, clamp(exact - cells, -0.5, 0.5), float(size), 1 / size, 0)
+        return Place(
+            channel.last - past + cells * size, clamp(exact - cells, -0.5, 0.5), float(size), 1 / size, 0
+        )
     centre = value_of(channel.last) + step
     scale = scale_for(grid, abs(centre) + 4 * channel.spread)
     exact = count_at(grid, scale, centre)
@@ -82,7 +84,9 @@ def _sample(channel: State, place: Place, cell: int, part: int) -> int:
 
 
 @inline
-def code_fresh(coder: State, data: Data, channel: State, centre: float, bits: int) -> tuple[int, float, float]:
+def code_fresh(
+    coder: State, data: Data, channel: State, centre: float, bits: int
+) -> tuple[int, float, float]:
     """Code a sample. Return it, the probability of its cell (0 after an escape), and the cell's size."""
     escapes = channel.escapes
     place, grid = place_of(channel), channel.grid

@@ -64,7 +64,7 @@ GRID = np.dtype(
 def wrapped(grid: State, difference: int) -> int:
     """The difference between two integers, the short way round."""
     spare = -grid.wrap & 63
-    return difference << spare >> spare
+    return int(difference << spare >> spare)
 
 
 @inline
@@ -77,7 +77,7 @@ def unwrapped(grid: State, number: int) -> int:
 def scale_for(grid: State, size: float) -> int:
     """The scale at which to number values of up to about this size."""
     if not grid.digits:
-        return grid.scale
+        return int(grid.scale)
     if grid.binary:
         return min(max(grid.digits - 1 - exponent(size), -900), 900)
     return min(max(grid.digits - 1 - decade(size), -MOST_PLACES), MOST_PLACES)

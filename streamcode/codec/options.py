@@ -48,12 +48,16 @@ class Model:
         if self.level == "fast" or channels > 2048:
             plan = Plan(prior=5)
         elif self.level == "max" and channels <= 64:
-            plan = Plan(own=4) if channels == 1 else Plan(own=2, near=2) if channels == 2 else Plan(own=2, row=2)
+            plan = (
+                Plan(own=4) if channels == 1 else Plan(own=2, near=2) if channels == 2 else Plan(own=2, row=2)
+            )
             plan = plan._replace(memory=9, prior=12, long=10, levels=int(channels > 2))
         elif not signal:
             plan = Plan(row=1) if channels > 2 else Plan(own=3)
         else:
-            plan = Plan(own=3) if channels == 1 else Plan(own=2, near=1) if channels == 2 else Plan(own=2, row=1)
+            plan = (
+                Plan(own=3) if channels == 1 else Plan(own=2, near=1) if channels == 2 else Plan(own=2, row=1)
+            )
             plan = plan._replace(deadband=9, levels=int(channels > 4))
         if channels > 64:
             plan = plan._replace(prior=min(plan.prior, 8))

@@ -19,7 +19,9 @@ _TRIAL = 256
 
 
 @outline
-def code_known(coder: State, data: Data, pool: Pool, channel: State, centre: float, given: tuple[int, bool]) -> int:
+def code_known(
+    coder: State, data: Data, pool: Pool, channel: State, centre: float, given: tuple[int, bool]
+) -> int:
     """Weigh the values near the centre. If the prior is in use, code the index of the encoder's `given` key.
 
     Return that index, or -1 if the sample is still to be coded.
@@ -48,7 +50,9 @@ def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> Non
         length = min(2 * novelty.reach, stop)
         first = min(max(rank(prior, pool, centre) - novelty.reach, 0), stop - length)
         lowest, highest = pool[prior.positions + first], pool[prior.positions + first + length - 1]
-        short = (first > 0) & (centre - lowest < _REACH * width / prior.sharpness) | (first + length < stop) & (highest - centre < _REACH * width / prior.sharpness)
+        short = (first > 0) & (centre - lowest < _REACH * width / prior.sharpness) | (
+            first + length < stop
+        ) & (highest - centre < _REACH * width / prior.sharpness)
         novelty.pressure += 2 * short - 1
         if abs(novelty.pressure) > 4:
             novelty.reach = min(max(novelty.reach + (8 if short else -8), 16), _MOST)
@@ -56,7 +60,9 @@ def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> Non
         stop = first + length
     weight, rarity = weigh(prior, pool, (first, stop), centre, width, (repeats.flagged, repeats.key), coder)
     novelty.first, novelty.stop, novelty.weight = first, stop, weight if 1e-30 < weight < 1e30 else 0.0
-    novelty.context = 2 * min(max(-exponent(rarity * rarity * 0.75) - 1, 0), NOVELTY_CONTEXTS // 2 - 1) + novelty.was_new
+    novelty.context = (
+        2 * min(max(-exponent(rarity * rarity * 0.75) - 1, 0), NOVELTY_CONTEXTS // 2 - 1) + novelty.was_new
+    )
 
 
 @inline

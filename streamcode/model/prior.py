@@ -37,7 +37,7 @@ PRIOR = record(
     keys=np.int64,
     counts=np.int64,
     exposures=np.int64,
-    sharpness=np.float64,  # the hill is 1 / (1 + (sharpness * z)**2)**2, and flat where the centre tells nothing
+    sharpness=np.float64,  # the hill is 1 / (1 + (sharpness * z)**2)**2: flat where the centre is no help
     closeness=np.float64,  # the sum of the latest weights, each times the root of its hill
     capacity=np.int32,
     size=np.int32,
@@ -121,8 +121,10 @@ def weigh(
 
 
 @inline
-def expose(prior: State, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: State) -> None:
-    """Note that one of the values just weighed has come, and sharpen the hill if it was closer than expected."""
+def expose(
+    prior: State, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: State
+) -> None:
+    """Note that a value just weighed has come, and sharpen the hill if it lay closer than expected."""
     first, stop = window
     halves, inverse = singles(pool), 1 / weights
     closer = math.sqrt(float(scratch.hills[np.uint64(index - first)])) - prior.closeness * inverse
@@ -131,7 +133,6 @@ def expose(prior: State, pool: Pool, window: tuple[int, int], weights: float, in
         exposures = load(halves, prior.exposures + at, LANES)
         hills = load(scratch.hills, at - first, LANES)
         store(halves, prior.exposures + at, exposures + hills * inverse)
-
 
 
 @inline
@@ -149,7 +150,7 @@ def tally(prior: State, pool: Pool, index: int) -> None:
 
 @outline
 def insert(prior: State, pool: Pool, place: int, position: float, key: int) -> None:
-    """Add a value at its rank. A full prior first halves its counts and drops rare values, to free a quarter."""
+    """Add a value at its rank. A full prior first halves counts and drops rare values, to free a quarter."""
     halves, whole = singles(pool), words(pool)
     if prior.size == prior.capacity:
         while prior.size > prior.capacity * 3 // 4:
