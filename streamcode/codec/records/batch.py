@@ -75,8 +75,8 @@ class Column(NamedTuple):
 class Batch:
     """Records as columns, with no Python object for each.
 
-    A record's headers are one string (see `pack_headers`), or None if it has none. `lines` marks the lines of a
-    file, which have nothing but a value.
+    A record's headers are one string (see `pack_headers`), or None if it has none. `lines` marks the lines
+    of a file, which have nothing but a value.
     """
 
     keys: Column

@@ -1,0 +1,44 @@
+"""The bytes that no model codes, under zstd, with those of earlier frames as its dictionary."""
+
+import zstandard
+
+from streamcode.codec.wire import Bytes
+from streamcode.errors import DamagedError
+
+_HISTORY = 1 << 15
+_MAGIC = zstandard.FRAME_HEADER  # the same in every frame, and so left out
+_LEVELS = {"fast": 3, "default": 6, "max": 17}
+
+
+class Literals:
+    """Either direction, from one keyframe to the next."""
+
+    def __init__(self) -> None:
+        self._history = b""
+
+    def pack(self, content: bytes, level: str) -> bytes:
+        if not content:
+            return b""
+        packer = zstandard.ZstdCompressor(_LEVELS[level], self._dictionary(), write_dict_id=False)
+        self._remember(content)
+        return packer.compress(content)[len(_MAGIC) :]
+
+    def unpack(self, packed: Bytes, limit: int) -> bytes:
+        if not packed:
+            return b""
+        try:
+            if not 0 < zstandard.frame_content_size(whole := _MAGIC + packed) <= limit:
+                raise DamagedError("a frame is damaged: it claims more text than it can hold")
+            content = zstandard.ZstdDecompressor(self._dictionary()).decompress(whole)
+        except zstandard.ZstdError:
+            raise DamagedError("a frame is damaged: its text cannot be read") from None
+        self._remember(content)
+        return content
+
+    def _dictionary(self) -> zstandard.ZstdCompressionDict | None:
+        if len(self._history) < 8:
+            return None
+        return zstandard.ZstdCompressionDict(self._history, zstandard.DICT_TYPE_RAWCONTENT)
+
+    def _remember(self, content: bytes) -> None:
+        self._history = (self._history + content[-_HISTORY:])[-_HISTORY:]

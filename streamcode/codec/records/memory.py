@@ -1,0 +1,59 @@
+"""Bytes in kernels, and state that takes memory only as it is used."""
+
+import mmap
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy.typing import DTypeLike, NDArray
+
+from streamcode.vectors import Typed, address, call, primitive
+
+_WORD = ir.IntType(64)
+
+
+def reserve(kind: DTypeLike, count: int = 1) -> NDArray[Any]:
+    """Map zeros, which the system backs page by page on first use. So tables never move or grow."""
+    pages = mmap.mmap(-1, np.dtype(kind).itemsize * count, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, kind)
+
+
+def _span(context: Any, builder: Any, kind: Any, array: Any, at: Any, length: Any) -> Any:
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (at, length, builder.add(at, length)):
+            cgutils.do_boundscheck(context, builder, index, builder.add(view.nitems, _WORD(1)))
+    return builder.gep(view.data, [at])
+
+
+@primitive
+def peek(_: Any, text: Any, at: Any) -> Typed:
+    """Read a byte, without the test for a negative index that numba would add."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.zext(builder.load(address(context, builder, text, values[0], values[1], 1)), _WORD)
+
+    return types.int64(text, types.intp), emit
+
+
+@primitive
+def copy(_: Any, target: Any, to: Any, source: Any, at: Any, length: Any) -> Typed:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        first = _span(context, builder, target, values[0], values[1], values[4])
+        second = _span(context, builder, source, values[2], values[3], values[4])
+        cgutils.raw_memcpy(builder, first, second, values[4], 1)
+
+    return types.none(target, types.intp, source, types.intp, types.intp), emit
+
+
+@primitive
+def equal(_: Any, one: Any, one_at: Any, other: Any, other_at: Any, length: Any) -> Typed:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first = _span(context, builder, one, values[0], values[1], values[4])
+        second = _span(context, builder, other, values[2], values[3], values[4])
+        order = call(builder, "memcmp", ir.IntType(32), first, second, values[4])
+        return builder.icmp_signed("==", order, order.type(0))
+
+    return types.boolean(one, types.intp, other, types.intp, types.intp), emit

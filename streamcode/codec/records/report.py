@@ -1,0 +1,193 @@
+"""What a call to the encoder or decoder did: frames, records, samples and counts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.records.batch import Batch, Integers
+from streamcode.codec.records.chunks import to_rows
+from streamcode.codec.records.epoch import EPOCH_SERIES, Epoch, Series
+from streamcode.codec.records.samples import Samples, gather, nanoseconds
+from streamcode.codec.records.tokens import CHUNK, OPAQUE, Rows, Tokens
+
+__all__ = ["BySeries", "Part", "Report", "Samples", "Series"]
+
+
+class BySeries(NamedTuple):
+    """Arrays with an entry for each series. What frames share is spread over the coded bytes."""
+
+    series: Integers
+    records: Integers
+    samples: Integers
+    raw_bytes: Integers
+    coded_bytes: NDArray[np.float64]
+
+
+class Part:
+    """The records of one body, just after they were walked."""
+
+    def __init__(self, epoch: Epoch, batch: Batch, rows: Rows, tokens: Tokens) -> None:
+        self.epoch, self.batch, self.rows, self._tokens = epoch, batch, rows, tokens
+        self.sample_count = self._numbers = int(rows["samples"].sum())
+        self.chunks = list(epoch.chunk_series(rows))
+        for _, pcm, places in self.chunks:
+            rows["samples"][places] = counts = rows["length"][places] // pcm.row_bytes * pcm.channels
+            self.sample_count += int(counts.sum())
+        self.chunk_bytes: list[int] = []  # coded, for each of `chunks`
+        self.literal_ratio = 0.0  # coded bytes to a byte that was left to zstd
+        fields = epoch.book["fields"][: epoch.templates.field_count]
+        self._field_bytes = fields["bytes"].copy(), fields["literal"].copy()
+        fields["bytes"] = fields["literal"] = 0
+
+    @property
+    def opaque(self) -> int:
+        return int(np.count_nonzero(self.epoch.templates.wholes(self.rows["template"]) == OPAQUE))
+
+    @property
+    def times(self) -> Integers:
+        return self._gathered[0] if self.epoch.templates.has_clocks else nanoseconds(self.batch.timestamps)
+
+    @cached_property
+    def _gathered(self) -> tuple[Integers, Integers, NDArray[np.float64]]:
+        times = nanoseconds(self.batch.timestamps)
+        found, values = np.empty((3, self._numbers), np.int64), np.empty(self._numbers)
+        gather(self.epoch.books, self.rows, self._tokens, times, found, values)
+        return times, found, values
+
+    def samples(self, first_record: int) -> Samples:
+        times, (records, fields, moments), values = self._gathered
+        if self.chunks:
+            records = np.repeat(np.arange(len(self.rows)), self.rows["samples"])
+            numbers = fields, moments, values
+            fields, moments, values = arrays = tuple(np.empty(len(records), old.dtype) for old in numbers)
+            in_text = (self.epoch.templates.wholes(self.rows["template"]) != CHUNK)[records]
+            for array, old in zip(arrays, numbers, strict=True):
+                array[in_text] = old
+            starts = self.rows["samples"].cumsum() - self.rows["samples"]
+            for _, pcm, places in self.chunks:
+                chunks = self.batch.values.take(places).strings()
+                for start, time, chunk in zip(starts[places].tolist(), times[places], chunks, strict=True):
+                    _spread(to_rows(chunk or b"", pcm), pcm.rate, time, *(a[start:] for a in arrays))
+        return Samples(
+            records + first_record, self.epoch.series_of(self.rows)[records], fields, moments, values
+        )
+
+    def by_series(self) -> BySeries:
+        rows = self.rows
+        places, templates = rows["source"].astype(np.int64), rows["template"]
+        present = self.epoch.book["sources"]["template"][: self.epoch.sources]
+        if len(present) <= 4 * len(rows) and np.array_equal(present[places], templates):
+            series = self.epoch.series_number(np.arange(len(present)), present)  # which saves a sort
+        else:
+            series, places = np.unique(self.epoch.series_of(rows), return_inverse=True)
+        coded = rows["bits"] / 8 + rows["literal"] * self.literal_ratio
+        for (_, _, chunks), size in zip(self.chunks, self.chunk_bytes, strict=True):
+            coded[chunks] += size / len(chunks)
+        return _totals(series, places, None, rows["samples"], rows["size"], coded)
+
+    def field_bytes(self) -> Iterator[tuple[str, float]]:
+        coded = self._field_bytes[0] + self._field_bytes[1] * self.literal_ratio
+        return (
+            (self.epoch.field_name(number), float(coded[number])) for number in np.flatnonzero(coded).tolist()
+        )
+
+
+@dataclass
+class Report:
+    """The same from both directions, but for `evictions`, and true for good. The properties are lazy."""
+
+    batch: Batch
+    frames: list[bytes] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    coded_bytes: int = 0
+    keyframes: int = 0
+    evictions: int = 0  # series whose models a keyframe dropped because a limit was reached
+
+    @property
+    def records(self) -> int:
+        return len(self.batch)
+
+    @property
+    def raw_bytes(self) -> int:
+        return self.batch.nbytes
+
+    @property
+    def sample_count(self) -> int:
+        return sum(part.sample_count for part in self.parts)
+
+    @property
+    def opaque(self) -> int:
+        """The records whose values no template or PCM layout fitted, tombstones among them."""
+        return sum(part.opaque for part in self.parts)
+
+    @cached_property
+    def series(self) -> Integers:
+        """Each record's series."""
+        return _joined([part.epoch.series_of(part.rows) for part in self.parts])
+
+    @cached_property
+    def times(self) -> Integers:
+        """Each record's event time, in nanoseconds since 1970."""
+        return _joined([part.times for part in self.parts])
+
+    @cached_property
+    def samples(self) -> Samples:
+        starts = np.cumsum([0] + [len(part.rows) for part in self.parts]).tolist()
+        parts = [part.samples(start) for part, start in zip(self.parts, starts, strict=False)]
+        none = Samples(*[np.zeros(0, np.int64)] * 4, np.zeros(0))  # type: ignore[call-arg,arg-type]
+        return parts[0] if len(parts) == 1 else Samples(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+    @cached_property
+    def by_series(self) -> BySeries:
+        parts = [part.by_series() for part in self.parts]
+        if len(parts) == 1:
+            totals = parts[0]
+        else:
+            series, *counts = (
+                _joined([part[index] for part in parts]) for index in range(len(BySeries._fields))
+            )
+            totals = _totals(*np.unique(series, return_inverse=True), *counts)
+        coded = totals.coded_bytes + 1e-6 * totals.records
+        return totals._replace(coded_bytes=coded * (self.coded_bytes / (coded.sum() or 1)))
+
+    @cached_property
+    def by_field(self) -> dict[str, float]:
+        """The coded bytes of each field, by name."""
+        totals = Counter[str]()
+        for part in self.parts:
+            totals.update(dict(part.field_bytes()))
+        return dict(totals)
+
+    def describe(self, series: int) -> Series:
+        """Name one of this report's series."""
+        return self._epochs[int(series) // EPOCH_SERIES].describe(int(series))
+
+    @cached_property
+    def _epochs(self) -> dict[int, Epoch]:
+        return {part.epoch.number: part.epoch for part in self.parts}
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate([np.zeros(0, np.int64), *arrays])
+
+
+def _totals(series: Integers, places: Integers, *weights: Any) -> BySeries:
+    """Add up records, samples, raw and coded bytes by their places among the series."""
+    records, samples, raw, coded = (np.bincount(places, each, len(series)) for each in weights)
+    used = np.flatnonzero(records)
+    records, samples, raw = (counts[used].astype(np.int64) for counts in (records, samples, raw))
+    return BySeries(series[used], records, samples, raw, coded[used].astype(np.float64))
+
+
+def _spread(rows: NDArray[Any], rate: int | None, time: int, *targets: NDArray[Any]) -> None:
+    """Write a chunk's fields, times and values. Its rows follow the record's time at their rate, if any."""
+    fields, times, values = (target[: rows.size].reshape(rows.shape) for target in targets)
+    fields[:] = np.arange(rows.shape[1])
+    times[:] = time + (np.arange(len(rows))[:, None] * 10**9 // rate if rate else 0)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        values[:] = rows

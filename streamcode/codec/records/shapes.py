@@ -1,0 +1,89 @@
+"""The encoder's choice of a template for each shape that the scanner finds."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from streamcode.codec.records.batch import Integers
+from streamcode.codec.records.memory import reserve
+from streamcode.codec.records.names import MARK, name_slots
+from streamcode.codec.records.options import Pcm, RecordOptions
+from streamcode.codec.records.scanner import MAX_SHAPES, SCANNER, UNSHAPED
+from streamcode.codec.records.tables import string
+from streamcode.codec.records.templates import Template, Templates
+from streamcode.codec.records.tokens import (
+    CHUNK,
+    CLOCK,
+    ENVELOPE,
+    LOOP,
+    MAX_FIELDS,
+    MAX_TEMPLATE_SLOTS,
+    OPAQUE,
+    OPEN,
+    TAG,
+    VALUE,
+)
+
+_WELCOME = 64  # templates made at first sight; a later shape must come twice
+_SPARE = 1  # the opaque template must always fit
+_UNDECIDED = -1
+
+
+class Shapes:
+    """Lives from one keyframe to the next. `tags` names fields that identify series besides the key."""
+
+    def __init__(self, options: RecordOptions, templates: Templates, tags: Collection[str]) -> None:
+        self.scanners = reserve(SCANNER)
+        self._options, self._templates, self._tags = options, templates, tags
+        self._chosen = np.full(MAX_SHAPES + 1, _UNDECIDED, np.int64)  # UNSHAPED is the last
+        self._counts = np.zeros(MAX_SHAPES + 1, np.int32)
+        self._fields: dict[str, int] = {}
+        self._wholes: dict[bytes, int] = {}
+
+    def templates_for(self, shapes: Integers) -> Integers:
+        chosen: Integers = self._chosen[shapes]
+        if chosen.min() >= 0:
+            return chosen
+        new, counts = np.unique(shapes[chosen < 0], return_counts=True)
+        self._counts[new] += counts
+        welcome = (self._counts[new] > 1) | (new < _WELCOME)
+        for shape in new[welcome].tolist():
+            known = self.scanners[0]["shapes"]
+            self._chosen[shape] = self.whole(None) if shape == UNSHAPED else self._add(string(known, shape))
+        chosen = self._chosen[shapes]
+        return chosen if welcome.all() else np.where(chosen < 0, self.whole(None), chosen)
+
+    def whole(self, pcm: Pcm | None) -> int:
+        """Return the template for chunks of this layout, or for opaque values."""
+        text = bytes((CHUNK,)) + str(pcm).encode() if pcm else bytes((OPAQUE,))
+        if text not in self._wholes:
+            self._wholes[text] = self._add(text)
+        return self._wholes[text]
+
+    def _add(self, shape: bytes) -> int:
+        """Make a template of a shape or, past the limits, return the opaque one."""
+        spare, columns = _SPARE * (shape[0] != OPAQUE), self._options.columns
+        parts = MARK.split(shape)
+        if len(parts) // 2 > MAX_TEMPLATE_SLOTS or not self._templates.has_room(
+            Template(shape, (), ()), spare
+        ):
+            return self.whole(None)
+        names = name_slots(shape, columns)
+        if ENVELOPE + len(self._fields) + len(set(names) - self._fields.keys()) + spare > MAX_FIELDS:
+            return self.whole(None)
+        remaining, depth = iter(names), 0
+        for index in range(1, len(parts), 2):
+            role = parts[index][0]
+            name = "" if role == OPEN else next(remaining)
+            depth += (role == OPEN) - (role == LOOP)
+            if role < OPEN:
+                parts[index] = bytes((self._role(role, name, depth > 0),))
+        fields = [self._fields.setdefault(name, ENVELOPE + len(self._fields)) for name in names]
+        return self._templates.add(Template(b"".join(parts), fields, columns))
+
+    def _role(self, role: int, name: str, repeats: bool) -> int:
+        if name == self._options.time_field:
+            return CLOCK
+        if name in self._tags and not repeats:
+            return TAG
+        return VALUE if role == TAG and self._options.series_fields else role

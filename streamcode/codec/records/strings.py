@@ -1,0 +1,72 @@
+"""Text tokens: the cell's last again, a remembered string, or a literal that is left to zstd."""
+
+from streamcode.codec.rangecoder import Data
+from streamcode.codec.records.guesses import code_foreseen
+from streamcode.codec.records.memory import copy
+from streamcode.codec.records.symbols import (
+    EXACTLY,
+    KNOWN,
+    LENGTH,
+    MORE,
+    REMEMBERED,
+    STRING,
+    code_name,
+    code_symbol,
+    context,
+    rare_flag,
+    refined,
+)
+from streamcode.codec.records.tables import append, has_room
+from streamcode.codec.records.tokens import NULL, SLACK, TEXT, Text
+from streamcode.jit import State, inline, outline
+
+
+@inline
+def code_text(
+    book: State, data: Data, field: int, cell: State, token: State, borrowed: bool, text: Text, literals: Text
+) -> None:
+    if cell.text > 0 and code_foreseen(book, data, field, cell, borrowed, token.number == cell.text):
+        token.number = cell.text
+    else:
+        _code_other(book, data, field, cell.text, token, text, literals)
+        cell.text = token.number
+
+
+@outline
+def _code_other(
+    book: State, data: Data, field: int, last: int, token: State, text: Text, literals: Text
+) -> None:
+    if rare_flag(book, data, field, KNOWN, 0 < token.number <= book.string_count):
+        broad = context(STRING, field)
+        token.number = code_symbol(book, data, broad, refined(broad, last), token.number, EXACTLY)
+        if not 0 < token.number <= book.string_count:
+            book.failed, token.number = True, 0
+        return
+    remembered = rare_flag(book, data, field, REMEMBERED, token.number > 0)
+    length, at = code_name(book, data, LENGTH, field, token.length), book.literal_at
+    if length > len(literals) - SLACK - at:
+        book.failed, length = True, 0
+    book.literal_at += length
+    book.fields[field].literal += length
+    book.string_count += remembered
+    if not book.coder.decoding:
+        copy(literals, at, text, token.start, length)
+        return
+    token.start, token.length, token.number = at, length, book.string_count * remembered
+    if remembered and has_room(book.strings, 1, length):
+        append(book.strings, literals, at, length)
+    elif remembered:
+        book.failed = True
+
+
+@inline
+def code_turn(book: State, data: Data, field: int, cell: State, token: State) -> bool:
+    """Code whether an array goes on. It mostly has as many elements as the last one."""
+    cell.last += 1
+    more = rare_flag(
+        book, data, field, MORE + (cell.last == cell.step) + 2 * (cell.last == 1), token.kind == TEXT
+    )
+    token.kind = TEXT if more else NULL
+    if not more:
+        cell.last, cell.step = 0, cell.last
+    return more

@@ -1,0 +1,92 @@
+"""Tables that only grow: numbered keys, and numbered strings."""
+
+import numpy as np
+
+from streamcode.codec.records.memory import copy, equal
+from streamcode.codec.records.tokens import Text
+from streamcode.jit import State, inline
+from streamcode.scalars import read_word
+from streamcode.state import record
+
+MAX_KEYS = 1 << 21
+MAX_STRINGS = 1 << 20
+MAX_STRING_BYTES = 1 << 26
+_BUCKET_BITS = 18
+_GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
+
+# Links are 1 more than an entry's number, so that zeros make an empty index.
+INDEX = record(
+    count=np.int64,
+    buckets=(np.int32, 1 << _BUCKET_BITS),
+    entries=(record(key=np.int64, link=np.int32), MAX_KEYS),
+)
+STRINGS = record(
+    index=INDEX, count=np.int64, bounds=(np.int32, MAX_STRINGS + 1), text=(np.uint8, MAX_STRING_BYTES)
+)
+
+
+@inline
+def mix(seed: int, value: int) -> int:
+    mixed = (seed ^ value) * _GOLDEN
+    return mixed ^ (mixed >> 32 & 0xFFFFFFFF)
+
+
+@inline
+def hash_text(text: Text, start: int, length: int) -> int:
+    hashed, end = length * _GOLDEN, start + length
+    while start < end:
+        word = read_word(text, start) >> np.uint64(8 * max(start + 8 - end, 0))
+        hashed = mix(hashed, np.int64(word))  # type: ignore[arg-type]
+        start += 8
+    return hashed
+
+
+@inline
+def _bucket(key: int) -> int:
+    return key * _GOLDEN >> 64 - _BUCKET_BITS & (1 << _BUCKET_BITS) - 1
+
+
+@inline
+def find(index: State, key: int) -> int:
+    """Return the number of the newest entry with this key, or -1."""
+    link = index.buckets[_bucket(key)]
+    while link > 0 and index.entries[link - 1].key != key:
+        link = index.entries[link - 1].link
+    return int(link - 1)
+
+
+@inline
+def add(index: State, key: int) -> int:
+    entry = index.entries[index.count]
+    entry.key, entry.link = key, index.buckets[_bucket(key)]
+    index.count += 1
+    index.buckets[_bucket(key)] = index.count
+    return int(index.count - 1)
+
+
+@inline
+def holds(strings: State, number: int, text: Text, start: int, length: int) -> bool:
+    at = strings.bounds[number]
+    return bool(strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length))
+
+
+@inline
+def has_room(strings: State, count: int, length: int) -> bool:
+    return bool(
+        strings.count + count <= MAX_STRINGS and strings.bounds[strings.count] + length <= MAX_STRING_BYTES
+    )
+
+
+@inline
+def append(strings: State, text: Text, start: int, length: int) -> None:
+    """Store a string. An encoder also adds its hash to the index, which a decoder has no use for."""
+    at = strings.bounds[strings.count]
+    copy(strings.text, at, text, start, length)
+    strings.count += 1
+    strings.bounds[strings.count] = at + length
+
+
+def string(strings: State, number: int) -> bytes:
+    """Read a string from Python."""
+    start, end = strings["bounds"][number : number + 2]
+    return bytes(strings["text"][start:end])

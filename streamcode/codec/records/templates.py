@@ -1,0 +1,123 @@
+"""The templates in use since the last keyframe, and how they are laid out in the book."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.records.batch import Integers
+from streamcode.codec.records.book import MAX_FIXED_BYTES, MAX_SLOTS
+from streamcode.codec.records.names import MARK, name_slots
+from streamcode.codec.records.options import Pcm
+from streamcode.codec.records.tokens import (
+    CHUNK,
+    CLOCK,
+    END,
+    ENVELOPE,
+    HEADERS,
+    KEY,
+    LOOP,
+    MAX_FIELDS,
+    MAX_TEMPLATE_BYTES,
+    MAX_TEMPLATE_SLOTS,
+    MAX_TEMPLATES,
+    OPAQUE,
+    OPEN,
+    TIMESTAMP,
+    VALUE,
+)
+from streamcode.codec.wire import Cursor, sized, varint
+from streamcode.errors import DamagedError, OptionError
+
+
+class Template:
+    """Fixed text with a mark for each slot, and the field of each slot that takes a token."""
+
+    def __init__(self, text: bytes, fields: Sequence[int], columns: Sequence[str]) -> None:
+        self.text, self.fields, self._columns = text, fields, columns
+        parts = MARK.split(text)
+        self.pieces, self.roles = parts[::2], [mark[0] for mark in parts[1::2]]
+        self.whole = text[0] if text[0] in (OPAQUE, CHUNK) else 0
+        self.pcm = Pcm.parse(text[1:]) if self.whole == CHUNK else None
+
+    @classmethod
+    def read(cls, cursor: Cursor, columns: Sequence[str]) -> "Template":
+        text = bytes(cursor.sized(MAX_TEMPLATE_BYTES))
+        try:
+            roles = cls(text, (), columns).roles
+        except (IndexError, OptionError):
+            raise DamagedError("a frame is damaged: a template makes no sense") from None
+        fields = [cursor.varint(MAX_FIELDS - ENVELOPE - 1) + ENVELOPE for role in roles if role != OPEN]
+        depths = np.cumsum([0] + [(role == OPEN) - (role == LOOP) for role in roles])
+        if (
+            END in roles
+            or depths.min() < 0
+            or depths[-1]
+            or ({OPAQUE, CHUNK} & set(roles) and len(roles) > 1)
+        ):
+            raise DamagedError("a frame is damaged: a template makes no sense")
+        return cls(text, fields, columns)
+
+    def write(self) -> bytes:
+        return sized(self.text) + b"".join(varint(field - ENVELOPE) for field in self.fields)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A name for each of `fields`."""
+        return name_slots(self.text, self._columns)
+
+    @cached_property
+    def value_names(self) -> tuple[str, ...]:
+        """The names of the slots that may hold samples."""
+        if self.pcm:
+            return tuple(map(str, range(self.pcm.channels)))
+        roles = (role for role in self.roles if role != OPEN)
+        return tuple(name for name, role in zip(self.names, roles, strict=True) if role == VALUE)
+
+
+class Templates(list[Template]):
+    """`key_role` is the role of a record's key, or None for lines, which have no envelope."""
+
+    def __init__(self, book: Any, key_role: int | None) -> None:
+        self._book, self._slots, self._fixed = book, 0, 0
+        self._envelope = [] if key_role is None else [(TIMESTAMP, VALUE), (KEY, key_role), (HEADERS, VALUE)]
+        self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
+
+    def wholes(self, numbers: Integers) -> NDArray[np.uint8]:
+        """For each of these templates, OPAQUE, CHUNK or 0."""
+        return np.asarray(self._book["templates"]["whole"][numbers])
+
+    def has_room(self, template: Template, spare: int = 0) -> bool:
+        """Would it fit, and leave room for so many small ones?"""
+        return (
+            len(self) + spare < MAX_TEMPLATES
+            and len(template.roles) <= MAX_TEMPLATE_SLOTS
+            and self._slots + len(template.roles) + (1 + spare) * (ENVELOPE + 2) <= MAX_SLOTS
+            and self._fixed + len(template.text) + 32 * spare <= MAX_FIXED_BYTES
+        )
+
+    def add(self, template: Template) -> int:
+        if not self.has_room(template):
+            raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
+        slots = [(0, 0, field, 0, role) for field, role in self._envelope]
+        pieces = [b"", b""] if template.whole else template.pieces
+        fields, opened, values, at = iter(template.fields), [], 0, self._fixed
+        for piece, role in zip(pieces, [*template.roles, END], strict=True):
+            if role == OPEN:
+                opened.append(len(slots))
+            column = len(slots) - opened.pop() if role == LOOP else values
+            slots.append((at, len(piece), 0 if role in (OPEN, END) else next(fields), column, role))
+            values, at = values + (role == VALUE), at + len(piece)
+        book = self._book
+        book["slots"][self._slots : self._slots + len(slots)] = slots
+        book["fixed"][self._fixed : at] = np.frombuffer(b"".join(pieces), np.uint8)
+        book["templates"][len(self)] = self._slots, values > 2, template.whole
+        self._slots, self._fixed = self._slots + len(slots), at
+        self.field_count = max(self.field_count, max(template.fields, default=0) + 1)
+        self.has_chunks |= template.whole == CHUNK
+        self.has_clocks |= CLOCK in template.roles
+        self.append(template)
+        book["template_count"] = len(self)
+        return len(self) - 1

@@ -1,0 +1,74 @@
+"""What the stages hand to each other, and the limits of the format.
+
+A *template* is a record's fixed text with *slots* in it. A *token* is what one record puts in one slot.
+Slots of the same name, in whatever template, are one *field*. Records whose *tags* agree have one *source*,
+and a *cell* is the model of one field of one source.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.state import record
+
+Text = NDArray[np.uint8]
+Tokens = NDArray[Any]  # of TOKEN
+Rows = NDArray[Any]  # of ROW
+
+MAX_TOKENS = 1 << 18  # in a frame
+MAX_RECORD_TOKENS = 1 << 17
+MAX_TEXT = 1 << 24  # the bytes of a frame's records
+MAX_TEMPLATES = 4096
+MAX_TEMPLATE_BYTES = 1 << 16
+MAX_TEMPLATE_SLOTS = 4096
+MAX_FIELDS = 1 << 14
+MAX_EXPONENT = 280
+MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
+SLACK = 512  # spare bytes after any text, for whole-word reads and for printing one number unchecked
+
+# The roles of slots, which are also their marks in a template's text.
+END, VALUE, TAG, PART, CLOCK, OPEN, LOOP, OPAQUE, CHUNK = range(9)
+MARKS = 9
+
+# The fields that every Kafka record starts with.
+TIMESTAMP, KEY, HEADERS = range(3)
+ENVELOPE = 3
+
+# The kinds of token. A decimal is `number` times ten to the `exponent`, and `number` ends in no zero.
+NULL, TEXT, DECIMAL = range(3)
+
+# A decimal's form says how it is spelled. These bits serve numbers and times alike.
+TIME = 1
+COMMA = 2
+PLACES_AT, PLACES = 2, 31  # the fewest digits after the point
+PAD_AT, PAD = 7, 15  # spaces in front
+WIDTH_AT, WIDTH = 11, 31  # numbers only: the fewest digits before the point
+
+TOKEN = record(
+    number=np.int64,  # for text, 1 more than its place among the remembered strings, or 0
+    start=np.int64,
+    length=np.int32,  # -1 for none
+    slot=np.int32,
+    form=np.int32,
+    free=np.int32,  # the bits of the form that make no difference to this token
+    exponent=np.int16,
+    kind=np.uint8,
+    places=np.uint8,  # the digits after the point, and so the most that the form may ask for
+    width=np.uint8,
+)
+
+ROW = record(
+    offset=np.int64,
+    start=np.int64,  # of the value in the batch's text
+    length=np.int64,
+    size=np.int64,  # of the key, value and headers
+    token=np.int32,  # its first
+    end=np.int32,
+    shape=np.int32,
+    template=np.int32,
+    source=np.int32,
+    literal=np.int32,  # the bytes it left to zstd
+    samples=np.int32,
+    bits=np.float32,
+)
