@@ -16,6 +16,7 @@ COMMANDS: tuple[str, ...] = (
     "inspect",
     # service
     # forecasts
+    "forecast",
     "score",
     # analysis
     "explain",

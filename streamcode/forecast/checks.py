@@ -1,7 +1,6 @@
 """Checks on the series and the options that `Forecaster`, `backtest` and `fit` are given."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ LARGEST = 1e290  # leaves room for differences and outer quantiles
 
 
 def as_series(values: ArrayLike, what: str = "values") -> Floats:
-    """One series as contiguous floats, with NaN for each gap."""
+    """One series as floats, with NaN for each gap."""
     if isinstance(values, np.ma.MaskedArray):
         values = np.where(values.mask, np.nan, floats(values.data, what))
     if getattr(getattr(values, "dtype", None), "kind", "f") in "cmM":
@@ -22,7 +21,7 @@ def as_series(values: ArrayLike, what: str = "values") -> Floats:
     series = floats(values, what)
     if series.ndim > 2 or (series.ndim == 2 and series.shape[1] != 1):
         raise DataError(f"{what} must be one series, not an array of the shape {series.shape}")
-    series = np.require(series.ravel(), requirements=["C", "A", "W"])
+    series = series.ravel()
     refuse(np.abs(series) > LARGEST, f"{what} must be finite and within ±{LARGEST:g}; NaN marks a gap")
     return series
 
@@ -33,6 +32,6 @@ def one_of(option: str, value: str, choices: Sequence[str]) -> None:
 
 
 def whole_number(option: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= int(value) <= most:
         raise OptionError(f"{option} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return int(value)

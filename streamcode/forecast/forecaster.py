@@ -11,18 +11,19 @@ from streamcode.forecast.arrays import Floats
 from streamcode.forecast.base import Forecast
 from streamcode.forecast.checks import LARGEST, as_series, whole_number
 from streamcode.forecast.hills import Hills
-from streamcode.forecast.many import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_MARKS, NO_ROWS, predict
-from streamcode.forecast.online.kernels import Records, run
+from streamcode.forecast.history import HISTORY, History
+from streamcode.forecast.many import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_MARKS, NO_ROWS
+from streamcode.forecast.online.kernels import Records, look_ahead, run
 from streamcode.forecast.online.layout import model_of, new_model
 from streamcode.forecast.online.tables import ENTRY
 from streamcode.forecast.seasons import find_seasons
 from streamcode.forecast.settings import Inputs, Lag, Settings
 from streamcode.model.hill import HILL
 
-HISTORY = 8192  # samples in which seasons are sought
 _FIRST_SEARCH = 32
 _BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample
 _PRIOR_SAMPLES = 1024
+_FIRST_ROW, _HORIZONS = np.zeros(MAX_HORIZON, np.intp), np.arange(1, MAX_HORIZON + 1)
 _SCALARS = (float, int, np.int64)
 
 
@@ -52,7 +53,7 @@ class Forecaster:
         self._found: tuple[int, ...] = ()
         self._count = 0
         self._waiting: list[float] = []
-        self._history = np.empty((0, 1))  # the latest samples, each followed by its inputs
+        self._history = History(np.empty((0, 1)))
         self._models = np.empty((0, 0))
         self._climbs = True
 
@@ -75,23 +76,32 @@ class Forecaster:
 
     def forecast(self, horizon: int = 1) -> Forecast:
         """The next `horizon` samples, one an entry. They are missing until a sample has been seen."""
-        horizons = np.arange(1, whole_number("horizon", horizon, 1, MAX_HORIZON) + 1)
+        horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         self._catch_up()
-        forecast = predict(self._models if self._count else self._fresh(), np.zeros_like(horizons), horizons)
-        forecast.history = self._history[-_PRIOR_SAMPLES:, 0]
+        forecast = Hills(np.empty(horizon, ENTRY), np.empty(horizon, HILL))
+        models = self._models if self._count else self._fresh()
+        look_ahead(models, _FIRST_ROW[:horizon], _HORIZONS[:horizon], forecast.entries, forecast.hills)
+        forecast.history = self._history.rows[-_PRIOR_SAMPLES:, 0]
         return forecast
+
+    def backtest(self, values: ArrayLike, horizon: int = 1, inputs: Inputs | None = None) -> Forecast:
+        """Take in samples as `update` does, and return what was forecast of each, `horizon` steps before it.
+
+        The first `horizon - 1` entries are missing, since they would have been issued before this call.
+        """
+        self._catch_up()
+        return self._backtest(self._rows(values, inputs), horizon)
 
     def save(self) -> bytes:
         """The whole state, from which `load` goes on exactly as this forecaster would."""
         self._catch_up()
-        return saved.pack(self._settings, self._found, self._count, self._history, self._models)
+        return saved.pack(self._settings, self._found, self._count, self._history.rows, self._models)
 
     @classmethod
     def load(cls, state: bytes) -> Self:
         forecaster = cls()
-        forecaster._settings, forecaster._found, forecaster._count, forecaster._history, models = (
-            saved.unpack(state)
-        )
+        forecaster._settings, forecaster._found, forecaster._count, rows, models = saved.unpack(state)
+        forecaster._history = History(rows)
         if models is None:  # saved by a release with another model
             forecaster._relearn()
         else:
@@ -102,11 +112,22 @@ class Forecaster:
         series = as_series(values)
         settings, columns = self._settings.with_inputs(inputs, len(series), first=not self._count)
         self._settings = settings
-        return np.column_stack([series, *columns]) if columns else series[:, None]
+        return np.column_stack([series, *columns])
+
+    def _backtest(self, rows: Floats, horizon: int) -> Forecast:
+        horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+        entries, issued = np.empty(len(rows), ENTRY), max(len(rows) - horizon + 1, 0)
+        entries[: horizon - 1] = (np.nan, np.nan, 0, 0)
+        hills = self._feed(rows[:issued], horizon, entries[horizon - 1 :])
+        if issued < len(rows):
+            self._feed(rows[issued:])
+        forecast = Hills(entries, hills if len(hills) else np.zeros(1, HILL))
+        forecast.horizon = horizon
+        return forecast
 
     def _catch_up(self) -> None:
         if self._waiting:
-            rows, self._waiting = np.array(self._waiting, np.float64)[:, None], []
+            rows, self._waiting = np.array(self._waiting).reshape(-1, 1), []
             self._feed(rows)
 
     def _fresh(self) -> Floats:
@@ -116,20 +137,7 @@ class Forecaster:
 
     def _relearn(self) -> None:
         self._models = self._fresh()
-        self._run(self._history, 1, NO_ENTRIES, NO_HILLS)
-
-    def _run(self, rows: Floats, horizon: int, entries: Records, hills: Records) -> int:
-        values = np.require(rows[:, 0], None, ["C", "W"])
-        return run(
-            self._models,
-            NO_ROWS,
-            values,
-            np.require(rows, None, ["C", "W"]),
-            horizon,
-            entries,
-            hills,
-            NO_MARKS,
-        )
+        run(self._models, NO_ROWS, self._history.rows, 1, NO_ENTRIES, NO_HILLS, NO_MARKS)
 
     def _feed(self, rows: Floats, horizon: int = 1, entries: Records = NO_ENTRIES) -> Records:
         """Run rows through the model, stopping at fixed counts to look for seasons, and return the hills.
@@ -137,24 +145,25 @@ class Forecaster:
         The stops make the result the same however the samples are split among calls.
         """
         if not self._count:
-            self._models, self._history = self._fresh(), rows[:0]
-        room, hills, start, used = np.empty(min(len(entries), HISTORY), HILL), [], 0, 0
+            self._models, self._history = self._fresh(), History(rows[:0])
+        room = np.empty(min(len(entries), HISTORY), HILL) if len(entries) else NO_HILLS
+        hills, start = bytearray(), 0
         while start < len(rows):
             search = max(1 << self._count.bit_length(), _FIRST_SEARCH)
             search = min(search, (self._count // HISTORY + 1) * HISTORY)
-            part = slice(start, min(start + search - self._count, len(rows)))
-            written = self._run(rows[part], horizon, entries[part], room)
-            if written:
-                entries["hill"][part] += used
-                hills.append(room[:written].tobytes())
-            self._history = np.concatenate([self._history, rows[part]])[-HISTORY:]
-            start, used, self._count = part.stop, used + written, self._count + part.stop - start
+            stop = min(start + search - self._count, len(rows))
+            part = rows[start:stop]
+            if written := run(self._models, NO_ROWS, part, horizon, entries[start:stop], room, NO_MARKS):
+                entries["hill"][start:stop] += len(hills) // HILL.itemsize
+                hills += room[:written].tobytes()
+            self._history.add(part)
+            start, self._count = stop, self._count + len(part)
             if self._count == search and self._settings.searches:
-                found = find_seasons(self._history[:, 0].copy(), self._found)
+                found = find_seasons(self._history.rows[:, 0].copy(), self._found)
                 if not set(found) <= set(self._settings.plan(self._found).seasons):
                     self._found = found
                     self._relearn()
-        return np.frombuffer(bytearray().join(hills), HILL)
+        return np.frombuffer(hills, HILL) if hills else NO_HILLS
 
 
 def backtest(
@@ -172,13 +181,7 @@ def backtest(
     Entry t has seen `values[: t - horizon + 1]` only, and as many rows of the inputs. It is missing if those
     hold no sample.
     """
-    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
     forecaster = Forecaster(criterion, order=order, seasons=seasons, lags=lags)
     rows = forecaster._rows(values, inputs)
-    forecaster._climbs = horizon > 1 or bool(np.isnan(rows[:, 0]).any())  # one step ahead needs no rungs
-    entries = np.empty(len(rows), ENTRY)
-    entries[: horizon - 1] = (np.nan, np.nan, 0, 0)
-    hills = forecaster._feed(rows[: max(len(rows) - horizon + 1, 0)], horizon, entries[horizon - 1 :])
-    forecast = Hills(entries, hills if len(hills) else np.zeros(1, HILL))
-    forecast.horizon = horizon
-    return forecast
+    forecaster._climbs = horizon != 1 or bool(np.isnan(rows[:, 0]).any())  # one step ahead needs no rungs
+    return forecaster._backtest(rows, horizon)

@@ -78,5 +78,5 @@ def _rows(states: Floats, rows: ArrayLike) -> Rows:
 def _observe(
     states: Floats, rows: Rows, values: ArrayLike, entries: Records, hills: Records
 ) -> tuple[int, Floats]:
-    samples, marks = np.array(values, np.float64).reshape(rows.shape), np.empty((2, len(rows)))
-    return run(states, rows, samples, marks, 1, entries, hills, marks), marks
+    samples, marks = np.array(values, np.float64).reshape(len(rows), 1), np.empty((2, len(rows)))
+    return run(states, rows, samples, 1, entries, hills, marks), marks

@@ -91,7 +91,12 @@ def _choose(spectrum: Floats, spare: Floats, favoured: Rows, found: Rows) -> Non
             return
         found[choice] = best
         for period in favoured:  # a week holds the lines of a day, which is learnt seven times as fast
-            if not choice and best % period == 0 and scores[period] > max(scores[best] / 2, _ENOUGH):
+            if (
+                not choice
+                and best > 100
+                and best % period == 0
+                and scores[period] > max(scores[best] / 2, _ENOUGH)
+            ):
                 found[choice] = (
                     period if found[choice] == best or scores[period] > scores[found[0]] else found[0]
                 )

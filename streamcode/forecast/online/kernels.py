@@ -28,23 +28,22 @@ _GOLDEN = 0.6180339887498949
 def run(
     models: Floats,
     rows: Rows,
-    values: Floats,
-    inputs: Floats,
+    samples: Floats,
     horizon: int,
     entries: Records,
     hills: Records,
     marks: Floats,
 ) -> int:
-    """Give sample i to the model in row `rows[i]`, or to the first if `rows` is empty.
+    """Give sample i and its inputs to the model in row `rows[i]`, or to the first if `rows` is empty.
 
     Before that, if there are `entries`, write the forecast `horizon` steps ahead, and if there are `marks`,
     the sample's surprise and PIT. Return the number of hills written.
     """
     used, latest = 0, (-1, 0, 0)
-    for index in range(len(values)):
+    for index in range(len(samples)):
         row = rows[index] if len(rows) else 0
         pool = models[row]
-        model, value = model_in(pool, 0), values[index] if abs(values[index]) <= LARGEST else np.nan
+        model, value = model_in(pool, 0), samples[index, 0] if abs(samples[index, 0]) <= LARGEST else np.nan
         if len(entries):
             past = past_in(pool, model.past_at if horizon == 1 else model.spare_at)
             if horizon > 1:
@@ -57,7 +56,7 @@ def run(
                 end_walk(model, pool)
         if len(marks):
             marks[0, index], marks[1, index] = _mark(model, pool, value, hills[used])
-        take(model, pool, value, inputs[index if model.lags else 0])
+        take(model, pool, value, samples[index])
     return used
 
 

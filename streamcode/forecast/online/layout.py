@@ -74,6 +74,7 @@ MODEL = record(
     steps=REGRESSION,
     chance=REGRESSION,
     amounts=REGRESSION,
+    spread=REGRESSION,
     width=WIDTH,
     step_shape=SHAPE,
     amount_shape=SHAPE,
@@ -85,6 +86,7 @@ MODEL = record(
     lags=np.int64,
     lags_at=np.int64,
     bins_at=np.int64,
+    spread_at=np.int64,
     rungs_at=np.int64,
     past_at=np.int64,
     past_size=np.int64,
@@ -100,11 +102,10 @@ MODEL = record(
     finest=np.float64,
     anchor=np.float64,  # the sample before the latest wild jump
     scale=np.float64,  # `usual` as the first samples showed it, in which weights are measured
-    next_width=np.float64,
+    base_width=np.float64,
+    correction=np.float64,
+    last_size=np.float64,
     lean=np.float64,  # a running mean of error over width
-    slope=np.float64,  # of the width on it
-    lean_product=np.float64,
-    lean_square=np.float64,
     last_z=np.float64,
     overshoot=EVIDENCE,  # that errors follow the predicted step
     streak=EVIDENCE,  # that they follow each other
@@ -159,7 +160,7 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
     take(MODEL.itemsize // 8)
     features = _padded(LEVELS + plan.order + SEASONAL * len(plan.seasons) + 2 * len(plan.lags))
     wetness = _padded(WETNESS + 2 * bool(plan.seasons) + 2 * len(plan.lags))
-    for name, order in (("steps", features), ("chance", wetness), ("amounts", wetness)):
+    for name, order in (("steps", features), ("chance", wetness), ("amounts", wetness), ("spread", 8)):
         solver = model[name]["solver"]
         solver["at"], solver["order"] = take((INVERSE + order) * order), order
         model[name]["shrunk"] = take(order)
@@ -172,6 +173,7 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         "lags": len(plan.lags),
         "lags_at": take(LAG_SIZE * len(plan.lags)),
         "bins_at": take(2 * (BINS + 2 * WET_BINS) * bool(plan.seasons)),
+        "spread_at": take(8),
         "rungs_at": take(RUNG_SIZE * len(RUNGS)),
         "past_at": take(past_size),
         "past_size": past_size,
@@ -216,6 +218,7 @@ def _open(pool: Pool) -> None:
         (model.steps, STEPS_MEMORY, 5),
         (model.chance, 16384, 2),
         (model.amounts, 4096, 1),
+        (model.spread, 4096, 6),
     ):
         open_solver(regression.solver, pool, regression.solver.at, regression.solver.order, memory, 1.0)
         regression.doubt = doubt
@@ -230,6 +233,6 @@ def _open(pool: Pool) -> None:
         rung = rung_in(pool, model.rungs_at + index * RUNG_SIZE)
         open_hill(rung.shape.hill, LEARNT, 256)
         rung.shape.hill.seen = 0
-    model.climbs, model.anchor, model.finest = True, np.nan, np.inf
+    model.climbs, model.anchor, model.finest, model.correction = True, np.nan, np.inf, 1.0
     past = past_in(pool, model.past_at)
     past.centre = past.width = np.nan

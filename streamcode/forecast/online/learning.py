@@ -16,8 +16,8 @@ from streamcode.jit import State, inline, outline
 from streamcode.scalars import clamp
 from streamcode.state import Pool
 
-_WILD = 64.0  # usual steps; a larger error is a glitch or a new level, and says nothing of the dynamics
-_LONGEST_WAIT = 64  # samples between renewals
+_WILD = 32.0  # usual steps; a larger error is a glitch or a new level, and says nothing of the dynamics
+_LONGEST_WAIT = 96  # samples between renewals
 _STALE = 20.0  # the squared t statistic at which errors show that the series has changed its ways
 _STALE_MEMORY = 32
 _EVIDENCE_KEPT = 1 - 1 / 64
@@ -128,7 +128,7 @@ def _weigh(evidence: State, product: float) -> bool:
 @outline
 def _renew(model: State, pool: Pool) -> None:
     """Bring what forecasts use up to date with what has been learnt."""
-    model.due = min(model.seen // 16 + 1, _LONGEST_WAIT)
+    model.due = min(model.seen // 8 + 1, _LONGEST_WAIT)
     if model.bursty != is_bursty(model):
         model.bursty = not model.bursty
         forget_rungs(model, pool)
@@ -137,4 +137,6 @@ def _renew(model: State, pool: Pool) -> None:
         shrink(model.amounts, pool, model.spare_at)
     if not model.bursty:
         shrink(model.steps, pool, model.spare_at)
+    if model.weighted and not model.bursty:
+        shrink(model.spread, pool, model.spare_at)
     show(model)

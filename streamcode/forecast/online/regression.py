@@ -13,6 +13,7 @@ from streamcode.state import Pool, record
 from streamcode.vectors import load, splat, store
 
 _NOISE_MEMORY = 256
+_CLEARLY = 0.999  # of two copies the first goes, whatever the rounding
 
 REGRESSION = record(
     solver=SOLVER,
@@ -78,7 +79,7 @@ def shrink(regression: State, pool: Pool, spare: int) -> None:
                 pool[np.uint64(spare + index * (order + 1))],
                 pool[np.uint64(left + index)] ** 2,
             )
-            if variance > 0 and square < evidence * variance:
+            if variance > 0 and square < evidence * variance * _CLEARLY:
                 weakest, evidence = index, square / variance
         if weakest < 0:
             break

@@ -19,7 +19,8 @@ from streamcode.scalars import clamp
 from streamcode.state import Pool
 from streamcode.vectors import load, store
 
-_DOUBT = 8  # a rung starts with this many trials that look like the one-step hill
+# A rung starts with this many trials that look like the one-step hill. Amounts hardly change their shape.
+_DOUBT, _AMOUNT_DOUBT = 12, 128
 _FIRST_SHARE = 0.25
 _KEPT = 1 - 1 / 64
 
@@ -100,7 +101,11 @@ def hill_for(model: State, pool: Pool, horizon: int, hill: State) -> None:
     below, rest = load(model.shown.below, 0, BINS) * 0, 1.0
     for index in range(len(RUNGS) if horizon > 1 else 0):
         tried = _rung(model, pool, index).shape.hill
-        share = _nearness(model, pool, index, horizon) * tried.seen / (tried.seen + _DOUBT)
+        share = (
+            _nearness(model, pool, index, horizon)
+            * tried.seen
+            / (tried.seen + (_AMOUNT_DOUBT if model.bursty else _DOUBT))
+        )
         below += with_floor(load(tried.below, 0, BINS)) * share
         rest -= share
     store(hill.below, 0, below + load(model.shown.below, 0, BINS) * rest)

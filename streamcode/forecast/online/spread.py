@@ -1,24 +1,28 @@
-"""The one-step width: the codec's, times a factor for the time of the season and one for the errors' lean.
+"""The one-step width: the codec's, times a factor for the time of the season and a learnt correction.
 
-The lean is a running mean of signed errors. Share prices grow restless after they fall, and river levels
-after they rise; the slope on it is learnt, and stays near 0 without evidence.
+The codec's width learns slowly. The correction solves the information criterion's equations for the width
+outright, by Fisher's scoring, and is 1 until there is evidence. It is linear in the last two errors, the
+width's running means and the *lean*, a running mean of signed errors: share prices grow restless after
+they fall, and river levels after they rise.
 """
 
 from streamcode.forecast.online.features import FAINT, WIDTH_BINS, departure, learn_departure
+from streamcode.forecast.online.regression import apply, teach
 from streamcode.jit import State, inline
 from streamcode.model.width import learn_width, predict_width
 from streamcode.scalars import clamp
 from streamcode.state import Pool
+from streamcode.vectors import load, minimum, store, with_lane
 
 _LEAST = 1e-3  # of the usual step
 _LEAN_RATE = 0.15
-_SLOPE_KEPT = 1 - 1 / 2048
+_LAST, _BEFORE, _LEAN = 5, 6, 7  # the features that follow the five running means
 
 
 @inline
 def own_width(model: State, pool: Pool, past: State) -> float:
     """The width of the next step alone. Over a gap it returns to its long-run mean."""
-    width = model.width.long + (model.next_width - model.width.long) * past.recall
+    width = model.width.long + (model.base_width * model.correction - model.width.long) * past.recall
     if model.seasons and model.weighted:
         width *= 1 + departure(model, pool, WIDTH_BINS, past.time)
     return float(max(width, model.usual * max(1 / (model.steps.seen + 1), _LEAST)))
@@ -26,7 +30,6 @@ def own_width(model: State, pool: Pool, past: State) -> float:
 
 @inline
 def learn_spread(model: State, pool: Pool, past: State, error: float, step: float) -> None:
-    predicted, factor = max(model.next_width, _LEAST * model.usual), 1.0
     if model.weighted:
         limit = 16 * max(past.own_width, model.width.long)
         error = clamp(error, -limit, limit)
@@ -35,19 +38,22 @@ def learn_spread(model: State, pool: Pool, past: State, error: float, step: floa
             ratio = min(abs(error) * seasonal / past.own_width, 6.0)
             learn_departure(model, pool, WIDTH_BINS, past.time, ratio - 1)
             error /= seasonal
-        factor = _learn_lean(model, clamp(error / predicted, -5, 5))
-    learn_width(model.width, predicted, error, 1.0, step, 1.0)
-    model.next_width = predict_width(model.width, 1.0) * factor
+    base = max(model.base_width, _LEAST * model.usual)
+    learn_width(model.width, base, error, 1.0, step, 1.0)
+    model.base_width = max(predict_width(model.width, 1.0), _LEAST * model.usual)
+    if model.weighted:
+        _correct(model, pool, error, error / base)
 
 
 @inline
-def _learn_lean(model: State, z: float) -> float:
-    """Take in an error over its width, and return the factor for the next."""
-    excess = abs(z) - 1 + model.slope * model.lean
-    model.lean_product = model.lean_product * _SLOPE_KEPT + model.lean * excess + FAINT
-    model.lean_square = model.lean_square * _SLOPE_KEPT + model.lean**2 + FAINT
-    model.lean += (z - model.lean) * _LEAN_RATE + FAINT
-    slope = model.lean_product / (model.lean_square + 10)
-    evidence = slope * model.lean_product
-    model.slope = slope * evidence / (evidence + 2)
-    return float(clamp(1 + model.slope * model.lean, 0.5, 2))
+def _correct(model: State, pool: Pool, error: float, ratio: float) -> None:
+    """Take in an error, and its ratio to the codec's width, and work out the next correction."""
+    features, inverse = model.spread_at, 1 / model.correction
+    size = min(abs(ratio), 6 * model.correction)
+    if model.width.seen > 8:  # until then the running means differ only by rounding
+        teach(model.spread, pool, features, size - 1, size - model.correction, inverse * inverse)
+    model.lean += (clamp(ratio * inverse, -5, 5) - model.lean) * _LEAN_RATE + FAINT
+    sizes = with_lane(with_lane(load(model.width.means, 0, 8), _LAST, abs(error)), _BEFORE, model.last_size)
+    model.last_size = abs(error)
+    store(pool, features, with_lane(minimum(sizes * (1 / model.base_width), 6) - 1, _LEAN, model.lean))
+    model.correction = clamp(1 + apply(model.spread, pool, features), 0.5, 4)

@@ -1,8 +1,8 @@
 """The hills that forecasts show, and one forecast's distribution.
 
 A forecast is centre + width * z, with z drawn from a hill. Its `zero` is UNBOUNDED once the series has
-been negative. Until then nothing lies below 0. If `zero` is positive it is the chance of exactly 0, and
-the part of the hill above 0 shares the rest; if not, the part below 0 falls on 0.
+been negative. Until then it is the chance of exactly 0, and the part of the hill above 0 shares the rest.
+Where zeros are rare, the part below 0 falls on 0 instead, which leaves the other quantiles as learnt.
 """
 
 import math
@@ -15,6 +15,7 @@ from streamcode.state import record
 from streamcode.vectors import Lanes, load, store
 
 UNBOUNDED = -1.0
+_RARE = 0.01
 ENTRY = record(centre=np.float64, width=np.float64, zero=np.float64, hill=np.int64)
 
 TAIL = float(EDGES[-2])  # beyond it, the outer bins' probabilities fall off with the square of z
@@ -29,7 +30,9 @@ _TOO_MANY = 3 * math.sqrt(0.1 * 0.9 * _MISS_MEMORY / 2)  # three standard deviat
 @inline
 def learn_shape(shape: State, z: float) -> None:
     """Take in an error. Forget fast while the 90% interval misses too often or too seldom."""
-    level = cumulative(shape.hill, z)
+    level = cumulative(
+        shape.hill, z * 1.0001
+    )  # round ratios lie on edges, where the units would pick the bin
     shape.misses = shape.misses * (1 - 1 / _MISS_MEMORY) + ((abs(level - 0.5) > 0.45) - 0.1)
     if abs(shape.misses) > _TOO_MANY:
         shape.hill.seen = min(shape.hill.seen, _SHORT_MEMORY)
@@ -77,7 +80,7 @@ def cut(hill: State, centre: float, width: float, zero: float) -> tuple[float, f
     if zero == UNBOUNDED:
         return 0.0, 0.0
     lost = hill_below(hill, -centre / width)
-    return lost, zero if zero > 0 else lost
+    return lost, zero if zero > _RARE else max(zero, lost)
 
 
 @outline

@@ -1,0 +1,127 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import streamcode as sc
+from streamcode.cli.main import application
+
+HOURS = np.datetime64("2026-01-01T00") + np.arange(400)
+LOAD = np.round(
+    50 + 10 * np.sin(np.arange(400) * np.pi / 12) + np.random.default_rng(0).standard_normal(400), 2
+)
+
+
+@pytest.fixture
+def forecast(tmp_path, monkeypatch):
+    """Run the command on a CSV file of these columns."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(columns, *options):
+        cells = [
+            each.astype("M8[s]") if np.asarray(each).dtype.kind == "M" else each for each in columns.values()
+        ]
+        with open("in.csv", "w", newline="") as file:
+            csv.writer(file).writerows([columns, *zip(*cells, strict=True)])
+        result = CliRunner().invoke(application(), ["forecast", "in.csv", *options], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) if "--json" in options else result.stdout
+
+    return run
+
+
+def test_the_next_steps_are_the_forecasters(forecast):
+    found = forecast({"time": HOURS, "load": LOAD}, "--horizon", "3", "--quantiles", "0.9,0.1", "--json")
+    forecaster = sc.Forecaster()
+    forecaster.update(LOAD)
+    assert [[row["q0.1"], row["q0.9"]] for row in found["forecasts"]] == forecaster.forecast(3).quantile(
+        [0.1, 0.9]
+    ).tolist()
+    assert (found["seasons"], found["forecasts"][0]["time"]) == ([24], "2026-01-17T16:00:00")
+
+
+def test_the_table_shows_enough_digits_to_tell_quantiles_apart(forecast):
+    lines = forecast({"[bold]rate": 1000 + LOAD / 1000}).splitlines()
+    assert lines[0] == "[bold]rate: the next 10 steps; repeats every 24"
+    assert len(set(lines[3].split()[2:])) == 5
+
+
+def test_a_backtest_gives_scores_and_rows(forecast):
+    columns = {"time": HOURS, "load": LOAD}
+    rows = list(csv.DictReader(io.StringIO(forecast(columns, "--backtest", "--horizon", "2", "--csv"))))
+    assert [float(row["q0.5"]) for row in rows[2:]] == sc.backtest(LOAD, 2).quantile(0.5)[2:, 0].tolist()
+    scores = forecast(columns, "--backtest", "--json")["scores"]
+    assert scores["last value"]["mae"] == pytest.approx(np.abs(np.diff(LOAD))[23:].mean())
+    assert scores["streamcode"]["crps"] < scores["seasonal naive (24)"]["crps"]
+    assert "last value" in forecast(columns, "--backtest")
+
+
+def test_newest_first_gives_the_same_forecast(forecast):
+    assert forecast({"time": HOURS[::-1], "load": LOAD[::-1]}) == forecast({"time": HOURS, "load": LOAD})
+
+
+def test_a_skipped_time_is_a_gap(forecast):
+    kept = np.arange(400) % 97 != 50
+    blank = np.where(kept, LOAD.astype(str), "")
+    assert forecast({"time": HOURS[kept], "load": LOAD[kept]}) == forecast({"time": HOURS, "load": blank})
+
+
+@pytest.mark.parametrize(
+    ("times", "following"),
+    [
+        (np.arange("2025-01", "2026-02", dtype="M8[M]").astype("M8[D]"), ["2026-02-01", "2026-03-01"]),
+        (np.arange("2025-01", "2026-04", 3, dtype="M8[M]").astype("M8[D]") - 1, ["2026-03-31", "2026-06-30"]),
+        (np.busday_offset("2026-01-01", np.arange(11)), ["2026-01-16", "2026-01-19"]),
+        (np.datetime64("2026-01-05") + 7 * np.arange(4), ["2026-02-02", "2026-02-09"]),
+    ],
+)
+def test_times_go_on_by_their_calendar(forecast, times, following):
+    found = forecast({"day": times, "load": LOAD[: len(times)]}, "--horizon", "2", "--json")
+    assert [row["time"][:10] for row in found["forecasts"]] == following
+
+
+def test_lags_of_numbers_and_of_words_are_used(forecast):
+    random = np.random.default_rng(1)
+    wind, heat = random.choice(["north", "south"], 400), random.standard_normal(400)
+    columns = {
+        "wind": wind,
+        "a@b": heat,
+        "y": np.roll(heat, 2) + 2 * np.roll(wind == "north", 1) + LOAD / 100,
+    }
+    options = ["--column", "y", "--backtest", "--json"]
+    helped = forecast(columns, *options, "--lag", "wind@1", "--lag", "a@b@2", "--lag", "y@1")
+    assert (
+        helped["scores"]["streamcode"]["mae"]
+        < 0.2 * forecast(columns, *options)["scores"]["streamcode"]["mae"]
+    )
+
+
+@pytest.mark.parametrize("options", [["--backtest"], ["--horizon", "1"]])
+def test_files_are_written_but_not_overwritten(forecast, tmp_path, options):
+    columns = {"time": HOURS, "<b>load": LOAD}
+    forecast(columns, *options, "--plot", "fan.html", "-o", "rows.csv")
+    page = (tmp_path / "fan.html").read_text(encoding="utf-8")
+    assert '"name":"90%"' in page and "lt;b" in page
+    assert "q0.95" in (tmp_path / "rows.csv").read_text()
+    with pytest.raises(sc.StreamcodeError, match="--force"):
+        forecast(columns, "-o", "rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"a": LOAD, "b": LOAD}, [], "--column: 'a', 'b'"),
+        ({"load": LOAD}, ["--column", "lod"], "did you mean 'load'"),
+        ({"load": LOAD}, ["--lag", "load"], "such as load@1"),
+        ({"load": LOAD}, ["--quantiles", "5,95"], "between 0 and 1"),
+        ({"load": LOAD}, ["--horizon", "0"], "horizon must be"),
+        ({"load": LOAD}, ["--backtest", "--horizon", "400"], "400 or more rows before"),
+        ({"time": HOURS.repeat(2)[:400], "load": LOAD}, [], "several series"),
+    ],
+)
+def test_mistakes_are_named(forecast, columns, options, message):
+    with pytest.raises(sc.StreamcodeError, match=message):
+        forecast(columns, *options)
