@@ -3,11 +3,19 @@
 import time
 from collections.abc import Iterator
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from streamcode.service.events import Commit, Event, Status
+from streamcode.service.metrics.budget import Budget
+from streamcode.service.metrics.code_lengths import CodeLengths
+from streamcode.service.metrics.forecasts import Forecasts
+from streamcode.service.metrics.labels import SeriesLabels
+from streamcode.service.metrics.sampler import Sampler
 from streamcode.service.metrics.savings import History, Savings
+from streamcode.service.metrics.series import SeriesTable
+from streamcode.service.metrics.traces import Trace, Traces
 
 COUNTERS = {
     "records": "Input records committed.",
@@ -37,16 +45,26 @@ LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 30, 60
 
 
 class Monitor:
-    """Counts what the pipeline commits. Every method is called on the event loop."""
+    """Counts what the pipeline commits. All but `warm_up` is called on the event loop.
 
-    def __init__(self, status: Status) -> None:
+    Work that grows with the number of samples or new series is held to `share` of the clock.
+    """
+
+    def __init__(self, status: Status, share: float = 0.025) -> None:
         self.status = status
         self.totals = dict.fromkeys(COUNTERS, 0)
         self.history = History()
         self.latency: float | None = None
         self.live_series: dict[int, int] = {}
+        self.series = SeriesTable(Budget(0.2 * share))
+        self.traces = Traces(self.series, Budget(0.3 * share, refill=0.9))
+        self.code_lengths, self.forecasts = CodeLengths(), Forecasts()
+        self._coding = Sampler(self.traces, Budget(0.2 * share), self.code_lengths.measure)
+        self._scoring = Sampler(self.traces, Budget(0.3 * share), self.forecasts.measure)
+
         self.registry = CollectorRegistry()
-        self.registry.register(self)
+        for collector in (self, self.code_lengths, self.forecasts, SeriesLabels(self.series)):
+            self.registry.register(collector)
         ProcessCollector(registry=self.registry)
         self._latencies = Histogram(
             "streamcode_commit_latency_seconds",
@@ -57,6 +75,9 @@ class Monitor:
 
     def warm_up(self) -> None:
         """Compile the kernels that measuring needs."""
+        trace = Trace("float64", 0, values=np.sin(np.arange(64.0)).round(2))
+        CodeLengths().measure(trace, 64)
+        Forecasts().measure(trace, 64)
 
     def committed(self, commit: Commit) -> None:
         totals = self.totals
@@ -77,12 +98,21 @@ class Monitor:
             self._latencies.observe(commit.latency)
             self.live_series[commit.partition] = commit.live_series
             self.history.note(time.time(), self.savings())
+        if commit.report is not None:
+            self.forecasts.add(commit.partition, commit.report)
+        if commit.coded is not None:
+            self.traces.add(commit.coded, self.series.add(commit.partition, commit.coded))
+            self._coding.take_turn()
+            if not self.forecasts.live:
+                self._scoring.take_turn()
 
     def happened(self, event: Event, count: int = 1) -> None:
         self.totals[EVENTS[event]] += count
 
     def released(self, partition: int) -> None:
         self.live_series.pop(partition, None)
+        self.series.release(partition)
+        self.forecasts.totals.release(partition)
 
     def savings(self) -> Savings:
         return Savings(*(self.totals[name] for name in Savings._fields))

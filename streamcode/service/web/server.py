@@ -7,12 +7,14 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.exposition import choose_encoder
 
 from streamcode.errors import OptionError
 from streamcode.service.metrics import Monitor
+from streamcode.service.web import views
 
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -22,6 +24,7 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 MONITOR = web.AppKey("monitor", Monitor)
+FINDER = web.AppKey("finder", views.Finder)
 routes = web.RouteTableDef()
 
 
@@ -29,7 +32,7 @@ routes = web.RouteTableDef()
 async def serving(monitor: Monitor, host: str, port: int) -> AsyncIterator[str]:
     """Serve while the block runs, and give the page's address. Port 0 takes any free port."""
     app = web.Application(middlewares=[_guard(host)])
-    app[MONITOR] = monitor
+    app[MONITOR], app[FINDER] = monitor, views.Finder(monitor.series)
     app.add_routes([*routes, web.static("/static", STATIC)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
@@ -95,3 +98,26 @@ async def health(request: web.Request) -> web.Response:
 async def alive(request: web.Request) -> web.Response:
     """Answers whenever the event loop does: a restart would not bring back a broker."""
     return web.Response(text="ok\n")
+
+
+@routes.get("/api/summary")
+async def summary(request: web.Request) -> web.Response:
+    return _json(views.summary(request.app[MONITOR]))
+
+
+@routes.get("/api/series")
+async def series(request: web.Request) -> web.Response:
+    return _json(request.app[FINDER].find(request.query.get("search", "")))
+
+
+@routes.get("/api/trace")
+async def trace(request: web.Request) -> web.Response:
+    try:
+        key, field = int(request.query["series"]), int(request.query.get("field", 0))
+    except (KeyError, ValueError):
+        raise web.HTTPBadRequest(text="series and field must be whole numbers\n") from None
+    return _json(views.chart(request.app[MONITOR].traces.view(key, field)))
+
+
+def _json(view: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(view), content_type="application/json")  # NaN becomes null

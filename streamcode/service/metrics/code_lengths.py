@@ -1,0 +1,58 @@
+"""What the same values cost under each model, found by running the codec on a sample of them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily
+
+from streamcode.codec.encoder import Encoder
+from streamcode.codec.frames import Frame, parse
+from streamcode.service.metrics.traces import Trace
+
+MODELS = ("raw", "prior", "squared_error", "information")
+
+
+def _payload_bytes(values: NDArray[Any], criterion: str) -> int:
+    frame = parse(Encoder(criterion=criterion).encode(values))
+    assert isinstance(frame, Frame)
+    return len(frame.payload)
+
+
+class CodeLengths:
+    def __init__(self) -> None:
+        self.samples = 0
+        self.bytes = dict.fromkeys(MODELS, 0.0)
+        self._shuffler = np.random.default_rng(0)
+
+    def measure(self, trace: Trace, new: int) -> None:
+        """Charge the `new` samples at the rate of the whole trace, which is coded as after a keyframe."""
+        values = trace.values.astype(trace.dtype)
+        sizes = (
+            values.nbytes,
+            # Shuffling leaves nothing to predict from but which values are common: the prior.
+            _payload_bytes(self._shuffler.permutation(values), "information"),
+            _payload_bytes(values, "squared-error"),
+            _payload_bytes(values, "information"),
+        )
+        self.samples += new
+        for model, size in zip(MODELS, sizes, strict=True):
+            self.bytes[model] += size * new / len(values)
+
+    def bits_per_value(self) -> dict[str, float | None]:
+        return {model: 8 * size / self.samples if self.samples else None for model, size in self.bytes.items()}
+
+    def collect(self) -> Iterator[Metric]:
+        lengths = CounterMetricFamily(
+            "streamcode_code_length_bytes",
+            "Code length of the values alone under each model. Measured on a sample of the series.",
+            labels=["model"],
+        )
+        for model, size in self.bytes.items():
+            lengths.add_metric([model], round(size, 2))
+        yield lengths
+        yield CounterMetricFamily(
+            "streamcode_code_length_samples", "Values in the sample that code lengths cover.", self.samples
+        )
