@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-SAVED_SECONDS = 4.0  # a budget holds at most what it earns in this time
+SAVED_SECONDS = 6.0  # a budget holds at most what it earns in this time
 LONGEST_PAUSE_SECONDS = 30.0
 
 

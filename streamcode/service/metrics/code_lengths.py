@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily
 
 from streamcode.codec.encoder import Encoder
 from streamcode.codec.frames import Frame, parse
+from streamcode.codec.records.options import PCM_BYTES
 from streamcode.service.metrics.traces import Trace
 
 MODELS = ("raw", "prior", "squared_error", "information")
@@ -29,9 +30,9 @@ class CodeLengths:
 
     def measure(self, trace: Trace, new: int) -> None:
         """Charge the `new` samples at the rate of the whole trace, which is coded as after a keyframe."""
-        values = trace.values.astype(trace.dtype)
+        values = trace.values.astype("int32" if trace.dtype == "int24" else trace.dtype)
         sizes = (
-            values.nbytes,
+            len(values) * PCM_BYTES[trace.dtype],
             # Shuffling leaves nothing to predict from but which values are common: the prior.
             _payload_bytes(self._shuffler.permutation(values), "information"),
             _payload_bytes(values, "squared-error"),
@@ -42,7 +43,9 @@ class CodeLengths:
             self.bytes[model] += size * new / len(values)
 
     def bits_per_value(self) -> dict[str, float | None]:
-        return {model: 8 * size / self.samples if self.samples else None for model, size in self.bytes.items()}
+        return {
+            model: 8 * size / self.samples if self.samples else None for model, size in self.bytes.items()
+        }
 
     def collect(self) -> Iterator[Metric]:
         lengths = CounterMetricFamily(

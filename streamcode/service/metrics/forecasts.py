@@ -12,7 +12,6 @@ from streamcode.forecast.arrays import Floats
 from streamcode.forecast.base import Forecast
 from streamcode.forecast.scoreboard import Scoreboard
 from streamcode.forecast.scores import score
-from streamcode.forecast.totals import WORST_BITS, Totals
 from streamcode.service.live.alarms import ANOMALY_BITS, DRIFT_BITS, watch_drift
 from streamcode.service.live.messages import NAIVE, OURS
 from streamcode.service.live.state import ONE_SAMPLE
@@ -97,11 +96,15 @@ class Forecasts:
 
         scored = family("forecasts_scored", "Forecasts scored against their outcome.")
         # Information can be negative, and a counter must not fall.
-        gained = family("forecast_information_gained", "Bits saved over the prior, by batches that saved some.")
+        gained = family(
+            "forecast_information_gained", "Bits saved over the prior, by batches that saved some."
+        )
         lost = family("forecast_information_lost", "Bits lost against the prior, by batches that lost some.")
         crps = family("forecast_crps", "Sum of CRPS, in the series' own units.")
         intervals = family("forecast_intervals", "Scored forecasts that had intervals.")
-        covered = family("forecasts_covered", "Outcomes inside a central interval, by its percentage.", "interval")
+        covered = family(
+            "forecasts_covered", "Outcomes inside a central interval, by its percentage.", "interval"
+        )
         for entry, totals in self.totals.entries.items():
             labels = [totals.forecaster, totals.horizon]
             scored.add_metric(labels, totals.count)
@@ -121,12 +124,16 @@ class Forecasts:
         yield GaugeMetricFamily("streamcode_forecasts_waiting", "Forecasts that await an outcome.", waiting)
         yield GaugeMetricFamily("streamcode_forecast_channels", "Fields of series being forecast.", followed)
         since = ", over the whole life of this worker's partitions."
-        scored = GaugeMetricFamily("streamcode_lifetime_forecasts", "Forecasts scored" + since, labels=_LABELS)
+        scored = GaugeMetricFamily(
+            "streamcode_lifetime_forecasts", "Forecasts scored" + since, labels=_LABELS
+        )
         bits = GaugeMetricFamily("streamcode_lifetime_information", "Bits saved" + since, labels=_LABELS)
         for totals in self.totals.lifetime_board().totals():
             scored.add_metric([totals.forecaster, totals.horizon], totals.count)
             bits.add_metric([totals.forecaster, totals.horizon], totals.sums.get("information", 0))
-        events = GaugeMetricFamily("streamcode_lifetime_events", "Forecasting's counts" + since, labels=["event"])
+        events = GaugeMetricFamily(
+            "streamcode_lifetime_events", "Forecasting's counts" + since, labels=["event"]
+        )
         lifetime = self.totals.lifetime_counts()
         for name in COUNTS:
             events.add_metric([name], lifetime[name])

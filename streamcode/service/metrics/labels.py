@@ -41,7 +41,9 @@ class SeriesLabels:
     def _advance(self) -> None:
         table, rows = self._table, self._table.rows
         sizes = rows["sums"][:, CODED_BYTES] * np.where(np.isin(rows["key"], self._members), _INCUMBENCY, 1)
-        largest = np.argpartition(-sizes, MAX_LABELS)[:MAX_LABELS] if len(rows) > MAX_LABELS else range(len(rows))
+        largest = (
+            np.argpartition(-sizes, MAX_LABELS)[:MAX_LABELS] if len(rows) > MAX_LABELS else range(len(rows))
+        )
         counters, rest = {OTHER: self._counters[OTHER]}, table.total - self._scraped
         for place in largest:
             label = readable(table.entries[place].name)[:LABEL_CHARACTERS] or "(no key)"

@@ -75,7 +75,7 @@ class Monitor:
 
     def warm_up(self) -> None:
         """Compile the kernels that measuring needs."""
-        trace = Trace("float64", 0, values=np.sin(np.arange(64.0)).round(2))
+        trace = Trace(values=np.sin(np.arange(64.0)).round(2))
         CodeLengths().measure(trace, 64)
         Forecasts().measure(trace, 64)
 

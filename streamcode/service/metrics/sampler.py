@@ -22,7 +22,11 @@ class Sampler:
         waiting = sorted(self._traces.measured.items(), key=lambda each: each[1].visits.get(self, never))
         for channel, trace in waiting:
             now, (visited, counted) = time.monotonic(), trace.visits.get(self, never)
-            if now < visited + PAUSE_SECONDS or now > started + LONGEST_TURN_SECONDS or not self._budget.allows():
+            if (
+                now < visited + PAUSE_SECONDS
+                or now > started + LONGEST_TURN_SECONDS
+                or not self._budget.allows()
+            ):
                 return
             with self._budget.spending():
                 self._traces.fill(channel, trace)

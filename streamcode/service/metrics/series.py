@@ -1,6 +1,7 @@
 """Running totals for each series, in arrays, so that a commit costs no Python for a series already known."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import compress, count
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from streamcode.service.metrics.budget import Budget
 
 Integers = NDArray[np.int64]
 MAX_SERIES = 100_000
-NAMED_AT_ONCE = 2000
+NAMED_AT_ONCE = 1000
 NAME_CHARACTERS = 200
 UNKNOWN = -1
 # A series' key is never used again, so keys only rise down the table. `scraped` is `sums` at the last scrape.
@@ -108,7 +109,7 @@ class SeriesTable:
         return np.searchsorted(self.rows["key"], keys)
 
     def entry(self, key: int) -> Entry | None:
-        place = int(np.searchsorted(self.rows["key"], key))
+        place = bisect_left(self.rows["key"], key)
         return self.entries[place] if place < len(self.entries) and self.rows["key"][place] == key else None
 
     def _name(self, partition: int, report: Report, ids: Integers) -> Iterator[int]:

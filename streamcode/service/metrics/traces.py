@@ -3,133 +3,144 @@
 import random
 import time
 import zlib
+from collections import deque
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.codec.records.report import Report
+from streamcode.forecast.arrays import Floats
 from streamcode.forecast.totals import PIT_BINS
 from streamcode.service.metrics.budget import Budget
-from streamcode.service.metrics.series import Entry, Integers, Numbering, SeriesTable
+from streamcode.service.metrics.series import UNKNOWN, Entry, Integers, Numbering, SeriesTable
 
 RECENT_SAMPLES = 1 << 19
-TRACE_SAMPLES = 4096  # about what the codec sees of a series between keyframes
+RECENT_COMMITS = 256
+TRACE_SAMPLES = 4096
 MEASURED_CHANNELS = 24
 VIEWED_CHANNELS = 8
 IDLE_SECONDS = 900.0
-_FIELD_BITS = 20
-_CANDIDATES = 4
+_CANDIDATES = 4  # channels considered for measuring at a commit, and as many again for each free place
 
 
-def channel_of(key: int, field: int) -> int:
-    return key << _FIELD_BITS | field
+class Channel(NamedTuple):
+    key: int  # of its series in the table
+    field: int
+
+
+class Stretch(NamedTuple):
+    """The samples of one commit."""
+
+    numbering: Numbering
+    series: Integers
+    fields: Integers
+    times: Integers
+    values: Floats
+    run: int  # stretches of one run have nothing left out between them
+
+    def places(self, channel: Channel) -> Integers:
+        ids: Integers = self.numbering.ids[self.numbering.keys == channel.key]
+        if not len(ids):
+            return ids
+        places = np.flatnonzero(self.series == ids[0] if len(ids) == 1 else np.isin(self.series, ids))
+        return np.extract(self.fields[places] == channel.field, places)
 
 
 @dataclass
 class Trace:
     """An unbroken run of one channel's samples."""
 
-    dtype: str
-    draw: int  # a hash of the channel's name
+    dtype: str = "float64"
+    draw: int = 0  # a hash of the channel's name
     times: Integers = field(default_factory=lambda: np.empty(0, np.int64))
-    values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    values: Floats = field(default_factory=lambda: np.empty(0))
     count: int = 0  # of all the samples that it has held
-    read: int = 0  # the place among all recent samples up to which it has been filled
+    read: int = 0  # the number of the first stretch that it has not looked at
     run: int = 0
     seen: float = field(default_factory=time.monotonic)
     visits: dict[object, tuple[float, int]] = field(default_factory=dict)  # by sampler: when, and the count
-    deciles: NDArray[np.float64] = field(default_factory=lambda: np.zeros((1, PIT_BINS)))  # to tell drift
+    deciles: Floats = field(default_factory=lambda: np.zeros((1, PIT_BINS)))  # of its PIT, to tell drift
+
+    def extend(self, stretch: Stretch, places: Integers) -> None:
+        before = slice(None if self.run == stretch.run else 0)
+        self.count, self.run, self.seen = self.count + len(places), stretch.run, time.monotonic()
+        places = places[-TRACE_SAMPLES:]
+        self.times = np.concatenate((self.times[before], stretch.times[places]))[-TRACE_SAMPLES:]
+        self.values = np.concatenate((self.values[before], stretch.values[places]))[-TRACE_SAMPLES:]
 
 
 class Traces:
-    """A commit costs one copy of its samples. A trace picks out its own only when it is used."""
+    """Keeps recent commits whole. A trace picks out its own samples when it is used, or before they go."""
 
-    def __init__(self, table: SeriesTable, copying: Budget) -> None:
-        self.measured: dict[int, Trace] = {}
-        self._viewed: dict[int, Trace] = {}
-        self._table, self._copying = table, copying
-        self._channels, self._times = np.empty((2, RECENT_SAMPLES), np.int64)
-        self._values = np.empty(RECENT_SAMPLES)
-        self._first = self._size = 0  # the place of the oldest sample held, and the number held
-        self._run, self._skipped = 0, False
+    def __init__(self, table: SeriesTable, budget: Budget) -> None:
+        self.measured: dict[Channel, Trace] = {}
+        self._viewed: dict[Channel, Trace] = {}
+        self._table, self._budget = table, budget
+        self._recent: deque[Stretch] = deque()
+        self._first = self._held = self._run = 0
 
     def add(self, report: Report, numbering: Numbering) -> None:
-        if not self._copying.allows():
-            self._skipped = True
+        if not self._budget.allows():
+            self._run += 1
             return
-        with self._copying.spending():
+        with self._budget.spending():
             samples = report.samples
-            kept = slice(-RECENT_SAMPLES // 2, None)
-            series = samples.series[kept]
-            if self._skipped or len(series) < len(samples.series):
-                self._discard(self._size)
-                self._run, self._skipped = self._run + 1, False
-            elif self._size + len(series) > RECENT_SAMPLES:
-                self._discard(self._size - RECENT_SAMPLES // 2)
-            new = slice(self._size, self._size + len(series))
-            self._channels[new] = _keys_of(series, numbering) << _FIELD_BITS | samples.field[kept]
-            self._times[new], self._values[new] = samples.time[kept], samples.value[kept]
-            self._size = new.stop
-            self._draw(self._channels[new])
+            columns = samples.series, samples.field, samples.time, samples.value
+            if len(samples.value) > RECENT_SAMPLES:
+                self._run += 1
+                columns = tuple(column[-RECENT_SAMPLES // 2 :].copy() for column in columns)  # type: ignore[assignment]
+            self._recent.append(Stretch(numbering, *columns, self._run))
+            self._held += len(columns[0])
+            while self._held > RECENT_SAMPLES or len(self._recent) > RECENT_COMMITS:
+                self._discard_oldest()
+            self._draw(numbering.keys)
 
-    def view(self, key: int, field: int) -> Trace | None:
+    def view(self, channel: Channel) -> Trace | None:
         """The trace of any channel. Looking has no effect on which channels are measured."""
-        channel, entry = channel_of(key, field), self._table.entry(key)
-        if entry is None or not 0 <= field < len(entry.fields):
+        entry = self._table.entry(channel.key)
+        if entry is None or not 0 <= channel.field < len(entry.fields):
             return None
         if channel in self.measured:
             return self.fill(channel, self.measured[channel])
-        self._viewed[channel] = self._viewed.pop(channel, None) or _start(entry, field)
+        self._viewed[channel] = self._viewed.pop(channel, Trace(entry.dtype))
         if len(self._viewed) > VIEWED_CHANNELS:
             del self._viewed[next(iter(self._viewed))]
         return self.fill(channel, self._viewed[channel])
 
-    def fill(self, channel: int, trace: Trace) -> Trace:
-        start = max(trace.read - self._first, 0)
-        places = np.flatnonzero(self._channels[start : self._size] == channel)
-        trace.read = self._first + self._size
-        if len(places):
-            before = slice(None if trace.run == self._run else 0)
-            trace.count, trace.run, trace.seen = trace.count + len(places), self._run, time.monotonic()
-            places = start + places[-TRACE_SAMPLES:]
-            trace.times = np.append(trace.times[before], self._times[places])[-TRACE_SAMPLES:]
-            trace.values = np.append(trace.values[before], self._values[places])[-TRACE_SAMPLES:]
+    def fill(self, channel: Channel, trace: Trace) -> Trace:
+        for stretch in islice(self._recent, max(trace.read - self._first, 0), None):
+            if len(places := stretch.places(channel)):
+                trace.extend(stretch, places)
+        trace.read = self._first + len(self._recent)
         return trace
 
-    def _discard(self, count: int) -> None:
+    def _discard_oldest(self) -> None:
         for channel, trace in chain(self.measured.items(), self._viewed.items()):
-            self.fill(channel, trace)
-        for array in (self._channels, self._times, self._values):
-            array[: self._size - count] = array[count : self._size]
-        self._first, self._size = self._first + count, self._size - count
+            if trace.read <= self._first:
+                self.fill(channel, trace)
+        self._first, self._held = self._first + 1, self._held - len(self._recent.popleft().values)
 
-    def _draw(self, channels: Integers) -> None:
-        """Work towards measuring the live channels with the lowest hashes, which is a fair sample of them."""
+    def _draw(self, keys: Integers) -> None:
+        """Work towards measuring the live channels with the lowest hashes, which are a fair sample."""
         idle = time.monotonic() - IDLE_SECONDS
         for channel, trace in list(self.measured.items()):
             if trace.seen < idle and self.fill(channel, trace).seen < idle:
                 del self.measured[channel]
-        free = MEASURED_CHANNELS - len(self.measured)
-        places = random.sample(range(len(channels)), min(len(channels), _CANDIDATES * (1 + free)))
-        for channel in set(channels[places].tolist()) - self.measured.keys():
-            key, field = divmod(channel, 1 << _FIELD_BITS)
-            if entry := self._table.entry(key):
-                self.measured[channel] = _start(entry, field)
-                if len(self.measured) > MEASURED_CHANNELS:
-                    del self.measured[max(self.measured, key=lambda each: self.measured[each].draw)]
+        keys, free = keys[keys != UNKNOWN], MEASURED_CHANNELS - len(self.measured)
+        for _ in range(_CANDIDATES * (1 + free) if len(keys) else 0):
+            key = int(keys[random.randrange(len(keys))])
+            if (entry := self._table.entry(key)) and entry.fields:
+                self._consider(Channel(key, random.randrange(len(entry.fields))), entry)
 
-
-def _start(entry: Entry, field: int) -> Trace:
-    return Trace(entry.dtype, zlib.crc32(ascii((entry.name, entry.fields[field])).encode()))
-
-
-def _keys_of(series: Integers, numbering: Numbering) -> Integers:
-    """Indexing is several times quicker than searching, where the ids are close enough for a table."""
-    ids, keys = numbering
-    if not len(ids) or ids[-1] - ids[0] > 4 * RECENT_SAMPLES:
-        return numbering.lookup(series)
-    table = np.empty(ids[-1] - ids[0] + 1, np.int64)
-    table[ids - ids[0]] = keys
-    return table[series - ids[0]]
+    def _consider(self, channel: Channel, entry: Entry) -> None:
+        if channel in self.measured:
+            return
+        draw = zlib.crc32(ascii((entry.name, entry.fields[channel.field])).encode())
+        if len(self.measured) == MEASURED_CHANNELS:
+            highest = max(self.measured, key=lambda each: self.measured[each].draw)
+            if draw >= self.measured[highest].draw:
+                return
+            del self.measured[highest]
+        self.measured[channel] = Trace(entry.dtype, draw)

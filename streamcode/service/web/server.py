@@ -14,6 +14,7 @@ from prometheus_client.exposition import choose_encoder
 
 from streamcode.errors import OptionError
 from streamcode.service.metrics import Monitor
+from streamcode.service.metrics.traces import Channel
 from streamcode.service.web import views
 
 STATIC = Path(__file__).with_name("static")
@@ -116,7 +117,7 @@ async def trace(request: web.Request) -> web.Response:
         key, field = int(request.query["series"]), int(request.query.get("field", 0))
     except (KeyError, ValueError):
         raise web.HTTPBadRequest(text="series and field must be whole numbers\n") from None
-    return _json(views.chart(request.app[MONITOR].traces.view(key, field)))
+    return _json(views.chart(request.app[MONITOR].traces.view(Channel(key, field))))
 
 
 def _json(view: object) -> web.Response:

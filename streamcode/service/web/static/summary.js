@@ -16,7 +16,7 @@ export function showSummary(summary) {
   showSavings(summary.savings);
   showCriteria(summary.bits_per_value);
   showVitals(summary);
-  showForecasters(summary.forecasters);
+  showForecasters(summary.forecasters, summary.sampled);
   drawHistory(summary.history);
 }
 
@@ -67,14 +67,14 @@ function showVitals({ totals, samples_per_second, live_series, lag, latency }) {
     ...vitals.map(([name, figure, mood]) => node("div", mood, node("dt", "", name), node("dd", "", figure))));
 }
 
-function showForecasters(standings) {
+function showForecasters(standings, sampled) {
   // Colours follow the names' order, so that they stay put when ranks change.
   const names = [...new Set(standings.map(({ name }) => name))].sort();
   const forecasters = standings.map((standing) => ({ ...standing, colour: names.indexOf(standing.name) % COLOURS }));
   const best = Math.max(...forecasters.map(({ information }) => information));
   const rows = forecasters.map((forecaster) => forecasterRow(forecaster, best));
   byId("ranking-rows").replaceChildren(...(rows.length ? rows : [emptyRow("No forecast has been scored yet", 6)]));
-  byId("ranking-note").textContent = "ranked by the bits that a forecast saves over the prior";
+  byId("ranking-note").textContent = `by the bits that a forecast saves over the prior${sampled ? ", on a sample of the series" : ""}`;
   drawCalibration(forecasters.filter(({ horizon }) => horizon === forecasters[0].horizon));
 }
 
