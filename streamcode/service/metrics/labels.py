@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily
 
-from streamcode.service.metrics.series import CODED_BYTES, SeriesTable, readable
+from streamcode.service.metrics.series import CODED_BYTES, SeriesTable, largest, readable
 
 MAX_LABELS = 20
 LABEL_CHARACTERS = 80
@@ -41,15 +41,13 @@ class SeriesLabels:
     def _advance(self) -> None:
         table, rows = self._table, self._table.rows
         sizes = rows["sums"][:, CODED_BYTES] * np.where(np.isin(rows["key"], self._members), _INCUMBENCY, 1)
-        largest = (
-            np.argpartition(-sizes, MAX_LABELS)[:MAX_LABELS] if len(rows) > MAX_LABELS else range(len(rows))
-        )
+        members = largest(sizes, MAX_LABELS)
         counters, rest = {OTHER: self._counters[OTHER]}, table.total - self._scraped
-        for place in largest:
+        for place in members:
             label = readable(table.entries[place].name)[:LABEL_CHARACTERS] or "(no key)"
             added = rows["sums"][place] - rows["scraped"][place]
             counters[label] = counters.get(label, self._counters.get(label, 0)) + added
             rest = rest - added
         counters[OTHER] = counters[OTHER] + np.maximum(rest, 0)
-        self._counters, self._members, self._scraped = counters, rows["key"][largest], table.total.copy()
+        self._counters, self._members, self._scraped = counters, rows["key"][members], table.total.copy()
         rows["scraped"] = rows["sums"]

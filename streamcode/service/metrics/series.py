@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import compress, count
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ from streamcode.service.metrics.budget import Budget
 Integers = NDArray[np.int64]
 MAX_SERIES = 100_000
 NAMED_AT_ONCE = 1000
-NAME_CHARACTERS = 200
+NAME_CHARACTERS = 200  # that are shown
+KEPT_CHARACTERS = 1000  # that tell series apart
 UNKNOWN = -1
 # A series' key is never used again, so keys only rise down the table. `scraped` is `sums` at the last scrape.
 ROW = np.dtype([("key", np.int64), ("seen", np.float64), ("sums", np.float64, 3), ("scraped", np.float64, 3)])
@@ -32,29 +33,39 @@ class Entry(NamedTuple):
 
 
 class Numbering(NamedTuple):
-    """From one encoder's ids, in rising order, to the table's keys."""
+    """The table's key for each of the encoder's ids in one commit."""
 
     ids: Integers
     keys: Integers
 
+
+class Index(NamedTuple):
+    """From one encoder's ids, in rising order, to places in the table."""
+
+    ids: Integers = np.empty(0, np.int64)
+    places: Integers = np.empty(0, np.int64)
+
     def lookup(self, ids: Integers) -> Integers:
         if not len(self.ids):
             return np.full(len(ids), UNKNOWN)
-        places = np.minimum(np.searchsorted(self.ids, ids), len(self.ids) - 1)
-        return np.where(self.ids[places] == ids, self.keys[places], UNKNOWN)
+        near = np.searchsorted(self.ids[:-1], ids)
+        return np.where(self.ids[near] == ids, self.places[near], UNKNOWN)
 
-    def extended(self, ids: Integers, keys: Integers) -> "Numbering":
+    def extended(self, ids: Integers, places: Integers) -> "Index":
         every = np.append(self.ids, ids)
         order = np.argsort(every, kind="stable")
-        return Numbering(every[order], np.append(self.keys, keys)[order])
-
-
-NO_NUMBERS = Numbering(np.empty(0, np.int64), np.empty(0, np.int64))
+        return Index(every[order], np.append(self.places, places)[order])
 
 
 def readable(text: str) -> str:
     """A name of bounded length that UTF-8 can hold, whatever bytes it came from."""
     return text[:NAME_CHARACTERS].encode(errors="backslashreplace").decode()
+
+
+def largest(sizes: NDArray[np.float64], most: int) -> Integers:
+    """The places of the `most` largest sizes, largest first."""
+    places = np.argpartition(-sizes, most)[:most] if len(sizes) > most else np.arange(len(sizes))
+    return places[np.argsort(-sizes[places], kind="stable")]
 
 
 class SeriesTable:
@@ -65,9 +76,9 @@ class SeriesTable:
         self.total = np.zeros(3)  # of every series, named here or not
         self._rows = np.zeros(64, ROW)
         self._naming = naming
-        self._keys: dict[Entry, int] = {}
+        self._places: dict[Entry, int] = {}
         self._new_keys = count()
-        self._numberings: dict[int, Numbering] = {}
+        self._indexes: dict[int, Index] = {}
         self._fields: dict[tuple[str, ...], tuple[str, ...]] = {}  # most series share theirs with others
 
     @property
@@ -75,38 +86,34 @@ class SeriesTable:
         return self._rows[: len(self.entries)]
 
     def add(self, partition: int, report: Report) -> Numbering:
-        """Count a commit, and return the keys of its series. Those with no time to be named have none."""
+        """Count a commit. New series are named as time allows, largest first, and counted from then on."""
         added = report.by_series
-        ids = np.asarray(added.series, np.int64)
-        sums = np.column_stack([added.samples, added.raw_bytes, added.coded_bytes])
-        self.total += sums.sum(axis=0)
-        if len(self.entries) >= MAX_SERIES:
-            self._keep(self.rows["seen"].argsort().argsort() >= MAX_SERIES // 4)
-        numbering = self._numberings.get(partition, NO_NUMBERS)
-        if report.keyframes or len(numbering.ids) > 2 * MAX_SERIES:
-            numbering = NO_NUMBERS
-        keys = numbering.lookup(ids)
-        new = np.flatnonzero(keys == UNKNOWN)
+        columns = added.samples, added.raw_bytes, added.coded_bytes
+        self.total += [column.sum() for column in columns]
+        if len(self.entries) > MAX_SERIES:
+            self._make_room()
+        index = self._indexes.get(partition, Index())
+        if report.keyframes or len(index.ids) > 2 * MAX_SERIES:
+            index = Index()
+        places = index.lookup(added.series)
+        new = np.flatnonzero(places == UNKNOWN)
         if len(new) and self._naming.allows():
             with self._naming.spending():
-                new = new[np.argsort(-sums[new, CODED_BYTES], kind="stable")[:NAMED_AT_ONCE]]
-                keys[new] = list(self._name(partition, report, ids[new]))
-                numbering = numbering.extended(ids[new], keys[new])
-        self._numberings[partition] = numbering
+                new = new[np.sort(largest(added.coded_bytes[new], NAMED_AT_ONCE))]
+                places[new] = list(self._name(partition, report, added.series[new]))
+                index = index.extended(added.series[new], places[new])
+        self._indexes[partition] = index
 
-        named = np.flatnonzero(keys != UNKNOWN)
-        places = self.places(keys[named])
-        for column in range(3):
-            np.add.at(self._rows["sums"][:, column], places, sums[named, column])
+        named = np.flatnonzero(places != UNKNOWN)
+        places = places[named]
+        for sums, column in zip(self._rows["sums"].T, columns, strict=True):
+            np.add.at(sums, places, column[named].astype(np.float64))
         self._rows["seen"][places] = time.monotonic()
-        return Numbering(ids, keys)
+        return Numbering(added.series[named], self._rows["key"][places])
 
     def release(self, partition: int) -> None:
         """Forget an encoder's ids. The series stay, to carry on if their partition comes back."""
-        self._numberings.pop(partition, None)
-
-    def places(self, keys: Integers) -> Integers:
-        return np.searchsorted(self.rows["key"], keys)
+        self._indexes.pop(partition, None)
 
     def entry(self, key: int) -> Entry | None:
         place = bisect_left(self.rows["key"], key)
@@ -117,19 +124,22 @@ class SeriesTable:
             if series.fields not in self._fields:
                 self._fields[series.fields] = tuple(map(readable, series.fields))
             dtype = series.pcm.dtype if series.pcm else "float64"
-            entry = Entry(partition, series.name, self._fields[series.fields], dtype)
-            if entry not in self._keys:
-                if len(self.entries) == len(self._rows):
-                    self._rows = np.append(self._rows, np.zeros(len(self._rows), ROW))
-                self._keys[entry] = self._rows["key"][len(self.entries)] = next(self._new_keys)
+            entry = Entry(partition, series.name[:KEPT_CHARACTERS], self._fields[series.fields], dtype)
+            place = self._places.setdefault(entry, len(self.entries))
+            if place == len(self.entries):
+                if place == len(self._rows):
+                    self._rows = np.concatenate((self._rows, np.zeros(place, ROW)))
+                self._rows["key"][place] = next(self._new_keys)
                 self.entries.append(entry)
-            yield self._keys[entry]
+            yield place
 
-    def _keep(self, wanted: NDArray[np.bool_]) -> None:
-        self._rows = self.rows[wanted]
-        self.entries = list(compress(self.entries, wanted))
-        self._keys = dict(zip(self.entries, self._rows["key"].tolist(), strict=True))
+    def _make_room(self) -> None:
+        kept = np.sort(largest(self.rows["seen"], MAX_SERIES * 3 // 4))
+        moved = np.full(len(self.entries), UNKNOWN)
+        moved[kept] = np.arange(len(kept))
+        self._rows, self.entries = self._rows[kept], [self.entries[place] for place in kept.tolist()]
+        self._places = dict(zip(self.entries, count()))
         self._fields.clear()
-        for partition, (ids, keys) in self._numberings.items():
-            kept = np.isin(keys, self._rows["key"])
-            self._numberings[partition] = Numbering(ids[kept], keys[kept])
+        for partition, (ids, places) in self._indexes.items():
+            staying = moved[places] != UNKNOWN
+            self._indexes[partition] = Index(ids[staying], moved[places[staying]])

@@ -14,7 +14,7 @@ from streamcode.codec.records.report import Report
 from streamcode.forecast.arrays import Floats
 from streamcode.forecast.totals import PIT_BINS
 from streamcode.service.metrics.budget import Budget
-from streamcode.service.metrics.series import UNKNOWN, Entry, Integers, Numbering, SeriesTable
+from streamcode.service.metrics.series import Entry, Integers, Numbering, SeriesTable
 
 RECENT_SAMPLES = 1 << 19
 RECENT_COMMITS = 256
@@ -128,7 +128,7 @@ class Traces:
         for channel, trace in list(self.measured.items()):
             if trace.seen < idle and self.fill(channel, trace).seen < idle:
                 del self.measured[channel]
-        keys, free = keys[keys != UNKNOWN], MEASURED_CHANNELS - len(self.measured)
+        free = MEASURED_CHANNELS - len(self.measured)
         for _ in range(_CANDIDATES * (1 + free) if len(keys) else 0):
             key = int(keys[random.randrange(len(keys))])
             if (entry := self._table.entry(key)) and entry.fields:

@@ -8,7 +8,7 @@ import numpy as np
 from streamcode.service.live.alarms import ANOMALY_BITS
 from streamcode.service.metrics import Monitor
 from streamcode.service.metrics.forecasts import Forecasts, foresee, ordinary
-from streamcode.service.metrics.series import CODED_BYTES, Entry, SeriesTable, readable
+from streamcode.service.metrics.series import CODED_BYTES, Entry, Integers, SeriesTable, largest, readable
 from streamcode.service.metrics.traces import Trace
 
 View = dict[str, Any]
@@ -94,12 +94,10 @@ class Finder:
     def find(self, search: str) -> View:
         rows = self._table.rows
         places = self._search(search.casefold().split()) if search.strip() else np.arange(len(rows))
-        sizes = -rows["sums"][places, CODED_BYTES]
-        largest = np.argpartition(sizes, TABLE_ROWS)[:TABLE_ROWS] if len(sizes) > TABLE_ROWS else slice(None)
-        shown = places[largest][np.argsort(sizes[largest], kind="stable")]
+        shown = places[largest(rows["sums"][places, CODED_BYTES], TABLE_ROWS)]
         return {"series": list(map(self._row, shown.tolist())), "matches": len(places), "total": len(rows)}
 
-    def _search(self, words: list[str]) -> Any:
+    def _search(self, words: list[str]) -> Integers:
         keys = self._table.rows["key"]
         if words != self._words:
             self._words, self._found, self._searched = words, self._found[:0], -1
