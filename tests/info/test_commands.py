@@ -51,6 +51,7 @@ def test_chosen_lags_come_as_a_forecast_command(run, random):
     assert (
         found["forecast"] == "streamcode forecast t.csv --column 'tank level' --lag valve@3 '--delimiter=;'"
     )
+    assert "tank level" in run(table, found["forecast"].removeprefix("streamcode "), sep=";")
 
 
 def test_threshold_sets_the_criteria_side_by_side(run, grid):
