@@ -8,12 +8,13 @@ import hashlib
 import logging
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = Any  # a numba record: one element of a structured array, passed by reference
@@ -57,7 +58,16 @@ def _cached(function: Function, **options: bool) -> Function:
         compiled.enable_caching()
         # numba stamps the cache with the kernel's own file alone, and would miss edits to its callees.
         compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+        if not options.get("_nrt", True):
+            compiled._cache.load_overload = partial(_load_bare, compiled._cache)
     return cast(Function, compiled)
+
+
+def _load_bare(store: Any, signature: Any, context: Any) -> Any:
+    """Load a cached kernel without first importing all that numba can compile, which takes most of a second."""
+    rtsys.initialize(context)
+    with store._guard_against_spurious_io_errors():
+        return store._load_overload(signature, context)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The `streamcode` command: finds the subcommand, and turns errors into one line."""
 
+import gc
 import logging
 import sys
 from importlib import import_module
@@ -29,7 +30,7 @@ def _about() -> None:
 
 
 def application() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_about)
     for name in COMMANDS:
         app.command(name)(getattr(import_module(f"streamcode.cli.{name}"), name))
@@ -37,6 +38,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing numba makes many objects and little garbage
     log = logging.getLogger("streamcode")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -44,3 +46,5 @@ def main() -> None:
         application()(prog_name="streamcode")
     except (StreamcodeError, OSError) as error:
         sys.exit(f"streamcode: {error}")
+    finally:
+        gc.freeze()  # spares a collection at exit

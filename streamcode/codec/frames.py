@@ -23,6 +23,7 @@ class Payload(IntEnum):
     SAMPLES = 0
     RECORDS = 1
     LINES = 2
+    PROSE = 3
 
 
 class Key(NamedTuple):

@@ -21,7 +21,7 @@ from streamcode.codec.grid import (
     unwrapped,
     wrapped,
 )
-from streamcode.codec.policy import may_review, review, sets_aside
+from streamcode.codec.policy import FAR, may_review, review, sets_aside
 from streamcode.codec.rangecoder import TOTAL, Data, code_bits, code_uniform
 from streamcode.codec.survey import last_place, ordinary
 from streamcode.jit import State, inline, outline
@@ -90,7 +90,7 @@ def code_fresh(
     """Code a sample. Return it, the probability of its cell (0 after an escape), and the cell's size."""
     escapes = channel.escapes
     place, grid = place_of(channel), channel.grid
-    chance = int(probability(escapes.chances, _ESCAPE, True) * TOTAL)
+    chance = int(probability(escapes.chances, _ESCAPE, True) * (TOTAL * 63 / 64))
     span = span_of(place.fraction, channel.spread * place.density, chance)
     without = NO_CELL
     if channel.repeats.flagged and not (escapes.was_aside or grid.digits or grid.corrected):
@@ -99,15 +99,10 @@ def code_fresh(
     if not coder.decoding and channel.started and not channel.policy.pending:
         cell, part = _cell(channel, place, bits)
         correction = ordered(bits) - ordered(_sample(channel, place, cell, part))
-        if (
-            not reaches(span, cell)
-            or cell == without
-            or (correction and not _corrects(channel, correction))
-            or (
-                abs(cell) * span.slope > 16 << span.shift
-                and sets_aside(channel, bits, _distance(channel, place, cell))
-            )
-        ):
+        fits = reaches(span, cell) and cell != without and (correction == 0 or _corrects(channel, correction))
+        if fits and abs(cell >> span.shift) > FAR * max(span.width, 1):
+            fits = not (sets_aside(channel, bits, _distance(channel, place, cell)) or channel.policy.pending)
+        if not fits:
             cell = NO_CELL
     likelihood = 0.0
     if channel.started:

@@ -13,7 +13,7 @@ from streamcode.codec.keys import value_at
 from streamcode.codec.survey import ordinary, survey_floats, survey_integers
 from streamcode.jit import State, inline, outline
 
-_LONGEST_WAIT = 2048
+FAR = 16  # widths from the centre
 
 
 @inline
@@ -60,10 +60,11 @@ def review(channel: State) -> None:
     policy.pending = False
     for index in range(FIELDS):
         policy.pending |= wanted.fields[index] != channel.grid.fields[index]
+    longest = 256 if grid.digits > 15 else 1024  # the finest grids have the most to gain
     waited = policy.seen - policy.reviewed
     policy.reviewed = policy.seen
     policy.due = policy.seen + (
-        min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, _LONGEST_WAIT)
+        min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, longest)
     )
 
 
@@ -80,8 +81,10 @@ def sets_aside(channel: State, bits: int, distance: float) -> bool:
     policy = channel.policy
     if channel.kind != INTEGER and not ordinary(bits):
         return True
-    if channel.width.seen < 8 or distance < 16:
+    if channel.width.seen < 3 or distance < FAR:
         return False
+    if channel.kind == INTEGER and not channel.grid.wrap and may_review(channel):
+        review(channel)  # it may have wrapped around
     if policy.foresees:
         upcoming = widen(policy.upcoming, channel.kind) if channel.kind > FLOAT64 else policy.upcoming
         last = value_at(channel, channel.last)
@@ -91,4 +94,4 @@ def sets_aside(channel: State, bits: int, distance: float) -> bool:
     known = False
     for aside in channel.escapes.asides:
         known |= aside == bits and bits != 0
-    return (known or distance > 1e4) and not channel.escapes.was_aside
+    return (known or distance > 300) and not channel.escapes.was_aside

@@ -91,8 +91,8 @@ def finish(coder: State, data: Data) -> int:
 
 @inline
 def spent(coder: State) -> float:
-    """Bits coded so far, plus a constant."""
-    return float(8 * coder.at - log2(float(coder.range)))
+    """Bits coded so far, plus a constant. It is in 256ths, so that differences are the same in both directions."""
+    return float(2048 * coder.at - int(256 * log2(float(coder.range)))) / 256
 
 
 @outline

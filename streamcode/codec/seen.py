@@ -4,7 +4,8 @@ import numpy as np
 
 from streamcode.codec.adaptive import code_bit, learn_bit, probability
 from streamcode.codec.channel_state import NOVELTY_CONTEXTS
-from streamcode.codec.keys import position_of
+from streamcode.codec.keys import position_of, sample_of
+from streamcode.codec.policy import FAR, sets_aside
 from streamcode.codec.rangecoder import Data, narrow, spent, target
 from streamcode.jit import State, inline, outline
 from streamcode.model.prior import LANES, expose, find, insert, rank, tally, weigh
@@ -31,7 +32,9 @@ def code_known(
     if given[1]:
         position = position_of(channel, given[0])
         novelty.place = rank(prior, pool, position)
-        index = find(prior, pool, novelty.place, position, given[0])
+        distance = abs(position - centre) / max(channel.spread, channel.unit)
+        if distance < FAR or not sets_aside(channel, sample_of(channel, given[0]), distance):
+            index = find(prior, pool, novelty.place, position, given[0])
     _open_window(coder, pool, channel, centre)
     novelty.chance = probability(novelty.chances, novelty.context, True)
     novelty.flagged = novelty.weight > 0 and novelty.merit > 0
@@ -59,7 +62,7 @@ def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> Non
             novelty.pressure = 0
         stop = first + length
     weight, rarity = weigh(prior, pool, (first, stop), centre, width, (repeats.flagged, repeats.key), coder)
-    novelty.first, novelty.stop, novelty.weight = first, stop, weight if 1e-30 < weight < 1e30 else 0.0
+    novelty.first, novelty.stop, novelty.weight = first, stop, weight if 1e-20 < weight < 1e20 else 0.0
     novelty.context = (
         2 * min(max(-exponent(rarity * rarity * 0.75) - 1, 0), NOVELTY_CONTEXTS // 2 - 1) + novelty.was_new
     )
@@ -68,7 +71,7 @@ def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> Non
 @inline
 def _code_index(coder: State, data: Data, novelty: State, index: int) -> int:
     length, decoding = novelty.stop - novelty.first, coder.decoding
-    scale, unit = ((1 << _TOTAL_BITS) - 4096) / novelty.weight, coder.range >> np.uint64(_TOTAL_BITS)
+    scale, unit = ((1 << _TOTAL_BITS) - 16384) / novelty.weight, coder.range >> np.uint64(_TOTAL_BITS)
     share, first, at = target(coder, unit) if decoding else 0, 0, 0
     while True:
         shares = convert(load(coder.weights, at, LANES) * scale, np.int32) + 1

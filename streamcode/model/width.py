@@ -15,7 +15,7 @@ from streamcode.vectors import load, maximum, minimum, pushed, splat, store, tot
 
 ERRORS, VALUES, CONSTANT = range(3)
 TINY = 1e-110
-_NEIGHBOUR, _STEP, _VALUE = 5, 6, 7
+_CEILING, _NEIGHBOUR, _STEP, _VALUE = 2, 5, 6, 7
 _RATES = np.array([1 / 2, 1 / 6, 1 / 20, 1 / 80, 1 / 1024, 1, 1 / 2, 1])
 _FIRST = np.array(
     [[0.06, 0.2, 0.36, 0.2, 0.06, 0.04, 0.06, 0.02], [0.2, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.5]]
@@ -55,8 +55,9 @@ def predict_width(width: State, neighbour: float) -> float:
     means = load(width.means, 0, 8)
     if width.kind == ERRORS:
         means = with_lane(means, _NEIGHBOUR, neighbour)
-    # A mean far above its norm has only just begun to move, and says little.
-    terms = minimum(means * load(width.scales, 0, 8), width.long * 256) * load(width.coefficients, 0, 8)
+    # Slow means remember a far larger scale for too long, and one that has just begun to move says little.
+    ceiling = 256 * (width.means[_CEILING] if width.kind == ERRORS else width.long)
+    terms = minimum(means * load(width.scales, 0, 8), ceiling) * load(width.coefficients, 0, 8)
     store(width.terms, 0, terms)
     return float(total(terms) + TINY)
 
