@@ -30,7 +30,9 @@ def _about() -> None:
 
 
 def application() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     app.callback()(_about)
     for name in COMMANDS:
         app.command(name)(getattr(import_module(f"streamcode.cli.{name}"), name))

@@ -1,6 +1,5 @@
 """Turns frames, or a stream of their bytes, back into rows."""
 
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -30,7 +29,7 @@ class Decoder:
         self._on_error = on_error
         self._sequence, self._splitter = Sequence(), Splitter()
         self._coder: PayloadCoder | None = None
-        self._ready: deque[Any] = deque()
+        self._ready: list[Any] = []
 
     @property
     def row(self) -> int:
@@ -78,7 +77,7 @@ class Decoder:
 
     def close(self) -> list[Any]:
         """Say that the stream is over, which is an error unless its end marker came. Return any rows left."""
-        self._ready.extend(self._drain(final=True))
+        self._ready = self._drain(final=True)
         if not self.ended and not self._sequence.reported:
             self._report(self._sequence.cut())
         return self._drain(final=True)
@@ -99,7 +98,7 @@ class Decoder:
                 self._ready.append(self._join(pieces))
             if problem:
                 self._report(problem)
-        ready, self._ready = list(self._ready), deque()
+        ready, self._ready = self._ready, []
         return ready
 
     def _report(self, error: StreamError) -> None:

@@ -63,9 +63,7 @@ def review(channel: State) -> None:
     longest = 256 if grid.digits > 15 else 1024  # the finest grids have the most to gain
     waited = policy.seen - policy.reviewed
     policy.reviewed = policy.seen
-    policy.due = policy.seen + (
-        min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, longest)
-    )
+    policy.due = policy.seen + (min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, longest))
 
 
 @inline

@@ -59,12 +59,12 @@ class Splitter:
         if size := measure(self._buffer):
             return parse(self._buffer[:size])
         # A damaged length must not stall a live stream: a later keyframe shows it up.
-        later = self._buffer.find(self._signature or SYNC, max(self._searched, 1))
-        if later >= 0 and (self._signature or final):
+        signature = self._signature or self._buffer[:_SIGNATURE_BYTES]
+        if self._buffer.find(signature, max(self._searched, 1)) >= 0 and len(signature) == _SIGNATURE_BYTES:
             raise DamagedError("a frame is damaged: its length runs into the next keyframe")
         if final:
             raise TruncatedError("the stream ends inside a frame")
-        self._searched = later if later >= 0 else len(self._buffer) - _SIGNATURE_BYTES
+        self._searched = len(self._buffer) - _SIGNATURE_BYTES
         return None
 
     def _seek(self) -> bool:

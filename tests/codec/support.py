@@ -26,7 +26,9 @@ def bits(data, **options):
 
 def noise(rows, seed=0):
     """About normal, from integer steps alone, so that every machine and numpy make the same numbers."""
-    state = (np.arange(4 * rows, dtype=np.uint64) + np.uint64(seed * 2**32 + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    state = (np.arange(4 * rows, dtype=np.uint64) + np.uint64(seed * 2**32 + 1)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
     for shift in (30, 27):
         state = (state ^ state >> np.uint64(shift)) * np.uint64(0xBF58476D1CE4E5B9)
     return ((state >> np.uint64(44)).reshape(rows, 4).sum(1) / 2**20 - 2) * 1.75

@@ -13,7 +13,9 @@ NUMBERS = hnp.integer_dtypes() | hnp.unsigned_integer_dtypes() | hnp.floating_dt
 
 
 @settings(max_examples=300)
-@given(hnp.arrays(NUMBERS, st.integers(1, 100)), st.floats(0, 1e30) | st.sampled_from([0.1, 0.5, 1, 3, 1e308]))
+@given(
+    hnp.arrays(NUMBERS, st.integers(1, 100)), st.floats(0, 1e30) | st.sampled_from([0.1, 0.5, 1, 3, 1e308])
+)
 def test_no_value_is_further_off_than_the_bound(values, bound):
     restored = sc.decompress(sc.compress(values, max_error=bound))
     finite = np.isfinite(values)
@@ -42,7 +44,12 @@ def test_a_bound_finer_than_the_data_costs_nothing():
 
 
 def test_bounds_by_column_leave_the_rest_exact():
-    table = {"t": np.arange(500).astype("M8[s]"), "s": np.array(["a"] * 500), "x": noise(500), "y": noise(500, 1)}
+    table = {
+        "t": np.arange(500).astype("M8[s]"),
+        "s": np.array(["a"] * 500),
+        "x": noise(500),
+        "y": noise(500, 1),
+    }
     for bound, exact in ((0.25, "ts"), ({"x": 0.25}, "tsy")):
         restored = sc.Decoder().decode(sc.Encoder(max_error=bound).encode(table))
         assert 0.2 < np.abs(restored["x"] - table["x"]).max() <= 0.25

@@ -68,7 +68,12 @@ def restless(seed):
 def test_columns_that_keep_changing_come_back(seed):
     with np.errstate(all="ignore"):
         column = restless(seed)
-        table = {"f8": column, "f4": column.astype("f4"), "f2": column.astype("f2"), "i8": column.astype("i8")}
+        table = {
+            "f8": column,
+            "f4": column.astype("f4"),
+            "f2": column.astype("f2"),
+            "i8": column.astype("i8"),
+        }
     size(table, level=LEVELS[1 + seed % 2])
     encoder, decoder = sc.Encoder(), sc.Decoder()
     for start in range(0, len(column), 1 + seed * 3):
@@ -145,7 +150,14 @@ def test_blocks_do_not_depend_on_threads_and_give_ranges(rows, monkeypatch):
     for data in (walk(2 * rows).reshape(rows, 2), {"x": walk(rows) / 10, "s": np.arange(rows).astype(">U4")}):
         blob = sc.compress(data, threads=1)
         assert blob == sc.compress(data, threads=3)
-        for part in (slice(None), slice(5, 10), slice(990, 2500), slice(-3, None), slice(7, 2), slice(9000, None)):
+        for part in (
+            slice(None),
+            slice(5, 10),
+            slice(990, 2500),
+            slice(-3, None),
+            slice(7, 2),
+            slice(9000, None),
+        ):
             wanted = {n: c[part] for n, c in data.items()} if isinstance(data, dict) else data[part]
             assert exactly(sc.decompress(blob, part, threads=2)) == exactly(wanted)
 
@@ -181,7 +193,14 @@ def test_unsupported_data_is_refused_by_name(data, cause):
 
 @pytest.mark.parametrize(
     "options",
-    [{"level": "best"}, {"criterion": "x"}, {"max_error": -1}, {"max_error": np.nan}, {"threads": 0}, {"metadata": {"a": 1j}}],
+    [
+        {"level": "best"},
+        {"criterion": "x"},
+        {"max_error": -1},
+        {"max_error": np.nan},
+        {"threads": 0},
+        {"metadata": {"a": 1j}},
+    ],
 )
 def test_senseless_options_are_refused_by_name(options):
     with pytest.raises(sc.OptionError, match=next(iter(options))):

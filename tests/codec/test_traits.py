@@ -88,7 +88,9 @@ def test_repeats_are_nearly_free():
 def test_times_cost_only_their_jitter():
     steady = np.datetime64("2026-01-01", "ns") + np.arange(ROWS) * np.timedelta64(1, "s")
     assert size(steady) < 80
-    steps = np.random.default_rng(0).choice([60, 59, 61, 0, 3600, -120], ROWS, p=[0.8, 0.08, 0.08, 0.02, 0.01, 0.01])
+    steps = np.random.default_rng(0).choice(
+        [60, 59, 61, 0, 3600, -120], ROWS, p=[0.8, 0.08, 0.08, 0.02, 0.01, 0.01]
+    )
     shares = np.unique(steps, return_counts=True)[1] / ROWS
     assert bits(np.cumsum(steps).astype("M8[s]").astype("M8[ms]")) < -(shares * np.log2(shares)).sum() + 0.2
 
