@@ -16,7 +16,7 @@ from streamcode.service.live.state import Step, Track
 
 KEPT = 2 * PRIOR_SAMPLES  # samples, so that a forecast may be issued a while before it is read
 SLACK = 64  # samples are dropped at least this many at a time
-_MOST_SETTLED, _MOST_WINDOWS, _MOST_POINT_FORECASTERS, _MOST_ERRORS = 512, 8, 256, 64
+_MOST_SETTLED, _MOST_WINDOWS, _MOST_POINT_FORECASTERS, _MOST_ERRORS = 128, 8, 256, 64
 
 
 class Match(NamedTuple):
