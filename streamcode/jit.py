@@ -64,7 +64,7 @@ def _cached(function: Function, **options: bool) -> Function:
 
 
 def _load_bare(store: Any, signature: Any, context: Any) -> Any:
-    """Load a cached kernel without first importing all that numba can compile, which takes most of a second."""
+    """Load a cached kernel without importing all that numba can compile, which takes most of a second."""
     rtsys.initialize(context)
     with store._guard_against_spurious_io_errors():
         return store._load_overload(signature, context)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
+from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
@@ -45,6 +46,19 @@ def viewer(kind: np.dtype[np.void]) -> Any:
         return viewed(pool, types.intp), emit
 
     return primitive(view)
+
+
+@primitive
+def make_room(_: Any, array: Any, at: Any, length: Any) -> Typed:
+    """Move `length` elements, from `at` on, up by one."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address(context, builder, array, values[0], builder.add(values[1], values[2]), 1)
+        start = address(context, builder, array, values[0], values[1], 1)
+        after = builder.gep(start, [values[1].type(1)])
+        cgutils.raw_memmove(builder, after, start, values[2], array.dtype.bitwidth // 8)
+
+    return types.none(array, types.intp, types.intp), emit
 
 
 def _recaster(element: Any) -> Any:

@@ -67,7 +67,9 @@ def _code_change(
     if index >= 0:
         key, keyed = words(pool)[np.uint64(prior.keys + index)], True
         bits, position, unit = sample_of(channel, key), pool[np.uint64(prior.positions + index)], channel.unit
-        likelihood = _observe_hill(channel, position - centre, unit)
+        # While the prior is far ahead, one sample in four is enough to compare it with the hill.
+        compared = novelty.merit < 64 or channel.width.turn & 3 == 0
+        likelihood = _observe_hill(channel, position - centre, unit) if compared else -1.0
         channel.escapes.was_aside = False
     else:
         bits, likelihood, unit = code_fresh(coder, data, channel, centre, bits)

@@ -74,6 +74,7 @@ POLICY = record(
     seen=np.int64,
     reviewed=np.int64,
     due=np.int64,
+    patience=np.int64,  # samples that must pass after a review before a misfit may bring another
     rises=np.int32,
     falls=np.int32,
     foresees=np.bool_,

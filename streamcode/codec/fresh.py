@@ -23,7 +23,7 @@ from streamcode.codec.grid import (
 )
 from streamcode.codec.policy import FAR, may_review, review, sets_aside
 from streamcode.codec.rangecoder import TOTAL, Data, code_bits, code_uniform
-from streamcode.codec.survey import last_place, ordinary
+from streamcode.codec.survey import ordinary
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length, clamp, nearest
 
@@ -115,8 +115,8 @@ def code_fresh(
     if channel.kind != INTEGER:
         part = _code_part(coder, data, channel, place.base + cell, part)
         if grid.corrected:
-            correction = code_number(coder, data, escapes.corrections, correction >> last_place(grid))
-            correction <<= last_place(grid)
+            correction = code_number(coder, data, escapes.corrections, correction >> grid.corrected - 1)
+            correction <<= grid.corrected - 1
     if coder.decoding:
         bits = ordered(ordered(_sample(channel, place, cell, part)) + correction)
     return bits, likelihood, place.unit
@@ -131,8 +131,8 @@ def _distance(channel: State, place: Place, cell: int) -> float:
 @inline
 def _corrects(channel: State, correction: int) -> bool:
     grid = channel.grid
-    places = correction >> last_place(grid)
-    return bool(grid.corrected) and places << last_place(grid) == correction and -(1 << 16) < places < 1 << 16
+    shift = max(grid.corrected - 1, 0)
+    return bool(grid.corrected and correction >> shift << shift == correction and abs(correction >> shift) < 1 << 16)
 
 
 @inline
@@ -190,7 +190,7 @@ def _code_grid(coder: State, data: Data, channel: State) -> None:
             wanted = 1 - channel.grid.fields[index] if MOST[index] == 1 else _code_field(coder, data, wanted)
             channel.grid.fields[index] = min(max(wanted, LEAST[index]), MOST[index])
     channel.policy.pending = False
-    if channel.grid.stepping != was_stepping or (was_stepping and channel.kind != INTEGER):
+    if was_stepping or channel.grid.stepping:
         channel.prior.size, channel.novelty.weight, channel.novelty.place = 0, 0.0, -1
 
 

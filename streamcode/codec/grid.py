@@ -41,12 +41,12 @@ class Grid(NamedTuple):
     gain: int  # the bits of a float64; 0 stands for 1.0
     dress: int
     places: int
-    corrected: int  # 1: each new value is followed by its distance from the grid, in the last place
+    corrected: int  # n: each new value is followed by its distance from the grid, in 2**(n - 1) last places
 
 
 FIELDS = len(Grid._fields)
 LEAST = np.array(Grid(0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0))
-MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 1))
+MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 43))
 
 
 # A grid in a channel's state, to be read by name or, as `fields`, by number.

@@ -63,6 +63,7 @@ def review(channel: State) -> None:
     longest = 256 if grid.digits > 15 else 1024  # the finest grids have the most to gain
     waited = policy.seen - policy.reviewed
     policy.reviewed = policy.seen
+    policy.patience = 0 if policy.seen < RECENT else 4 if policy.pending else min(2 * policy.patience + 4, 64)
     policy.due = policy.seen + (min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, longest))
 
 
@@ -70,7 +71,7 @@ def review(channel: State) -> None:
 def may_review(channel: State) -> bool:
     """Whether a misfit may bring a review forward. Reviews are slow, and some data never fits."""
     policy = channel.policy
-    return bool(policy.seen - policy.reviewed >= (0 if policy.seen < RECENT else 4))
+    return bool(policy.seen - policy.reviewed >= policy.patience)
 
 
 @outline

@@ -91,7 +91,7 @@ def finish(coder: State, data: Data) -> int:
 
 @inline
 def spent(coder: State) -> float:
-    """Bits coded so far, plus a constant. It is in 256ths, so that differences are the same in both directions."""
+    """Bits coded so far, plus a constant: in 256ths, so that both directions see the same differences."""
     return float(2048 * coder.at - int(256 * log2(float(coder.range)))) / 256
 
 

@@ -9,11 +9,11 @@ from streamcode.codec.policy import FAR, sets_aside
 from streamcode.codec.rangecoder import Data, narrow, spent, target
 from streamcode.jit import State, inline, outline
 from streamcode.model.prior import LANES, expose, find, insert, rank, tally, weigh
-from streamcode.scalars import exponent, log2
+from streamcode.scalars import clamp, exponent, log2
 from streamcode.state import Pool
 from streamcode.vectors import convert, count, lane, load, running_total, total
 
-_REACH = 6.0  # the window follows the values within this many widths over the sharpness,
+_REACH = 5.0  # the window follows the values within this many widths over the sharpness,
 _MOST = 256  # but no more than this many on either side
 _TOTAL_BITS = 30
 _TRIAL = 256
@@ -91,9 +91,12 @@ def _code_index(coder: State, data: Data, novelty: State, index: int) -> int:
 def learn_known(
     coder: State, pool: Pool, channel: State, value: tuple[float, int], index: int, likelihood: float
 ) -> None:
-    """Learn from a value's position and key, after `code_known`. The hill alone gave it this `likelihood`."""
+    """Learn from a value's position and key, after `code_known`. 
+
+    The hill alone gave it this `likelihood`, which is negative where the two are not to be compared.
+    """
     prior, novelty, place = channel.prior, channel.novelty, channel.novelty.place
-    alone = -log2(likelihood + 1e-12)
+    alone = -log2(abs(likelihood) + 1e-12)
     if index < 0:
         if channel.width.seen > 16:
             beyond = spent(coder) - novelty.spent - (alone if likelihood else 16)
@@ -115,16 +118,17 @@ def learn_known(
     else:
         insert(prior, pool, place, value[0], value[1])
     novelty.was_new = new
-    _judge(novelty, saving)
+    if likelihood >= 0:
+        _judge(novelty, saving, alone + novelty.surcharge)
 
 
 @inline
-def _judge(novelty: State, saving: float) -> None:
-    """Count the bits that the prior saved on a sample, and put it to sleep if it keeps failing to."""
+def _judge(novelty: State, saving: float, cost: float) -> None:
+    """Count the bits that the prior saved on a sample, and put it to sleep if they stay under 1% of the cost."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
     novelty.due += 1
     if novelty.due >= _TRIAL:
         novelty.due = 0
-        novelty.naps = 0 if novelty.merit > 1 else min(novelty.naps + 1, 10)
+        novelty.naps = 0 if novelty.merit > 1 + 2 * clamp(cost, 0, 16) else min(novelty.naps + 1, 10)
         if novelty.naps > 1:
             novelty.awake, novelty.due, novelty.merit = False, -(64 << novelty.naps), 0.0

@@ -23,18 +23,13 @@ from streamcode.scalars import bit_length, exponent, log2, nearest
 Values = NDArray[np.int64]
 CHANGE_BITS = 28.0  # about what it costs to announce a grid
 _NEVER = 99
+_SINGLE_PLACE = 29  # a float32's last place is 2**this of a float64's
 
 
 @inline
 def ordinary(bits: int) -> bool:
     """Whether a float is one that the model can learn from: zero, or finite and of a sane size."""
     return -300 < exponent(value_of(bits)) < 300 or bits << 1 == 0
-
-
-@inline
-def last_place(grid: State) -> int:
-    """The shift that turns a distance between float64s into one in the last place of the grid's floats."""
-    return 29 if grid.dress == SINGLE else 0
 
 
 @outline
@@ -51,6 +46,12 @@ def _adopt(target: State, grid: Grid) -> None:
         target.fields[index] = grid[index]
 
 
+@inline
+def _stayed(values: Values, index: int, near: int) -> bool:
+    """Whether the values on each side of a jump lie together, as they do not around a spike in a count."""
+    return bool(index > 2 and max(abs(values[index] - values[index - 1]), abs(values[index - 2] - values[index - 3])) < near)
+
+
 @outline
 def survey_integers(values: Values, count: int, grid: State) -> None:
     """Improve a grid for the first `count` values."""
@@ -60,9 +61,9 @@ def survey_integers(values: Values, count: int, grid: State) -> None:
         low, high = min(low, values[index]), max(high, values[index])
     bits = bit_length(high if low >= 0 else 2 * max(high, ~low) + 1)
     wraps = small = 0
-    for index in range(1, count if 8 <= bits <= 32 else 0):
-        jump = abs(values[index] - values[index - 1])
-        wraps += jump > 3 << bits - 2
+    for index in range(2, count if 8 <= bits <= 32 else 0):
+        jump = abs(values[index - 1] - values[index - 2])
+        wraps += jump > 3 << bits - 2 and (low < 0 or _stayed(values, index, 1 << bits - 2))
         small += jump < 1 << bits - 3
     if wraps and step == 1 and small > 8 * wraps:
         _adopt(grid, Grid(0, 0, 0 if low >= 0 else -1 << bits - 1, bits, 0, 0, 0, 0, 0, 0, 0, 0))
@@ -80,8 +81,8 @@ def survey_integers(values: Values, count: int, grid: State) -> None:
 
 @outline
 def _cost(values: Values, count: int, grid: State) -> tuple[float, int]:
-    """Estimate the bits that a grid needs, plus a constant, and count the values that lie just off it."""
-    cost, near = 0.0, 0
+    """Estimate the bits that a grid needs, plus a constant, and say what `corrected` should be."""
+    cost, doubles, singles = 0.0, 0, 0
     for index in range(count):
         bits = values[index]
         if ordinary(bits):
@@ -92,11 +93,11 @@ def _cost(values: Values, count: int, grid: State) -> tuple[float, int]:
                 cost -= log2(number_at(grid, scale, grid.spacing + 1.0))
             if distance:
                 length = bit_length(abs(distance))
-                if distance >> last_place(grid) << last_place(grid) == distance and bits << 1:
-                    length -= last_place(grid)
-                near += length < 16
+                doubles += length < 16
+                if distance >> _SINGLE_PLACE << _SINGLE_PLACE == distance and length < 16 + _SINGLE_PLACE:
+                    length, singles = length - _SINGLE_PLACE, singles + 1
                 cost += length + (3 if length < 16 else 12)
-    return cost, near
+    return cost, (0 if doubles + singles == 0 else 1 if doubles >= singles else 1 + _SINGLE_PLACE)
 
 
 @outline
@@ -116,10 +117,10 @@ def _consider(values: Values, count: int, policy: State, least: float, candidate
     if step < 2 or (used - 1) * log2(float(step)) < 12 or used < 4:
         step = 1
     grid.spacing, grid.origin = step - 1, first % step
-    cost, near = _cost(values, count, grid)
+    cost, corrected = _cost(values, count, grid)
     if cost + CHANGE_BITS * min(count / 16, 1) >= least:
         return least
-    grid.stepping, grid.corrected = policy.wanted.stepping, near > 0
+    grid.stepping, grid.corrected = policy.wanted.stepping, corrected
     policy.wanted = grid
     return cost + CHANGE_BITS * min(count / 16, 1)
 
@@ -180,7 +181,7 @@ def _wears(values: Values, count: int, dress: int, places: int) -> bool:
     misses = 0
     for index in range(count):
         if ordinary(values[index]):
-            misses += dressed(dress, places, value_of(values[index])) != value_of(values[index])
+            misses += abs(bits_of(dressed(dress, places, value_of(values[index]))) - values[index]) > 2
             if misses > count >> 4:
                 return False
     return True
@@ -190,8 +191,8 @@ def _wears(values: Values, count: int, dress: int, places: int) -> bool:
 def survey_floats(values: Values, count: int, policy: State) -> None:
     """Improve the grid that a policy wants, for the first `count` values."""
     wanted, gain = policy.wanted, policy.gain
-    least, near = _cost(values, count, wanted)
-    wanted.corrected = near > (0 if wanted.corrected else count >> 4)
+    least, corrected = _cost(values, count, wanted)
+    wanted.corrected = corrected
     most, fewer, digits = _decimals(values, count, False)
     widened = _wears(values, count, SINGLE, 0)
     for choice in range(4):

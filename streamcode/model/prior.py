@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import clamp
-from streamcode.state import Pool, record, singles, words
+from streamcode.state import Pool, make_room, record, singles, words
 from streamcode.vectors import (
     absolute,
     convert,
@@ -29,7 +29,7 @@ from streamcode.vectors import (
 Scratch = NDArray[np.float32]
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
-_MOST_COUNTED = 64.0
+_MOST_COUNTED = 32.0
 
 # The arrays' places in the pool: positions and keys in elements, counts and exposures in half elements.
 PRIOR = record(
@@ -163,11 +163,10 @@ def insert(prior: State, pool: Pool, place: int, position: float, key: int) -> N
                 kept += halves[prior.counts + kept] > 0.5
             prior.size = kept
         place = rank(prior, pool, position)
-    for at in range(place + (prior.size - place - 1 & -LANES), place - 1, -LANES):
-        store(whole, prior.positions + at + 1, load(whole, prior.positions + at, LANES))
-        store(whole, prior.keys + at + 1, load(whole, prior.keys + at, LANES))
-        store(halves, prior.counts + at + 1, load(halves, prior.counts + at, LANES))
-        store(halves, prior.exposures + at + 1, load(halves, prior.exposures + at, LANES))
+    for at in (prior.positions, prior.keys):
+        make_room(whole, at + place, prior.size - place)
+    for at in (prior.counts, prior.exposures):
+        make_room(halves, at + place, prior.size - place)
     pool[prior.positions + place], whole[prior.keys + place] = position, key
     halves[prior.counts + place] = halves[prior.exposures + place] = 1
     prior.size += 1
