@@ -132,7 +132,9 @@ def _distance(channel: State, place: Place, cell: int) -> float:
 def _corrects(channel: State, correction: int) -> bool:
     grid = channel.grid
     shift = max(grid.corrected - 1, 0)
-    return bool(grid.corrected and correction >> shift << shift == correction and abs(correction >> shift) < 1 << 16)
+    return bool(
+        grid.corrected and correction >> shift << shift == correction and abs(correction >> shift) < 1 << 16
+    )
 
 
 @inline

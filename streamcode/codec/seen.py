@@ -91,7 +91,7 @@ def _code_index(coder: State, data: Data, novelty: State, index: int) -> int:
 def learn_known(
     coder: State, pool: Pool, channel: State, value: tuple[float, int], index: int, likelihood: float
 ) -> None:
-    """Learn from a value's position and key, after `code_known`. 
+    """Learn from a value's position and key, after `code_known`.
 
     The hill alone gave it this `likelihood`, which is negative where the two are not to be compared.
     """
@@ -124,7 +124,7 @@ def learn_known(
 
 @inline
 def _judge(novelty: State, saving: float, cost: float) -> None:
-    """Count the bits that the prior saved on a sample, and put it to sleep if they stay under 1% of the cost."""
+    """Count the bits that the prior saved, and put it to sleep if they stay under 1% of the cost."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
     novelty.due += 1
     if novelty.due >= _TRIAL:

@@ -49,7 +49,10 @@ def _adopt(target: State, grid: Grid) -> None:
 @inline
 def _stayed(values: Values, index: int, near: int) -> bool:
     """Whether the values on each side of a jump lie together, as they do not around a spike in a count."""
-    return bool(index > 2 and max(abs(values[index] - values[index - 1]), abs(values[index - 2] - values[index - 3])) < near)
+    return bool(
+        index > 2
+        and max(abs(values[index] - values[index - 1]), abs(values[index - 2] - values[index - 3])) < near
+    )
 
 
 @outline
