@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from streamcode.codec import columns
 from streamcode.codec.blocks import BLOCK_VALUES, compress
 from streamcode.codec.decoder import decode_admitted, layout_of
@@ -16,7 +13,6 @@ from streamcode.codec.payload import PayloadCoder
 from streamcode.errors import StreamError
 from streamcode.files.scanning import Intact
 
-Costs = NDArray[np.float64]  # bytes a column
 _RUN_BYTES, _RUN_FRAMES = 1 << 24, 4096
 
 
@@ -24,7 +20,7 @@ class FrameDecoder(Protocol):
     channels: int
 
     def decode(self, intact: Intact) -> Any: ...
-    def costs(self, intact: Intact, rows: Any) -> Costs: ...
+    def shares(self, intact: Intact, rows: Any) -> dict[str, float]: ...  # of the last frame, by column
     def take(self, rows: Any, start: int, stop: int) -> Any: ...
     def join(self, pieces: list[Any]) -> Any: ...
 
@@ -37,13 +33,13 @@ class _SampleDecoder:
     def decode(self, intact: Intact) -> columns.Columns:
         return decode_admitted(self._coder, intact.frame, intact.admitted)
 
-    def costs(self, intact: Intact, rows: columns.Columns) -> Costs:
-        costs: Costs = self._coder.bytes_read().astype(float)
-        size = len(intact.frame.payload)
-        if len(costs) > 1 and size > 256 and not costs.any():
+    def shares(self, intact: Intact, rows: columns.Columns) -> dict[str, float]:
+        sizes = self._coder.bytes_read().tolist()
+        if not any(sizes):
             # A fast frame keeps no count, so it is shared out as its columns compress alone.
-            costs = np.array([len(compress(column, "fast", threads=1)) for column in rows], float)
-        return costs * (size / float(costs.sum())) if costs.any() else costs + size / max(1, len(costs))
+            alone = len(sizes) > 1 and len(intact.frame.payload) > 256
+            sizes = [len(compress(column, "fast", threads=1)) if alone else 1 for column in rows]
+        return dict(zip(self._coder.layout.names or map(str, range(self.channels)), sizes, strict=True))
 
     def take(self, rows: columns.Columns, start: int, stop: int) -> columns.Columns:
         return columns.take(rows, start, stop)
@@ -65,7 +61,7 @@ def decoder_for(key: Key) -> FrameDecoder:
 class Decoded(NamedTuple):
     rows: Any  # as they were given to the encoder, or lines of text as bytes; None if none were wanted
     span: range
-    costs: Counter[int]
+    costs: Counter[str]  # bytes by column
     problem: StreamError | None
 
 
@@ -98,7 +94,7 @@ class Block:
             yield self.job()
 
     def _decode(self, run: list[Intact]) -> Decoded:
-        pieces, costs, problem = [], Counter[int](), None
+        pieces, costs, problem = [], Counter[str](), None
         start = stop = max(run[0].first, self._wanted.start)
         for intact in () if self._failed else run:
             try:
@@ -107,7 +103,9 @@ class Block:
                 problem, self._failed = error, True
                 break
             if self._counts_costs:
-                costs.update(dict(enumerate(self._decoder.costs(intact, rows).tolist())))
+                shares = self._decoder.shares(intact, rows)
+                unit = len(intact.frame.payload) / (sum(shares.values()) or 1)
+                costs.update({name: share * unit for name, share in shares.items()})
             first, count = intact.first, intact.admitted.rows
             low, high = max(self._wanted.start - first, 0), min(self._wanted.stop - first, count)
             if low < high or count == low == 0:

@@ -3,6 +3,7 @@
 import logging
 import re
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +18,16 @@ from streamcode.files.table import Table, describe_unknown, distinct_names
 
 _HEAD_ROWS = 60
 _VALUE = rf"{numbers.NUMBER}|\d{{1,4}}[-/.]\d\d?[-/.]\d.*"
+_SPACED_NUMBERS = re.compile(r"(?: *[-+]?[\d.]++(?:[eE][-+]?\d+)?(?= |$)){2,}")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _log = logging.getLogger("streamcode")
 
 
 def read_delimited(text: str, options: TableOptions) -> Table:
+    if options.delimiter in (None, " ") and _SPACED_NUMBERS.fullmatch(
+        text[-4096:].rstrip().rpartition("\n")[2]
+    ):
+        text, options = _aligned_to_tabs(text), replace(options, delimiter="\t")
     dialect = sniff(_whole_lines(text), options)
     columns = _without_blanks(split(text.encode(), dialect), dialect)
     header, first = _find_header(columns, options)
@@ -54,9 +60,13 @@ def find_header(opening: bytes, options: TableOptions) -> tuple[int, list[str]]:
     return filled[min(first, len(filled) - 1)], _names(columns, header)
 
 
+def _aligned_to_tabs(text: str) -> str:
+    return "\n".join(line if line.startswith("#") else "\t".join(line.split()) for line in text.splitlines())
+
+
 def _names(columns: list[Cells], header: int | None) -> list[str]:
     given = ("" if header is None else cells[header].as_py() for cells in columns)
-    return distinct_names(unicodedata.normalize("NFC", name) for name in given)
+    return distinct_names(unicodedata.normalize("NFC", name).removeprefix("# ") for name in given)
 
 
 def _whole_lines(text: str) -> str:
@@ -101,6 +111,9 @@ def _find_header(columns: list[Cells], options: TableOptions) -> tuple[int | Non
     if not words[:above].any():
         named = options.header or words[0, typed].any() or _numbers_its_columns(heads)
         return (0, 1) if named else (None, 0)
+    if len(columns) == 1 and typed.all() and options.skip is None:
+        header = int(np.flatnonzero(words[:above])[-1])
+        return header, header + 1
     # Titles and names of groups leave many cells empty.
     widths = filled[: above + 1].sum(axis=1)
     header = int((widths[:above] > max(1, widths.max() * 2 // 3)).argmax()) if options.skip is None else 0

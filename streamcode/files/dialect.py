@@ -19,7 +19,6 @@ from streamcode.files.options import TableOptions
 SNIFFED_BYTES = 1 << 17
 _DELIMITERS = "\t;|,"  # the comma comes last, as it also turns up inside numbers and text
 BLANK = re.compile(r'[\s,;|]*|("",)+""\s*|```\w*\s*')
-_SPACED_NUMBERS = re.compile(r"([-+]?[\d.]+(e[-+]?\d+)? )+[-+]?[\d.]+(e[-+]?\d+)?\n?")
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,7 @@ def sniff(head: str, options: TableOptions) -> Dialect:
     kept = [at for at in range(options.skip or 0, len(lines)) if not BLANK.fullmatch(lines[at])]
     if not kept:
         raise DataError("the table is empty")
-    delimiters = options.delimiter or _DELIMITERS + (
-        " " if _SPACED_NUMBERS.fullmatch(lines[kept[-1]]) else ""
-    )
-    present = [delimiter for delimiter in delimiters if delimiter in head]
+    present = [each for each in options.delimiter or _DELIMITERS if each in head]
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         sample = Path(folder, "sample.csv")
         sample.write_text("".join(lines[at] for at in kept), encoding="utf-8")
@@ -55,6 +51,13 @@ def sniff(head: str, options: TableOptions) -> Dialect:
                 best = min(fitting, key=lambda each: each.skip)
                 break
         else:
+            if (
+                not options.delimiter
+                and '"' in head
+                and any(each in lines[kept[0]] for each in present)
+                and head.count('"') % 2
+            ):
+                raise DataError("a quote is left open, so the rows cannot be told apart")
             best = Dialect(options.delimiter or "\x1f", None, "#" if head.startswith("#") else None, 0, 1)
     rows = [at for at in kept if not (best.comment and lines[at].startswith(best.comment))]
     first = next((at for at in rows if at >= kept[best.skip]), len(lines))

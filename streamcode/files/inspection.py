@@ -39,19 +39,22 @@ def survey(reader: Reader) -> Report:
         pass
     rows, size = reader.rows, reader.source.position
     if layout := reader.layout:
-        names = list(layout.names or map(str, range(layout.channels)))
+        names = {name: name for name in layout.names or map(str, range(layout.channels))}
         types = [
             reader.notes.file.encoding or ("text" if is_text(each) else each.name) for each in layout.dtypes
         ]
     else:
         from streamcode.files.delimited import find_header
 
-        above, names = find_header(opening_lines(reader), TableOptions())
-        names += map(str, range(len(names), max(reader.costs, default=-1) + 1))
+        # Templates number the cells of a CSV line, and name the fields of other lines.
+        above, header = find_header(opening_lines(reader), TableOptions())
+        names = {str(position): name for position, name in enumerate(header)}
+        names = names if names.keys() & reader.costs else {}
+        names |= {field: field or "(other)" for field in reader.costs if field not in names}
         rows, types = rows - above, ["text"] * len(names)
     columns = [
-        ColumnReport(name, kind, round(reader.costs[at]), 8 * reader.costs[at] / rows if rows else None)
-        for at, (name, kind) in enumerate(zip(names, types, strict=False))
+        ColumnReport(name, kind, round(reader.costs[field]), 8 * reader.costs[field] / rows if rows else None)
+        for (field, name), kind in zip(names.items(), types, strict=False)
     ]
     return Report(
         format=own_format(reader) if reader.notes.file.format or not layout else layout.form.name.lower(),

@@ -10,12 +10,13 @@ from streamcode.errors import DamagedError
 
 _LZMA, _BZIP2, _ZSTD = b"\0", b"\1", b"\2"
 _LZMA2 = {"id": lzma.FILTER_LZMA2, "dict_size": 1 << 22}
+_BEST_OVER_QUICK = 0.5
 
 
-def squeeze(text: bytes, thorough: bool) -> bytes:
-    """Return a payload. A thorough one is never larger than xz's, and takes as long."""
+def squeeze(text: bytes, rival: int, thorough: bool) -> bytes:
+    """Return a payload. The slow methods run only if they have a chance against the `rival` size."""
     payloads = [_ZSTD + zstandard.compress(text, 3)]
-    if thorough:
+    if thorough and len(payloads[0]) * _BEST_OVER_QUICK < rival:
         filters = [{**_LZMA2, "preset": 9, "pb": 0}]
         payloads += [
             _LZMA + lzma.compress(text, lzma.FORMAT_RAW, filters=filters),

@@ -12,7 +12,7 @@ from streamcode.files.arrow import Cells, to_column
 from streamcode.files.dialect import literal
 from streamcode.files.table import Column
 
-_NUMBERED = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d"
+_NUMBERED = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-\d\d"
 _NAMED = r"(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ](\d\d?,? )?\d{2,4}"
 DATE = f"({_NUMBERED}|{_NAMED})([T, ].*)?"
 ZONED = r".*:\d\d([.,]\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)"

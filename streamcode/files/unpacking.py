@@ -28,7 +28,7 @@ class Reader:
         self.on_progress: Callable[[int], object] = lambda size: None
         self.problems: list[str] = []
         self.gaps: list[range] = []
-        self.costs: Counter[int] = Counter()  # bytes by column
+        self.costs: Counter[str] = Counter()  # bytes by column
         self.rows = self.frames = self.keyframes = self.streams = 0
         self.tail, self._stream = b"", -1
         self._events = scan(source)
