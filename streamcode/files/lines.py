@@ -17,6 +17,7 @@ from streamcode.files.contents import Piece
 from streamcode.files.scanning import Intact
 
 _FRAME_TEXT_BYTES = 1 << 16  # a cut file loses only its last frame
+_CLOSE = 0.9
 
 
 class LineEncoder:
@@ -31,15 +32,20 @@ class LineEncoder:
     def encode(self, piece: Piece) -> bytes:
         lines: Batch = piece.rows
         starts = np.searchsorted(lines.values.bounds()[:-1], range(0, piece.size, _FRAME_TEXT_BYTES))
-        spans = pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))
-        coded = b"".join(frame for span in spans for frame in self._templates.encode(lines.cut(*span)).frames)
-        writer, self._prose = self._prose, None
-        if writer and not piece.hurried:
-            text = lines.text()
-            payload = prose.squeeze(text, len(coded), self._thorough)
-            whole = writer.keyframe(b"", payload, len(lines), digest(text), self._metadata)
-            return min(coded or whole, whole, key=len)
-        return coded
+        batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
+        frames = [b"".join(self._templates.encode(batch).frames) for batch in batches]
+        coded, writer, self._prose = b"".join(frames), self._prose, None
+        if not writer or piece.hurried:
+            return coded
+        text = lines.text()
+        payloads = [prose.quick(text)]
+        # The thorough methods take ten times as long as templates, so they run only if they have a chance.
+        if self._thorough and frames:
+            repeats = _CLOSE * len(payloads[0]) < len(coded)
+            if repeats or _CLOSE * len(prose.as_xz(batches[0].text())) < len(frames[0]):
+                payloads += [prose.as_xz(text), prose.as_bzip2(text)]
+        whole = writer.keyframe(b"", min(payloads, key=len), len(lines), digest(text), self._metadata)
+        return min(coded or whole, whole, key=len)
 
 
 class _TextDecoder:

@@ -10,19 +10,20 @@ from streamcode.errors import DamagedError
 
 _LZMA, _BZIP2, _ZSTD = b"\0", b"\1", b"\2"
 _LZMA2 = {"id": lzma.FILTER_LZMA2, "dict_size": 1 << 22}
-_BEST_OVER_QUICK = 0.5
 
 
-def squeeze(text: bytes, rival: int, thorough: bool) -> bytes:
-    """Return a payload. The slow methods run only if they have a chance against the `rival` size."""
-    payloads = [_ZSTD + zstandard.compress(text, 3)]
-    if thorough and len(payloads[0]) * _BEST_OVER_QUICK < rival:
-        filters = [{**_LZMA2, "preset": 9, "pb": 0}]
-        payloads += [
-            _LZMA + lzma.compress(text, lzma.FORMAT_RAW, filters=filters),
-            _BZIP2 + bz2.compress(text),
-        ]
-    return min(payloads, key=len)
+def quick(text: bytes) -> bytes:
+    return _ZSTD + zstandard.compress(text, 3)
+
+
+def as_xz(text: bytes) -> bytes:
+    # A dictionary no longer than the text finds the same matches, and is quicker to set up.
+    settings = {**_LZMA2, "dict_size": min(_LZMA2["dict_size"], max(len(text), 4096)), "preset": 9, "pb": 0}
+    return _LZMA + lzma.compress(text, lzma.FORMAT_RAW, filters=[settings])
+
+
+def as_bzip2(text: bytes) -> bytes:
+    return _BZIP2 + bz2.compress(text)
 
 
 def expand(payload: memoryview) -> bytes:

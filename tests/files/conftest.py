@@ -25,6 +25,7 @@ def small_blocks(monkeypatch):
     """Make small files span several blocks and frames."""
     monkeypatch.setattr("streamcode.files.contents.BLOCK_BYTES", 8000)
     monkeypatch.setattr("streamcode.files.contents.TEXT_BLOCK_BYTES", 8000)
+    monkeypatch.setattr("streamcode.files.lines._FRAME_TEXT_BYTES", 3000)
     monkeypatch.setattr("streamcode.files.packing._FRAME_VALUES", 1000)
     monkeypatch.setattr("streamcode.files.table_blocks._BLOCK_BYTES", 2000)
     monkeypatch.setattr("streamcode.files.table_blocks._OPENING_CHARACTERS", 500)

@@ -96,8 +96,8 @@ def test_what_python_wrote_is_written_as_a_file(run):
 
 
 def test_max_error_bounds_the_numbers_and_keeps_the_rest(run, packed):
-    exact = packed(csv(900))
-    assert len(packed(csv(900), "--max-error level=0.5 --max-error count=50")) < len(exact)
+    fine = packed(csv(900), "--max-error level=0.001")
+    assert len(packed(csv(900), "--max-error level=0.5 --max-error count=50")) < len(fine)
     run("decompress in.sc -o out.csv")
     before, after = read_table("in"), read_table("out.csv")
     assert 0 < abs(after["level"] - before["level"]).max() <= 0.5

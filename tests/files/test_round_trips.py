@@ -1,5 +1,6 @@
 import datetime
 import io
+import lzma
 from pathlib import Path
 
 import numpy as np
@@ -155,3 +156,20 @@ def test_a_refusal_names_the_cause_and_changes_no_file(run, content, line, cause
     with pytest.raises(StreamcodeError, match=cause):
         run(line)
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == files
+
+
+def test_text_comes_out_smaller_than_under_xz(run, corpus, monkeypatch):
+    monkeypatch.setattr("streamcode.files.contents.TEXT_BLOCK_BYTES", 1 << 22)
+    for name in ("SOURCES.md", "tables/play_tennis.csv", "tables/soybean.csv", "rain/sw_england_daily.csv"):
+        Path("in").write_bytes(text := (corpus / name).read_bytes())
+        assert run("compress in --force --json")["output_bytes"] < len(lzma.compress(text, preset=9))
+        run("decompress in.sc -o out --force")
+        assert Path("out").read_bytes() == text
+
+
+def test_inspect_names_the_columns_of_text(run):
+    Path("in").write_bytes(b"Title\n" + csv(900))
+    report = (run("compress in"), run("inspect in.sc --json"))[1]
+    bits = {each["name"]: each["bits_per_value"] for each in report["columns"]}
+    assert (report["rows"], list(bits)[:4]) == (900, ["time", "level", "count", "site"])
+    assert bits["time"] < bits["level"]
