@@ -1,4 +1,4 @@
-"""The form of `Forecast` that our own model gives: a learnt hill at a centre and a width, cut off at 0."""
+"""The form of `Forecast` that our own model gives: a learnt hill at a centre and a width, kept above 0."""
 
 import math
 from typing import Self
@@ -8,9 +8,18 @@ import numpy as np
 from streamcode.forecast.arrays import Floats, Rows
 from streamcode.forecast.base import Forecast
 from streamcode.forecast.online.kernels import Records
-from streamcode.forecast.online.tables import TAIL, UNBOUNDED, chance_to, cut, hill_quantile
+from streamcode.forecast.online.tables import (
+    TAIL,
+    UNBOUNDED,
+    bend,
+    chance_to,
+    hill_quantile,
+    knee_of,
+    standardize,
+)
 from streamcode.jit import State, bare_kernel, inline
 from streamcode.model.hill import BINS, EDGES
+from streamcode.scalars import clamp
 
 _MEAN, _CDF, _MASS, _LOG_DENSITY = range(4)
 
@@ -56,26 +65,24 @@ def _quantiles(entries: Records, hills: Records, levels: Floats, shape: Floats, 
     shaped = -1
     for index in range(len(entries)):
         entry, found = entries[index], quantiles[index]
-        hill, centre, width = hills[entry.hill], entry.centre, entry.width
+        hill, centre, width, zero = hills[entry.hill], entry.centre, entry.width, entry.zero
+        knee = knee_of(centre, width, zero != UNBOUNDED)
         if np.isnan(centre):
             for at in range(len(levels)):
                 found[at] = np.nan
-        elif entry.zero > 0:
-            lost, atom = cut(hill, centre, width, entry.zero)
-            scale = (1 - lost) / (1 - atom)
+        elif zero > 0:
+            scale = 1 / (1 - zero)
             for at in range(len(levels)):
                 found[at] = 0.0
-                if levels[at] > atom:
-                    found[at] = max(centre + width * hill_quantile(hill, 1 - (1 - levels[at]) * scale), 0.0)
+                if levels[at] > zero:
+                    found[at] = bend(centre + width * hill_quantile(hill, 1 - (1 - levels[at]) * scale), knee)
         else:
             if entry.hill != shaped:
                 shaped = entry.hill
                 for at in range(len(levels)):
                     shape[at] = hill_quantile(hill, levels[at])
-            floor = -np.inf if entry.zero == UNBOUNDED else 0.0
             for at in range(len(levels)):
-                value = centre + width * shape[at]
-                found[at] = value if value > floor else floor
+                found[at] = bend(centre + width * shape[at], knee)
 
 
 @bare_kernel
@@ -83,46 +90,40 @@ def _measure(entries: Records, hills: Records, what: int, x: Floats) -> None:
     """Replace each x with what its row's forecast says of it."""
     for index in range(len(entries)):
         entry = entries[index]
-        hill = hills[entry.hill]
+        hill, atom = hills[entry.hill], max(entry.zero, 0.0)
         for at in range(x.shape[1]):
             value = x[index, at]
             if np.isnan(entry.centre) or np.isnan(value):
                 x[index, at] = np.nan
             elif what == _CDF:
                 x[index, at] = chance_to(hill, entry.centre, entry.width, entry.zero, value)
+            elif what == _MASS:
+                x[index, at] = atom if value == 0 else 0.0
+            elif what == _MEAN:
+                x[index, at] = (1 - atom) * _mean(hill, entry)
             else:
-                lost, atom = cut(hill, entry.centre, entry.width, entry.zero)
-                scale = (1 - atom) / (1 - lost)
-                if what == _MASS:
-                    x[index, at] = atom if value == 0 else 0.0
-                elif what == _MEAN:
-                    x[index, at] = scale * _partial_mean(hill, entry)
-                else:
-                    # A series' first negative sample gets the density that the cut took away.
-                    x[index, at] = math.log(scale) + _log_height(hill, value - entry.centre, entry.width)
+                x[index, at] = math.log1p(-atom) + _log_density(hill, entry, value)
 
 
 @inline
-def _partial_mean(hill: State, entry: State) -> float:
-    """The integral of x over the part of the hill that is not cut off."""
-    floor = -np.inf if entry.zero == UNBOUNDED else -entry.centre / entry.width
-    mass = moment = 0.0
+def _mean(hill: State, entry: State) -> float:
+    knee, shift = knee_of(entry.centre, entry.width, entry.zero != UNBOUNDED), 0.0
     for index in range(BINS):
-        low, high = max(EDGES[index], floor), EDGES[index + 1]
-        if high > low:
-            share = (
-                (hill.below[index + 1] - np.float64(hill.below[index])) * (high - low) / (high - EDGES[index])
-            )
-            mass, moment = mass + share, moment + share * (low + high) / 2
-    return float(entry.centre * mass + entry.width * moment)
+        middle = bend(entry.centre + entry.width * (EDGES[index] + EDGES[index + 1]) / 2, knee)
+        shift += (hill.below[index + 1] - np.float64(hill.below[index])) * (middle - entry.centre)
+    return float(entry.centre + shift)
 
 
 @inline
-def _log_height(hill: State, distance: float, width: float) -> float:
-    z, index = distance / width, 0
+def _log_density(hill: State, entry: State, x: float) -> float:
+    """A first 0 or negative sample was ruled out, and gets the density without the bend."""
+    bounded = entry.zero != UNBOUNDED and x > 0
+    knee = knee_of(entry.centre, entry.width, bounded)
+    z, index = clamp(standardize(x, entry.centre, entry.width, bounded), -1e300, 1e300), 0
     while index < BINS - 1 and EDGES[index + 1] <= z:
         index += 1
     mass = hill.below[index + 1] - np.float64(hill.below[index])
+    stretch = (2 * (math.log(knee) - math.log(x)) if x < knee else 0.0) - math.log(entry.width)
     if 0 < index < BINS - 1:
-        return math.log(mass / (EDGES[index + 1] - EDGES[index])) - math.log(width)
-    return math.log(2 * mass * TAIL**2) + 2 * math.log(width) - 3 * math.log(abs(distance))
+        return stretch + math.log(mass / (EDGES[index + 1] - EDGES[index]))
+    return stretch + math.log(2 * mass * TAIL**2) - 3 * math.log(abs(z))

@@ -150,6 +150,13 @@ def test_rain_has_a_real_chance_of_zero_and_nothing_below():
     assert far.mean.mean() == pytest.approx(values.mean(), rel=0.15)
 
 
+def test_a_positive_series_gets_no_false_chance_of_zero():
+    values = np.exp(lfilter([0.3], [1, -0.95], noise(8000)))
+    forecast = sc.backtest(values, 10)
+    assert forecast[10:].cdf(0).max() == 0 < forecast[10:].quantile(0.001).min()
+    assert coverage(forecast, values) == pytest.approx(0.9, abs=0.025)
+
+
 def test_a_level_that_switches_off_is_not_taken_for_rain():
     values = (400 + np.cumsum(noise(4000))) * (np.arange(4000) % 700 < 400)
     errors = np.abs(sc.backtest(values).quantile(0.5)[:, 0] - values)

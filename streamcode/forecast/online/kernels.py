@@ -98,7 +98,10 @@ def _mark(model: State, pool: Pool, value: float, hill: State) -> tuple[float, f
     if np.isnan(value) or model.seen < _SETTLED:
         return np.nan, np.nan
     hill_for(model, pool, past.gap + 1, hill)
-    centre, zero = centre_for(model, pool, past), _zero_of(model, past) if value >= 0 else UNBOUNDED
+    centre, zero = (
+        centre_for(model, pool, past),
+        _zero_of(model, past) if value > 0 or (value == 0 and model.zeros) else UNBOUNDED,
+    )
     half = min(model.finest, abs(value - past.last) if value != past.last else np.inf) / 2
     low = chance_to(hill, centre, past.width, zero, value - half)
     high = chance_to(hill, centre, past.width, zero, value + half)

@@ -9,7 +9,7 @@ from streamcode.forecast.online.layout import PAST_SIZE, STEPS_MEMORY, past_in
 from streamcode.forecast.online.regression import shrink, teach
 from streamcode.forecast.online.rungs import climb, forget_rungs
 from streamcode.forecast.online.spread import learn_spread
-from streamcode.forecast.online.tables import learn_shape, show
+from streamcode.forecast.online.tables import knee_of, learn_shape, show, standardize
 from streamcode.forecast.online.walking import foresee, pass_over
 from streamcode.forecast.online.wetness import is_bursty, learn_wetness
 from streamcode.jit import State, inline, outline
@@ -43,7 +43,7 @@ def take(model: State, pool: Pool, value: float, inputs: Pool) -> None:
 @inline
 def _learn(model: State, pool: Pool, past: State, value: float) -> None:
     if model.bursty and value > 0:
-        learn_shape(model.amount_shape, value / past.width)
+        learn_shape(model.amount_shape, standardize(value, past.centre, past.width, True))
     if value < 0:
         model.negative, model.zeros = True, False
     elif not model.negative and (model.zeros or value == 0):
@@ -84,7 +84,8 @@ def _learn_step(model: State, pool: Pool, past: State, value: float) -> None:
         model.scale = model.usual if model.moves <= 64 else model.scale
     if value > 0 or not model.zeros:
         if not model.bursty:
-            learn_shape(model.step_shape, z)
+            bent = value < knee_of(past.centre, past.width, not model.negative)
+            learn_shape(model.step_shape, standardize(value, past.centre, past.width, True) if bent else z)
         if not wild:
             teach(model.steps, pool, features, step, step - past.step, _weight(model, past, z))
             _watch(model, clamp(z, -3, 3), clamp(past.step / past.step_width, -3, 3))

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamcode.forecast.online.features import FAINT
 from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, past_in, rung_in
-from streamcode.forecast.online.tables import learn_shape, with_floor
+from streamcode.forecast.online.tables import learn_shape, standardize, with_floor
 from streamcode.forecast.online.walking import end_walk, walk
 from streamcode.jit import State, inline, outline
 from streamcode.model.hill import BINS
@@ -42,7 +42,7 @@ def climb(model: State, pool: Pool, value: float) -> None:
             and not np.isnan(value)
             and (value > 0 or not model.zeros)
         ):
-            _learn(rung, value)
+            _learn(rung, value, not model.negative)
             model.edition += 1
         if past.time >= rung.due + rung.pause and model.unit and not past.gap:
             rung.due = past.time + rung.horizon
@@ -54,10 +54,11 @@ def climb(model: State, pool: Pool, value: float) -> None:
 
 
 @inline
-def _learn(rung: State, value: float) -> None:
+def _learn(rung: State, value: float, bounded: bool) -> None:
     z = clamp((value - rung.centre) / rung.width, -1e6, 1e6)
     lead = clamp((rung.plain - rung.centre) / rung.width, -1e6, 1e6)
-    learn_shape(rung.shape, z - _plain_share(rung) * lead)
+    centre = rung.centre + _plain_share(rung) * lead * rung.width
+    learn_shape(rung.shape, standardize(value, max(centre, 0.0) if bounded else centre, rung.width, bounded))
     weight = 8 / (8 + z * z + (z - lead) ** 2)
     rung.product = rung.product * _KEPT + weight * z * lead + FAINT
     rung.square = rung.square * _KEPT + weight * lead * lead + FAINT

@@ -1,8 +1,8 @@
 """The hills that forecasts show, and one forecast's distribution.
 
 A forecast is centre + width * z, with z drawn from a hill. Its `zero` is UNBOUNDED once the series has
-been negative. Until then it is the chance of exactly 0, and the part of the hill above 0 shares the rest.
-Where zeros are rare, the part below 0 falls on 0 instead, which leaves the other quantiles as learnt.
+been negative. Until then it is the chance of exactly 0, and the hill shares the rest. What would lie below
+a *knee*, at about half the centre, is then bent so that it stays above 0.
 """
 
 import math
@@ -15,7 +15,6 @@ from streamcode.state import record
 from streamcode.vectors import Lanes, load, store
 
 UNBOUNDED = -1.0
-_RARE = 0.01
 ENTRY = record(centre=np.float64, width=np.float64, zero=np.float64, hill=np.int64)
 
 TAIL = float(EDGES[-2])  # beyond it, the outer bins' probabilities fall off with the square of z
@@ -75,18 +74,26 @@ def hill_quantile(hill: State, level: float) -> float:
 
 
 @inline
-def cut(hill: State, centre: float, width: float, zero: float) -> tuple[float, float]:
-    """The hill's probability below 0, and the forecast's probability of exactly 0."""
-    if zero == UNBOUNDED:
-        return 0.0, 0.0
-    lost = hill_below(hill, -centre / width)
-    return lost, zero if zero > _RARE else max(zero, lost)
+def knee_of(centre: float, width: float, bounded: bool) -> float:
+    return max(centre, width / 4) / 2 if bounded else -np.inf
+
+
+@inline
+def bend(straight: float, knee: float) -> float:
+    return straight if straight >= knee else knee * (knee / (2 * knee - straight))
+
+
+@inline
+def standardize(x: float, centre: float, width: float, bounded: bool) -> float:
+    """The z that gives x, which must be above 0 if the series is bounded."""
+    knee = knee_of(centre, width, bounded)
+    return ((x if x >= knee else knee * (2 - knee / x)) - centre) / width
 
 
 @outline
 def chance_to(hill: State, centre: float, width: float, zero: float, x: float) -> float:
     """The probability of x or less."""
-    if x < 0 and zero != UNBOUNDED:
-        return 0.0
-    lost, atom = cut(hill, centre, width, zero)
-    return min(atom + (1 - atom) * (hill_below(hill, (x - centre) / width) - lost) / (1 - lost), 1.0)
+    bounded, atom = zero != UNBOUNDED, max(zero, 0.0)
+    if bounded and x <= 0:
+        return atom if x == 0 else 0.0
+    return min(atom + (1 - atom) * hill_below(hill, standardize(x, centre, width, bounded)), 1.0)
