@@ -47,10 +47,12 @@ class History:
         self.points.append(Point(now, total, total.since(earlier)))
 
     def samples_per_second(self, now: float) -> float | None:
-        """The recent rate, which falls away when the input stops."""
+        """The rate over the last few steps, or 0 once a commit is long overdue."""
         if len(self.points) < 2:
             return None
-        first, last = self.points[-min(len(self.points), 2 * SMOOTHING_STEPS)], self.points[-1]
-        usual_wait = 2 * (last.time - self.points[-2].time)
-        seconds = max(last.time, now - usual_wait) - first.time
-        return (last.total.samples - first.total.samples) / seconds if seconds > 0 else None
+        steps = min(len(self.points) - 1, 2 * SMOOTHING_STEPS)
+        first, last = self.points[-1 - steps], self.points[-1]
+        seconds = last.time - first.time
+        if seconds <= 0 or now - last.time > 3 * seconds / steps + STEP_SECONDS:
+            return 0.0
+        return (last.total.samples - first.total.samples) / seconds

@@ -77,7 +77,7 @@ class SeriesTable:
         self._rows = np.zeros(64, ROW)
         self._naming = naming
         self._places: dict[Entry, int] = {}
-        self._new_keys = count()
+        self._new_keys = count(time.time_ns() // 1000)  # a page may still hold keys from before a restart
         self._indexes: dict[int, Index] = {}
         self._fields: dict[tuple[str, ...], tuple[str, ...]] = {}  # most series share theirs with others
 

@@ -114,10 +114,11 @@ async def series(request: web.Request) -> web.Response:
 @routes.get("/api/trace")
 async def trace(request: web.Request) -> web.Response:
     try:
-        key, field = int(request.query["series"]), int(request.query.get("field", 0))
+        key, field, samples = (int(request.query[name]) for name in ("series", "field", "samples"))
     except (KeyError, ValueError):
-        raise web.HTTPBadRequest(text="series and field must be whole numbers\n") from None
-    return _json(views.chart(request.app[MONITOR].traces.view(Channel(key, field))))
+        raise web.HTTPBadRequest(text="series, field and samples must be whole numbers\n") from None
+    found = request.app[MONITOR].traces.view(Channel(key, field))
+    return _json(found and views.chart(found, samples))
 
 
 def _json(view: object) -> web.Response:

@@ -12,7 +12,6 @@ from streamcode.service.metrics.series import CODED_BYTES, Entry, Integers, Seri
 from streamcode.service.metrics.traces import Trace
 
 View = dict[str, Any]
-CHART_SAMPLES = 240
 LEARNT_SAMPLES = 1024
 HISTORY_POINTS = 150
 TABLE_ROWS = 50
@@ -64,13 +63,13 @@ def _standings(forecasts: Forecasts) -> list[View]:
     ]
 
 
-def chart(trace: Trace | None) -> View:
+def chart(trace: Trace, samples: int) -> View:
     """A channel's latest samples, each with the forecast made just before it."""
-    if trace is None or not len(trace.values):
+    if not len(trace.values):
         return {"values": [], "bands": [], "surprise": []}
     values = ordinary(trace.values[-LEARNT_SAMPLES:])
     forecast, surprise, _ = foresee(values)
-    shown = np.arange(len(values))[-CHART_SAMPLES:]
+    shown = np.arange(len(values))[-max(samples, 1) :]
     times = trace.times[-len(shown) :] / 1e6
     return {
         # A replayed file or a chunk of sound has many samples at one time, and is drawn by position.

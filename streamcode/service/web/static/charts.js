@@ -51,6 +51,8 @@ export function drawHistory({ times, over_zstd, over_raw }) {
   });
 }
 
+export const drawNoTrace = (reason) => draw("trace-chart", reason);
+
 export function drawTrace(trace) {
   const { times, values, bands, surprise } = trace;
   const x = times ? times.map(local) : values.map((_, index) => index + 1 - values.length);

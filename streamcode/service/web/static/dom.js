@@ -11,8 +11,8 @@ export function node(tag, className, ...children) {
 
 export function track(share) {
   const filled = node("span");
-  filled.style.width = `${100 * Math.max(0, share || 0)}%`;
-  return node("span", "track", filled);
+  filled.style.width = `${100 * Math.min(Math.max(share || 0, 0), 1)}%`;
+  return node("span", share > 1 ? "track cut" : "track", filled);
 }
 
 export function emptyRow(text, columns) {

@@ -1,8 +1,10 @@
 // The table of series, and the chart of the one that is chosen.
 
-import { drawTrace } from "./charts.js";
+import { drawNoTrace, drawTrace } from "./charts.js";
 import { ask, byId, emptyRow, node } from "./dom.js";
 import { count, fixed, times } from "./format.js";
+
+const PIXELS_A_SAMPLE = 4;
 
 const rows = new Map();  // by key; rows are kept across refreshes so that focus and clicks survive
 let chosen = null;
@@ -17,7 +19,9 @@ export async function refreshTable() {
   const wanted = series.map(rowOf);
   for (const [key, row] of rows) if (!wanted.includes(row)) rows.delete(key);
   if (!wanted.length) wanted.push(emptyRow(total ? "No series matches" : "No series yet", 4));
-  if (wanted.length !== body.children.length || wanted.some((row, index) => row !== body.children[index])) {
+  // Rows do not change places under the pointer.
+  const moved = (row, index) => (body.matches(":hover") ? row.parentNode !== body : row !== body.children[index]);
+  if (wanted.length !== body.children.length || wanted.some(moved)) {
     const focused = document.activeElement;
     body.replaceChildren(...wanted);
     focused?.focus({ preventScroll: true });
@@ -27,17 +31,20 @@ export async function refreshTable() {
 }
 
 export async function refreshTrace() {
-  if (!chosen) return drawTrace({ values: [], bands: [], surprise: [] });
-  const query = { series: chosen.key, field: byId("field").selectedIndex };
+  if (!chosen?.fields.length) return drawNoTrace(chosen ? "These records hold no numbers" : "No series yet");
+  const samples = Math.round(byId("trace-chart").clientWidth / PIXELS_A_SAMPLE);
+  const query = { series: chosen.key, field: byId("field").selectedIndex, samples };
   const trace = await ask("trace", query);
-  if (query.series === chosen.key && query.field === byId("field").selectedIndex) drawTrace(trace);
+  if (query.series !== chosen?.key || query.field !== byId("field").selectedIndex) return;
+  if (trace) drawTrace(trace);
+  else chosen = null;  // the service has restarted, or forgotten the series
 }
 
 const label = (series) => series.name || "(no key)";
 
 function rowOf(series) {
   if (!rows.has(series.key)) {
-    const name = node("button", "name", label(series));
+    const name = node("button", "name", label(series), node("small", "", series.fields.slice(0, 8).join(", ")));
     name.title = [label(series), series.fields.join(", ")].join("\n");
     const row = node("tr", "", node("td", "", name), node("td"), node("td"), node("td"));
     row.addEventListener("click", () => {

@@ -21,8 +21,7 @@ export function showSummary(summary) {
 }
 
 // The last bar is streamcode's own.
-function showBars(id, bars, write) {
-  const longest = Math.max(...bars.map(([, value]) => value));
+function showBars(id, bars, write, longest = Math.max(...bars.map(([, value]) => value))) {
   const rows = bars.map(([label, value], index) =>
     node("div", index === bars.length - 1 ? "ours" : "",
       node("span", "", label), track(value / longest), node("span", "figure", write(value))));
@@ -41,7 +40,9 @@ function showSavings({ input_bytes, zstd_bytes, written_bytes, over_zstd }) {
 
 function showCriteria({ raw, prior, squared_error, information }) {
   const bars = [["Raw", raw], ["Prior alone", prior], ["Squared error", squared_error], ["Information", information]];
-  showBars("bit-bars", bars, fixed);
+  // Raw values are often so much longer that, drawn to scale, they would hide how the models differ.
+  const longest = Math.max(prior, squared_error, information);
+  showBars("bit-bars", bars, fixed, Math.max(longest, Math.min(raw, 1.5 * longest)));
   const gain = squared_error - information;
   byId("criteria-note").textContent = information == null
     ? "Waiting for enough values to measure."
@@ -59,8 +60,7 @@ function showVitals({ totals, samples_per_second, live_series, lag, latency }) {
     ["Recoveries", count(totals.recoveries)],
     ["Opaque records", count(totals.opaque_records)],
     ["Evictions", count(totals.evictions)],
-    ["Anomalies", count(totals.anomalies)],
-    ["Drifts", count(totals.drifts)],
+    ["Anomalies, drifts", `${count(totals.anomalies)} · ${count(totals.drifts)}`],
   ];
   if (totals.lost_records) vitals.unshift(["Lost to retention", count(totals.lost_records), "bad"]);
   byId("vitals").replaceChildren(
@@ -69,7 +69,7 @@ function showVitals({ totals, samples_per_second, live_series, lag, latency }) {
 
 function showForecasters(standings, sampled) {
   // Colours follow the names' order, so that they stay put when ranks change.
-  const names = [...new Set(standings.map(({ name }) => name))].sort();
+  const names = [...new Set(["streamcode", ...standings.map(({ name }) => name).sort()])];
   const forecasters = standings.map((standing) => ({ ...standing, colour: names.indexOf(standing.name) % COLOURS }));
   const best = Math.max(...forecasters.map(({ information }) => information));
   const rows = forecasters.map((forecaster) => forecasterRow(forecaster, best));
@@ -81,7 +81,7 @@ function showForecasters(standings, sampled) {
 function forecasterRow(forecaster, best) {
   const { rank, name, horizon, scored, information, covered_50, covered_90, significant } = forecaster;
   const who = node("div", "who", node("span", "rank", String(rank)), node("span", "dot"), node("span", "name", name));
-  if (significant) who.append(node("span", "lead", "clear lead"));
+  if (significant) who.append(node("span", "lead", "clearly ahead of the next"));
   const score = node("div", "score", track(best > 0 ? information / best : 0), node("span", "figure", `${fixed(information)} bits`));
   const row = node("tr", "",
     node("td", "", who), node("td", "wide", horizon), node("td", "wide", count(scored)), node("td", "", score),
