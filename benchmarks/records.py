@@ -55,10 +55,10 @@ def as_json(path):
         return cell if cell.lstrip("-").replace(".", "", 1).replace("e-", "").isdigit() else f'"{cell}"'
 
     try:
-        times = np.array([row[0].rstrip("Z") for row in rows if row[0][4] == "-"], "datetime64[ms]").astype(
+        times = np.array([row[0].rstrip("Z") for row in rows if row[0][4:5] == "-"], "datetime64[ms]").astype(
             int
         )
-    except IndexError:
+    except ValueError:
         times = []
     times = times if len(times) == len(rows) and times.min() > 0 else START + 10 * np.arange(len(rows))
     values = (
