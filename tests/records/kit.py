@@ -33,3 +33,29 @@ def named_samples(report):
         described = report.describe(series)
         found.setdefault((described.name, described.fields[field]), []).append(value)
     return found
+
+
+MESSAGES = [
+    b'disk,host=gw7,path=/data free=81264640i,used=63.2,note="a b" 1767349200000000000\ncpu idle=1',
+    b'{"fields":{"temp":21.5},"tags":{"room":"b2"},"rows":[{"t":1,"v":[5,6e-7]},{"t":2,"v":[]}],"x":null}',
+    rb'{"topic":"p4","payload":"{\"Time\":\"2026-10-25T02:30:00.25+01:00\",\"Factor\":1.00}"}',
+    b"{'EHZ', 1767349200.250, 16402, 16377, 16455}",
+    b'2026-01-02 09:30:00,"a,b",NA,41.13000106811523,-0.0\r\n',
+    b"02.01.2026 09:30;21,5;-3\n3/1/2026;22;4",
+    b"21.37",
+]
+
+
+def mangled(rng, original):
+    data = bytearray(original)
+    for _ in range(rng.choice([0, 1, 1, 2, 5])):
+        at = rng.randint(0, len(data))
+        data[at : at + rng.randint(0, 2)] = rng.choices(
+            b"0123456789" * 3 + b"{}[]\"'\\,:;=. -+e\n\x01\xff", k=rng.randint(0, 2)
+        )
+    return bytes(data[: rng.randint(0, 10 * len(data))])
+
+
+def mangled_messages(rng, count):
+    """Each comes twice, since an encoder that has met many shapes waits for the second."""
+    return [value for _ in range(count // 2) for value in [mangled(rng, rng.choice(MESSAGES))] * 2]

@@ -38,7 +38,6 @@ from streamcode.jit import State, bare_kernel, inline
 
 _MAX_TAGS = MAX_TEMPLATE_SLOTS + 1
 _TRUSTED = 256  # new strings that a field may have remembered before any has come again
-_LONGEST_OPAQUE = 32  # zstd deals better with longer ones
 
 
 @bare_kernel
@@ -81,10 +80,10 @@ def _identify(book: State, row: State, tokens: Tokens, text: Text, place: int) -
             token.kind = TEXT
         if token.kind == TEXT:
             token.number = hash_text(text, token.start, min(token.length, MAX_REMEMBERED))
-            if slot.role == TAG:
-                identity = mix(mix(identity, slot.field), token.number)
-            elif slot.role == LOOP:
-                place -= slot.column
+            place -= slot.column * (slot.role == LOOP)
+        if token.kind != NULL and (slot.role == TAG or book.fields[slot.field].splits):
+            power = token.exponent * (token.kind != TEXT)
+            identity += mix(mix(slot.field, power << 32), token.number)  # a sum, since their order may vary
     row.end = at
     return identity
 
@@ -93,7 +92,7 @@ def _identify(book: State, row: State, tokens: Tokens, text: Text, place: int) -
 def _number(book: State, token: State, text: Text) -> int:
     strings, slot = book.strings, book.slots[token.slot]
     field = book.fields[slot.field]
-    if token.length > (_LONGEST_OPAQUE if slot.role == OPAQUE else MAX_REMEMBERED):
+    if token.length > MAX_REMEMBERED:
         return 0
     number = find(strings.index, token.number)
     if number >= 0:
@@ -101,7 +100,7 @@ def _number(book: State, token: State, text: Text) -> int:
         return number + 1 if holds(strings, number, text, token.start, token.length) else 0
     # Half the table is kept for tags, which give series their names.
     if slot.role != TAG and (
-        field.novel >= _TRUSTED + 2 * field.reused + book.source_index.count
+        field.novel >= _TRUSTED + 2 * field.reused + book.source_index.count * (slot.role != OPAQUE)
         or not has_room(strings, MAX_STRINGS // 2, MAX_STRING_BYTES // 2)
     ):
         return 0

@@ -65,6 +65,9 @@ FIELD = record(
     literal=np.int64,
     novel=np.int64,  # the encoder's counts of strings
     reused=np.int64,
+    length=np.int64,  # the encoder's: of the latest literal, and how usual that has been
+    steady=np.int64,
+    splits=np.bool_,  # the encoder's: it tells sources apart, though it is no tag
     borrows=np.bool_,
 )
 

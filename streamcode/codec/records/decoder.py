@@ -111,7 +111,7 @@ def _decode_body(epoch: Epoch, cursor: Cursor, count: int, pieces: int) -> Part:
     tokens = np.zeros(cursor.varint(MAX_TOKENS), TOKEN)
     size = cursor.varint(min(MAX_TEXT * (pieces if count == 1 else 1), MAX_RECORD_BYTES))
     packed = cursor.sized()
-    content = Cursor(epoch.literals.unpack(packed, size + 2 * MAX_FIXED_BYTES))
+    content = Cursor(epoch.literals.unpack(packed, size + len(tokens) + 2 * MAX_FIXED_BYTES))
     for _ in range(content.varint(MAX_TEMPLATES) if packed else 0):
         epoch.templates.add(Template.read(content, epoch.settings.columns))
     literals, data = _padded(content.rest(), SLACK), _padded(cursor.sized(), PADDING)

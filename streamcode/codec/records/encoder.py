@@ -20,6 +20,7 @@ from streamcode.codec.records.scanned import Scanned
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.shapes import Shapes
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
+from streamcode.codec.records.splits import Splits
 from streamcode.codec.records.tokens import CHUNK, MAX_TEXT, SLACK, Rows, Tokens
 from streamcode.codec.records.walk import walk
 from streamcode.codec.wire import sized, varint
@@ -57,7 +58,8 @@ class RecordEncoder:
                 f"{options.max_frame_bytes} bytes a frame leave no room beside names and metadata"
             )
         self._writer = FrameWriter(Payload.RECORDS, stream, row)
-        self._tags = set(options.series_fields)
+        self._splits = Splits(options, self._settings)
+        self._unmatched = {*options.series_fields, options.time_field or ""} - {""}
         self._epoch: Epoch | None = None
         self._epochs = self._sent = self._evicted = 0
         self._stretch = 1 << 30  # the most records to scan at once
@@ -72,6 +74,11 @@ class RecordEncoder:
         """Estimate the bytes that the models take."""
         return self._epoch.memory if self._epoch else 0
 
+    @property
+    def unmatched(self) -> list[str]:
+        """The series fields and time field that no record has had so far, and so may be misspelt."""
+        return sorted(self._unmatched)
+
     def encode(self, batch: Batch, keyframe: bool = False) -> Report:
         """Code every record. An empty batch gives no frame, and leaves a keyframe for the next to start."""
         if not self._epochs:
@@ -82,6 +89,7 @@ class RecordEncoder:
             self._epoch = None
         report, chunks = Report(batch), find_chunks(batch, self.options.pcm)
         scanned = Scanned(batch, list(chunks.values()))
+        self._splits.watch(batch)
         try:
             while scanned.done < len(batch):
                 self._encode_stretch(scanned, chunks, report)
@@ -102,7 +110,7 @@ class RecordEncoder:
 
     def _begin(self, enveloped: bool) -> Epoch:
         self._epoch = Epoch(self._epochs, self._settings, enveloped)
-        self._shapes = Shapes(self.options, self._epoch.templates, self._tags)
+        self._shapes = Shapes(self.options, self._epoch.templates)
         self._epochs, self._sent = self._epochs + 1, 0
         return self._epoch
 
@@ -112,6 +120,9 @@ class RecordEncoder:
             epoch = self._begin(not scanned.batch.lines)
         rows, tokens = scanned.scan(self._shapes.scanners, self._stretch)
         self._choose_templates(rows, chunks, scanned.done)
+        self._unmatched -= self._shapes.matched
+        for name in self._splits.names & self._shapes.fields.keys():
+            epoch.book["fields"]["splits"][self._shapes.fields[name]] = True
         taken = assign(epoch.books, rows, tokens, scanned.text, self.options.max_series)
         done = 0
         while done < taken and (count := self._encode_body(epoch, scanned, rows[done:taken], tokens, report)):
@@ -145,7 +156,7 @@ class RecordEncoder:
             min(most, room + _TOKEN_BYTES * int((rows["end"] - rows["token"]).max() + 1)) + 4 * PADDING,
             np.uint8,
         )
-        literals = np.empty(int(rows["size"].sum()) + SLACK, np.uint8)
+        literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
         count, length = walk(epoch.books, epoch.pool, data, rows, tokens, scanned.text, literals, room, False)
         if not count:
             return 0

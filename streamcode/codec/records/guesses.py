@@ -28,6 +28,7 @@ from streamcode.state import Pool
 
 _BIT = 256  # the unit of a guesser's costs
 _HITS_TO_A_MISS = 16  # that wipe it out
+_LONG_MISS_BITS, _LONG_MISS_WEIGHT = 24, 8  # so many digits often hide a float32, which a channel finds
 _LEAST_CLOCK = 100_000
 
 
@@ -69,7 +70,8 @@ def code_guessed(book: State, data: Data, field: int, cell: State, way: int, bor
     cell.magnitude = (3 * cell.magnitude + length + 2) >> 2 if cell.misses else length
     number = guess + (~size if negative else size + 1)
     if number != _guess(cell, TIED, book.stamp) or number == cell.last:  # a clock needs no channel
-        cell.misses = min(cell.misses + _HITS_TO_A_MISS, 1 << 14)
+        weight = _LONG_MISS_WEIGHT if size >> _LONG_MISS_BITS else 1
+        cell.misses = min(cell.misses + _HITS_TO_A_MISS * weight, 1 << 14)
     return number
 
 

@@ -7,7 +7,7 @@ from streamcode.errors import DamagedError
 
 _HISTORY = 1 << 15
 _MAGIC = zstandard.FRAME_HEADER  # the same in every frame, and so left out
-_LEVELS = {"fast": 3, "default": 6, "max": 17}
+_LEVELS = {"fast": (3,), "default": (3,), "max": (3, 17)}  # on random digits, trying harder does worse
 
 
 class Literals:
@@ -19,9 +19,9 @@ class Literals:
     def pack(self, content: bytes, level: str) -> bytes:
         if not content:
             return b""
-        packer = zstandard.ZstdCompressor(_LEVELS[level], self._dictionary(), write_dict_id=False)
+        packers = [zstandard.ZstdCompressor(effort, self._dictionary()) for effort in _LEVELS[level]]
         self._remember(content)
-        return packer.compress(content)[len(_MAGIC) :]
+        return min((packer.compress(content) for packer in packers), key=len)[len(_MAGIC) :]
 
     def unpack(self, packed: Bytes, limit: int) -> bytes:
         if not packed:

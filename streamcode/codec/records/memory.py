@@ -49,6 +49,19 @@ def copy(_: Any, target: Any, to: Any, source: Any, at: Any, length: Any) -> Typ
 
 
 @primitive
+def find_byte(_: Any, text: Any, at: Any, length: Any, byte: Any) -> Typed:
+    """Return how far on a byte first comes, or -1."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first = _span(context, builder, text, values[0], values[1], values[2])
+        found = call(builder, "memchr", first.type, first, values[3], values[2])
+        distance = builder.sub(builder.ptrtoint(found, _WORD), builder.ptrtoint(first, _WORD))
+        return builder.select(cgutils.is_null(builder, found), _WORD(-1), distance)
+
+    return types.int64(text, types.intp, types.intp, types.int32), emit
+
+
+@primitive
 def equal(_: Any, one: Any, one_at: Any, other: Any, other_at: Any, length: Any) -> Typed:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = _span(context, builder, one, values[0], values[1], values[4])

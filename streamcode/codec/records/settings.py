@@ -29,7 +29,7 @@ class Settings(NamedTuple):
     @classmethod
     def choose(cls, options: RecordOptions, topic: str) -> Self:
         plan = Model(options.level, options.criterion).plan(1, signal=False)
-        misses = (0, 0) if options.level == "fast" else (4, 24)
+        misses = (0, 0) if options.level == "fast" else (4, 64)
         return cls(topic, options.columns, not options.series_fields, plan, 5, 64, *misses)
 
     @classmethod

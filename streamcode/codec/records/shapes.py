@@ -1,7 +1,5 @@
 """The encoder's choice of a template for each shape that the scanner finds."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from streamcode.codec.records.batch import Integers
@@ -24,20 +22,21 @@ from streamcode.codec.records.tokens import (
     VALUE,
 )
 
-_WELCOME = 64  # templates made at first sight; a later shape must come twice
+_WELCOME = 16  # templates made at first sight; a later shape must come twice
 _SPARE = 1  # the opaque template must always fit
 _UNDECIDED = -1
 
 
 class Shapes:
-    """Lives from one keyframe to the next. `tags` names fields that identify series besides the key."""
+    """Lives from one keyframe to the next."""
 
-    def __init__(self, options: RecordOptions, templates: Templates, tags: Collection[str]) -> None:
+    def __init__(self, options: RecordOptions, templates: Templates) -> None:
         self.scanners = reserve(SCANNER)
-        self._options, self._templates, self._tags = options, templates, tags
+        self._options, self._templates = options, templates
+        self.matched: set[str] = set()  # the fields that the options name and that some template has
         self._chosen = np.full(MAX_SHAPES + 1, _UNDECIDED, np.int64)  # UNSHAPED is the last
         self._counts = np.zeros(MAX_SHAPES + 1, np.int32)
-        self._fields: dict[str, int] = {}
+        self.fields: dict[str, int] = {}
         self._wholes: dict[bytes, int] = {}
 
     def templates_for(self, shapes: Integers) -> Integers:
@@ -69,21 +68,30 @@ class Shapes:
         ):
             return self.whole(None)
         names = name_slots(shape, columns)
-        if ENVELOPE + len(self._fields) + len(set(names) - self._fields.keys()) + spare > MAX_FIELDS:
+        if ENVELOPE + len(self.fields) + len(set(names) - self.fields.keys()) + spare > MAX_FIELDS:
             return self.whole(None)
-        remaining, depth = iter(names), 0
+        remaining, depth, roles = iter(names), 0, self._roles(names)
         for index in range(1, len(parts), 2):
             role = parts[index][0]
             name = "" if role == OPEN else next(remaining)
             depth += (role == OPEN) - (role == LOOP)
-            if role < OPEN:
-                parts[index] = bytes((self._role(role, name, depth > 0),))
-        fields = [self._fields.setdefault(name, ENVELOPE + len(self._fields)) for name in names]
+            if role == TAG and self._options.series_fields:
+                role = VALUE
+            if role < OPEN and name in roles and not (roles[name] == TAG and depth):
+                role = roles[name]
+            parts[index] = bytes((role,))
+        fields = [self.fields.setdefault(name, ENVELOPE + len(self.fields)) for name in names]
         return self._templates.add(Template(b"".join(parts), fields, columns))
 
-    def _role(self, role: int, name: str, repeats: bool) -> int:
-        if name == self._options.time_field:
-            return CLOCK
-        if name in self._tags and not repeats:
-            return TAG
-        return VALUE if role == TAG and self._options.series_fields else role
+    def _roles(self, names: list[str]) -> dict[str, int]:
+        """Find the fields that the options name, in full or by an ending that only one has."""
+        roles = {}
+        for wanted, role in (
+            *((name, TAG) for name in self._options.series_fields),
+            (self._options.time_field, CLOCK),
+        ):
+            found = [wanted] if wanted in names else [name for name in names if name.endswith(f".{wanted}")]
+            if wanted and len(found) == 1:
+                roles[str(found[0])] = role
+                self.matched.add(wanted)
+        return roles

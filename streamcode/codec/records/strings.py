@@ -2,7 +2,7 @@
 
 from streamcode.codec.rangecoder import Data
 from streamcode.codec.records.guesses import code_foreseen
-from streamcode.codec.records.memory import copy
+from streamcode.codec.records.memory import copy, find_byte
 from streamcode.codec.records.symbols import (
     EXACTLY,
     KNOWN,
@@ -19,6 +19,10 @@ from streamcode.codec.records.symbols import (
 from streamcode.codec.records.tables import append, has_room
 from streamcode.codec.records.tokens import NULL, SLACK, TEXT, Text
 from streamcode.jit import State, inline, outline
+
+# Where a literal ends. A newline lets zstd foresee a length from the text, as it could without us.
+_BEFORE_NEWLINE, _WHOLE_LINE, _COUNTED = range(3)
+_NEWLINE = ord("\n")
 
 
 @inline
@@ -43,20 +47,37 @@ def _code_other(
             book.failed, token.number = True, 0
         return
     remembered = rare_flag(book, data, field, REMEMBERED, token.number > 0)
-    length, at = code_name(book, data, LENGTH, field, token.length), book.literal_at
-    if length > len(literals) - SLACK - at:
-        book.failed, length = True, 0
-    book.literal_at += length
+    extent = 0 if book.coder.decoding else _choose_extent(book.fields[field], token, text)
+    extent, at = code_name(book, data, LENGTH, field, extent), book.literal_at
+    length, left = int(token.length), len(literals) - SLACK - at
+    if book.coder.decoding:
+        line = find_byte(literals, at, left, _NEWLINE) if extent < _COUNTED else 0
+        length = extent - _COUNTED if extent >= _COUNTED else line + (extent == _WHOLE_LINE)
+        if line < 0 or length > left:
+            book.failed = True
+            return
+    book.literal_at += length + (extent == _BEFORE_NEWLINE)
     book.fields[field].literal += length
     book.string_count += remembered
     if not book.coder.decoding:
         copy(literals, at, text, token.start, length)
+        literals[at + length] = _NEWLINE
         return
     token.start, token.length, token.number = at, length, book.string_count * remembered
     if remembered and has_room(book.strings, 1, length):
         append(book.strings, literals, at, length)
     elif remembered:
         book.failed = True
+
+
+@inline
+def _choose_extent(field: State, token: State, text: Text) -> int:
+    field.steady = max(0, min(field.steady + (1 if token.length == field.length else -16), 256))
+    field.length = token.length
+    line = find_byte(text, token.start, token.length, _NEWLINE)
+    if field.steady > 32 or 0 <= line < token.length - 1:
+        return int(_COUNTED + token.length)
+    return _BEFORE_NEWLINE if line < 0 else _WHOLE_LINE
 
 
 @inline

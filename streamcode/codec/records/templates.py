@@ -46,17 +46,14 @@ class Template:
     def read(cls, cursor: Cursor, columns: Sequence[str]) -> "Template":
         text = bytes(cursor.sized(MAX_TEMPLATE_BYTES))
         try:
-            roles = cls(text, (), columns).roles
+            template = cls(text, (), columns)
         except (IndexError, OptionError):
             raise DamagedError("a frame is damaged: a template makes no sense") from None
+        roles = template.roles
         fields = [cursor.varint(MAX_FIELDS - ENVELOPE - 1) + ENVELOPE for role in roles if role != OPEN]
         depths = np.cumsum([0] + [(role == OPEN) - (role == LOOP) for role in roles])
-        if (
-            END in roles
-            or depths.min() < 0
-            or depths[-1]
-            or ({OPAQUE, CHUNK} & set(roles) and len(roles) > 1)
-        ):
+        strays = {END, OPAQUE, CHUNK} & set(roles) and roles != [template.whole or None]
+        if strays or depths.min() < 0 or depths[-1]:
             raise DamagedError("a frame is damaged: a template makes no sense")
         return cls(text, fields, columns)
 
