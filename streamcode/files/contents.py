@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ class Piece(NamedTuple):
     length: int
     size: int  # of the input that it stands for
     hurried: bool = False  # whether the latency cut it short
+
+    @property
+    def channels(self) -> int:
+        if isinstance(self.rows, Batch):
+            return 1
+        return len(self.rows) if isinstance(self.rows, dict) else math.prod(self.rows.shape[1:]) or 1
 
 
 @dataclass

@@ -9,12 +9,15 @@ from typing import TypeVar
 from streamcode.codec.blocks import in_order
 
 Result = TypeVar("Result")
-_MOST_THREADS = 8  # each holds a block, and memory must not grow with the machine
+# Each thread holds a block and a model a channel, and memory must not grow with the machine.
+_MOST_THREADS, _MOST_MODELS = 8, 4096
 
 
-def in_bursts(jobs: Iterator[Callable[[], Result] | None], threads: int | None) -> Iterator[Result]:
+def in_bursts(
+    jobs: Iterator[Callable[[], Result] | None], threads: int | None, channels: int
+) -> Iterator[Result]:
     """Yield the jobs' results in order. At a None, all are yielded before the next job is asked for."""
-    threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
+    threads = threads or min(os.cpu_count() or 1, _MOST_THREADS, _MOST_MODELS // (channels + 1) or 1)
     for first in jobs:
         if first:
             yield from in_order(call, chain([first], iter(lambda: next(jobs, None), None)), threads)

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from streamcode.codec import dataframes
 from streamcode.codec.encoder import Encoder, pack_metadata
 from streamcode.codec.frames import FrameWriter, Payload, digest
 from streamcode.codec.records.batch import Batch
@@ -20,7 +20,8 @@ from streamcode.files.origin import Notes
 from streamcode.files.source import Source
 
 # A cut file loses only its last frame. Fast frames learn nothing from those before them, so they are longer.
-_FRAME_VALUES, _FAST_FRAME_VALUES, _TABLE_FRAME_ROWS = 1 << 15, 1 << 19, 1 << 14
+_FRAME_VALUES, _FAST_FRAME_VALUES = 1 << 15, 1 << 19
+_LEAST_FRAME_ROWS, _TABLE_FRAME_ROWS = 64, 1 << 13  # a frame costs some time a column
 # A live stream has a keyframe, where a receiver can join or recover, once both have passed.
 _KEYFRAME_SECONDS, _KEYFRAME_BYTES = 10.0, 1 << 17
 
@@ -39,7 +40,9 @@ Coded = tuple[bytes, Piece]
 def pack(source: Source, content: Content, settings: Settings) -> Iterator[Coded]:
     """Yield the frames of each piece, and last the end marker."""
     end = FrameWriter(Payload.SAMPLES)
-    yield from in_bursts(_jobs(source, content, settings, end), settings.threads)
+    first = next(content.pieces)
+    content.pieces = chain([first], content.pieces)
+    yield from in_bursts(_jobs(source, content, settings, end), settings.threads, first.channels)
     yield end.end(pack_metadata(Notes(tail=content.tail).as_metadata())), Piece(None, 0, len(content.tail))
 
 
@@ -96,14 +99,11 @@ def _new_encoder(
 
 def _encode_samples(encoder: Encoder, frame_values: int, piece: Piece) -> bytes:
     rows = piece.rows
-    if isinstance(rows, np.ndarray):
-        step = frame_values // (rows.shape[1] if rows.ndim == 2 else 1)
-    else:
-        step = max(
-            _TABLE_FRAME_ROWS,
-            frame_values // max(1, rows.num_columns if dataframes.is_frame(rows) else len(rows)),
-        )
-    count = max(1, round(piece.length / max(1, step)))
+    step = max(
+        frame_values // piece.channels,
+        _LEAST_FRAME_ROWS if isinstance(rows, np.ndarray) else _TABLE_FRAME_ROWS,
+    )
+    count = max(1, round(piece.length / step))
     spans = [
         slice(piece.length * index // count, piece.length * (index + 1) // count) for index in range(count)
     ]

@@ -41,7 +41,7 @@ class Reader:
 
     def __iter__(self) -> Iterator[Any]:
         given, due = False, self.wanted.start
-        for decoded in in_bursts(self._jobs(), self._threads):
+        for decoded in in_bursts(self._jobs(), self._threads, self.layout.channels if self.layout else 1):
             if decoded.rows is not None:
                 if decoded.span.start > due:
                     self.gaps.append(range(due, decoded.span.start))
