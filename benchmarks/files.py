@@ -1,0 +1,83 @@
+"""The file commands as a user runs them: size beside xz -9, start-up, and memory and time at two lengths.
+
+python benchmarks/files.py FOLDER    # any folder with CSV and WAV files
+"""
+
+import lzma
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import wave
+from pathlib import Path
+
+
+def run(*arguments):
+    """Return a command's CPU seconds and peak megabytes."""
+    command = [sys.executable, "-m", "streamcode", *map(str, arguments)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def start_up(table, sound, packed):
+    cases = {
+        "--help": ["--help"],
+        "compress a small WAV": ["compress", sound, "-o", packed, "--force"],
+        "compress a small CSV": ["compress", table, "-o", packed, "--force"],
+    }
+    for label, arguments in cases.items():
+        print(f"{label}: {min(run(*arguments)[0] for _ in range(3)):.2f} CPU-s")
+
+
+def lengthen(source, target, megabytes):
+    repeats = -(-megabytes * 10**6 // source.stat().st_size)
+    if source.suffix == ".csv":
+        header, _, rows = source.read_bytes().partition(b"\n")
+        with open(target, "wb") as file:
+            file.writelines([header + b"\n", *[rows] * repeats])
+        return
+    with wave.open(str(source)) as short, wave.open(str(target), "wb") as long:
+        long.setparams(short.getparams())
+        samples = short.readframes(short.getnframes())
+        for _ in range(repeats):
+            long.writeframesraw(samples)
+
+
+def scaling(source, scratch):
+    run("compress", source, "-o", scratch / "warm.sc", "--force")
+    run("decompress", scratch / "warm.sc", "-o", "-")
+    for megabytes in (20, 100):
+        long, packed = scratch / f"long{source.suffix}", scratch / "long.sc"
+        lengthen(source, long, megabytes)
+        there = run("compress", long, "-o", packed, "--force")
+        back = run("decompress", packed, "-o", long, "--force")
+        figures = "compress {:.1f} CPU-s, {:.0f} MB; decompress {:.1f} CPU-s, {:.0f} MB".format(*there, *back)
+        print(f"{megabytes} MB of {source.suffix[1:]}: {figures}")
+
+
+def sizes(tables, packed):
+    from streamcode.cli.main import application  # late, since children inherit this process's peak memory
+
+    shares = {}
+    for table in tables:
+        application()(["compress", str(table), "-o", str(packed), "--force"], standalone_mode=False)
+        shares[table.name] = packed.stat().st_size / len(lzma.compress(table.read_bytes(), preset=9))
+    worst = max(shares, key=shares.get)
+    mean = statistics.geometric_mean(shares.values())
+    print(f"size / xz -9 over {len(shares)} CSV files: {mean:.2f}; the worst is {worst}, {shares[worst]:.2f}")
+
+
+if __name__ == "__main__":
+    tables, sounds = (
+        sorted(Path(sys.argv[1]).rglob(pattern), key=lambda path: path.stat().st_size)
+        for pattern in ("*.csv", "*.wav")
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        start_up(tables[len(tables) // 4], sounds[0], scratch / "small.sc")
+        scaling(sounds[len(sounds) // 2], scratch)
+        scaling(tables[-1], scratch)
+        sizes(tables, scratch / "small.sc")
