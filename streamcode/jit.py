@@ -13,13 +13,34 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = Any  # a numba record: one element of a structured array, passed by reference
 
+
+class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A step's code is copied into every kernel that calls it, so making it runnable alone is wasted time."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+
+class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.targetctx = context = self.state.targetctx.subtarget()
+        context.get_executable = lambda *_: object().__sizeof__  # numba wants a built-in, but only as a key
+        return super().compile_extra(function)
+
+
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _StepCompiler}
 _IMPORT = re.compile(r"^from streamcode([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _PACKAGE = Path(__file__).parent
 
@@ -36,14 +57,12 @@ def bare_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small step that only kernels call, into each caller. It cannot allocate."""
-    return cast(
-        Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
-    )
+    return cast(Function, numba.njit(**_STEP, forceinline=True)(function))
 
 
 def outline(function: Function) -> Function:
     """Compile a large or rare step that only kernels call. It cannot allocate."""
-    compiled = numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function)
+    compiled = numba.njit(**_STEP)(function)
     # numba would compile another copy for each constant that a caller passes.
     template = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: template(
