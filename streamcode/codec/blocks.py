@@ -80,9 +80,10 @@ class _Run(NamedTuple):
 def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = None) -> Any:
     """Return what was compressed, or only a slice of its `rows`, for which only their blocks are decoded."""
     runs, total = _runs(as_bytes(blob))
-    if not isinstance(rows or slice(None), slice) or (rows and rows.step not in (None, 1)):
+    rows = slice(None) if rows is None else rows
+    if not isinstance(rows, slice) or rows.step not in (None, 1):
         raise OptionError(f"rows must be a slice with no step, such as slice(1000, 2000), not {rows!r}")
-    start, stop, _ = (rows or slice(None)).indices(total)
+    start, stop, _ = rows.indices(total)
     layout = layout_of(runs[-1].key)[0]
     for run in runs:
         require_same(layout_of(run.key)[0], layout)

@@ -51,6 +51,7 @@ class Encoder:
         self._writer = FrameWriter(Payload.SAMPLES, stream, row)
         self._coder: PayloadCoder | None = None
         self._bounds: list[float] = []
+        self._written = False
         self._key_row: int | None = None  # None while the next frame must be a keyframe
 
     def encode(self, rows: Any, keyframe: bool = False) -> bytes:
@@ -74,14 +75,16 @@ class Encoder:
         except BaseException:
             self._writer.row, self._key_row = first_row, None
             raise
+        self._written = True
         return frames
 
     def finish(self, metadata: Mapping[str, Any] | None = None) -> bytes:
-        """Return the end marker, which tells a whole stream from one that was cut."""
+        """Return the end marker, which tells a whole stream from a cut one. Later rows start a new stream."""
         if self._coder is None:
             return self.encode(np.empty(0)) + self.finish(metadata)
-        self._key_row = None
-        return self._writer.end(pack_metadata(metadata))
+        marker = self._writer.end(pack_metadata(metadata))
+        self._writer, self._coder, self._written = FrameWriter(Payload.SAMPLES), None, False
+        return marker
 
     def block(self, layout: Layout, columns: Columns, rows: int) -> bytes:
         """Code columns as one keyframe that nothing builds on."""
@@ -89,7 +92,7 @@ class Encoder:
         return self._frame(columns, rows, 0)
 
     def _begin(self, layout: Layout) -> None:
-        if self._coder and self._key_row is not None and layout[:4] != self._coder.layout[:4]:
+        if self._coder and self._written and layout[:4] != self._coder.layout[:4]:
             raise DataError(f"this stream has {self._coder.layout.describe()}, not {layout.describe()}")
         plan = plan_for(self._model, layout)
         write_layout(layout, plan)  # which refuses unsupported types

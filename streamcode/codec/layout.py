@@ -47,6 +47,13 @@ def is_text(dtype: Dtype) -> bool:
     return dtype.kind in "USTO"
 
 
+def as_integers(dtype: Dtype) -> Dtype:
+    """The integer type that has the same bytes; text is coded as 32-bit ids."""
+    if is_text(dtype):
+        return np.dtype(np.int32)
+    return np.dtype(f"{dtype.byteorder}{'u' if dtype.kind in 'ub' else 'i'}{dtype.itemsize}")
+
+
 def dtype_code(dtype: Dtype, name: str) -> int:
     big = dtype.str[0] == ">"
     code = _CODES.get(dtype.newbyteorder("<") if big else dtype)

@@ -1,19 +1,18 @@
 """The payload of a frame of samples: modelled, fast, or stored as it is, with any new text before it."""
 
-from itertools import groupby
-
 import numpy as np
 
 from streamcode.codec import text
 from streamcode.codec.channel_state import BYTES_AT
-from streamcode.codec.columns import Array, Columns, allocate
+from streamcode.codec.columns import Array, Columns
 from streamcode.codec.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.frames import digest
-from streamcode.codec.layout import Dtype, Form, Layout, is_text
+from streamcode.codec.groups import decode_groups, encode_groups
+from streamcode.codec.layout import Form, Layout, as_integers, is_text
 from streamcode.codec.plan import Plan
 from streamcode.codec.rangecoder import PADDING, new_coder
 from streamcode.codec.rows import FIRST_MARKER, Block, code_payload, open_rows
-from streamcode.codec.wire import Bytes, Cursor, sized, varint
+from streamcode.codec.wire import Bytes, Cursor, sized
 from streamcode.errors import DamagedError, TruncatedError
 from streamcode.state import new_pool
 
@@ -25,24 +24,13 @@ _PADDING = bytes(PADDING)
 _FLOATS = {8: FLOAT64, 4: FLOAT32, 2: FLOAT16}
 
 
-def _as_integers(dtype: Dtype) -> Dtype:
-    """The integer type that has the same bytes; text is coded as 32-bit ids."""
-    if is_text(dtype):
-        return np.dtype(np.int32)
-    return np.dtype(f"{dtype.byteorder}{'u' if dtype.kind in 'ub' else 'i'}{dtype.itemsize}")
-
-
-def _as_numbers(dtype: Dtype) -> Dtype:
-    return dtype if dtype.kind == "f" else _as_integers(dtype)
-
-
 class PayloadCoder:
     """The models of a stream's channels, for either direction."""
 
     def __init__(self, layout: Layout, plan: Plan) -> None:
         self.layout, self.plan = layout, plan
         dtypes = layout.dtypes[: layout.channels]
-        self._integers = [_as_integers(dtype) for dtype in layout.dtypes]
+        self._integers = [as_integers(dtype) for dtype in layout.dtypes]
         self._kinds = np.array([_FLOATS[d.itemsize] if d.kind == "f" else INTEGER for d in dtypes], np.int64)
         self.units = np.zeros(
             layout.channels
@@ -76,7 +64,7 @@ class PayloadCoder:
             return rows // 2
         payload: Bytes
         if fast:
-            payload, values = self._encode_fast(columns)
+            payload, values = encode_groups(self.layout, columns, bytes((FAST,)))
             if room < len(payload) and room <= rows * self.row_bytes:
                 return rows * room // len(payload) * 15 // 16
         elif rows:
@@ -115,7 +103,7 @@ class PayloadCoder:
                 payload = self._learn_text(Cursor(payload))
             marker = payload[0] if payload else 0
             if marker == FAST:
-                columns, values = self._decode_fast(Cursor(payload, 1), rows, out)
+                columns, values = decode_groups(self.layout, Cursor(payload, 1), rows, out)
             else:
                 block = (
                     self._unstore(Cursor(payload, 1), rows)
@@ -193,52 +181,3 @@ class PayloadCoder:
             ):
                 vocabulary.learn(*new)
         return cursor.rest()
-
-    def _groups(self) -> list[tuple[Dtype, slice]]:
-        """Runs of neighbouring channels of one type, which the fast level codes together."""
-        groups, start = [], 0
-        for dtype, run in groupby(map(_as_numbers, self.layout.dtypes[: self.layout.channels])):
-            groups.append((dtype, slice(start, start := start + len(list(run)))))
-        return groups
-
-    def _encode_fast(self, columns: Columns) -> tuple[bytes, int]:
-        from streamcode.codec import fast
-
-        parts, values = [bytes((FAST,))], 0
-        for dtype, run in self._groups():
-            lines = columns[run]
-            block = (
-                lines.view(dtype)
-                if isinstance(lines, np.ndarray)
-                else np.array([c.view(dtype) for c in lines])
-            )
-            block = block.astype(dtype.newbyteorder("="), copy=False)
-            coded = fast.encode(block.T)
-            parts += [varint(len(coded)), coded]
-            values ^= self._digest_fast(block)
-        return b"".join(parts), values
-
-    def _decode_fast(self, cursor: Cursor, rows: int, out: Columns | None) -> tuple[Columns, int]:
-        from streamcode.codec import fast
-
-        if out is None:
-            ids = tuple(np.dtype(np.int32) if is_text(dtype) else dtype for dtype in self.layout.dtypes)
-            out = allocate(self.layout._replace(dtypes=ids), rows)
-        values = 0
-        for dtype, run in self._groups():
-            lines = out[run]
-            direct = isinstance(lines, np.ndarray) and dtype.isnative
-            block = (
-                np.asarray(lines).view(dtype)
-                if direct
-                else np.empty((len(lines), rows), dtype.newbyteorder("="))
-            )
-            fast.decode(cursor.sized(), block.T)
-            values ^= self._digest_fast(block)
-            for line, column in zip(block, () if direct else lines, strict=False):
-                column.view(dtype)[:] = line
-        return out, values
-
-    def _digest_fast(self, block: Array) -> int:
-        """Digest values in their usual order in memory: by row in arrays, and otherwise by channel."""
-        return digest(np.ascontiguousarray(block.T if self.layout.form < Form.MAPPING else block))

@@ -10,7 +10,9 @@ from streamcode.codec.channel_state import RECENT
 from streamcode.codec.floats import FLOAT64, INTEGER, ordered, widen
 from streamcode.codec.grid import FIELDS
 from streamcode.codec.keys import value_at
-from streamcode.codec.survey import ordinary, survey_floats, survey_integers
+from streamcode.codec.survey import ordinary
+from streamcode.codec.survey_floats import survey_floats
+from streamcode.codec.survey_integers import survey_integers
 from streamcode.jit import State, inline, outline
 
 FAR = 16  # widths from the centre

@@ -151,3 +151,13 @@ def test_streams_end_to_end_decompress_as_one():
     assert exactly(sc.decompress(sc.compress(SIGNAL) * 2)) == exactly(np.tile(SIGNAL, 2))
     with pytest.raises(sc.StreamError, match="changes from"):
         sc.decompress(sc.compress(SIGNAL) + sc.compress(SIGNAL / 2))
+
+
+def test_an_encoder_that_restarts_on_the_same_rows_is_followed():
+    silence, decoder = np.zeros(4, np.int16), sc.Decoder()
+    first, second = sc.Encoder(), sc.Encoder()
+    for _ in range(100):
+        decoder.decode(first.encode(silence))
+    with pytest.raises(sc.SequenceError, match="starts again"):
+        decoder.decode(second.encode(silence))
+    assert exactly(decoder.decode(second.encode(SIGNAL))) == exactly(SIGNAL)

@@ -1,0 +1,44 @@
+"""The encoder's choice of a grid for integers: their step, or the bit at which they wrap around."""
+
+from streamcode.codec.grid import (
+    Grid,
+)
+from streamcode.codec.survey import CHANGE_BITS, Values, adopt, gcd
+from streamcode.jit import State, inline, outline
+from streamcode.scalars import bit_length, log2
+
+
+@inline
+def _stayed(values: Values, index: int, near: int) -> bool:
+    """Whether the values on each side of a jump lie together, as they do not around a spike in a count."""
+    return bool(
+        index > 2
+        and max(abs(values[index] - values[index - 1]), abs(values[index - 2] - values[index - 3])) < near
+    )
+
+
+@outline
+def survey_integers(values: Values, count: int, grid: State) -> None:
+    """Improve a grid for the first `count` values."""
+    step, low, high = 0, values[0], values[0]
+    for index in range(1, count):
+        step = gcd(step, values[index] - values[0])
+        low, high = min(low, values[index]), max(high, values[index])
+    bits = bit_length(high if low >= 0 else 2 * max(high, ~low) + 1)
+    wraps = small = 0
+    for index in range(2, count if 8 <= bits <= 32 else 0):
+        jump = abs(values[index - 1] - values[index - 2])
+        wraps += jump > 3 << bits - 2 and (low < 0 or _stayed(values, index, 1 << bits - 2))
+        small += jump < 1 << bits - 3
+    if wraps and step == 1 and small > 8 * wraps:
+        adopt(grid, Grid(0, 0, 0 if low >= 0 else -1 << bits - 1, bits, 0, 0, 0, 0, 0, 0, 0, 0))
+    elif grid.wrap:
+        if low < grid.origin or high >= grid.origin + (1 << grid.wrap):
+            adopt(grid, Grid(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+    else:
+        old = grid.spacing + 1
+        if step % old or (values[0] - grid.origin) % old:
+            step = gcd(step, gcd(old, values[0] - grid.origin))
+        elif step == 0 or (count - 1) * log2(step / old) < CHANGE_BITS:
+            return
+        adopt(grid, Grid(0, step - 1, values[0] % step, 0, 0, 0, 0, 0, 0, 0, 0, 0))
