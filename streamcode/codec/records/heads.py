@@ -2,6 +2,7 @@
 
 from streamcode.codec.rangecoder import Data
 from streamcode.codec.records.book import HEAD
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.options import MAX_SERIES
 from streamcode.codec.records.symbols import (
     EXACTLY,
@@ -27,7 +28,7 @@ def code_head(book: State, data: Data, row: State) -> bool:
         row.offset = book.offset + code_signed(book, data, OFFSET, HEAD, row.offset - book.offset)
         book.offset = row.offset + 1
     before = book.sources[book.source]
-    number = _code_source(book, data, before, row.source)
+    number = _code_source(book, data, before, wide(row.source))
     if number > book.source_count or number == MAX_SERIES:
         book.failed, number = True, 0
     if number != book.source:
@@ -39,7 +40,7 @@ def code_head(book: State, data: Data, row: State) -> bool:
     template = before.template if fresh else source.template
     if not flag(book, data, HEAD, _SAME_TEMPLATE + fresh, row.template == template):
         broad = context(TEMPLATE, HEAD)
-        template = code_symbol(book, data, broad, refined(broad, template), row.template, EXACTLY)
+        template = code_symbol(book, data, broad, refined(broad, template), wide(row.template), EXACTLY)
     if template >= book.template_count:
         book.failed, template = True, 0
     source.template = row.template = template

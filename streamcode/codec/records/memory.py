@@ -29,6 +29,12 @@ def _span(context: Any, builder: Any, kind: Any, array: Any, at: Any, length: An
 
 
 @primitive
+def wide(_: Any, number: Any) -> Typed:
+    """Make any integer an int64, since a step is compiled anew for each type that it is passed."""
+    return types.int64(types.int64), lambda _, __, ___, values: values[0]
+
+
+@primitive
 def peek(_: Any, text: Any, at: Any) -> Typed:
     """Read a byte, without the test for a negative index that numba would add."""
 

@@ -11,6 +11,7 @@ from streamcode.codec.records.decimals import (
     to_decimal,
     to_float,
 )
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.symbols import (
     CORRECTION,
     DIGITS,
@@ -52,7 +53,7 @@ def code_style(book: State, data: Data, field: int, cell: State, token: State, b
 
 @outline
 def _code_change(book: State, data: Data, field: int, cell: State, token: State) -> None:
-    draft, change = book.draft, int(token.kind)
+    draft, change = book.draft, wide(token.kind)
     if change == DECIMAL and token.form != cell.form:
         change = _OTHER_FORM if token.form == cell.other_form else _NEW_FORM
     change = code_name(book, data, STYLE + (cell.kind << 20), field, change)
@@ -60,7 +61,9 @@ def _code_change(book: State, data: Data, field: int, cell: State, token: State)
     if change < DECIMAL:
         return
     if change > DECIMAL:
-        form = cell.other_form if change == _OTHER_FORM else code_name(book, data, FORM, field, token.form)
+        form = (
+            cell.other_form if change == _OTHER_FORM else code_name(book, data, FORM, field, wide(token.form))
+        )
         cell.form, cell.other_form = form & _FORM_BITS, cell.form
     if cell.floating:
         digits = cell.digits + code_signed(book, data, DIGITS, field, draft.digits - cell.digits)
@@ -89,7 +92,7 @@ def _draft(draft: State, cell: State, token: State) -> None:
     """Choose, of the styles that can spell a decimal, the nearest to the cell's."""
     if token.form != cell.form:
         token.form = _nearest_form(token, cell.form)
-    number, power = token.number, int(token.exponent)
+    number, power = token.number, wide(token.exponent)
     if cell.floating:
         value = to_float(number, power)
         draft.bits = reinterpret(value, np.int64)

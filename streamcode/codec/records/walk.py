@@ -11,6 +11,7 @@ from streamcode.codec.records.book import MAX_CELLS
 from streamcode.codec.records.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.guesses import code_guessed, compare, follow, in_units, is_due, promote
 from streamcode.codec.records.heads import code_head
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.strings import code_text, code_turn
 from streamcode.codec.records.styles import code_style, within_reach
 from streamcode.codec.records.tables import add, find
@@ -71,7 +72,7 @@ def walk(
         source, template = book.sources[row.source], book.templates[row.template]
         if fresh:
             source.cell = book.cell_index.count
-        place, number, previous, samples, book.stamp = template.slot, source.cell, -1, 0, 0
+        place, number, previous, samples, book.stamp = wide(template.slot), wide(source.cell), wide(-1), 0, 0
         while book.slots[place].role != END and not book.failed:
             slot = book.slots[place]
             place += 1
@@ -80,39 +81,40 @@ def walk(
             if at == len(tokens):
                 book.failed = True
                 break
-            token, field, position = tokens[at], book.fields[slot.field], coder.at
+            name = wide(slot.field)
+            token, field, position = tokens[at], book.fields[name], coder.at
             token.slot, at = place - 1, at + 1
-            previous = _find_cell(book, row.source * MAX_FIELDS + slot.field, number, previous)
+            previous = _find_cell(book, row.source * MAX_FIELDS + name, number, previous)
             cell = book.cells[previous]
             number = cell.next
             borrowed = not cell.seen or (field.borrows and cell.channel == 0)
             model = field.common if borrowed else cell
 
             if slot.role != LOOP:
-                code_style(book, data, slot.field, model, token, borrowed)
-            elif code_turn(book, data, slot.field, cell, token):
+                code_style(book, data, name, model, token, borrowed)
+            elif code_turn(book, data, name, cell, token):
                 place -= slot.column
             if token.kind == TEXT:
-                code_text(book, data, slot.field, model, token, borrowed, text, literals)
+                code_text(book, data, name, model, token, borrowed, text, literals)
                 cell.text = token.number
             elif token.kind == DECIMAL:
                 way = field.for_common.way if borrowed else field.for_own.way
                 if model.channel == 0:
-                    units = code_guessed(book, data, slot.field, model, way, borrowed)
+                    units = code_guessed(book, data, name, model, way, borrowed)
                 else:
                     base = in_units(model, book.stamp) if model.tied else 0
                     channel = channel_at(pool, model.channel)
                     channel.before, source.channel = source.channel or model.channel, model.channel
-                    units = code_sample(coder, data, pool, model.channel, book.draft.bits - base) + base
+                    units = code_sample(coder, data, pool, wide(model.channel), book.draft.bits - base) + base
                     book.calm = channel.repeats.row & 1
                 if decoding:
                     _restore(book.draft, model, token, units)
                 _learn(book, field, cell, model, token, units, borrowed)
                 if model.channel == 0 and is_due(book, model):
                     promote(book, pool, model, way, template.wide)
-                if slot.field == TIMESTAMP:
+                if name == TIMESTAMP:
                     book.stamp = shifted(token.number, token.exponent)
-                samples += slot.role == VALUE and slot.field >= ENVELOPE and not token.form & TIME
+                samples += slot.role == VALUE and name >= ENVELOPE and not token.form & TIME
             if not cell.seen:
                 cell.seen, cell.is_tag, cell.hits, cell.styles = True, slot.role == TAG, 255, 255
             cell.kind = token.kind
@@ -142,7 +144,7 @@ def _find_cell(book: State, key: int, likely: int, previous: int) -> int:
 @inline
 def _restore(draft: State, cell: State, token: State, units: int) -> None:
     if cell.floating:
-        number, power = to_decimal(value_of(units), cell.digits)
+        number, power = to_decimal(value_of(units), wide(cell.digits))
         token.number = shifted(number, -draft.shift) + draft.correction
         token.exponent = within_reach(power + draft.shift)
     else:
@@ -156,6 +158,6 @@ def _learn(
     if not borrowed and (cell.channel > 0 or (cell.hits & 15 == 15 and cell.misses == 0)):
         follow(cell, units, book.stamp)  # the cell is doing well by itself
     elif model.floating:
-        compare(field, cell, token, token.number, token.exponent, book.stamp)
+        compare(field, cell, token, token.number, wide(token.exponent), book.stamp)
     else:
-        compare(field, cell, token, units, model.scale, book.stamp)
+        compare(field, cell, token, units, wide(model.scale), book.stamp)
