@@ -11,7 +11,7 @@ from streamcode.state import record
 MAX_CELLS = MAX_KEYS
 MAX_SLOTS = 1 << 20
 MAX_FIXED_BYTES = 1 << 23
-POOL_SIZE = 1 << 25  # the elements for channels: 256 MB
+
 FIELD_CHANCES = 64
 HASHED_BITS = 18
 HEAD = MAX_FIELDS  # stands for a field in the contexts of a record's offset, source and template
@@ -19,14 +19,18 @@ HASHED_AT = (HEAD + 1) * FIELD_CHANCES
 
 LAST, STEP, TIED = range(3)  # ways to guess a number: as before, one more step, or moved with the timestamp
 
+ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's setting, which picks the plan of its channels
+SETTINGS = 3
+
 SLOT = record(
     start=np.int32,  # of the fixed text before it
     length=np.int32,
     field=np.int32,
     column=np.int16,  # its place among the template's values; for a loop, how many slots back it goes
     role=np.uint8,
+    setting=np.uint8,
 )
-TEMPLATE = record(slot=np.int32, wide=np.bool_, whole=np.uint8)  # `whole` is OPAQUE, CHUNK or 0
+TEMPLATE = record(slot=np.int32, whole=np.uint8)  # `whole` is OPAQUE, CHUNK or 0
 SOURCE = record(
     successor=np.int32,  # the other source that last came after it
     template=np.int32,
@@ -87,7 +91,7 @@ BOOK = record(
     cell_index=INDEX,
     source_index=INDEX,  # the encoder's only
     strings=STRINGS,
-    plans=(np.int64, 4),  # small, small and wide, roomy, roomy and wide
+    plans=(np.int64, 2 * SETTINGS),  # the small ones, then the roomy ones
     roomy_size=np.int64,  # the part of the pool that goes to roomy channels
     roomy_misses=np.int64,  # a cell earns a channel by missing so often; 0 for never
     small_misses=np.int64,

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamcode.codec.records.batch import Integers
-from streamcode.codec.records.book import BOOK, POOL_SIZE
+from streamcode.codec.records.book import BOOK
 from streamcode.codec.records.chunks import Chunks
 from streamcode.codec.records.literals import Literals
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.options import Pcm
-from streamcode.codec.records.settings import Settings
+from streamcode.codec.records.settings import PAGE, Settings
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates import Templates
 from streamcode.codec.records.tokens import CHUNK, KEY, MAX_FIELDS, MAX_TEMPLATES, TAG, VALUE, Rows
@@ -41,12 +41,12 @@ class Epoch:
 
     def __init__(self, number: int, settings: Settings, enveloped: bool) -> None:
         self.number, self.settings, self.enveloped = number, settings, enveloped
-        self.books, self.pool = reserve(BOOK), reserve(np.float64, POOL_SIZE)
+        self.books, self.pool = reserve(BOOK), reserve(np.float64, settings.pool_size * PAGE + 8)
         self.book = book = self.books[0]
         book["enveloped"], book["plans"], book["roomy_size"] = (
             enveloped,
-            settings.plans(),
-            settings.roomy_size << 13,
+            settings.codes(),
+            settings.roomy_size * PAGE,
         )
         book["roomy_misses"], book["small_misses"] = settings.roomy_misses, settings.small_misses
         self.templates = Templates(book, (TAG if settings.keyed else VALUE) if enveloped else None)

@@ -7,7 +7,7 @@ that keeps missing earns a channel.
 from streamcode.codec.channel_state import channel_size, open_channel
 from streamcode.codec.floats import FLOAT64, INTEGER
 from streamcode.codec.rangecoder import Data
-from streamcode.codec.records.book import LAST, STEP, TIED
+from streamcode.codec.records.book import LAST, SETTINGS, STEP, TIED
 from streamcode.codec.records.decimals import SAFE_DIGITS, count_digits, shifted
 from streamcode.codec.records.styles import rescale
 from streamcode.codec.records.symbols import (
@@ -116,9 +116,9 @@ def is_due(book: State, cell: State) -> bool:
 
 
 @outline
-def promote(book: State, pool: Pool, cell: State, way: int, wide: bool) -> None:
+def promote(book: State, pool: Pool, cell: State, way: int, setting: int) -> None:
     """Give a cell a channel, if the pool has room."""
-    plan = book.plans[2 * (book.pool_used < book.roomy_size) + wide]
+    plan = book.plans[SETTINGS * (book.pool_used < book.roomy_size) + setting]
     at = book.pool_used + 8  # so that no channel lies at 0
     if at + channel_size(plan) > len(pool):
         book.roomy_misses = book.small_misses = 0

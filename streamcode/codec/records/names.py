@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 from streamcode.codec.records.tokens import CHUNK, LOOP, OPAQUE, OPEN, PART
 
 MARK = re.compile(rb"([\x00-\x08])")
@@ -53,7 +55,7 @@ def _json_names(text: str) -> list[str]:
         elif kind == "leave":
             levels = levels[:-1] or levels
         elif kind != "mark":
-            level.key = match[kind or 0][:_LONGEST]
+            level.key = _unescaped(match[kind or 0])[:_LONGEST]
         elif match[0] == chr(OPEN):
             level.key = str(len(level.groups))
             level.groups.append(None)
@@ -64,6 +66,13 @@ def _json_names(text: str) -> list[str]:
         (".".join(key for key, groups in path if key and len(groups) != 1) or "value") + "[]" * is_loop
         for path, is_loop in paths
     ]
+
+
+def _unescaped(key: str) -> str:
+    try:
+        return msgspec.json.decode(f'"{key}"', type=str) if "\\" in key else key
+    except msgspec.DecodeError:
+        return key
 
 
 def _line_names(text: str) -> list[str]:

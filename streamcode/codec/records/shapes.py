@@ -24,7 +24,6 @@ from streamcode.codec.records.tokens import (
 
 _WELCOME = 16  # templates made at first sight; a later shape must come twice
 _SPARE = 1  # the opaque template must always fit
-_UNDECIDED = -1
 
 
 class Shapes:
@@ -34,13 +33,15 @@ class Shapes:
         self.scanners = reserve(SCANNER)
         self._options, self._templates = options, templates
         self.matched: set[str] = set()  # the fields that the options name and that some template has
-        self._chosen = np.full(MAX_SHAPES + 1, _UNDECIDED, np.int64)  # UNSHAPED is the last
-        self._counts = np.zeros(MAX_SHAPES + 1, np.int32)
+        self._chosen = reserve(
+            np.int64, MAX_SHAPES + 1
+        )  # 1 more than each shape's template; UNSHAPED is the last
+        self._counts = reserve(np.int64, MAX_SHAPES + 1)
         self.fields: dict[str, int] = {}
         self._wholes: dict[bytes, int] = {}
 
     def templates_for(self, shapes: Integers) -> Integers:
-        chosen: Integers = self._chosen[shapes]
+        chosen: Integers = self._chosen[shapes] - 1
         if chosen.min() >= 0:
             return chosen
         new, counts = np.unique(shapes[chosen < 0], return_counts=True)
@@ -48,8 +49,10 @@ class Shapes:
         welcome = (self._counts[new] > 1) | (new < _WELCOME)
         for shape in new[welcome].tolist():
             known = self.scanners[0]["shapes"]
-            self._chosen[shape] = self.whole(None) if shape == UNSHAPED else self._add(string(known, shape))
-        chosen = self._chosen[shapes]
+            self._chosen[shape] = 1 + (
+                self.whole(None) if shape == UNSHAPED else self._add(string(known, shape))
+            )
+        chosen = self._chosen[shapes] - 1
         return chosen if welcome.all() else np.where(chosen < 0, self.whole(None), chosen)
 
     def whole(self, pcm: Pcm | None) -> int:

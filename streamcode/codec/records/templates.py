@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
-from streamcode.codec.records.book import MAX_FIXED_BYTES, MAX_SLOTS
+from streamcode.codec.records.book import ALONE, IN_ARRAY, IN_ROW, MAX_FIXED_BYTES, MAX_SLOTS
 from streamcode.codec.records.names import MARK, name_slots
 from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.tokens import (
@@ -30,6 +30,8 @@ from streamcode.codec.records.tokens import (
 )
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError, OptionError
+
+_ARRAY = [OPEN, VALUE, LOOP]
 
 
 class Template:
@@ -98,19 +100,24 @@ class Templates(list[Template]):
     def add(self, template: Template) -> int:
         if not self.has_room(template):
             raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
-        slots = [(0, 0, field, 0, role) for field, role in self._envelope]
+        slots = [(0, 0, field, 0, role, ALONE) for field, role in self._envelope]
         pieces = [b"", b""] if template.whole else template.pieces
+        setting = IN_ROW if template.roles.count(VALUE) + template.roles.count(CLOCK) > 2 else ALONE
         fields, opened, values, at = iter(template.fields), [], 0, self._fixed
-        for piece, role in zip(pieces, [*template.roles, END], strict=True):
+        for index, (piece, role) in enumerate(zip(pieces, [*template.roles, END], strict=True)):
             if role == OPEN:
                 opened.append(len(slots))
             column = len(slots) - opened.pop() if role == LOOP else values
-            slots.append((at, len(piece), 0 if role in (OPEN, END) else next(fields), column, role))
+            field, alone = (
+                0 if role in (OPEN, END) else next(fields),
+                template.roles[index - 1 : index + 2] == _ARRAY,
+            )
+            slots.append((at, len(piece), field, column, role, IN_ARRAY if alone else setting))
             values, at = values + (role == VALUE), at + len(piece)
         book = self._book
         book["slots"][self._slots : self._slots + len(slots)] = slots
         book["fixed"][self._fixed : at] = np.frombuffer(b"".join(pieces), np.uint8)
-        book["templates"][len(self)] = self._slots, values > 2, template.whole
+        book["templates"][len(self)] = self._slots, template.whole
         self._slots, self._fixed = self._slots + len(slots), at
         self.field_count = max(self.field_count, max(template.fields, default=0) + 1)
         self.has_chunks |= template.whole == CHUNK

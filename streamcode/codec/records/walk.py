@@ -11,7 +11,7 @@ from streamcode.codec.records.book import MAX_CELLS
 from streamcode.codec.records.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.guesses import code_guessed, compare, follow, in_units, is_due, promote
 from streamcode.codec.records.heads import code_head
-from streamcode.codec.records.memory import wide
+from streamcode.codec.records.memory import prefetch, wide
 from streamcode.codec.records.strings import code_text, code_turn
 from streamcode.codec.records.styles import code_style, within_reach
 from streamcode.codec.records.tables import add, find
@@ -36,6 +36,7 @@ from streamcode.jit import State, bare_kernel, inline
 from streamcode.state import Pool
 
 RECORD_CELLS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
+_CACHED, _SMALL_CHANNEL = 1 << 17, 576  # elements of the pool
 
 
 @bare_kernel
@@ -72,6 +73,10 @@ def walk(
         source, template = book.sources[row.source], book.templates[row.template]
         if fresh:
             source.cell = book.cell_index.count
+        coming = book.sources[source.successor].channel
+        if book.pool_used > _CACHED and coming > 0 and source.channel != coming:
+            for line in range(coming, coming + _SMALL_CHANNEL, 8):
+                prefetch(pool, line)
         place, number, previous, samples, book.stamp = wide(template.slot), wide(source.cell), wide(-1), 0, 0
         while book.slots[place].role != END and not book.failed:
             slot = book.slots[place]
@@ -111,7 +116,7 @@ def walk(
                     _restore(book.draft, model, token, units)
                 _learn(book, field, cell, model, token, units, borrowed)
                 if model.channel == 0 and is_due(book, model):
-                    promote(book, pool, model, way, template.wide)
+                    promote(book, pool, model, way, wide(slot.setting))
                 if name == TIMESTAMP:
                     book.stamp = shifted(token.number, token.exponent)
                 samples += slot.role == VALUE and name >= ENVELOPE and not token.form & TIME
