@@ -1,0 +1,85 @@
+"""Planes: a column cut into sixteen stretches that lie side by side, one in each lane.
+
+A plane is an int32 array that holds one sample of each stretch, then the next of each, and so on.
+Arithmetic on it wraps at 32 bits.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamcode.codec.fast.grids import Grid, index_of
+from streamcode.codec.fast.shuffles import LANES
+from streamcode.jit import bare_kernel, inline, kernel
+from streamcode.vectors import convert, load, splat, store
+
+WEIGHT_BITS = 10  # a mix's weights are multiples of 2**-10
+_TILE = 128  # steps moved at once, to stay in the first cache
+_FITTED_ROWS = 1024
+
+
+@inline
+def _start(stretch: int, rows: int, steps: int) -> int:
+    """Stretches overlap by up to one row, which spares them any padding."""
+    return stretch * (rows - steps) // (LANES - 1)
+
+
+@bare_kernel
+def deal(column: Any, grid: Grid, plane: Any) -> None:
+    steps = len(plane) // LANES
+    for first in range(0, steps, _TILE):
+        for stretch in range(LANES):
+            source = column[_start(stretch, len(column), steps) + first :]
+            target = plane[first * LANES + stretch :]
+            for time in range(min(_TILE, steps - first)):  # unsigned indices spare a test for negative ones
+                target[np.uint64(time * LANES)] = index_of(source[np.uint64(time)], grid)
+
+
+@bare_kernel
+def collect(plane: Any, base: int, spacing: int, column: Any) -> None:
+    steps = len(plane) // LANES
+    for first in range(0, steps, _TILE):
+        for stretch in range(LANES):
+            source = plane[first * LANES + stretch :]
+            target = column[_start(stretch, len(column), steps) + first :]
+            for time in range(min(_TILE, steps - first)):
+                target[np.uint64(time)] = base + spacing * source[np.uint64(time * LANES)]
+
+
+@bare_kernel
+def mix(plane: Any, earlier: Any, weights: Any, signs: Any, mixed: Any) -> None:
+    """Add a weighted sum of the rows of `earlier` to a plane, times each lane's sign: 1, 0 or -1."""
+    sign = load(signs, 0, LANES)
+    for at in range(0, len(mixed), LANES):
+        total = splat(np.int64(1 << (WEIGHT_BITS - 1)), LANES)
+        for source in range(len(weights)):
+            if weights[source]:
+                samples = convert(load(earlier, source * earlier.shape[1] + at, LANES), np.int64)
+                total += samples * weights[source]
+        store(mixed, at, load(plane, at, LANES) + sign * convert(total >> WEIGHT_BITS, np.int32))
+
+
+@kernel
+def fit_mix(plane: Any, earlier: Any, slots: Any) -> Any:
+    """Least-squares weights for `mix`. Fitted to second differences, as the lattice removes what is slow."""
+    size = len(slots)
+    bends, sums = np.empty(size + 1), np.zeros((size, size + 1))
+    for at in range(2 * LANES, len(plane), len(plane) // _FITTED_ROWS | 1):
+        for source in range(size + 1):
+            samples = earlier[slots[source]] if source < size else plane
+            bends[source] = samples[at] - 2 * samples[at - LANES] + samples[at - 2 * LANES]
+        for row in range(size):
+            for column in range(size + 1):
+                sums[row, column] += bends[row] * bends[column]
+    for row in range(size):
+        sums[row, row] += sums[row, row] * 2.0**-16 + 1
+    for pivot in range(size):  # not LAPACK, whose bits differ between machines
+        for row in range(size):
+            factor = 0.0 if row == pivot else sums[row, pivot] / sums[pivot, pivot]
+            for column in range(size + 1):
+                sums[row, column] -= factor * sums[pivot, column]
+    weights = np.zeros(len(earlier), np.int16)
+    for row in range(size):
+        weight = min(max(sums[row, size] / sums[row, row], -31.0), 31.0)
+        weights[slots[row]] = np.rint(weight * (1 << WEIGHT_BITS))
+    return weights
