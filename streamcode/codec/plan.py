@@ -55,6 +55,7 @@ def read_plan(code: int) -> Plan:
     least = Plan(1, 0, 0, 0, 5, 0, 0, 0, 0, 0, 0)
     most = Plan(4, min(plan.own, 2), 2, 1, 15, 15, 2, 1, 6, 12, 12)
     fits = all(low <= field <= high for low, field, high in zip(least, plan, most, strict=True))
-    if not fits or plan.code != code or 0 < plan.prior < 3 or 0 < plan.long < 6:
+    fits &= not plan.long or (plan.long >= 6 and plan.own + plan.near + plan.row + plan.levels >= 2)
+    if not fits or plan.code != code or 0 < plan.prior < 3:
         raise DamagedError("a keyframe is damaged: its plan is impossible")
     return plan

@@ -8,7 +8,6 @@ Each value has a position on the number line, and a key that tells it from other
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import clamp
@@ -26,7 +25,6 @@ from streamcode.vectors import (
     where,
 )
 
-Scratch = NDArray[np.float32]
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 _MOST_COUNTED = 32.0
@@ -127,7 +125,7 @@ def expose(
     """Note that a value just weighed has come, and sharpen the hill if it lay closer than expected."""
     first, stop = window
     halves, inverse = singles(pool), 1 / weights
-    closer = math.sqrt(float(scratch.hills[np.uint64(index - first)])) - prior.closeness * inverse
+    closer = math.sqrt(np.float64(scratch.hills[np.uint64(index - first)])) - prior.closeness * inverse
     prior.sharpness = clamp(prior.sharpness + closer * 0.02, 0.01, 2)
     for at in range(first, stop, LANES):
         exposures = load(halves, prior.exposures + at, LANES)
