@@ -40,3 +40,7 @@ class TruncatedError(StreamError):
 
 class SequenceError(StreamError):
     """A frame was lost, repeated or reordered, or no keyframe came before it."""
+
+
+class KafkaError(StreamcodeError):
+    """The brokers cannot be reached, or a topic cannot be used."""

@@ -39,6 +39,7 @@ SETTINGS = {
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
+    "log.cleaner.backoff.ms": 1000,
     # After a kill, the broker cannot register again until its old session has run out.
     "broker.session.timeout.ms": 4000,
     "broker.heartbeat.interval.ms": 500,

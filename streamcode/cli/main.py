@@ -16,6 +16,11 @@ COMMANDS: tuple[str, ...] = (
     "decompress",
     "inspect",
     # service
+    "serve",
+    "publish",
+    "restore",
+    "estimate",
+    "demo",
     # forecasts
     "forecast",
     "score",

@@ -1,0 +1,93 @@
+"""streamcode restore"""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from streamcode.cli.output import note
+from streamcode.cli.service_options import connects, option
+from streamcode.errors import OptionError, StreamError
+from streamcode.files.formats import format_of_name
+from streamcode.files.output import open_output
+
+_LEAST_EPOCH = 10**8  # so that a year, or 20261025, is never taken for a moment of 1970
+_LEAST_EPOCH_MS = 10**11
+
+
+def _moment(flag: str, text: str | None) -> int | None:
+    """Milliseconds since 1970, from ISO 8601 (in UTC, unless it has an offset) or an epoch in s or ms."""
+    if text is None:
+        return None
+    try:
+        if text.isdecimal() and int(text) >= _LEAST_EPOCH:
+            return int(text) * (1 if int(text) >= _LEAST_EPOCH_MS else 1000)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise OptionError(f"{flag} is a time such as 2026-10-25T02:30, or an epoch, not {text!r}") from None
+    since_1970 = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return since_1970 // timedelta(milliseconds=1)
+
+
+@connects
+def restore(
+    cluster: Any,
+    source: Annotated[str, option("--input", "TOPIC", "The topic of frames.")],
+    until_end: Annotated[
+        bool, option("--until-end", None, "Stop at the topic's present end, instead of following it.")
+    ] = False,
+    series: Annotated[
+        list[str] | None, option("--series", "NAME", "Only this series; * matches anything. Repeatable.")
+    ] = None,
+    since: Annotated[str | None, option("--since", "TIME", "Only event times from this one on.")] = None,
+    until: Annotated[str | None, option("--until", "TIME", "Only event times before this one.")] = None,
+    to_topic: Annotated[
+        str | None, option("--to-topic", "TOPIC", "Write to a topic. A later run goes on where this stopped.")
+    ] = None,
+    to_file: Annotated[
+        str, option("--to-file", "FILE", "Write to a file; - is standard output.", "-o")
+    ] = "-",
+    kind: Annotated[
+        str | None,
+        option("--format", "NAME", "jsonl, values, csv, wav or pcm; by default the file's suffix."),
+    ] = None,
+    force: Annotated[bool, option("--force", None, "Replace an output file that exists.")] = False,
+) -> None:
+    """Turn frames back into the original records, byte for byte.
+
+    \b
+    streamcode restore --kafka 127.0.0.1:9092 --input sensors.frames --until-end
+    streamcode restore --kafka 127.0.0.1:9092 --input sensors.frames --to-topic sensors.again
+    streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series mic -o mic.wav
+    """
+    from streamcode.cli.restored_files import OUTPUTS
+    from streamcode.service.receiving import Choice
+    from streamcode.service.restoring import Restoration
+    from streamcode.service.running import stop_on_signals
+
+    choice = Choice(tuple(series or ()), _moment("--since", since), _moment("--until", until))
+    if to_topic and (to_file != "-" or kind):
+        raise OptionError("--to-topic writes the records as they were, so it takes no -o or --format")
+    kind = kind or format_of_name(to_file) or "jsonl"
+    if kind not in OUTPUTS:
+        raise OptionError(f"restore writes one of {', '.join(OUTPUTS)}, not {kind!r}")
+
+    async def run(destination: Any) -> None:
+        stopping = stop_on_signals()
+        await Restoration(cluster, source, destination, choice, not until_end, stopping).run()
+        if until_end and stopping.is_set():
+            raise OptionError("stopped before the end of the topic")
+
+    if to_topic:
+        cluster.run(run(to_topic))
+        return
+    damage = None
+    with open_output(to_file, force, atomic=until_end) as file:
+        output = OUTPUTS[kind](file)
+        try:
+            cluster.run(run(output))
+        except StreamError as error:  # all that could be decoded is kept
+            damage = error
+        output.finish()
+    if damage:
+        raise damage
+    if to_file != "-" or not output.records:
+        note(f"Restored {output.records:,} records.")

@@ -1,0 +1,130 @@
+"""Writes restored records to a file or a pipe, in each of `restore`'s formats."""
+
+import base64
+import io
+from typing import Any, BinaryIO
+
+import msgspec
+import numpy as np
+
+from streamcode.codec.records.options import Pcm
+from streamcode.errors import DataError
+from streamcode.files import pcm, wav
+from streamcode.files.output import can_rewrite
+from streamcode.files.writers import write_blocks
+from streamcode.service.kafka.writer import valid_text
+from streamcode.service.receiving import Restored
+
+
+class Output:
+    """Writes each record's value, and a line ending."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.records = file, 0
+
+    def __call__(self, restored: Restored) -> None:
+        self.file.write(self.spell(restored))
+        self.file.flush()
+        self.records += int(restored.chosen.sum())
+
+    def spell(self, restored: Restored) -> bytes:
+        return b"".join([(value or b"") + b"\n" for value in restored.batch.values.strings()])
+
+    def finish(self) -> None:
+        pass
+
+
+def _text(name: str, data: bytes | None) -> tuple[str, str | None]:
+    try:
+        return name, None if data is None else data.decode()
+    except UnicodeDecodeError:
+        return f"{name}_base64", base64.b64encode(data or b"").decode()
+
+
+class JsonLines(Output):
+    def spell(self, restored: Restored) -> bytes:
+        lines = []
+        for key, value, timestamp, offset, headers in restored.batch.records():
+            (key_name, key_text), (value_name, value_text) = _text("key", key), _text("value", value)
+            lines.append(
+                {
+                    key_name: key_text,
+                    value_name: value_text,
+                    "timestamp": timestamp,
+                    "headers": [
+                        dict([("key", valid_text(name)), _text("value", data)]) for name, data in headers
+                    ],
+                    "partition": restored.partition,
+                    "offset": offset,
+                }
+            )
+        return msgspec.json.Encoder().encode_lines(lines)
+
+
+class Csv(Output):
+    """A row for each sample, since fields come and go."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)
+        file.write(b"time,series,field,value\n")
+
+    def spell(self, restored: Restored) -> bytes:
+        report = restored.report
+        kept = restored.chosen[report.samples.record]
+        _, series, field, time, value = (column[kept] for column in report.samples)
+        pairs, places = np.unique(np.stack([series, field]), axis=1, return_inverse=True)
+        described = [(report.describe(number), index) for number, index in pairs.T.tolist()]
+        columns: dict[str, Any] = {
+            "time": np.datetime_as_string(time.view("M8[ns]"), "us", "UTC").astype(object),
+            "series": np.array([valid_text(each.name) for each, _ in described], object)[places.ravel()],
+            "field": np.array([valid_text(each.fields[n]) for each, n in described], object)[places.ravel()],
+            "value": value,
+        }
+        text = io.BytesIO()
+        if kept.any():
+            write_blocks([columns], text, "csv")
+        return text.getvalue().partition(b"\n")[2]
+
+
+class RawSound(Output):
+    """The chunks of one series, end to end."""
+
+    sound: tuple[str, Pcm] | None = None
+
+    def spell(self, restored: Restored) -> bytes:
+        report = restored.report
+        for series in map(report.describe, np.unique(report.series[restored.chosen]).tolist()):
+            if series.pcm is None:
+                raise DataError(f"series {series.name!r} is not PCM; pick a sound with --series")
+            self.sound = self.sound or (series.name, series.pcm)
+            if self.sound != (series.name, series.pcm):
+                both = f"{self.sound[0]!r} ({self.sound[1]}) and {series.name!r} ({series.pcm})"
+                raise DataError(f"one file cannot hold both {both}; pick one with --series")
+        return restored.batch.values.data
+
+
+class Wav(RawSound):
+    header, size = b"", 0
+
+    def spell(self, restored: Restored) -> bytes:
+        data = super().spell(restored)
+        self.size += len(data)
+        if self.header or self.sound is None:
+            return data
+        layout = self.sound[1]
+        if layout.rate is None:
+            raise DataError("these samples came with no rate, which WAV needs; use --format pcm")
+        encoding = layout.dtype.replace("uint", "u").replace("int", "s").replace("float", "f")
+        self.header = wav.new_header(pcm.Pcm.parse(encoding, layout.channels, layout.rate))
+        return self.header + data
+
+    def finish(self) -> None:
+        if not self.header:
+            raise DataError("no PCM records were found, so there is no WAV file to write")
+        if can_rewrite(self.file):
+            self.file.write(bytes(self.size % 2))  # RIFF pads chunks to even lengths
+            self.file.seek(0)
+            self.file.write(wav.with_length(self.header, self.size))
+
+
+OUTPUTS = {"jsonl": JsonLines, "values": Output, "csv": Csv, "pcm": RawSound, "wav": Wav}

@@ -1,0 +1,53 @@
+"""streamcode serve"""
+
+from typing import Annotated, Any
+
+from streamcode.cli.service_options import (
+    DEFAULT_FLUSH_INTERVAL,
+    DEFAULT_HTTP,
+    FlushInterval,
+    Http,
+    codes_records,
+    connects,
+    host_and_port,
+    option,
+)
+
+
+@codes_records
+@connects
+def serve(
+    cluster: Any,
+    coding: Any,
+    source: Annotated[str, option("--input", "TOPIC", "The topic of records.")],
+    output: Annotated[str, option("--output", "TOPIC", "The topic of frames; created if it is missing.")],
+    http: Http = DEFAULT_HTTP,
+    group: Annotated[
+        str | None, option("--group", "NAME", "The consumer group; streamcode.INPUT.OUTPUT by default.")
+    ] = None,
+    flush_interval: FlushInterval = DEFAULT_FLUSH_INTERVAL,
+    keyframe_interval: Annotated[
+        float, option("--keyframe-interval", "SECONDS", "The longest between keyframes.")
+    ] = 21600,
+    allow_expiry: Annotated[
+        bool, option("--allow-expiry", None, "Accept a frames topic whose retention deletes old frames.")
+    ] = False,
+    session_timeout: Annotated[
+        float, option("--session-timeout", "SECONDS", "How soon a dead worker's partitions move on.")
+    ] = 10,
+) -> None:
+    """Code a Kafka topic into a topic of frames, exactly once.
+
+    Start more workers with the same options, and they share the partitions.
+
+    \b
+    streamcode serve --kafka 127.0.0.1:9092 --input sensors --output sensors.frames
+    streamcode serve --kafka 127.0.0.1:9092 --input trades --output kept --series-field s --time-field T
+    """
+    from streamcode.service import worker
+    from streamcode.service.pipeline import PipelineOptions
+    from streamcode.service.settings import Settings
+
+    pipeline = PipelineOptions(coding, flush_interval, keyframe_interval)
+    settings = Settings(cluster, source, output, pipeline, group, allow_expiry, session_timeout)
+    cluster.run(worker.serve(settings, host_and_port(http)))

@@ -1,0 +1,153 @@
+"""Where the brokers are, how to log in to them, and their failures in plain words."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aiokafka import AIOKafkaClient, errors
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.protocol.metadata import MetadataRequest
+
+from streamcode.errors import KafkaError, OptionError
+
+Result = TypeVar("Result")
+log = logging.getLogger("streamcode")
+
+REQUEST_SECONDS = 15
+GREETING_SECONDS = 5
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+
+# What a broker or the network can cause. All but the refusals may pass if tried again.
+TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError)
+REFUSALS = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    hosts: str
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    sasl: str | None = None
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.sasl and self.sasl.upper() not in MECHANISMS:
+            raise OptionError(f"--sasl is one of {', '.join(MECHANISMS)}, not {self.sasl!r}")
+        if self.sasl and not (self.username and self.password):
+            raise OptionError("--sasl needs --username, and STREAMCODE_PASSWORD or --password-file")
+        if self.username and not self.sasl:
+            raise OptionError(f"--username needs --sasl: one of {', '.join(MECHANISMS)}")
+        if self.key_file and not self.cert_file:
+            raise OptionError("--tls-key needs --tls-cert")
+
+    @cached_property
+    def _security(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
+        if self.tls or self.ca_file or self.cert_file:
+            try:
+                context = ssl.create_default_context(cafile=self.ca_file)
+                if self.cert_file:
+                    context.load_cert_chain(self.cert_file, self.key_file)
+            except OSError as error:
+                files = ", ".join(str(path) for path in (self.ca_file, self.cert_file, self.key_file) if path)
+                raise OptionError(f"cannot use {files} for TLS: {error}") from None
+            options = {"security_protocol": "SSL", "ssl_context": context}
+        if self.sasl:
+            options |= {
+                "security_protocol": f"SASL_{options['security_protocol']}",
+                "sasl_mechanism": self.sasl.upper(),
+                "sasl_plain_username": self.username,
+                "sasl_plain_password": self.password,
+            }
+        return options
+
+    def client_options(self) -> dict[str, Any]:
+        """Arguments that every aiokafka client takes."""
+        return {
+            "bootstrap_servers": self.hosts,
+            "client_id": "streamcode",
+            "request_timeout_ms": REQUEST_SECONDS * 1000,
+            **self._security,
+        }
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AIOKafkaClient]:
+        client = AIOKafkaClient(**self.client_options())
+        try:
+            await client.bootstrap()
+            yield client
+        finally:
+            await client.close()
+
+    async def check(self) -> None:
+        """Raise the reason why no broker lets us in, which aiokafka's own clients only log."""
+        try:
+            hosts = collect_hosts(self.hosts, randomize=False)
+        except ValueError:
+            raise OptionError(f"--kafka is HOST:PORT, or several with commas, not {self.hosts!r}") from None
+        reasons = []
+        for host, port, _ in hosts:
+            try:
+                async with asyncio.timeout(GREETING_SECONDS):
+                    connection = await create_conn(host, port, **self._security)
+                    try:
+                        await connection.send(MetadataRequest([]))
+                    finally:
+                        connection.close()
+                return
+            except (errors.KafkaError, OSError, OverflowError) as error:
+                reasons.append(f"{host}:{port}: {_why_shut_out(error)}")
+        raise KafkaError(f"cannot connect to Kafka at {'; '.join(reasons)}")
+
+    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """Check the connection and run `work`, with any failure as one line."""
+        logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
+        async def guarded() -> Result:
+            # aiokafka leaves failed futures behind when a connection breaks; the failure is raised too.
+            asyncio.get_running_loop().set_exception_handler(lambda _, context: log.debug("%s", context))
+            try:
+                await self.check()
+                return await work
+            except BrokenPipeError:
+                raise
+            except TROUBLE as error:
+                raise KafkaError(f"Kafka at {self.hosts}: {in_words(error)}") from error
+            finally:
+                work.close()
+
+        return asyncio.run(guarded())
+
+
+def in_words(error: BaseException) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if isinstance(error, errors.NodeNotReadyError | errors.KafkaConnectionError):
+        return "no connection to a broker"
+    return " ".join(str(error.__cause__ or error).split()) or type(error).__name__
+
+
+def _why_shut_out(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}); name its authority with --tls-ca"
+    if isinstance(error, ConnectionRefusedError):
+        return "nothing listens there"
+    if isinstance(error, errors.SaslAuthenticationFailed):
+        return "it refused the username or password"
+    if isinstance(error, errors.KafkaConnectionError | ssl.SSLError | ConnectionError | TimeoutError):
+        return "it hung up or did not answer; check the address, --tls and --sasl"
+    return in_words(error)

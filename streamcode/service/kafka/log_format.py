@@ -1,0 +1,163 @@
+"""Unpacks Kafka's record batches (message format 2) into a `Batch` of columns."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from aiokafka import codec, errors
+from aiokafka.record.util import calc_crc32c
+from numpy.typing import NDArray
+
+from streamcode.codec.records.batch import Batch, Column
+from streamcode.errors import KafkaError
+from streamcode.jit import bare_kernel, inline
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+
+_HEADER = struct.Struct(">qiibIhiqqqhii")
+_LENGTH_ENDS, _CHECKED_FROM = 12, 21
+_COMPRESSION, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
+_DECOMPRESS: dict[int, Callable[[Any], Any]] = {
+    1: codec.gzip_decode,
+    2: codec.snappy_decode,
+    3: codec.lz4_decode,
+    4: codec.zstd_decode,
+}
+_RUN = np.dtype([(name, np.int64) for name in ("size", "count", "offset", "timestamp", "uses_deltas")])
+_SMALLEST_RECORD = 7
+
+
+class _Header(NamedTuple):
+    offset: int
+    length: int
+    leader_epoch: int
+    magic: int
+    crc: int
+    attributes: int
+    last_delta: int
+    timestamp: int
+    max_timestamp: int
+    producer: int
+    producer_epoch: int
+    sequence: int
+    records: int
+
+
+def _batches(data: bytes) -> Iterator[tuple[_Header, bytes]]:
+    """The whole batches of a fetch, which may end with part of one."""
+    at = 0
+    while at + _HEADER.size <= len(data):
+        header = _Header._make(_HEADER.unpack_from(data, at))
+        end = at + _LENGTH_ENDS + header.length
+        if end > len(data):
+            return
+        if header.magic != 2:
+            raise KafkaError(f"the record at offset {header.offset} has a format from before Kafka 0.11")
+        if calc_crc32c(data[at + _CHECKED_FROM : end]) != header.crc:
+            raise errors.CorruptRecordException(f"the batch at offset {header.offset} fails its check")
+        yield header, data[at + _HEADER.size : end]
+        at = end
+
+
+def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) -> tuple[Batch, int, int]:
+    """Return the committed records from `offset` on, the offset to read next, and the bytes they took.
+
+    `aborted` lists the aborted transactions in `data`, each as its producer and first offset.
+    """
+    coming = sorted(aborted, key=lambda transaction: -transaction[1])
+    aborting = set()
+    runs, bodies, next_offset, stored = [], [], offset, 0
+    for header, body in _batches(data):
+        next_offset = max(next_offset, header.offset + header.last_delta + 1)
+        share = min(1, (next_offset - offset) / (header.last_delta + 1))  # the first may begin too early
+        stored += round(share * (_LENGTH_ENDS + header.length))
+        while coming and coming[-1][1] < next_offset:
+            aborting.add(coming.pop()[0])
+        flags = header.attributes
+        if flags & _CONTROL:
+            aborting.discard(header.producer)
+        elif header.records and not (flags & _TRANSACTIONAL and header.producer in aborting):
+            bodies.append(_DECOMPRESS[flags & _COMPRESSION](body) if flags & _COMPRESSION else body)
+            timestamp = header.max_timestamp if flags & _APPEND_TIME else header.timestamp
+            runs.append((len(bodies[-1]), header.records, header.offset, timestamp, not flags & _APPEND_TIME))
+    batch = _columns(b"".join(bodies), np.array(runs, _RUN))
+    return batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch)), next_offset, stored
+
+
+def _columns(body: bytes, runs: NDArray[Any]) -> Batch:
+    count = min(int(runs["count"].sum()), len(body) // _SMALLEST_RECORD)
+    keys, values, headers = np.empty((3, len(body)), np.uint8)
+    lengths, timestamps, offsets = np.empty((3, count), np.int64), *np.empty((2, count), np.int64)
+    ends = _split(np.frombuffer(body, np.uint8), runs, keys, values, headers, lengths, timestamps, offsets)
+    if ends[0] < 0:
+        raise errors.CorruptRecordException("a batch's records do not fit its length")
+    parts = zip((keys, values, headers), ends, lengths, strict=True)
+    key, value, header = (Column(data[:end].tobytes(), sizes) for data, end, sizes in parts)
+    return Batch(key, value, header, timestamps, offsets)
+
+
+@inline
+def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Read a zigzag number. The position comes back past `end` if it does not fit."""
+    number, shift = np.uint64(0), np.uint64(0)
+    while at < end and shift < 64:
+        byte = body[at]
+        number |= np.uint64(byte & 0x7F) << shift
+        at, shift = at + 1, shift + np.uint64(7)
+        if byte < 0x80:
+            return np.int64(number >> np.uint64(1)) ^ -np.int64(number & np.uint64(1)), at  # type: ignore[return-value]
+    return -1, end + 1
+
+
+@inline
+def _copy(body: Bytes, at: int, end: int, length: int, out: Bytes, out_at: int) -> tuple[int, int]:
+    length = max(length, 0)
+    if length > end - at:
+        return end + 1, out_at
+    source, target = body[at : at + length], out[out_at : out_at + length]
+    for index in range(length):
+        target[index] = source[index]
+    return at + length, out_at + length
+
+
+@bare_kernel
+def _split(
+    body: Bytes,
+    runs: NDArray[Any],
+    keys: Bytes,
+    values: Bytes,
+    headers: Bytes,
+    lengths: Integers,
+    timestamps: Integers,
+    offsets: Integers,
+) -> tuple[int, int, int]:
+    """Return how many bytes of keys, values and headers there were, or -1s for nonsense."""
+    at = end = record = key_at = value_at = header_at = 0
+    for run in runs:
+        end += run["size"]
+        for _ in range(run["count"]):
+            if record == len(offsets):
+                return -1, -1, -1
+            length, at = _varint(body, at, end)
+            if not 0 < length <= end - at:
+                return -1, -1, -1
+            stop = at + length
+            delta, at = _varint(body, at + 1, end)  # past a byte of unused attributes
+            timestamps[record] = run["timestamp"] + delta * run["uses_deltas"]
+            delta, at = _varint(body, at, end)
+            offsets[record] = run["offset"] + delta
+            lengths[0, record], at = _varint(body, at, end)
+            at, key_at = _copy(body, at, end, lengths[0, record], keys, key_at)
+            lengths[1, record], at = _varint(body, at, end)
+            at, value_at = _copy(body, at, end, lengths[1, record], values, value_at)
+            if at >= stop:
+                return -1, -1, -1
+            lengths[2, record] = stop - at if body[at] else -1  # the first byte is 0 for no headers
+            _, header_at = _copy(body, at, end, lengths[2, record], headers, header_at)
+            at = stop
+            record += 1
+        if at != end:
+            return -1, -1, -1
+    return key_at, value_at, header_at

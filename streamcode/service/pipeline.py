@@ -1,0 +1,110 @@
+"""Records in; frames and counts out. One pipeline serves one partition, and talks to no broker."""
+
+import time
+from dataclasses import dataclass, field
+
+from streamcode.codec.records import encoder
+from streamcode.codec.records.batch import Batch, Record
+from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.records.span import span_of
+from streamcode.errors import OptionError
+from streamcode.service.events import Commit
+from streamcode.service.marks import Horizon, senders_in
+from streamcode.service.sizes import MARKER_BYTES, Sizer, stored_alone
+
+# A commit's fixed cost is negligible at these sizes, and coding one takes a few dozen milliseconds.
+FULL_RECORDS = 1 << 16
+FULL_BYTES = 4 << 20
+# Recovery and seeking read from a keyframe, so keyframes must not be far apart in bytes either.
+KEYFRAME_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class PipelineOptions:
+    """`flush_interval` is the longest that a record waits, and `keyframe_interval` a keyframe, in seconds."""
+
+    records: RecordOptions = field(default_factory=RecordOptions)
+    flush_interval: float = 5.0
+    keyframe_interval: float = 6 * 3600.0
+
+    def __post_init__(self) -> None:
+        for name in ("flush_interval", "keyframe_interval"):
+            if not 0 < getattr(self, name) < float("inf"):
+                raise OptionError(f"--{name.replace('_', '-')} is a number of seconds above 0")
+
+
+class Pipeline:
+    """Its first frame is a keyframe, so it needs nothing of the pipeline before it but its `horizon`."""
+
+    def __init__(
+        self,
+        options: PipelineOptions,
+        topic: str = "",
+        partition: int = 0,
+        horizon: Horizon | None = None,
+        sampling: int = 32,
+    ) -> None:
+        self._options, self._partition = options, partition
+        self._encoder = encoder.RecordEncoder(options.records, topic, partition)
+        self._horizon = horizon or Horizon()
+        self._sizer = Sizer(sampling)
+        self._waiting: list[Batch] = []
+        self._waiting_bytes = self.waiting_records = 0
+        self._keyframe_time = time.monotonic()
+        self._bytes_since_keyframe = 0
+
+    @property
+    def full(self) -> bool:
+        return self.waiting_records >= FULL_RECORDS or self._waiting_bytes >= FULL_BYTES
+
+    def add(self, batch: Batch) -> None:
+        if len(batch):
+            self._waiting.append(batch)
+            self.waiting_records += len(batch)
+            self._waiting_bytes += batch.nbytes
+
+    def flush(self) -> tuple[list[Record], Commit]:
+        """Code all that waits. Return the records for the frames topic, and what they amount to."""
+        if not self._waiting:
+            return [], Commit(self._partition)
+        batch = Batch.join(self._waiting)
+        self._waiting, self._waiting_bytes, self.waiting_records = [], 0, 0
+        senders = senders_in(batch).values()
+        if senders and not self._horizon.nested:
+            self._horizon, self._keyframe_time = self._horizon._replace(nested=True), float("-inf")
+        old = time.monotonic() - self._keyframe_time >= self._options.keyframe_interval
+        coded = self._encoder.encode(batch, keyframe=old or self._bytes_since_keyframe >= KEYFRAME_BYTES)
+        frames = [self._as_record(frame) for frame in coded.frames]
+        input_bytes, zstd_bytes = self._sizer.measure(batch)
+        return frames, Commit(
+            self._partition,
+            records=len(batch),
+            values=coded.sample_count + sum(sender.samples for sender in senders),
+            opaque=max(0, coded.opaque - len(senders)),
+            passed_on=len(senders),
+            evictions=coded.evictions,
+            frames=len(frames),
+            keyframes=coded.keyframes,
+            live_series=self._encoder.live_series,
+            input_bytes=input_bytes,
+            zstd_bytes=zstd_bytes,
+            frame_bytes=MARKER_BYTES + sum(stored_alone(frame.key, frame.value or b"") for frame in frames),
+            coded=coded,
+        )
+
+    def _as_record(self, frame: bytes) -> Record:
+        span = span_of(frame)
+        assert span is not None
+        if span.keyframe:
+            self._keyframe_time, self._bytes_since_keyframe = time.monotonic(), 0
+        key = self._horizon.pack() if span.keyframe else None
+        self._horizon = self._horizon.after(span)
+        self._bytes_since_keyframe += len(frame)
+        # Stamped with the time of writing: an old event time would make the broker expire the frame.
+        return Record(key, frame, time.time_ns() // 1_000_000)
+
+
+def warm_up() -> None:
+    """Compile every kernel that a pipeline needs."""
+    encoder.warm_up()
+    Sizer().measure(Batch.of([Record(None, b"0")]))

@@ -1,0 +1,54 @@
+"""Where a partition's work resumes. The frames say so; the group's offsets may have expired or been moved."""
+
+import asyncio
+import logging
+
+from streamcode.codec.records.batch import Record
+from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.errors import KafkaError
+from streamcode.service.frames_topic import Tail, read_tail
+from streamcode.service.kafka.reader import PartitionReader
+from streamcode.service.marks import Horizon
+
+log = logging.getLogger("streamcode")
+
+
+async def recover(source: PartitionReader, frames: PartitionReader, group: str) -> tuple[int, Horizon]:
+    """Return the next input offset, and the horizon so far. The last owner must be fenced already."""
+    frames_start, frames_end = await frames.bounds()
+    tail = await read_tail(frames, frames_start, frames_end)
+    if tail.source not in (None, source.topic):
+        raise KafkaError(f"topic {frames.topic!r} holds the frames of {tail.source!r}; name another output")
+    start, end = await source.bounds()
+    committed = await source.committed(group)
+    if tail.last_offset is None:
+        # The group's offset counts only if there were frames, and retention has taken them since.
+        return (min(committed, end) if committed is not None and frames_start else start), tail.horizon
+    resume = max(tail.last_offset + 1, committed or 0)
+    where = f"{source.topic}/{source.partition}"
+    if committed is None and (resume > end or await _was_replaced(source, start, tail)):
+        log.warning("%s has been deleted and made anew; coding it from its start.", where)
+        return start, tail.horizon
+    if resume > end:
+        raise KafkaError(
+            f"{where} ends at offset {end}, but offsets up to {resume} were read: it has lost records. "
+            "Go on with a new --output"
+        )
+    return resume, tail.horizon
+
+
+async def _was_replaced(source: PartitionReader, start: int, tail: Tail) -> bool:
+    """Whether the last record that was coded is no longer the one at its offset."""
+    if tail.last_offset is None or tail.last_offset < start or tail.source is None:
+        return False
+    present = (await source.fetch(tail.last_offset, most=1)).batch.cut(0, 1).records()
+    if not present or present[0].offset != tail.last_offset:  # compacted away
+        return False
+    return present != await asyncio.to_thread(_last_record, tail.frames)
+
+
+def _last_record(frames: list[Record]) -> list[Record]:
+    decoder = RecordDecoder()
+    for frame in frames:
+        batch = decoder.decode(frame.value or b"").batch
+    return batch.cut(len(batch) - 1, len(batch)).records()

@@ -1,0 +1,59 @@
+"""What the long-running commands share: stopping on a signal, and the pages that watch them."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from streamcode.service.events import Status
+
+if TYPE_CHECKING:
+    from streamcode.service.metrics import Monitor
+
+Result = TypeVar("Result")
+log = logging.getLogger("streamcode")
+
+
+def stop_on_signals() -> asyncio.Event:
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    return stopping
+
+
+async def pause(seconds: float, stopping: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(stopping.wait(), max(seconds, 1e-6))
+
+
+async def unless_stopped(work: Awaitable[Result], stopping: asyncio.Event) -> Result | None:
+    task, stopped = asyncio.ensure_future(work), asyncio.create_task(stopping.wait())
+    try:
+        await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
+        return None if stopping.is_set() else task.result()
+    finally:
+        task.cancel()
+        stopped.cancel()
+
+
+@asynccontextmanager
+async def watched(
+    status: Status, http: tuple[str, int], warm_up: Callable[[], object]
+) -> AsyncIterator[tuple["Monitor", asyncio.Event]]:
+    """Serve the pages, compile, and give the monitor with an event that a signal sets."""
+    from streamcode.service.metrics import Monitor
+    from streamcode.service.web import serving
+
+    monitor = Monitor(status)
+    status.problem = "compiling kernels"
+    async with serving(monitor, *http) as url:
+        log.info("The page is at %s, with /metrics and /healthz.", url)
+        signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        )  # compiling cannot be interrupted, and nothing is at stake
+        await asyncio.to_thread(warm_up)
+        await asyncio.to_thread(monitor.warm_up)
+        status.problem = None
+        yield monitor, stop_on_signals()

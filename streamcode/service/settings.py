@@ -1,0 +1,34 @@
+"""What a worker is told to do."""
+
+from dataclasses import dataclass, field
+
+from streamcode.errors import OptionError
+from streamcode.service.kafka.cluster import Cluster
+from streamcode.service.pipeline import PipelineOptions
+
+
+@dataclass(frozen=True)
+class Settings:
+    cluster: Cluster
+    input: str
+    output: str
+    pipeline: PipelineOptions = field(default_factory=PipelineOptions)
+    named_group: str | None = None
+    allow_expiry: bool = False
+    session_timeout: float = 10.0
+
+    def __post_init__(self) -> None:
+        if self.input == self.output:
+            raise OptionError(
+                f"--input and --output are both {self.input!r}; frames need a topic of their own"
+            )
+        if not 1 <= self.session_timeout <= 3600:
+            raise OptionError("--session-timeout is from 1 to 3600 seconds")
+
+    @property
+    def group(self) -> str:
+        return self.named_group or f"streamcode.{self.input}.{self.output}"
+
+    def transactional_id(self, partition: int) -> str:
+        """Named for what it writes, so that two groups with one output fence each other."""
+        return f"streamcode.{self.output}.{partition}"

@@ -1,0 +1,87 @@
+"""Made-up series for the demo, each an endless supply of records. None of it is measured data."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+
+from streamcode.codec.records.batch import Record
+from streamcode.codec.records.options import Pcm
+from streamcode.service.messages import chunk_bytes, chunk_records, row_messages
+
+_ROWS = 1 << 14
+_SOUND = Pcm("int16", 1, 8000)
+_CHUNK_ROWS = 800
+
+
+class Feed(NamedTuple):
+    name: str
+    records: Iterator[Record]
+    rate: float  # records a second
+
+
+class _Drift:
+    """A first-order autoregression that goes on from block to block."""
+
+    def __init__(self, random: np.random.Generator, memory: float, step: float) -> None:
+        self._random, self._memory, self._step, self._state = random, memory, step, np.zeros(1)
+
+    def __call__(self, rows: int = _ROWS) -> np.ndarray:
+        shocks = self._random.normal(0, self._step, rows)
+        values, self._state = lfilter([1], [1, -self._memory], shocks, zi=self._state)
+        return np.asarray(values)
+
+
+def _rows(key: str, columns: dict[str, np.ndarray]) -> Iterator[Record]:
+    return (Record(key.encode(), value) for block in row_messages(columns) for value in block)
+
+
+def _sensor(random: np.random.Generator) -> Iterator[Record]:
+    load, weather = _Drift(random, 0.995, 0.08), _Drift(random, 0.9995, 0.02)
+    for start in count(0, _ROWS):
+        cycle, work = np.sin(np.arange(start, start + _ROWS) * 2 * np.pi / 600), load()
+        temperature = 54 + 3 * cycle + work + weather() + random.normal(0, 0.02, _ROWS)
+        pressure = 2.4 + 0.1 * work + random.normal(0, 0.004, _ROWS)
+        yield from _rows(
+            "synthetic sensor", {"temperature": temperature.round(2), "pressure": pressure.round(3)}
+        )
+
+
+def _sound(random: np.random.Generator) -> Iterator[Record]:
+    seconds = np.arange(5 * _CHUNK_ROWS) / (_SOUND.rate or 1)
+    while True:
+        pitch = 220 * 2 ** (random.choice([0, 3, 5, 7, 10, 12]) / 12)
+        note = sum(
+            np.sin(2 * np.pi * pitch * n * seconds) * np.exp(-5 * n * seconds) / n for n in range(1, 6)
+        )
+        samples = (9000 * note + random.normal(0, 3, len(seconds))).round().astype("<i2")
+        yield from chunk_records(
+            b"synthetic sound", samples.tobytes(), _SOUND, chunk_bytes(_SOUND, _CHUNK_ROWS)
+        )
+
+
+def _price(random: np.random.Generator) -> Iterator[Record]:
+    nerves, level = _Drift(random, 0.99, 0.12), np.zeros(1)
+    while True:
+        moves = 2e-4 * np.exp(nerves()) * random.standard_t(5, _ROWS)
+        logs, level = lfilter([1], [1, -0.99999], moves, zi=level)
+        yield from _rows("synthetic price", {"price": (180 * np.exp(logs)).round(2)})
+
+
+def _rainfall(random: np.random.Generator) -> Iterator[Record]:
+    fronts = _Drift(random, 0.9, 0.45)
+    while True:
+        rain = np.maximum(fronts() - 0.5, 0) * random.gamma(2, 2, _ROWS)
+        yield from _rows("synthetic rainfall", {"mm": rain.round(1)})
+
+
+def synthetic_feeds(seed: int = 0) -> list[Feed]:
+    sensor, sound, price, rainfall = np.random.default_rng(seed).spawn(4)
+    return [
+        Feed("synthetic sensor", _sensor(sensor), 500),
+        Feed("synthetic sound", _sound(sound), (_SOUND.rate or 1) / _CHUNK_ROWS),
+        Feed("synthetic price", _price(price), 500),
+        Feed("synthetic rainfall", _rainfall(rainfall), 500),
+    ]
