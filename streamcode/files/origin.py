@@ -23,6 +23,9 @@ class Notes(msgspec.Struct, omit_defaults=True, frozen=True):
     rate: int | None = None
     tail: bytes = b""  # the bytes after the last row, in the end marker only
 
+    def headless(self) -> "Notes":
+        return Notes(Origin(self.file.format, self.file.encoding), self.rate)
+
     def as_metadata(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(self, builtin_types=[bytes]))
 

@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from streamcode.codec.encoder import Encoder, pack_metadata
@@ -19,8 +18,8 @@ from streamcode.files.jobs import in_bursts
 from streamcode.files.origin import Notes
 from streamcode.files.source import Source
 
-# A cut file loses only its last frame. Fast frames learn nothing from those before them, so they are longer.
-_FRAME_VALUES, _FAST_FRAME_VALUES = 1 << 15, 1 << 19
+# A cut file loses only its last frame.
+_FRAME_VALUES, _FAST_FRAME_VALUES = 1 << 15, 1 << 18
 _LEAST_FRAME_ROWS, _TABLE_FRAME_ROWS = 64, 1 << 13  # a frame costs some time a column
 # A live stream has a keyframe, where a receiver can join or recover, once both have passed.
 _KEYFRAME_SECONDS, _KEYFRAME_BYTES = 10.0, 1 << 17
@@ -59,7 +58,7 @@ def _jobs(
         due = size >= _KEYFRAME_BYTES and time.monotonic() - since >= _KEYFRAME_SECONDS
         if encode is None or due or size + piece.size > content.block_bytes:
             encode = _new_encoder(piece, settings, notes, end.stream, end.row)
-            notes = msgspec.structs.replace(notes, file=msgspec.structs.replace(notes.file, head=b""))
+            notes = notes.headless()
             size, since = 0, time.monotonic()
         yield partial(_code, encode, piece)
         end.row, size = end.row + piece.length, size + piece.size
@@ -89,26 +88,35 @@ def _new_encoder(
     bounds: Any = settings.max_error
     if isinstance(bounds, dict) and isinstance(first.rows, np.ndarray):
         bounds = {int(name) if name.isdecimal() else name: bound for name, bound in bounds.items()}
-    encoder = Encoder(
-        settings.level, settings.criterion, bounds, metadata=notes.as_metadata(), stream=stream, row=row
-    )
-    return partial(
-        _encode_samples, encoder, _FAST_FRAME_VALUES if settings.level == "fast" else _FRAME_VALUES
-    )
+
+    def new(level: str, start: int = 0) -> Encoder:
+        metadata = (notes.headless() if start else notes).as_metadata()
+        return Encoder(level, settings.criterion, bounds, metadata=metadata, stream=stream, row=row + start)
+
+    def in_frames(encoder: Encoder, piece: Piece) -> bytes:
+        return b"".join(encoder.encode(rows) for _, rows in _cut(piece, _FRAME_VALUES))
+
+    def in_keyframes(piece: Piece) -> bytes:
+        """Fast frames learn nothing from those before them, so damage to one need cost no other."""
+        return b"".join(new("fast", start).encode(rows) for start, rows in _cut(piece, _FAST_FRAME_VALUES))
+
+    def at_its_smallest(piece: Piece) -> bytes:
+        """The extra stages of "max" may cost more to learn than they save."""
+        return min((in_frames(new(level), piece) for level in ("max", "default")), key=len)
+
+    if first.hurried or settings.level == "default":
+        return partial(in_frames, new(settings.level))
+    return in_keyframes if settings.level == "fast" else at_its_smallest
 
 
-def _encode_samples(encoder: Encoder, frame_values: int, piece: Piece) -> bytes:
+def _cut(piece: Piece, values: int) -> Iterator[tuple[int, Any]]:
+    """Cut a piece into equal frames of about this many values, each with its first row."""
     rows = piece.rows
-    step = max(
-        frame_values // piece.channels,
-        _LEAST_FRAME_ROWS if isinstance(rows, np.ndarray) else _TABLE_FRAME_ROWS,
-    )
-    count = max(1, round(piece.length / step))
-    spans = [
-        slice(piece.length * index // count, piece.length * (index + 1) // count) for index in range(count)
-    ]
-    if isinstance(rows, dict):
-        return b"".join(
-            encoder.encode({name: column[span] for name, column in rows.items()}) for span in spans
+    least = _LEAST_FRAME_ROWS if isinstance(rows, np.ndarray) else _TABLE_FRAME_ROWS
+    count = max(1, round(piece.length / max(values // piece.channels, least)))
+    for start, stop in pairwise(piece.length * index // count for index in range(count + 1)):
+        named = isinstance(rows, dict)
+        yield (
+            start,
+            {name: column[start:stop] for name, column in rows.items()} if named else rows[start:stop],
         )
-    return b"".join(encoder.encode(rows[span]) for span in spans)

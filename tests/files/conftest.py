@@ -26,6 +26,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("streamcode.files.contents.BLOCK_BYTES", 8000)
     monkeypatch.setattr("streamcode.files.contents.TEXT_BLOCK_BYTES", 8000)
     monkeypatch.setattr("streamcode.files.lines._FRAME_TEXT_BYTES", 3000)
+    monkeypatch.setattr("streamcode.files.packing._FAST_FRAME_VALUES", 2000)
     monkeypatch.setattr("streamcode.files.packing._FRAME_VALUES", 1000)
     monkeypatch.setattr("streamcode.files.table_blocks._BLOCK_BYTES", 2000)
     monkeypatch.setattr("streamcode.files.table_blocks._OPENING_CHARACTERS", 500)
