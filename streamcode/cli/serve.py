@@ -1,7 +1,9 @@
 """streamcode serve"""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
+from streamcode.cli.live_options import forecasts_live
 from streamcode.cli.service_options import (
     DEFAULT_FLUSH_INTERVAL,
     DEFAULT_HTTP,
@@ -14,11 +16,13 @@ from streamcode.cli.service_options import (
 )
 
 
+@forecasts_live
 @codes_records
 @connects
 def serve(
     cluster: Any,
     coding: Any,
+    live: Any,
     source: Annotated[str, option("--input", "TOPIC", "The topic of records.")],
     output: Annotated[str, option("--output", "TOPIC", "The topic of frames; created if it is missing.")],
     http: Http = DEFAULT_HTTP,
@@ -43,11 +47,13 @@ def serve(
     \b
     streamcode serve --kafka 127.0.0.1:9092 --input sensors --output sensors.frames
     streamcode serve --kafka 127.0.0.1:9092 --input trades --output kept --series-field s --time-field T
+    streamcode serve --kafka 127.0.0.1:9092 --input rain --output kept --forecast-input rivals
     """
     from streamcode.service import worker
     from streamcode.service.pipeline import PipelineOptions
     from streamcode.service.settings import Settings
 
     pipeline = PipelineOptions(coding, flush_interval, keyframe_interval)
-    settings = Settings(cluster, source, output, pipeline, group, allow_expiry, session_timeout)
+    live = replace(live, criterion=coding.criterion)
+    settings = Settings(cluster, source, output, pipeline, group, allow_expiry, session_timeout, live)
     cluster.run(worker.serve(settings, host_and_port(http)))

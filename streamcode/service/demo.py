@@ -10,6 +10,10 @@ from streamcode.codec.records.batch import Batch
 from streamcode.errors import DamagedError
 from streamcode.service import pipeline
 from streamcode.service.events import Commit, Status
+from streamcode.service.live import engine
+from streamcode.service.live.options import LiveOptions
+from streamcode.service.live.rivals import LiveWithRivals
+from streamcode.service.live.samples import Samples
 from streamcode.service.pipeline import Pipeline, PipelineOptions
 from streamcode.service.receiving import Choice, Receiver
 from streamcode.service.running import pause, watched
@@ -33,6 +37,7 @@ class _Lane:
         self.outcome, self._feed = Outcome(feed.name), feed
         self._pipeline = Pipeline(options, "demo", number, sampling=1)
         self._receiver = Receiver("demo", number, Choice())
+        self._live = LiveWithRivals(LiveOptions(criterion=options.records.criterion))
 
     def step(self, began: float, seconds: float) -> Commit:
         """Code what the feed has sent in the `seconds` since the demo `began`."""
@@ -47,6 +52,8 @@ class _Lane:
         restored = [part.batch for frame in frames for part in self._receiver.receive(frame)]
         if [record for batch in restored for record in batch.records()] != records:
             raise DamagedError(f"{outcome.name} did not come back exactly, from record {outcome.records} on")
+        if commit.coded is not None:
+            commit.report = self._live.step(Samples.of_report(commit.coded)).tally
         outcome.records += commit.records
         outcome.samples += commit.values
         outcome.input_bytes += commit.input_bytes
@@ -55,11 +62,16 @@ class _Lane:
         return commit
 
 
+def _warm_up() -> None:
+    pipeline.warm_up()
+    engine.warm_up(LiveOptions())
+
+
 async def run_demo(
     feeds: list[Feed], title: str, options: PipelineOptions, http: tuple[str, int], duration: float | None
 ) -> list[Outcome]:
     status = Status(title, lag=dict.fromkeys(range(len(feeds)), 0))
-    async with watched(status, http, pipeline.warm_up) as (monitor, stopping):
+    async with watched(status, http, _warm_up) as (monitor, stopping):
         lanes = [_Lane(feed, options, number) for number, feed in enumerate(feeds)]
         began, start, seconds, end = time.time(), time.monotonic(), 0.0, duration or math.inf
         while seconds < end and not stopping.is_set():

@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from aiokafka.errors import OffsetOutOfRangeError
 
@@ -16,6 +17,9 @@ from streamcode.service.kafka.writer import Writer, open_writer
 from streamcode.service.pipeline import Pipeline
 from streamcode.service.recovery import recover
 from streamcode.service.settings import Settings
+
+if TYPE_CHECKING:
+    from streamcode.service.live_topics import LiveTopics
 
 log = logging.getLogger("streamcode")
 
@@ -29,6 +33,7 @@ class Partition:
     _source: PartitionReader
     _writer: Writer
     _pipeline: Pipeline
+    _live: "LiveTopics | None" = None
 
     def __init__(self, settings: Settings, number: int, observer: Observer, status: Status) -> None:
         self._settings, self._number, self._observer, self._status = settings, number, observer, status
@@ -52,6 +57,10 @@ class Partition:
         self._pipeline = Pipeline(
             replace(settings.pipeline, records=records), settings.input, number, horizon
         )
+        if settings.live.enabled:
+            from streamcode.service.live_topics import LiveTopics
+
+            self._live = await LiveTopics.open(client, settings, number, partitions, largest)
         self._observer.happened(Event.RECOVERY)
         log.info("Coding %s/%d from offset %d.", settings.input, number, self._position)
 
@@ -63,7 +72,7 @@ class Partition:
             due = oldest + max(interval - self._commit_seconds, interval / 2)
             await self._read(min(LONGEST_WAIT, due - time.monotonic()))
             now = time.monotonic()
-            if self._position == self._committed:
+            if self._position == self._committed and not (self._live and await self._live.has_news()):
                 oldest = now
             elif self._pipeline.full or now >= due:
                 await self._commit(oldest)
@@ -92,10 +101,14 @@ class Partition:
     async def _commit(self, oldest: float) -> None:
         settings, number = self._settings, self._number
         frames, commit = await asyncio.to_thread(self._pipeline.flush)  # heartbeats share the event loop
+        if self._live:
+            await self._live.step(commit, behind=self._position < self._end)
         try:
             async with self._writer.transaction(settings.group, settings.input, number, self._position):
                 for frame in frames:  # a batch each, as `Commit.frame_bytes` counts them
                     await self._writer.write(settings.output, number, [frame])
+                if self._live:
+                    await self._live.write(self._writer, commit)
         except Exception:
             self._observer.happened(Event.ABORT)
             raise

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from streamcode.errors import OptionError
 from streamcode.service.kafka.cluster import Cluster
+from streamcode.service.live.options import LiveOptions
 from streamcode.service.pipeline import PipelineOptions
 
 
@@ -16,6 +17,7 @@ class Settings:
     named_group: str | None = None
     allow_expiry: bool = False
     session_timeout: float = 10.0
+    live: LiveOptions = field(default_factory=LiveOptions)
 
     def __post_init__(self) -> None:
         if self.input == self.output:
@@ -24,6 +26,12 @@ class Settings:
             )
         if not 1 <= self.session_timeout <= 3600:
             raise OptionError("--session-timeout is from 1 to 3600 seconds")
+        if self.live.enabled:
+            self.live.keep_apart(self.input, self.output, self.state_topic)
+
+    @property
+    def state_topic(self) -> str:
+        return f"{self.output}.state"
 
     @property
     def group(self) -> str:

@@ -17,6 +17,7 @@ from streamcode.service.events import Event, Observer, Status
 from streamcode.service.kafka.cluster import GREETING_SECONDS, REFUSALS, TROUBLE, in_words
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.topics import leaders, partition_count
+from streamcode.service.live.options import LiveOptions
 from streamcode.service.partition import Partition
 from streamcode.service.running import pause, watched
 from streamcode.service.settings import Settings
@@ -35,9 +36,17 @@ async def check_topics(settings: Settings) -> None:
     async with settings.cluster.connect() as client:
         partitions = await partition_count(client, settings.input)
         await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
+        if settings.live.enabled:
+            from streamcode.service import live_topics
+
+            await live_topics.prepare(client, settings, partitions)
 
 
-def warm_up() -> None:
+def warm_up(live: LiveOptions | None = None) -> None:
+    if live and live.enabled:
+        from streamcode.service.live import engine
+
+        engine.warm_up(live)
     pipeline.warm_up()
     unpack(b"", 0)
 
@@ -165,5 +174,5 @@ async def serve(settings: Settings, http: tuple[str, int]) -> None:
     """Run a worker and its pages until a signal comes. Kernels are compiled before it joins the group."""
     await check_topics(settings)
     status = Status(f"{settings.input} -> {settings.output}")
-    async with watched(status, http, warm_up) as (monitor, stopping):
+    async with watched(status, http, lambda: warm_up(settings.live)) as (monitor, stopping):
         await Worker(settings, monitor, status, stopping).run()

@@ -26,6 +26,14 @@ class LiveOptions:
         if not self.enabled and (self.score_output or self.vocabulary or self.horizons != (1,)):
             raise OptionError("the other forecast options need --forecast-output or --forecast-input")
 
+    def keep_apart(self, *taken: str) -> None:
+        """Our messages must not come back as samples or as bad forecasts, nor mix with frames or state."""
+        topics = [*taken, self.score_topic, *filter(None, {self.forecast_input, self.forecast_output})]
+        if shared := [topic for topic in topics if topics.count(topic) > 1]:
+            raise OptionError(
+                f"the topic {shared[0]!r} is given two jobs; forecasts and scores need their own"
+            )
+
     @property
     def enabled(self) -> bool:
         return bool(self.forecast_output or self.forecast_input)

@@ -1,0 +1,165 @@
+"""The Kafka side of one partition's live forecasts: its state, others' forecasts, and what it writes."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, field
+
+from aiokafka import AIOKafkaClient
+from aiokafka.errors import OffsetOutOfRangeError
+
+from streamcode.codec.records.batch import Record
+from streamcode.errors import KafkaError
+from streamcode.service.events import Commit
+from streamcode.service.kafka.reader import PartitionReader
+from streamcode.service.kafka.topics import ensure_topic, partition_count, topic_config
+from streamcode.service.kafka.writer import Writer
+from streamcode.service.live.engine import Live
+from streamcode.service.live.messages import Offered, Outgoing
+from streamcode.service.live.options import LiveOptions
+from streamcode.service.live.samples import Samples
+from streamcode.service.live.state import Step
+from streamcode.service.settings import Settings
+from streamcode.service.sizes import MARKER_BYTES
+
+log = logging.getLogger("streamcode")
+
+# Short segments, since the broker compacts only closed ones and recovery reads all that is left.
+STATE_CONFIG = {
+    "cleanup.policy": "compact",
+    "segment.ms": "600000",
+    "segment.bytes": str(64 << 20),
+    "min.cleanable.dirty.ratio": "0.2",
+}
+_MOST_BYTES = 32 << 20  # of the forecast topic in one step
+_RECOUNT_SECONDS = 10  # how soon a new partition of the forecast topic is noticed
+
+
+async def prepare(client: AIOKafkaClient, settings: Settings, partitions: int) -> None:
+    """Create the topics that are missing, and refuse a state topic that would lose its records."""
+    await ensure_topic(client, settings.state_topic, partitions, STATE_CONFIG)
+    if (await topic_config(client, settings.state_topic))["cleanup.policy"] != "compact":
+        raise KafkaError(f"topic {settings.state_topic!r} holds state, so it needs cleanup.policy=compact")
+    live = settings.live
+    for topic in filter(None, (live.forecast_input, live.forecast_output, live.score_topic)):
+        await ensure_topic(client, topic, 1)
+
+
+@dataclass
+class _Feed:
+    """One partition of the forecast topic, and the records fetched from it that no step has had."""
+
+    reader: PartitionReader
+    position: int
+    ahead: list[Offered] = field(default_factory=list)
+
+    async def fetch(self) -> int:
+        """Fetch until there are records or the partition ends, and give their size."""
+        while True:
+            try:
+                fetched = await self.reader.fetch(self.position)
+            except OffsetOutOfRangeError:
+                start, _ = await self.reader.bounds()
+                if start < self.position:
+                    raise KafkaError(
+                        f"topic {self.reader.topic!r} ends before offset {self.position}, which was read; "
+                        "if it was made anew, give it another name"
+                    ) from None
+                if self.position:
+                    where = f"{self.reader.topic}/{self.reader.partition}"
+                    log.error(
+                        "GAP: %s lost forecasts %d to %d before they were read.",
+                        where,
+                        self.position,
+                        start - 1,
+                    )
+                self.position = start
+                continue
+            stalled, self.position = fetched.next_offset == self.position, fetched.next_offset
+            number = self.reader.partition
+            self.ahead += [
+                Offered(each.value, each.timestamp, number, each.offset) for each in fetched.batch.records()
+            ]
+            if len(fetched.batch) or stalled or self.position >= fetched.end:
+                return fetched.batch.nbytes
+
+    async def take(self, until: float, most_bytes: int) -> list[Offered]:
+        """The records up to the last one stamped `until` or earlier, as far as they have been fetched."""
+        while not (self.ahead and self.ahead[-1].timestamp > until) and most_bytes > 0:
+            count = len(self.ahead)
+            most_bytes -= await self.fetch()
+            if len(self.ahead) == count:
+                break
+        count = max((place for place, each in enumerate(self.ahead, 1) if each.timestamp <= until), default=0)
+        taken, self.ahead = self.ahead[:count], self.ahead[count:]
+        return taken
+
+
+class LiveTopics:
+    """Like its partition, it is dropped after any error and opened again from what the topics hold."""
+
+    def __init__(self, client: AIOKafkaClient, settings: Settings, number: int, live: Live) -> None:
+        self._client, self._settings, self._number, self._live = client, settings, number, live
+        self._options: LiveOptions = settings.live
+        self._feeds: list[_Feed] = []
+        self._counted = -float("inf")
+        self._step: Step | None = None
+
+    @classmethod
+    async def open(
+        cls, client: AIOKafkaClient, settings: Settings, number: int, partitions: int, largest: int
+    ) -> "LiveTopics":
+        """Call it once the partition's former owner has been fenced, so that the state is final."""
+        await prepare(client, settings, partitions)
+        reader = PartitionReader(client, settings.state_topic, number)
+        saved: dict[bytes, bytes | None] = {}
+        async for batch in reader.read(*await reader.bounds()):
+            saved |= {record.key or b"": record.value for record in batch.records()}
+        live = await asyncio.to_thread(Live, settings.live, number, partitions, saved, largest)
+        return cls(client, settings, number, live)
+
+    async def has_news(self) -> bool:
+        """Whether there are forecasts to take in, which is worth a commit even without samples."""
+        if self._step is None:  # the first commit shows the totals that were recovered
+            return True
+        feeds = await self._current_feeds()
+        await asyncio.gather(*(feed.fetch() for feed in feeds if not feed.ahead))
+        return any(feed.ahead for feed in feeds)
+
+    async def step(self, commit: Commit, behind: bool) -> None:
+        """Take in the commit's samples. While the input is `behind`, later forecasts stay in their topic."""
+        coded, feeds = commit.coded, await self._current_feeds()
+        until = float("inf")
+        if behind:
+            until = int(coded.batch.timestamps.max()) if coded else -until
+        taken = await asyncio.gather(*(feed.take(until, _MOST_BYTES // len(feeds)) for feed in feeds))
+        forecasts = [record for records in taken for record in records]
+        self._step = await asyncio.to_thread(
+            lambda: self._live.step(coded and Samples.of_report(coded), forecasts)
+        )
+        commit.report = self._step.tally
+
+    async def write(self, writer: Writer, commit: Commit) -> None:
+        """Call it inside the transaction that commits the step's samples."""
+        step = self._step
+        assert step is not None
+        if self._options.forecast_output and step.forecasts:
+            await writer.write(self._options.forecast_output, None, _records(step.forecasts))
+        if step.scores:
+            await writer.write(self._options.score_topic, None, _records(step.scores))
+        stored = await writer.write(self._settings.state_topic, self._number, _records(step.saved))
+        commit.state_bytes = stored + MARKER_BYTES
+
+    async def _current_feeds(self) -> list[_Feed]:
+        topic = self._options.forecast_input
+        if topic and time.monotonic() - self._counted > _RECOUNT_SECONDS:
+            for number in range(len(self._feeds), await partition_count(self._client, topic)):
+                reader = PartitionReader(self._client, topic, number)
+                self._feeds.append(_Feed(reader, self._live.positions.get(number, 0)))
+            self._counted = time.monotonic()
+        return self._feeds
+
+
+def _records(messages: list[Outgoing]) -> list[Record]:
+    now = time.time_ns() // 1_000_000
+    return [Record(key, value, now) for key, value in messages]
