@@ -49,10 +49,11 @@ class Feed:
 
 
 @pytest.fixture
-def new_feed(monkeypatch):
+def new_feed(monkeypatch, caplog):
     monkeypatch.setattr(sampler, "PAUSE_SECONDS", 0)
     monkeypatch.setattr(sampler, "LONGEST_TURN_SECONDS", np.inf)
-    return Feed
+    yield Feed
+    assert [record.exc_info for record in caplog.get_records("call") if record.exc_info] == []
 
 
 @pytest.fixture

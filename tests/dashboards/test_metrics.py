@@ -8,7 +8,7 @@ from streamcode.service.events import Commit, Event
 from streamcode.service.live.engine import Live
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
-from streamcode.service.metrics import budget, series, traces
+from streamcode.service.metrics import budget, code_lengths, series, traces
 from streamcode.service.metrics.labels import MAX_LABELS
 from streamcode.service.metrics.savings import History, Savings
 from streamcode.service.web import views
@@ -110,6 +110,15 @@ def test_odd_values_do_not_stop_the_measuring(feed):
         assert len(views.chart(trace, 100)["values"]) == len(trace.values)
     assert feed.metric("code_length_samples_total") >= 60
     assert_passes_promtool(feed.scrape())
+
+
+def test_a_fault_in_measuring_is_logged_once_and_stops_nothing(feed, walk, monkeypatch, caplog):
+    monkeypatch.setattr(code_lengths, "parse", None)
+    feed.series(b"pump", walk)
+    feed.series(b"pump", walk)
+    assert feed.metric("samples_total") == 2 * len(walk)
+    assert len(caplog.records) == 1
+    caplog.clear()
 
 
 def test_a_scrape_of_100000_series_is_no_larger_than_one_of_1000(new_feed, monkeypatch):

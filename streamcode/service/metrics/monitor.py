@@ -1,5 +1,6 @@
 """The observer of a worker's commits, and the source of its metrics."""
 
+import logging
 import time
 from collections.abc import Iterator
 
@@ -16,6 +17,8 @@ from streamcode.service.metrics.sampler import Sampler
 from streamcode.service.metrics.savings import History, Savings
 from streamcode.service.metrics.series import SeriesTable
 from streamcode.service.metrics.traces import Trace, Traces
+
+log = logging.getLogger("streamcode")
 
 COUNTERS = {
     "records": "Input records committed.",
@@ -61,6 +64,7 @@ class Monitor:
         self.code_lengths, self.forecasts = CodeLengths(), Forecasts()
         self._coding = Sampler(self.traces, Budget(0.2 * share), self.code_lengths.measure)
         self._scoring = Sampler(self.traces, Budget(0.3 * share), self.forecasts.measure)
+        self._complained = False
 
         self.registry = CollectorRegistry()
         for collector in (self, self.code_lengths, self.forecasts, SeriesLabels(self.series)):
@@ -101,10 +105,19 @@ class Monitor:
         if commit.report is not None:
             self.forecasts.add(commit.partition, commit.report)
         if commit.coded is not None:
+            self._sample(commit)
+
+    def _sample(self, commit: Commit) -> None:
+        """These steps read users' values, and no record may stop the service."""
+        try:
             self.traces.add(commit.coded, self.series.add(commit.partition, commit.coded))
             self._coding.take_turn()
             if not self.forecasts.live:
                 self._scoring.take_turn()
+        except Exception:
+            if not self._complained:
+                log.exception("Some sampled metrics will be missing; the records themselves are safe.")
+            self._complained = True
 
     def happened(self, event: Event, count: int = 1) -> None:
         self.totals[EVENTS[event]] += count

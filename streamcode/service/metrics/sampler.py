@@ -30,7 +30,7 @@ class Sampler:
                 return
             with self._budget.spending():
                 self._traces.fill(channel, trace)
-                if len(trace.values) >= FEWEST_SAMPLES and trace.count > counted:
-                    self._measure(trace, trace.count - counted)
-                    counted = trace.count
-                trace.visits[self] = now, counted
+                new = trace.count - counted if len(trace.values) >= FEWEST_SAMPLES else 0
+                trace.visits[self] = now, counted + new
+                if new:
+                    self._measure(trace, new)
