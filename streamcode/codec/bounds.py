@@ -42,8 +42,10 @@ def bounds_of(max_error: MaxError, layout: Layout) -> list[float]:
 
 
 def unit_of(bound: float) -> float:
-    """The step for floats. It is a little under twice the bound, so that rounding seldom breaks the bound."""
-    return min(bound, 1e300) * (2 - 2.0**-12)
+    """The step for floats: a little under twice the bound, so that rounding seldom breaks the bound, and of
+    8 significant bits, so that its multiples are exact."""
+    fraction, power = math.frexp(min(bound, 1e300) * (2 - 2.0**-12))
+    return math.ldexp(math.floor(fraction * 256), power - 8)
 
 
 def coarsen(column: Array, bound: float) -> Array:

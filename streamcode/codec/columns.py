@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.layout import MAX_CHANNELS, Dtype, Form, Layout
+from streamcode.codec.layout import MAX_CHANNELS, Dtype, Form, Layout, is_text
 from streamcode.errors import DataError
 
 Array = NDArray[Any]
@@ -26,6 +26,8 @@ def split(data: Any) -> tuple[Layout, Columns, int]:
         array = _array(data, None)
         if not 1 <= array.ndim <= 2:
             raise DataError(f"the data has {array.ndim} dimensions: give a 1-D array, or rows x channels")
+        if array.shape[1:] == (0,) and is_text(array.dtype):
+            raise DataError("the array of text has no columns")
         matrix = array.T if array.ndim == 2 else array[None]
         channels = _counted(len(matrix))
         return (

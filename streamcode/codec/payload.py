@@ -119,7 +119,7 @@ class PayloadCoder:
             for index, vocabulary in self._vocabularies.items():
                 columns[index] = vocabulary.spell(columns[index])
                 vocabulary.trim()
-            columns = np.array(columns) if self.layout.form < Form.MAPPING else columns
+            columns = np.array(columns, columns[0].dtype) if self.layout.form < Form.MAPPING else columns
         return columns, values
 
     def bytes_read(self) -> Array:

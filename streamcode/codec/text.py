@@ -1,5 +1,7 @@
 """Text columns as numbers: each distinct string gets the next id, and travels once, beside the samples."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 import zstandard
@@ -64,11 +66,22 @@ class Vocabulary:
             self._ids, self._strings, self._characters = {}, [], 0
 
 
+def _wrapped(string: Text) -> object:
+    """MessagePack's strings cannot hold half of a surrogate pair, which Python's can."""
+    return (
+        msgspec.msgpack.Ext(0, string.encode(errors="surrogatepass")) if isinstance(string, str) else string
+    )
+
+
+def _unwrapped(_: int, content: memoryview) -> str:
+    return str(content, "utf-8", "surrogatepass")
+
+
 def pack(news: News) -> bytes:
     try:
         plain = msgspec.msgpack.encode(news)
-    except UnicodeEncodeError as error:
-        raise DataError(f"a text column holds {error.object!r:.40}, which is not valid Unicode") from None
+    except UnicodeEncodeError:
+        plain = msgspec.msgpack.encode([(width, [*map(_wrapped, fresh)]) for width, fresh in news])
     if len(plain) > MAX_PART_BYTES:
         raise DataError(f"a frame holds at most {MAX_PART_BYTES:,} bytes of new text")
     return min(plain, zstandard.compress(plain, 9), key=len)
@@ -81,11 +94,11 @@ def unpack(packed: memoryview, columns: int) -> News:
             if not 0 <= zstandard.frame_content_size(packed) <= MAX_PART_BYTES:
                 raise ValueError
             plain = zstandard.decompress(packed)
-        news = msgspec.msgpack.decode(plain, type=list[tuple[int, list[object]]])
+        news = msgspec.msgpack.decode(plain, type=list[tuple[int, list[Any]]], ext_hook=_unwrapped)
         if len(news) != columns or not all(
             w >= 0 and all(isinstance(s, Text) for s in new) for w, new in news
         ):
             raise ValueError
     except (ValueError, msgspec.MsgspecError, zstandard.ZstdError, RecursionError):
         raise DamagedError("a frame is damaged: its text cannot be read") from None
-    return news  # type: ignore[return-value]
+    return news

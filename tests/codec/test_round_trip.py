@@ -18,6 +18,7 @@ NUMBERS = st.one_of(
     hnp.timedelta64_dtypes(),
 )
 DTYPES = NUMBERS | hnp.unicode_string_dtypes(max_len=4) | hnp.byte_string_dtypes(max_len=4)
+SHAPES = hnp.array_shapes(max_dims=2, min_side=0, max_side=40)
 OPTIONS = st.fixed_dictionaries(
     {"level": st.sampled_from(LEVELS), "criterion": st.sampled_from(["information", "squared-error"])}
 )
@@ -31,7 +32,10 @@ def tables(draw):
 
 
 @settings(max_examples=300)
-@given(hnp.arrays(DTYPES, hnp.array_shapes(max_dims=2, min_side=0, max_side=40)) | tables(), OPTIONS)
+@given(
+    hnp.arrays(NUMBERS, SHAPES) | hnp.arrays(DTYPES, SHAPES.filter(lambda s: s[1:] != (0,))) | tables(),
+    OPTIONS,
+)
 def test_any_data_comes_back(data, options):
     size(data, **options)
 
@@ -131,7 +135,7 @@ def test_text_of_every_kind_comes_back():
     table = {
         "fixed": np.array(words),
         "flexible": np.array(words, "T"),
-        "objects": np.array([None, b"\0", *words[2:]], object),
+        "objects": np.array([None, b"\0", "\ud800", *words[3:]], object),
         "unique": np.array([f"id-{index}" for index in range(2000)]),
     }
     assert size(table) < 3000
@@ -183,7 +187,6 @@ def test_max_is_never_larger_than_the_default():
         ({"a": np.zeros((2, 2))}, "2 dimensions"),
         ({1: np.zeros(2)}, "must be strings"),
         (np.zeros((1, 40_000)), "over the limit"),
-        (np.array(["\ud800"]), "not valid Unicode"),
     ],
 )
 def test_unsupported_data_is_refused_by_name(data, cause):
