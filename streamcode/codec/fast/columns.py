@@ -60,9 +60,10 @@ def _integers(column: Column, neighbours: Neighbours) -> bytes:
     head, signal = signed(grid.base) + signed(grid.spacing), None
     if len(column) >= signals.MIN_ROWS and survey.bits > 0.5 and _fits_lanes(column, grid):
         signal = bytes([Way.SIGNAL]) + head + signals.encode(column, grid, survey.step_bits, neighbours)
-    if not signal or 8 * len(signal) > 0.95 * survey.bits * len(column):
+    bar = len(signal or b"") * (0.97 if neighbours.shared else 1)  # only a signal can help later channels
+    if not signal or 8 * bar > 0.97 * survey.bits * len(column):
         coded = bytes([Way.TOKENS]) + head + tokens.encode(column, grid, survey)
-        if not signal or len(coded) < len(signal):
+        if not signal or len(coded) < bar:
             return coded
     neighbours.accept()
     return signal

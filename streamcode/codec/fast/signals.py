@@ -29,7 +29,7 @@ class Neighbours:
 
     def __init__(self, rows: int, channels: int = 1) -> None:
         self.size, self.count = -(-rows // LANES) * LANES, 0
-        self._slots = min(channels, MAX_SOURCES + 1)
+        self._slots, self.shared = min(channels, MAX_SOURCES + 1), channels > 1
         # One allocation, since the allocator then hands the next block the same pages.
         room = np.empty((self._slots + 2, self.size), np.int32)
         self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]

@@ -19,13 +19,15 @@ def find_errors(plane: Any, tuning: Tuning, before: Any, errors: Any, levels: An
     quick_rate, slow_rate = lattice.rate(tuning.quick), lattice.rate(tuning.slow)
     last, centre = load(plane, 0, LANES), splat(np.float32(0), LANES)
     quick = slow = splat(np.float32(1 << tuning.width), LANES)
+    level = lattice.level_of(quick, slow)
     for time in range(len(plane) // LANES - 1):
         sample = load(plane, (time + 1) * LANES, LANES)
         step, last = sample - last, sample
         error = step - lattice.predict(model, tuning, centre, before, time)
         centre = lattice.learn(model, tuning, centre, before, time, step)
         store(errors, time * LANES, error)
-        store(levels, time * LANES, convert(lattice.level_of(quick, slow), np.uint8))
+        store(levels, time * LANES, convert(level, np.uint8))
+        level = lattice.level_of(quick, slow)
         quick, slow = lattice.follow(quick, error, quick_rate), lattice.follow(slow, error, slow_rate)
 
 
@@ -40,6 +42,7 @@ def restore(plane: Any, tuning: Tuning, errors: Any, words: Any, by_slot: Any, w
     quick_rate, slow_rate = lattice.rate(tuning.quick), lattice.rate(tuning.slow)
     last, centre = load(plane, 0, LANES), splat(np.float32(0), LANES)
     quick = slow = splat(np.float32(1 << tuning.width), LANES)
+    level = lattice.level_of(quick, slow)
     (coded, raw), at, end = read_states(words), STATE_WORDS, len(words) - STEP_WORDS
     steps, coming = len(plane) // LANES - 1, last
     for time in range(-1, steps):
@@ -47,9 +50,8 @@ def restore(plane: Any, tuning: Tuning, errors: Any, words: Any, by_slot: Any, w
             return False
         error = coming
         if time + 1 < steps:  # a step ahead, so that the lattice has work while the tables are looked up
-            coming, coded, raw, at = read_errors(
-                coded, raw, words, at, by_slot, lattice.level_of(quick, slow)
-            )
+            coming, coded, raw, at = read_errors(coded, raw, words, at, by_slot, level)
+            level = lattice.level_of(quick, slow)
             quick, slow = lattice.follow(quick, coming, quick_rate), lattice.follow(slow, coming, slow_rate)
         if time >= 0:
             step = error + lattice.predict(model, tuning, centre, errors, time)

@@ -1,0 +1,61 @@
+"""Blocks that between them take every way of coding a column.
+
+As a script, it prints a digest of their payloads, and then decodes as many forged ones as it is told.
+"""
+
+import contextlib
+import hashlib
+import sys
+
+import numpy as np
+
+from streamcode.codec import fast
+from streamcode.errors import DamagedError
+
+
+def walk(rows, size=20, seed=0):
+    """A smooth integer signal, made with integers alone."""
+    noise = np.random.default_rng(seed).integers(-size, size + 1, rows + 15)
+    return np.convolve(noise, np.ones(16, np.int64), "valid")
+
+
+def blocks():
+    random, rows = np.random.default_rng(1), 3001
+    a, b = walk(rows), walk(rows, seed=1)
+    x, y = walk(4 * rows, 500).cumsum(), walk(4 * rows, 500, seed=1).cumsum()
+    singles = (walk(rows, 10**5) / 7777).astype(np.float32)
+    gaps = np.where(random.random(rows) < 0.02, np.nan, a / 100)
+    columns = {
+        "leads": [x, y, x - y, 3 * x + 7],
+        "loud": [walk(rows, 2**24), np.where(random.random(rows) < 0.01, 2**29, a)],
+        "times": [1767349200_000 + 1000 * np.arange(rows), random.integers(0, 2**40, rows).cumsum()],
+        "states": [random.choice([3, 70001, -(2**50), 9], rows), np.full(rows, 5)],
+        "decimals": [gaps, a * 0.1, a / 32768],
+        "singles": [singles.astype(float), singles.astype(str).astype(float)],
+        "printed": [[float(f"{x + 2000:.6f}") for x in singles], [float(f"{x:.5g}") for x in singles]],
+        "noise": [random.random(rows) / 3, random.integers(-(2**63), 2**63, rows).view(float)],
+    }
+    return {name: np.array(lines).T for name, lines in columns.items()}
+
+
+def forge(payload, random):
+    """Most changes fall near the start of a column, where the numbers that steer the decoder are."""
+    forged = bytearray(payload)
+    for _ in range(random.integers(1, 4)):
+        at = random.integers(min(len(forged), 60) if random.random() < 0.5 else len(forged))
+        forged[at : at + random.choice([1, 1, 1, 0, 9])] = [random.choice([random.integers(256), *range(7)])]
+    return bytes(forged[: random.integers(len(forged))] if random.random() < 0.1 else forged)
+
+
+if __name__ == "__main__":
+    coded = [(fast.encode(block), block) for block in blocks().values()]
+    for payload, block in coded:
+        fast.decode(payload, out := np.empty_like(block))
+        assert out.tobytes() == block.tobytes()
+    print(hashlib.sha256(b"".join(payload for payload, _ in coded)).hexdigest())
+    random = np.random.default_rng(2)
+    for trial in range(int(sys.argv[1])):
+        payload, block = coded[trial % len(coded)]
+        with contextlib.suppress(DamagedError):
+            out = np.empty_like(block[: random.choice([len(block)] * 8 + [0, 300])])
+            fast.decode(forge(payload, random), out)
