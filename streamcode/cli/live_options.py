@@ -27,6 +27,10 @@ def _live(
         int, option("--forecast-waiting", "N", "The most forecasts awaiting an outcome, in each partition.")
     ] = LiveOptions.max_waiting,
 ) -> LiveOptions:
+    if vocabulary:  # a bad one is refused before any topic is created
+        from streamcode.forecast.vocabulary import Vocabulary
+
+        Vocabulary.load(vocabulary)
     ahead = tuple(horizons or LiveOptions.horizons)
     return LiveOptions(output, source, scores, ahead, vocabulary, max_series=series, max_waiting=waiting)
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
@@ -104,6 +106,19 @@ def test_damaged_state_is_refused(damage, words):
     partition.saved[b"0/0"] = damage(partition.saved[b"0/0"])
     with pytest.raises(sc.StreamcodeError, match=words):
         partition.restart()
+
+
+def test_the_first_stored_format_still_opens():
+    """The file holds the records of steps 0 to 18: a snapshot and a journal."""
+    partition = Partition(vocabulary="rainfall", max_series=3)
+    partition.saved = msgspec.msgpack.decode(Path(__file__).with_name("state-1.msgpack").read_bytes())
+    partition.offset = 19 * 6
+    partition.restart()
+    assert (partition.counts["received"], partition.counts["scored"]) == (114, 63)
+    step = play(partition, 19)
+    assert step.tally.counts["scored"] == 5
+    (window,) = [each for each in partition.said("scored") if "window" in each]
+    assert window["outcome"] == pytest.approx(NOISE[2 * 171 : 2 * 771 : 2].sum())
 
 
 def test_a_worker_counts_its_own_work_and_shows_its_partitions_lifetimes():

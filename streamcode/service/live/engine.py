@@ -115,7 +115,7 @@ class Live:
 
 
 def warm_up(options: LiveOptions) -> None:
-    """Compile the kernels, and find a bad vocabulary before any work starts."""
+    """Compile every kernel that a step needs."""
     times = np.arange(8, dtype=np.int64)
     Live(options).step(Samples.of([("", "")], 0 * times, times, times, np.sin(times)))
     models = many.new_states(1, options.criterion)
