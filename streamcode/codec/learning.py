@@ -11,7 +11,7 @@ from streamcode.model.hill import cumulative, teach_hill
 from streamcode.model.solver import learn, predict
 from streamcode.model.stages import learn_stages, refine, stages_at
 from streamcode.model.width import learn_width, predict_width
-from streamcode.scalars import at_least, clamp, nearest
+from streamcode.scalars import at_least, clamp
 from streamcode.state import Pool
 from streamcode.vectors import reinterpret
 
@@ -47,9 +47,7 @@ def learn_sample(pool: Pool, channel: State, bits: int, neighbour: float, unit: 
     """Update the centre and the width. Return the sample's step."""
     predicted, spread, width = channel.predicted, channel.spread, channel.width
     if channel.kind == INTEGER:
-        grid = channel.grid
-        whole = nearest(predicted) if grid.wrap else 0
-        step = float(wrapped(grid, bits - channel.last - whole) + whole)
+        step = float(wrapped(channel.grid, bits - channel.last))
     else:
         step = clamp(value_of(bits) - value_of(channel.last), -1e100, 1e100)
     error = step - predicted
