@@ -66,7 +66,7 @@ def learn_sample(pool: Pool, channel: State, bits: int, neighbour: float, unit: 
         weight = 1 / (size * size + 1e-250)
         if channel.stages:
             stages = stages_at(pool, channel.stages)
-            learn_stages(stages, pool, step, error, weight, at_least(width.long, unit * 0.25))
+            learn_stages(stages, pool, step, weight, at_least(width.long, unit * 0.25))
             error = step - stages.first
         learn(channel.centre.solver, pool, step, error, weight)
     advance(channel.centre, pool, step)

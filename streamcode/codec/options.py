@@ -51,7 +51,7 @@ class Model:
             plan = (
                 Plan(own=4) if channels == 1 else Plan(own=2, near=2) if channels == 2 else Plan(own=2, row=2)
             )
-            plan = plan._replace(memory=9, prior=12, long=10, levels=int(channels > 2))
+            plan = plan._replace(memory=9, long=10, levels=int(channels > 2))
         elif not signal:
             plan = Plan(row=1, deadband=6) if channels > 2 else Plan(own=3, deadband=6)
         else:

@@ -23,6 +23,8 @@ STAGES = record(
     short=FILTER,
     first=np.float64,  # the centre's own prediction
     second=np.float64,  # the quick solver's
+    mixed=np.float64,  # the mixer's
+    lead=np.float64,  # how much better that has lately been than the centre's, which stands otherwise
     scale=np.float64,  # the filters' unit
     error=np.float64,  # the latest of the mixed prediction
 )
@@ -39,7 +41,7 @@ def stages_size(taps: int) -> int:
 @outline
 def open_stages(pool: Pool, at: int, taps: int) -> None:
     stages = stages_at(pool, at)
-    stages.first = stages.second = stages.scale = stages.error = 0.0
+    stages.first = stages.second = stages.mixed = stages.lead = stages.scale = stages.error = 0.0
     at += _HEAD
     open_solver(stages.quick, pool, at, _QUICK_ORDER, 48.0, 0.1)
     at += solver_size(_QUICK_ORDER)
@@ -65,20 +67,22 @@ def refine(stages: State, before: State, pool: Pool, centre: State, first: float
     pool[opinions + 3] = stages.short.output * stages.scale
     pool[opinions + 4] = before.error
     pool[opinions + 5] = first
-    return clamp(first + predict(stages.mixer, pool), -1e100, 1e100)
+    stages.mixed = clamp(first + predict(stages.mixer, pool), -1e100, 1e100)
+    return float(stages.mixed if stages.lead > 0 else first)
 
 
 @outline
-def learn_stages(stages: State, pool: Pool, step: float, error: float, weight: float, size: float) -> None:
-    """Learn from a step and the `error` of the mixed prediction. `size` is the errors' long-run mean."""
-    left = step - stages.first
+def learn_stages(stages: State, pool: Pool, step: float, weight: float, size: float) -> None:
+    """Learn from a step. `size` is the errors' long-run mean."""
+    left, error, root = step - stages.first, step - stages.mixed, np.sqrt(weight)
+    stages.lead += clamp((abs(left) - abs(error)) * root, -4, 4) - stages.lead * (1 / 1024) + 1e-30
     learn(stages.quick, pool, step, step - stages.second, weight)
     learn(stages.mixer, pool, left, error, weight)
     stages.error = error
     if not size * 0.01 < stages.scale < size * 100:
         stages.scale = size
     left = clamp(left / stages.scale, -1e4, 1e4)
-    limit = 3 / (np.sqrt(weight) * stages.scale)
+    limit = 3 / (root * stages.scale)
     after = left - stages.long.output
     run_filter(stages.long, pool, clamp(after, -limit, limit), left)
     left, after = after, after - stages.middle.output
