@@ -1,6 +1,7 @@
 """What the service's benchmarks share: a broker, topics filled with records, and a worker to watch."""
 
 import asyncio
+import logging
 import re
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from deploy.kafka.broker import Broker
 
 @contextmanager
 def local_cluster():
+    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     with tempfile.TemporaryDirectory() as folder:
         broker = Broker(Path(folder))
         broker.start()

@@ -1,5 +1,6 @@
 """Files and pipes as Kafka records, for `publish` and `demo`."""
 
+import time
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -44,7 +45,7 @@ class FileRecords:
             yield from self._rows(read_table(self.path, self.table))
             return
         with open_source(self.path) as source:
-            kind = "pcm" if self.pcm else "lines" if self.lines else format_of_head(source.peek(HEAD_BYTES))
+            kind = "pcm" if self.pcm else "lines" if self.lines else _format_of(source)
             piped_text = kind == "csv" and self.path == "-" and self.table == TableOptions()
             if self.pcm:
                 yield from self._chunks(source, self.pcm, None)
@@ -76,7 +77,7 @@ class FileRecords:
             if (stamps <= 0).any():
                 raise DataError(f"column {self.time_column!r} has a gap, or a time that is not after 1970")
         start = 0
-        for values in row_messages(dict(table)):
+        for values in row_messages(dict(table), table.zoned):
             end = start + len(values)
             yield list(map(Record, keys[start:end], values, stamps[start:end].tolist()))
             start = end
@@ -102,6 +103,13 @@ class FileRecords:
             yield chunk_records(self._key, rest[:whole], pcm, size)
             rest = rest[whole:]
         yield chunk_records(self._key, rest, pcm, size)
+
+
+def _format_of(source: Source) -> str:
+    """A slow pipe's first line may be shorter than any signature, and must not wait for the second."""
+    if source.peek(1) and not source.has(HEAD_BYTES):
+        time.sleep(_LATENCY_SECONDS)
+    return format_of_head(source.peek(HEAD_BYTES if source.has(HEAD_BYTES) else 1))
 
 
 def _layout(header: wav.Header) -> Pcm:

@@ -64,7 +64,8 @@ def publish(
     if loop and file == "-":
         raise OptionError("standard input can be read only once, so --loop needs a file")
     source = FileRecords(file, table_options, key, key_column, time_column, lines, coding.pcm, chunk_rows)
-    publication = Publication(cluster, topic, partitions, rate, compression, coding if encode else None)
+    keep = encode or time_column is not None  # the usual retention would delete old timestamps at once
+    publication = Publication(cluster, topic, partitions, rate, compression, coding if encode else None, keep)
 
     async def send() -> Sent:
         blocks = source.blocks()

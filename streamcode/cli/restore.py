@@ -49,7 +49,9 @@ def restore(
         str | None,
         option("--format", "NAME", "jsonl, values, csv, wav or pcm; by default the file's suffix."),
     ] = None,
-    force: Annotated[bool, option("--force", None, "Replace an output file that exists.")] = False,
+    force: Annotated[
+        bool, option("--force", None, "Replace a file, or add to a topic that holds records.")
+    ] = False,
 ) -> None:
     """Turn frames back into the original records, byte for byte.
 
@@ -72,7 +74,7 @@ def restore(
 
     async def run(destination: Any) -> None:
         stopping = stop_on_signals()
-        await Restoration(cluster, source, destination, choice, not until_end, stopping).run()
+        await Restoration(cluster, source, destination, choice, not until_end, stopping, force).run()
         if until_end and stopping.is_set():
             raise OptionError("stopped before the end of the topic")
 

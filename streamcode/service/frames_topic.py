@@ -23,13 +23,17 @@ _PROBE_BYTES = 64 * 1024
 _FIRST_WINDOW = 16
 
 
+def refuse_compacted(topic: str, config: dict[str, str]) -> None:
+    if "compact" in config["cleanup.policy"]:
+        raise KafkaError(f"topic {topic!r} is compacted, which would lose frames; name a new topic")
+
+
 async def prepare(client: AIOKafkaClient, topic: str, partitions: int, may_expire: bool) -> int:
     """Create the topic if it is missing, refuse one that would lose frames, and return its largest frame."""
     if not await leaders(client, topic):
         await ensure_topic(client, topic, partitions, KEEP_FOR_EVER)
     config = await topic_config(client, topic)
-    if "compact" in config["cleanup.policy"]:
-        raise KafkaError(f"topic {topic!r} is compacted, which would lose frames; name a new topic")
+    refuse_compacted(topic, config)
     for limit in ("retention.ms", "retention.bytes"):
         if int(config[limit]) >= 0 and not may_expire:
             raise KafkaError(

@@ -1,6 +1,6 @@
 """Tables and sounds as Kafka records, the way a producer of such data would send them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -17,12 +17,15 @@ BLOCK_ROWS = 8192
 Array = NDArray[Any]
 
 
-def row_messages(columns: Mapping[str, Array]) -> Iterator[list[bytes]]:
-    """Each row as a JSON object, in blocks. Times are ISO 8601, and gaps are null."""
+def row_messages(columns: Mapping[str, Array], zoned: Container[str] = ()) -> Iterator[list[bytes]]:
+    """Each row as a JSON object, in blocks. Gaps are null; times are ISO 8601, with a Z if `zoned`."""
     encode, names = msgspec.json.Encoder(enc_hook=str).encode, list(columns)
     units = {name: _coarsest_unit(column) for name, column in columns.items() if column.dtype.kind == "M"}
     for start in range(0, len(columns[names[0]]), BLOCK_ROWS):
-        cells = [_cells(columns[name][start : start + BLOCK_ROWS], units.get(name)) for name in names]
+        cells = [
+            _cells(columns[name][start : start + BLOCK_ROWS], units.get(name), name in zoned)
+            for name in names
+        ]
         yield [encode(dict(zip(names, row, strict=True))) for row in zip(*cells, strict=True)]
 
 
@@ -31,9 +34,12 @@ def _coarsest_unit(times: Array) -> str:
     return next((unit for unit in ("D", "s", "ms") if (known.astype(f"M8[{unit}]") == known).all()), "us")
 
 
-def _cells(column: Array, unit: Any) -> list[Any]:
+def _cells(column: Array, unit: Any, in_utc: bool) -> list[Any]:
     if unit:
-        return [None if text == "NaT" else text for text in np.datetime_as_string(column, unit).tolist()]
+        texts = np.datetime_as_string(
+            column, "s" if in_utc and unit == "D" else unit, "UTC" if in_utc else "naive"
+        )
+        return [None if text == "NaT" else text for text in texts.tolist()]
     if column.dtype.kind != "f":
         return list(column.tolist())
     # Through text, a float32 keeps its short spelling.

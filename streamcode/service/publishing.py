@@ -13,7 +13,7 @@ from aiokafka.errors import MessageSizeTooLargeError
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
-from streamcode.service.frames_topic import RECORD_OVERHEAD
+from streamcode.service.frames_topic import KEEP_FOR_EVER, RECORD_OVERHEAD, refuse_compacted
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
 from streamcode.service.kafka.writer import open_writer
@@ -60,13 +60,17 @@ class Publication:
     rate: float | None = None  # records a second
     compression: str | None = None
     encode: RecordOptions | None = None
+    keep: bool = False  # give a topic that has to be created unlimited retention
 
     async def run(self, blocks: Iterator[list[Record]], stopping: asyncio.Event) -> Sent:
         """Records with a timestamp of 0 are stamped as they go."""
         async with self.cluster.connect() as client:
             if not await leaders(client, self.topic):
-                await ensure_topic(client, self.topic, self.partitions)
-            limit = int((await topic_config(client, self.topic))["max.message.bytes"])
+                await ensure_topic(client, self.topic, self.partitions, KEEP_FOR_EVER if self.keep else None)
+            config = await topic_config(client, self.topic)
+        if self.encode:
+            refuse_compacted(self.topic, config)
+        limit = int(config["max.message.bytes"])
         sent, senders = Sent(), dict[int, SendersFrames]()
         async with open_writer(self.cluster, compression=self.compression, batch_bytes=limit) as writer:
             async for records in self._paced(blocks, stopping):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from aiokafka import AIOKafkaClient
 
 from streamcode.errors import KafkaError, OptionError, StreamError
-from streamcode.service.frames_topic import seek
+from streamcode.service.frames_topic import KEEP_FOR_EVER, seek
 from streamcode.service.kafka.cluster import TROUBLE, Cluster
 from streamcode.service.kafka.reader import PartitionReader, open_reader
 from streamcode.service.kafka.topics import ensure_topic, partition_count, topic_config
@@ -35,6 +35,7 @@ class Restoration:
     choice: Choice
     follow: bool
     stopping: asyncio.Event
+    force: bool = False  # add to a topic that holds other records
 
     async def run(self) -> None:
         if self.destination == self.topic:
@@ -60,7 +61,8 @@ class Restoration:
         try:
             count = await partition_count(client, self.topic)
             if isinstance(self.destination, str):
-                await ensure_topic(client, self.destination, count)
+                # The records keep their timestamps, so the usual retention might delete them at once.
+                await ensure_topic(client, self.destination, count, KEEP_FOR_EVER)
         except TROUBLE:
             if not known:
                 raise
@@ -96,12 +98,25 @@ class Restoration:
         group = f"streamcode-restore.{self.topic}.{topic}.{digest}"
         limit = int((await topic_config(reader.client, topic))["max.message.bytes"])
         async with open_writer(self.cluster, f"{group}.{number}", batch_bytes=limit) as writer:
-            _, filled = await PartitionReader(reader.client, topic, number).bounds()
-            resume = (await reader.committed(group) or 0) if filled else 0
+            resume = await self._resume(reader, PartitionReader(reader.client, topic, number), group)
             async for offset, parts in self._decoded(reader, receiver, resume):
                 async with writer.transaction(group, self.topic, number, offset):
                     for part in parts:
                         await writer.write(topic, number, part.batch.records())
+
+    async def _resume(self, frames: PartitionReader, copy: PartitionReader, group: str) -> int:
+        start, end = await copy.bounds()
+        if end and (committed := await frames.committed(group)) is not None:
+            return committed
+        async for batch in copy.read(start, end):
+            if len(batch) and self.force:
+                break
+            if len(batch):
+                raise OptionError(
+                    f"topic {copy.topic!r} holds records, and no note of a restore to go on with; "
+                    "name another, or pass --force to add to it"
+                )
+        return 0
 
     async def _decoded(
         self, reader: PartitionReader, receiver: Receiver, resume: int

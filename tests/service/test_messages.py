@@ -9,7 +9,7 @@ import pytest
 
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
-from streamcode.errors import StreamError
+from streamcode.errors import OptionError, StreamError
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.publishing import Publication
@@ -145,6 +145,8 @@ async def test_restoring_to_a_topic_follows_live_and_goes_on_where_it_stopped(ri
         following.stopping.set()
         await task
     assert tally.totals["keyframes"] == 2
+    with pytest.raises(OptionError, match="holds records"):  # another choice would repeat some of them
+        await Restoration(rig.cluster, rig.output, copy, Choice(("s*",)), False, asyncio.Event()).run()
 
 
 async def test_a_lost_frame_is_an_error_and_the_rest_is_restored(rig, topic, caplog):
