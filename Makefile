@@ -16,6 +16,14 @@ kafka:  ## Run a Kafka broker on 127.0.0.1:9092, in the foreground
 stack: install  ## Run Kafka, the service, a publisher and Prometheus until Ctrl-C, without Docker
 	$(BIN)/python -m deploy.stack $(ARGS)
 
+.PHONY: bench
+bench: .venv/has-bench  ## Measure the codecs beside their peers: make bench DATA=folder [CHART=file.svg]
+	$(if $(DATA),,$(error name a folder of recordings: make bench DATA=folder))
+	$(BIN)/python benchmarks/sizes.py "$(DATA)" "$(or $(CHART),bench.svg)"
+	$(BIN)/python benchmarks/speed.py "$(DATA)"
+	$(BIN)/python benchmarks/max_error.py "$(DATA)"
+	$(BIN)/python benchmarks/calls.py
+
 lint: .venv/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -21,7 +21,7 @@ def walk(rows, size=20, seed=0):
 
 def blocks():
     random, rows = np.random.default_rng(1), 3001
-    a, b = walk(rows), walk(rows, seed=1)
+    a = walk(rows)
     x, y = walk(4 * rows, 500).cumsum(), walk(4 * rows, 500, seed=1).cumsum()
     singles = (walk(rows, 10**5) / 7777).astype(np.float32)
     gaps = np.where(random.random(rows) < 0.02, np.nan, a / 100)

@@ -59,7 +59,7 @@ def _integers(column: Column, neighbours: Neighbours) -> bytes:
 
     head, signal = signed(grid.base) + signed(grid.spacing), None
     if len(column) >= signals.MIN_ROWS and survey.bits > 0.5 and _fits_lanes(column, grid):
-        signal = bytes([Way.SIGNAL]) + head + signals.encode(column, grid, survey.step_bits, neighbours)
+        signal = bytes([Way.SIGNAL]) + head + signals.encode(column, grid, neighbours)
     bar = len(signal or b"") * (0.97 if neighbours.shared else 1)  # only a signal can help later channels
     if not signal or 8 * bar > 0.97 * survey.bits * len(column):
         coded = bytes([Way.TOKENS]) + head + tokens.encode(column, grid, survey)

@@ -65,23 +65,22 @@ class _Mix(NamedTuple):
     lanes: NDArray[np.int32]  # 1 where it applies
 
 
-def encode(column: NDArray[Any], grid: Grid, step_bits: float, neighbours: Neighbours) -> bytes:
-    """Code a column whose indices fit 32 bits, and whose steps take about `step_bits`."""
+def encode(column: NDArray[Any], grid: Grid, neighbours: Neighbours) -> bytes:
+    """Code a column whose indices fit 32 bits."""
     plane = neighbours.plane
     deal(column, grid, plane)
-    tuning = _tune(len(plane) // LANES, step_bits, neighbours)
-    parts = [bytes(tuning)]
-    if chosen := _choose_mix(tuning, neighbours):
+    if chosen := _choose_mix(neighbours):
         plane = _unmixed(neighbours, chosen, len(plane))
         weights = chosen.weights[neighbours.slots()].tolist()
-        parts += [varint(int(chosen.lanes @ _BITS)), *map(signed, weights)]
+        parts = [varint(int(chosen.lanes @ _BITS)), *map(signed, weights)]
     else:
-        parts.append(varint(0))
+        parts = [varint(0)]
+    tuning = _tune(plane, neighbours)
     parts += map(signed, plane[:LANES].tolist())
     levels = _model(plane, tuning, neighbours)
     words = np.empty(STATE_WORDS + len(plane) // LANES * STEP_WORDS, np.uint16)
     written = words[write_errors(neighbours.spare, levels, hills(tuning.power).by_class, words) :]
-    return b"".join([*parts, varint(written.nbytes), written.data])
+    return b"".join([bytes(tuning), *parts, varint(written.nbytes), written.data])
 
 
 def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any], neighbours: Neighbours) -> None:
@@ -107,10 +106,12 @@ def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any], neighbour
     neighbours.count += 1
 
 
-def _tune(steps: int, step_bits: float, neighbours: Neighbours) -> Tuning:
+def _tune(plane: Plane, neighbours: Neighbours) -> Tuning:
     """Each lane learns its own weights, so short stretches cannot pay for many."""
+    steps = neighbours.size // LANES
     order = 2 if steps < 256 else 4 if steps < 768 else 8 if steps < 1536 else 12
-    width = min(max(int(step_bits) - 2, 0), _LIMITS.width)
+    opening = np.abs(plane[LANES : 9 * LANES] - plane[: 8 * LANES]).view(np.uint32)
+    width = (int(opening.sum(dtype=np.int64)) // len(opening) // 2).bit_length()
     linked = int(neighbours.count > 0)
     rests = int(steps >= 16384)  # a long stretch gives up 0.4% for speed
     return Tuning(order, linked, memory=8, rests=rests, eager=32, quick=3, slow=5, width=width, power=5)
@@ -133,7 +134,7 @@ def _unmixed(neighbours: Neighbours, chosen: _Mix, length: int) -> Plane:
     return rest
 
 
-def _choose_mix(tuning: Tuning, neighbours: Neighbours) -> _Mix | None:
+def _choose_mix(neighbours: Neighbours) -> _Mix | None:
     """Try the difference from the channel before, and a fit to all earlier ones, on each lane's start."""
     if not (slots := neighbours.slots()):
         return None
@@ -141,7 +142,7 @@ def _choose_mix(tuning: Tuning, neighbours: Neighbours) -> _Mix | None:
 
     def costs(plane: Plane) -> NDArray[np.int32]:
         """A level is a quarter of a bit."""
-        levels = _model(plane, tuning, neighbours).reshape(-1, LANES)
+        levels = _model(plane, _tune(plane, neighbours), neighbours).reshape(-1, LANES)
         total: NDArray[np.int32] = levels[len(levels) // 3 :].sum(axis=0, dtype=np.int32)
         return total
 
