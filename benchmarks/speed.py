@@ -49,8 +49,9 @@ def compare(audio):
 
 def overhead(work):
     """Return the result, its CPU seconds, and the most megabytes held beside it."""
+    seconds = timed(work, 2)[1]
     tracemalloc.start()
-    result, seconds = timed(work)
+    result = work()
     kept, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return result, seconds, (peak - kept) / 1e6
@@ -66,7 +67,7 @@ def scaling(level, audio):
 if __name__ == "__main__":
     audio = stereo(sys.argv[1])
     compare(audio)
-    lengths = [("fast", ROWS), ("fast", 10 * ROWS), ("default", ROWS // 4), ("default", 10 * ROWS // 4)]
+    lengths = [("fast", ROWS), ("fast", 10 * ROWS), ("default", ROWS // 8), ("default", 10 * ROWS // 8)]
     print_table(
         "Time and memory at ten times the length",
         [

@@ -113,8 +113,9 @@ def _tune(plane: Plane, neighbours: Neighbours) -> Tuning:
     opening = np.abs(plane[LANES : 9 * LANES] - plane[: 8 * LANES]).view(np.uint32)
     width = (int(opening.sum(dtype=np.int64)) // len(opening) // 2).bit_length()
     linked = int(neighbours.count > 0)
-    rests = int(steps >= 16384)  # a long stretch gives up 0.4% for speed
-    return Tuning(order, linked, memory=8, rests=rests, eager=32, quick=3, slow=5, width=width, power=5)
+    tuning = Tuning(order, linked, memory=8, rests=0, eager=32, quick=3, slow=5, width=width, power=5)
+    # Where the time shows, under 1% of size buys a fifth of it.
+    return tuning if steps < 16384 else tuning._replace(order=10, memory=7, rests=1)
 
 
 def _work() -> NDArray[np.float32]:
