@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -46,9 +47,7 @@ def prices(corpus):
 
 
 def seconds(work):
-    started = time.process_time()
-    work()
-    return time.process_time() - started
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=4))
 
 
 def speed():
