@@ -97,7 +97,7 @@ class Batch:
             Column.of([pack_headers(h) if h else None for h in headers])
             if any(headers)
             else Column.absent(count),
-            np.fromiter([record.timestamp for record in records], np.int64, count),
+            np.fromiter([-1 if r.timestamp is None else r.timestamp for r in records], np.int64, count),
             np.fromiter([record.offset for record in records], np.int64, count),
         )
 

@@ -2,27 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from streamcode.codec.decoder import as_bytes, unpack_metadata
 from streamcode.codec.frames import End, Frame, Key, Payload, parse
-from streamcode.codec.rangecoder import PADDING
-from streamcode.codec.records.batch import Batch, Column
-from streamcode.codec.records.book import MAX_FIXED_BYTES
+from streamcode.codec.records.batch import Batch
+from streamcode.codec.records.body import read_body
 from streamcode.codec.records.epoch import Epoch
-from streamcode.codec.records.printer import TIMESTAMPS, print_rows
-from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.report import Report
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, Span
-from streamcode.codec.records.templates import Template
-from streamcode.codec.records.tokens import MAX_TEMPLATES, MAX_TEXT, MAX_TOKENS, ROW, SLACK, TOKEN, Rows, Text
-from streamcode.codec.records.walk import walk
 from streamcode.codec.sequence import Admitted, Sequence
 from streamcode.codec.wire import Bytes, Cursor
 from streamcode.errors import DamagedError, StreamError, TruncatedError
-
-MAX_RECORD_BYTES = (1 << 31) - 1  # as in Kafka
-_NONSENSE = "a frame is damaged: its records make no sense"
 
 
 class RecordDecoder:
@@ -80,7 +70,7 @@ class RecordDecoder:
         first = cursor.take(1)[0]
         piece, evicting = first & ~EVICTING, bool(first & EVICTING and frame.key)
         if piece not in (LAST_PIECE, EARLIER_PIECE) or (piece == EARLIER_PIECE and admitted.rows):
-            raise DamagedError(_NONSENSE)
+            raise DamagedError("a frame is damaged: it is no piece of a body")
         if epoch.enveloped:
             Span.read(cursor)
         self._pieces.append(bytes(cursor.rest()))
@@ -88,7 +78,7 @@ class RecordDecoder:
         if piece == LAST_PIECE:
             pieces, self._pieces = self._pieces, []
             if admitted.rows:
-                parts.append(_decode_body(epoch, Cursor(b"".join(pieces)), admitted.rows, len(pieces)))
+                parts.append(read_body(epoch, b"".join(pieces), admitted.rows, len(pieces)))
                 admitted.verify(parts[0].batch.digest())
         batch = parts[0].batch if parts else self._nothing()
         return Report(batch, [], parts, frame.size, int(bool(frame.key)), dropped * evicting)
@@ -103,51 +93,3 @@ class RecordDecoder:
 
     def _nothing(self) -> Batch:
         return Batch.of_lines(b"") if self._epoch and not self._epoch.enveloped else Batch.of([])
-
-
-def _decode_body(epoch: Epoch, cursor: Cursor, count: int, pieces: int) -> Part:
-    if count > MAX_TOKENS:
-        raise DamagedError("a frame is damaged: it claims more records than a frame can hold")
-    tokens = np.zeros(cursor.varint(MAX_TOKENS), TOKEN)
-    size = cursor.varint(min(MAX_TEXT * (pieces if count == 1 else 1), MAX_RECORD_BYTES))
-    packed = cursor.sized()
-    content = Cursor(epoch.literals.unpack(packed, size + len(tokens) + 2 * MAX_FIXED_BYTES))
-    for _ in range(content.varint(MAX_TEMPLATES) if packed else 0):
-        epoch.templates.add(Template.read(content, epoch.settings.columns))
-    literals, data = _padded(content.rest(), SLACK), _padded(cursor.sized(), PADDING)
-    rows = np.zeros(count, ROW)
-    done, _ = walk(epoch.books, epoch.pool, data, rows, tokens, literals, literals, 0, True)
-    out, numbers = np.empty((3, size + SLACK), np.uint8), np.empty((4, count), np.int64)
-    if done < count or not print_rows(epoch.books, rows, tokens, literals, out.reshape(-1), numbers):
-        raise DamagedError(_NONSENSE)
-    chunk_bytes = _fill_chunks(epoch, cursor, rows, out[1])
-
-    def column(index: int) -> Column:
-        return Column(out[index, : np.maximum(numbers[index], 0).sum()].tobytes(), numbers[index])
-
-    if epoch.enveloped:
-        batch = Batch(column(0), column(1), column(2), numbers[TIMESTAMPS], rows["offset"].copy())
-    else:
-        batch = Batch.of_values(column(1))
-    rows["size"] = sum(np.maximum(each.lengths, 0) for each in batch.columns)
-    part = Part(epoch, batch, rows, tokens)
-    part.chunk_bytes, part.literal_ratio = chunk_bytes, len(packed) / max(len(content.data), 1)
-    return part
-
-
-def _fill_chunks(epoch: Epoch, cursor: Cursor, rows: Rows, values: Text) -> list[int]:
-    """Decode the PCM series into the gaps that the printer left. Return the coded bytes of each."""
-    sizes = []
-    for series, pcm, places in epoch.chunk_series(rows):
-        starts, lengths, before = rows["start"][places], rows["length"][places], cursor.at
-        if lengths.min() <= 0 or (lengths % pcm.row_bytes).any():
-            raise DamagedError("a frame is damaged: a chunk is not whole rows")
-        raw, at = epoch.chunks.decode(series, pcm, int(lengths.sum()), cursor), 0
-        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
-            values[start : start + length] = raw[at : (at := at + length)]
-        sizes.append(cursor.at - before)
-    return sizes
-
-
-def _padded(content: Bytes, padding: int) -> Text:
-    return np.frombuffer(bytearray().join((content, bytes(padding))), np.uint8)

@@ -7,28 +7,23 @@ import numpy as np
 
 from streamcode.codec.encoder import pack_metadata
 from streamcode.codec.frames import FrameWriter, Payload
-from streamcode.codec.rangecoder import PADDING
 from streamcode.codec.records.assign import assign
 from streamcode.codec.records.batch import Batch, Integers, Record
+from streamcode.codec.records.body import write_body
 from streamcode.codec.records.chunks import find_chunks
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.epoch import Epoch
 from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
-from streamcode.codec.records.report import Part, Report
-from streamcode.codec.records.samples import MILLISECOND
+from streamcode.codec.records.report import Report
 from streamcode.codec.records.scanned import Scanned
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.shapes import Shapes
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
 from streamcode.codec.records.splits import Splits
-from streamcode.codec.records.tokens import CHUNK, MAX_TEXT, SLACK, Rows, Tokens
-from streamcode.codec.records.walk import walk
-from streamcode.codec.wire import sized, varint
+from streamcode.codec.records.tokens import MAX_TEXT, Rows
 from streamcode.errors import DataError, OptionError
 
 _ENVELOPE_BYTES = 48 + MAX_SPAN_BYTES  # the most that a frame adds to its piece, layout and metadata
-_BODY_BYTES = 40  # about what a body adds to its records
-_TOKEN_BYTES = 256  # more than the range coder can spend on one token
 _MAX_PIECE_BYTES = 1 << 26
 
 
@@ -61,7 +56,7 @@ class RecordEncoder:
         self._splits = Splits(options, self._settings)
         self._unmatched = {*options.series_fields, options.time_field or ""} - {""}
         self._epoch: Epoch | None = None
-        self._epochs = self._sent = self._evicted = 0
+        self._epochs = self._evicted = 0
         self._stretch = 1 << 30  # the most records to scan at once
 
     @property
@@ -103,15 +98,15 @@ class RecordEncoder:
         """Return the end marker, which tells a whole file from one that was cut."""
         report = Report(Batch.of([]))
         if not self._epochs:
-            self._begin(self._writer.kind == Payload.RECORDS)
-            self._write(b"", Span(self._partition, 0, 0, 0, 0, 0), report.batch, report)
+            epoch = self._begin(self._writer.kind == Payload.RECORDS)
+            self._write(epoch, b"", Span(self._partition, 0, 0, 0, 0, 0), report.batch, report)
         self._epoch = None
         return b"".join(report.frames) + self._writer.end(pack_metadata(metadata))
 
     def _begin(self, enveloped: bool) -> Epoch:
         self._epoch = Epoch(self._epochs, self._settings, enveloped)
         self._shapes = Shapes(self.options, self._epoch.templates)
-        self._epochs, self._sent = self._epochs + 1, 0
+        self._epochs += 1
         return self._epoch
 
     def _encode_stretch(self, scanned: Scanned, chunks: dict[Pcm, Integers], report: Report) -> None:
@@ -125,8 +120,18 @@ class RecordEncoder:
             epoch.book["fields"]["splits"][self._shapes.fields[name]] = True
         taken = assign(epoch.books, rows, tokens, scanned.text, self.options.max_series)
         done = 0
-        while done < taken and (count := self._encode_body(epoch, scanned, rows[done:taken], tokens, report)):
-            done += count
+        while done < taken:
+            written = write_body(
+                epoch, scanned, rows[done:taken], tokens, self._piece_bytes(epoch), self.options
+            )
+            if not written:
+                break
+            part, body = written
+            self._write(
+                epoch, body, Span.of(self._partition, part.batch.offsets, part.times), part.batch, report
+            )
+            report.parts.append(part)
+            done += len(part.rows)
         if done < len(rows):
             self._epoch, self._evicted = None, epoch.sources
         # What was scanned past an eviction is scanned again, which must not make the work quadratic.
@@ -143,53 +148,15 @@ class RecordEncoder:
         elif others.any():
             rows["template"][others] = self._shapes.templates_for(rows["shape"][others])
 
-    def _encode_body(self, epoch: Epoch, scanned: Scanned, rows: Rows, tokens: Tokens, report: Report) -> int:
-        """Code as many rows as are sure to fit one frame, or else one. Return 0 if the book is full."""
-        new = epoch.templates[self._sent :]
-        definitions = varint(len(new)) + b"".join(template.write() for template in new)
-        room = self._piece_bytes(epoch) - _BODY_BYTES - min(len(definitions), self._room // 2)
-        if epoch.templates.has_chunks:  # the walk does not see what they take
-            raw = np.where(epoch.templates.wholes(rows["template"]) == CHUNK, rows["size"], 0)
-            rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
-        most = _TOKEN_BYTES * int(rows["end"][-1] - rows["token"][0] + len(rows))
-        data = np.empty(
-            min(most, room + _TOKEN_BYTES * int((rows["end"] - rows["token"]).max() + 1)) + 4 * PADDING,
-            np.uint8,
-        )
-        literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
-        count, length = walk(epoch.books, epoch.pool, data, rows, tokens, scanned.text, literals, room, False)
-        if not count:
-            return 0
-        assert length >= 0
-        rows, used = rows[:count], int(epoch.book["literal_at"])
-        part = Part(epoch, scanned.take(count), rows, tokens)
-        packed = epoch.literals.pack(
-            definitions + literals[:used].tobytes() if new or used else b"", self.options.level
-        )
-        chunks = [
-            epoch.chunks.encode(series, pcm, part.batch.values.take(places).data, self.options)
-            for series, pcm, places in part.chunks
-        ]
-        part.chunk_bytes, part.literal_ratio = list(map(len, chunks)), len(packed) / (len(definitions) + used)
-        sizes = varint(int((rows["end"] - rows["token"]).sum())) + varint(part.batch.nbytes)
-        body = b"".join((sizes, sized(packed), varint(length), data[:length].data, *chunks))
-        times, offsets = part.times, part.batch.offsets
-        ends = offsets[0], offsets[-1], times.min() // MILLISECOND, times.max() // MILLISECOND
-        self._write(body, Span(self._partition, count, *map(int, ends)), part.batch, report)  # type: ignore[arg-type]
-        self._sent, epoch.records = len(epoch.templates), epoch.records + count
-        report.parts.append(part)
-        return count
-
     def _piece_bytes(self, epoch: Epoch) -> int:
         return self._room - (0 if epoch.records else len(self._layout) + len(self._metadata))
 
-    def _write(self, body: bytes, span: Span, batch: Batch, report: Report) -> None:
+    def _write(self, epoch: Epoch, body: bytes, span: Span, batch: Batch, report: Report) -> None:
         """Write a body in as few frames as the limits on their bytes and on their text allow."""
-        assert self._epoch
-        size, values = self._piece_bytes(self._epoch), batch.digest()
+        size, values = self._piece_bytes(epoch), batch.digest()
         count = max(-(-len(body) // size), -(-batch.nbytes // MAX_TEXT), 1)
         for index in range(count):
-            last, key = index == count - 1, index == 0 and not self._epoch.records
+            last, key = index == count - 1, index == 0 and not epoch.records
             records = span.records * last
             head = bytes(((LAST_PIECE if last else EARLIER_PIECE) | EVICTING * (self._evicted > 0),))
             payload = head + (b"" if batch.lines else span._replace(records=records).write())
@@ -202,6 +169,7 @@ class RecordEncoder:
             else:
                 report.frames.append(self._writer.frame(payload, records, values))
             self._evicted = 0
+        epoch.records += span.records
 
 
 def warm_up(options: RecordOptions | None = None) -> None:

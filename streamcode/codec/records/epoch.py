@@ -14,9 +14,21 @@ from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.settings import PAGE, Settings
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates import Templates
-from streamcode.codec.records.tokens import CHUNK, KEY, MAX_FIELDS, MAX_TEMPLATES, TAG, VALUE, Rows
+from streamcode.codec.records.tokens import (
+    CHUNK,
+    HEADERS,
+    KEY,
+    MAX_FIELDS,
+    MAX_TEMPLATES,
+    TAG,
+    TIMESTAMP,
+    VALUE,
+    Rows,
+)
 
 EPOCH_SERIES = 1 << 32  # ids that each epoch has for its sources and templates
+_BARE = ("(key)", "measurement")  # tags that a name gives without saying which they are
+_MAX_DESCRIBED = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -43,16 +55,13 @@ class Epoch:
         self.number, self.settings, self.enveloped = number, settings, enveloped
         self.books, self.pool = reserve(BOOK), reserve(np.float64, settings.pool_size * PAGE + 8)
         self.book = book = self.books[0]
-        book["enveloped"], book["plans"], book["roomy_size"] = (
-            enveloped,
-            settings.codes(),
-            settings.roomy_size * PAGE,
-        )
+        book["enveloped"], book["plans"] = enveloped, settings.codes()
+        book["roomy_size"] = settings.roomy_size * PAGE
         book["roomy_misses"], book["small_misses"] = settings.roomy_misses, settings.small_misses
         self.templates = Templates(book, (TAG if settings.keyed else VALUE) if enveloped else None)
         self.literals, self.chunks = Literals(), Chunks()
         self.records = 0
-        self._field_names = {0: "(timestamp)", KEY: "(key)", 2: "(headers)"}
+        self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
         self._named = 0
         self._described: dict[int, Series] = {}
 
@@ -90,12 +99,13 @@ class Epoch:
     def field_name(self, number: int) -> str:
         while number not in self._field_names and self._named < len(self.templates):
             template, self._named = self.templates[self._named], self._named + 1
-            self._field_names = dict(zip(template.fields, template.names, strict=True)) | self._field_names
+            for known, name in zip(template.fields, template.names, strict=True):
+                self._field_names.setdefault(known, name)
         return self._field_names.get(number, "")
 
     def describe(self, series: int) -> Series:
         if series not in self._described:
-            if len(self._described) > 1 << 16:
+            if len(self._described) > _MAX_DESCRIBED:
                 self._described.clear()
             source, template = divmod(series % EPOCH_SERIES, MAX_TEMPLATES)
             tags, layout = self._tags(source), self.templates[template]
@@ -116,6 +126,3 @@ class Epoch:
             for key, is_tag, text in found
             if is_tag and text
         }
-
-
-_BARE = ("(key)", "measurement")

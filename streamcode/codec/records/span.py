@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 from streamcode.codec.frames import Frame, Payload, parse
+from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.wire import Bytes, Cursor, varint
 from streamcode.errors import StreamError
@@ -29,6 +30,12 @@ class Span(NamedTuple):
     complete: bool = True
     keyframe: bool = False
     topic: str | None = None  # keyframes only
+
+    @classmethod
+    def of(cls, partition: int, offsets: Integers, times: Integers) -> Self:
+        """`times` are in nanoseconds."""
+        earliest, latest = int(times.min()) // 10**6, int(times.max()) // 10**6
+        return cls(partition, len(offsets), int(offsets[0]), int(offsets[-1]), earliest, latest)
 
     def write(self) -> bytes:
         numbers = self.partition, self.records, self.first_offset, self.last_offset - self.first_offset

@@ -80,13 +80,22 @@ class Templates(list[Template]):
     """`key_role` is the role of a record's key, or None for lines, which have no envelope."""
 
     def __init__(self, book: Any, key_role: int | None) -> None:
-        self._book, self._slots, self._fixed = book, 0, 0
+        self._book, self._slots, self._fixed, self._written = book, 0, 0, 0
         self._envelope = [] if key_role is None else [(TIMESTAMP, VALUE), (KEY, key_role), (HEADERS, VALUE)]
         self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
 
     def wholes(self, numbers: Integers) -> NDArray[np.uint8]:
         """For each of these templates, OPAQUE, CHUNK or 0."""
         return np.asarray(self._book["templates"]["whole"][numbers])
+
+    def write_new(self) -> bytes:
+        """Write the templates that were added since the last call."""
+        new, self._written = self[self._written :], len(self)
+        return varint(len(new)) + b"".join(template.write() for template in new)
+
+    def read_new(self, cursor: Cursor, columns: Sequence[str]) -> None:
+        for _ in range(cursor.varint(MAX_TEMPLATES)):
+            self.add(Template.read(cursor, columns))
 
     def has_room(self, template: Template, spare: int = 0) -> bool:
         """Would it fit, and leave room for so many small ones?"""
