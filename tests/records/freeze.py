@@ -26,10 +26,11 @@ def messages():
     for n in range(240):
         level, time = level + next(steps), time + 1000 + next(steps)
         single = struct.unpack("f", struct.pack("f", level / 100))[0]
+        iso, gap = f"2026-01-02T10:{n // 60:02}:{n % 60:02}.{n % 7}+01:00", "null" if n % 9 == 0 else n
         values = [
             f"disk,host=gw{n % 2} free={level * 4096}i,used={level / 10} {time}000000",
-            f'{{"t":"2026-01-02T10:{n // 60:02}:{n % 60:02}.{n % 7}+01:00","v":{single!r},"w":{level / 100:.18e}}}',
-            f'{{"s":"{"ABC"[level % 3]}","p":"{level / 100:.8f}","q":{"null" if n % 9 == 0 else n},"T":{time + level % 3}}}',
+            f'{{"t":"{iso}","v":{single!r},"w":{level / 100:.18e}}}',
+            f'{{"s":"{"ABC"[level % 3]}","p":"{level / 100:.8f}","q":{gap},"T":{time + level % 3}}}',
             f"{{'EHZ', {time / 1000:.3f}, {', '.join(str(level + next(steps)) for _ in range(4 + n % 2))}}}",
             f"02.01.2026 9:{n % 60:02};{level // 100},{level % 100:02};{next(steps):+4}",
         ]

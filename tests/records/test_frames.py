@@ -134,6 +134,15 @@ def test_a_slow_series_takes_a_few_hundred_bytes():
     assert encoder.memory < (9 << 20) + 20_000 * 500
 
 
+def test_past_the_limit_on_channels_cells_keep_their_light_models():
+    records, sizes = readings(30_000, keys=300), []
+    for channels in (0, 200):
+        encoder = RecordEncoder(RecordOptions(max_channels=channels))
+        assert decode_all(encoder.encode(Batch.of(records)).frames) == records
+        sizes.append(encoder.memory)
+    assert 1 << 20 < sizes[1] - sizes[0] < 8 << 20
+
+
 def test_an_empty_file_has_a_keyframe_and_an_end():
     encoder, decoder = RecordEncoder(), RecordDecoder()
     encoder.encode(Batch.of_lines(b""))

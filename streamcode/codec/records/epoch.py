@@ -11,7 +11,7 @@ from streamcode.codec.records.chunks import Chunks
 from streamcode.codec.records.literals import Literals
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.options import Pcm
-from streamcode.codec.records.settings import PAGE, Settings
+from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates import Templates
 from streamcode.codec.records.tokens import (
@@ -53,10 +53,10 @@ class Epoch:
 
     def __init__(self, number: int, settings: Settings, enveloped: bool) -> None:
         self.number, self.settings, self.enveloped = number, settings, enveloped
-        self.books, self.pool = reserve(BOOK), reserve(np.float64, settings.pool_size * PAGE + 8)
+        self.books, self.pool = reserve(BOOK), reserve(np.float64, settings.pool_size() + 8)
         self.book = book = self.books[0]
         book["enveloped"], book["plans"] = enveloped, settings.codes()
-        book["roomy_size"] = settings.roomy_size * PAGE
+        book["max_channels"], book["roomy"] = settings.channels, settings.roomy
         book["roomy_misses"], book["small_misses"] = settings.roomy_misses, settings.small_misses
         self.templates = Templates(book, (TAG if settings.keyed else VALUE) if enveloped else None)
         self.literals, self.chunks = Literals(), Chunks()

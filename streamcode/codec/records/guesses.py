@@ -111,20 +111,17 @@ def compare(field: State, cell: State, token: State, number: int, scale: int, st
 
 @inline
 def is_due(book: State, cell: State) -> bool:
-    misses = book.roomy_misses if book.pool_used < book.roomy_size else book.small_misses
-    return bool(misses > 0 and cell.misses > (misses - 1) * _HITS_TO_A_MISS)
+    misses = book.roomy_misses if book.channel_count < book.roomy else book.small_misses
+    return bool(cell.misses > (misses - 1) * _HITS_TO_A_MISS and book.channel_count < book.max_channels)
 
 
 @outline
 def promote(book: State, pool: Pool, cell: State, way: int, setting: int) -> None:
-    """Give a cell a channel, if the pool has room."""
-    plan = book.plans[SETTINGS * (book.pool_used < book.roomy_size) + setting]
+    plan = book.plans[SETTINGS * (book.channel_count < book.roomy) + setting]
     at = book.pool_used + 8  # so that no channel lies at 0
-    if at + channel_size(plan) > len(pool):
-        book.roomy_misses = book.small_misses = 0
-        return
     cell.channel, cell.tied = at, way == TIED
     is_long = cell.scale >= 0 and count_digits(cell.last) + cell.scale > SAFE_DIGITS
     cell.floating = not (cell.form & TIME or cell.tied or is_long)
     open_channel(pool, at, plan, FLOAT64 if cell.floating else INTEGER, at)
     book.pool_used += channel_size(plan)
+    book.channel_count += 1

@@ -10,7 +10,7 @@ PCM_BYTES = {"uint8": 1, "int16": 2, "int24": 3, "int32": 4, "float32": 4, "floa
 MAX_PCM_CHANNELS = 256
 MAX_SERIES = 1 << 20
 MIN_FRAME_BYTES = 256
-MAX_CHANNEL_BYTES = 1 << 30
+MAX_CHANNELS = 1 << 17
 
 _PCM_ALIASES = dict(zip(("u8", "s16le", "s24le", "s32le", "f32le", "f64le"), PCM_BYTES, strict=True))
 
@@ -58,7 +58,7 @@ class RecordOptions:
     columns: names for the cells of CSV lines.
     max_series: past this many live series, a keyframe evicts the models.
     keyframe_samples: start a keyframe after this many records a live series; 0 for never.
-    max_channel_bytes: the memory for full models. Series that find it spent keep their light ones.
+    max_channels: the fields, over all series, that may have a full model. The rest keep a light one.
     """
 
     level: str = "default"
@@ -70,7 +70,7 @@ class RecordOptions:
     max_series: int = 200_000
     max_frame_bytes: int = 900_000
     keyframe_samples: int = 16_384
-    max_channel_bytes: int = 64 << 20
+    max_channels: int = 16_384
 
     def __post_init__(self) -> None:
         if self.level not in ("fast", "default", "max"):
@@ -85,9 +85,9 @@ class RecordOptions:
             raise OptionError(f"the limit on series is from 1 to {MAX_SERIES:,}, not {self.max_series:,}")
         if self.max_frame_bytes < MIN_FRAME_BYTES:
             raise OptionError(f"a frame needs at least {MIN_FRAME_BYTES} bytes, not {self.max_frame_bytes}")
-        if not 0 <= self.max_channel_bytes <= MAX_CHANNEL_BYTES:
+        if not 0 <= self.max_channels <= MAX_CHANNELS:
             raise OptionError(
-                f"channels may take up to {MAX_CHANNEL_BYTES:,} bytes, not {self.max_channel_bytes:,}"
+                f"the limit on channels is from 0 to {MAX_CHANNELS:,}, not {self.max_channels:,}"
             )
         if self.keyframe_samples < 0:
             raise OptionError(f"keyframes cannot come every {self.keyframe_samples} samples")

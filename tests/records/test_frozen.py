@@ -1,0 +1,35 @@
+"""Streams that were once written must decode for ever."""
+
+import random
+
+import pytest
+
+from streamcode.codec.frames import parse
+from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.codec.records.batch import Batch
+from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.options import RecordOptions
+from tests.records import reference
+from tests.records.freeze import FOLDER, samples
+from tests.records.kit import mangled_messages, records_of
+
+SAMPLES = samples()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_frozen_streams_decode(name):
+    stream, decoder, records, at = (FOLDER / f"{name}.sc").read_bytes(), RecordDecoder(), [], 0
+    while at < len(stream):
+        frame = parse(stream, at)
+        records += decoder.decode(frame).batch.records()
+        at += frame.size
+    assert decoder.sequence.ended
+    assert records == SAMPLES[name][1].records()
+
+
+def test_a_decoder_written_from_the_format_page_agrees():
+    mangled = records_of(mangled_messages(random.Random(1), 600), (b"a", b"b", None))
+    batch = Batch.join([SAMPLES["messages"][1].cut(0, 600), Batch.of(mangled)])
+    frames = RecordEncoder(RecordOptions("fast", max_frame_bytes=400)).encode(batch).frames
+    pairs = zip(batch.records(), batch.headers.strings(), strict=True)
+    assert reference.decode(frames) == [(*record[:4], headers) for record, headers in pairs]
