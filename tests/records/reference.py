@@ -130,7 +130,9 @@ class Epoch(Symbols):
         super().__init__()
         self.templates, self.strings, self.history = [], [None], b""
         self.sources, self.cells = defaultdict(Zeros), defaultdict(Zeros)
-        self.fields = defaultdict(lambda: Zeros(common=Zeros(), guessers=[Zeros(costs=[0] * 3) for _ in "oc"]))
+        self.fields = defaultdict(
+            lambda: Zeros(common=Zeros(), guessers=[Zeros(costs=[0] * 3) for _ in "oc"])
+        )
         self.next_offset = self.source = self.source_count = self.moves = self.calm = 0
 
     def body(self, cursor, rows):
@@ -159,7 +161,11 @@ class Epoch(Symbols):
         if s != self.source:
             before.successor = s
         fresh, c = s == self.source_count, context(TEMPLATE, HEAD)
-        self.source, self.moves, self.source_count = s, (self.moves << 2 | move) & 15, self.source_count + fresh
+        self.source, self.moves, self.source_count = (
+            s,
+            (self.moves << 2 | move) & 15,
+            self.source_count + fresh,
+        )
         t = (before if fresh else self.sources[s]).template
         if not self.bit(HEAD, 48 + fresh):
             t = self.symbol(c, refine(c, t), 63)
@@ -294,7 +300,11 @@ def spell(number, exponent, form):
         time = datetime(1970, 1, 1) + timedelta(0, whole, minutes=-minutes if has(15) else minutes)
         text = time.date().isoformat().replace("-", "-/"[has(14)]) + f"{'T '[has(13)]}{time:%H:%M}" * has(11)
         text += f":{time:%S}{after(seconds - whole)}" * has(12)
-        text += "Z" if zone == 1 else f"{'+-'[has(15)]}{minutes // 60:02}{':' * (zone == 6)}{minutes % 60:02}"[:zone]
+        text += (
+            "Z"
+            if zone == 1
+            else f"{'+-'[has(15)]}{minutes // 60:02}{':' * (zone == 6)}{minutes % 60:02}"[:zone]
+        )
     else:
         shown = digits(number) + exponent - (form >> 23 & 31) if has(18) and number else 0
         size = Decimal(abs(number)).scaleb(exponent - shown)
