@@ -7,6 +7,8 @@ import struct
 from pathlib import Path
 
 from streamcode.codec.records.batch import Batch, Record
+from streamcode.codec.frames import parse
+from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from tests.records.kit import START
@@ -82,6 +84,16 @@ def encode(options, batch):
     encoder, half = RecordEncoder(options, "topic", 1), len(batch) // 2
     reports = [encoder.encode(part) for part in (batch.cut(0, half), batch.cut(half, len(batch)))]
     return b"".join(frame for report in reports for frame in report.frames) + encoder.finish()
+
+
+def thaw(name):
+    """Decode a frozen stream to its end marker."""
+    stream, decoder, records, at = (FOLDER / f"{name}.sc").read_bytes(), RecordDecoder(), [], 0
+    while not decoder.sequence.ended:
+        frame = parse(stream, at)
+        records += decoder.decode(frame).batch.records()
+        at += frame.size
+    return records
 
 
 if __name__ == "__main__":

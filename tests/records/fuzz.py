@@ -16,6 +16,7 @@ from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import StreamError
+from tests.records.freeze import thaw
 from tests.records.kit import MESSAGES, mangled_messages, records_of, round_trip
 
 
@@ -53,6 +54,8 @@ def forgery(rng, frame):
 
 def main(rounds=3000, seed=0):
     rng = random.Random(seed)
+    for name in ("messages", "fleet"):  # other compile options must give the same bits
+        thaw(name)
     round_trip(records_of(mangled_messages(rng, 4 * rounds), (b"a", None)), time_field="Time").samples  # noqa: B018
     numbers = [f"[{rng.gauss(0, 1)!r},{rng.randrange(9)}e{n % 3}]" for n in range(40)]
     streams = [MESSAGES * 3, mangled_messages(rng, 30), numbers, numbers[:12], [b"1", None, b"\0"]]

@@ -10,7 +10,7 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from tests.records import reference
-from tests.records.freeze import FOLDER, samples
+from tests.records.freeze import samples, thaw
 from tests.records.kit import mangled_messages, records_of
 
 SAMPLES = samples()
@@ -18,13 +18,7 @@ SAMPLES = samples()
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_frozen_streams_decode(name):
-    stream, decoder, records, at = (FOLDER / f"{name}.sc").read_bytes(), RecordDecoder(), [], 0
-    while at < len(stream):
-        frame = parse(stream, at)
-        records += decoder.decode(frame).batch.records()
-        at += frame.size
-    assert decoder.sequence.ended
-    assert records == SAMPLES[name][1].records()
+    assert thaw(name) == SAMPLES[name][1].records()
 
 
 def test_a_decoder_written_from_the_format_page_agrees():

@@ -11,7 +11,7 @@ from streamcode.codec.records.book import MAX_CELLS
 from streamcode.codec.records.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.guesses import code_guessed, compare, follow, in_units, is_due, promote
 from streamcode.codec.records.heads import code_head
-from streamcode.codec.records.memory import prefetch, wide
+from streamcode.codec.records.memory import minus, plus, prefetch, wide
 from streamcode.codec.records.strings import code_text, code_turn
 from streamcode.codec.records.styles import code_style, within_reach
 from streamcode.codec.records.tables import add, find
@@ -110,7 +110,8 @@ def walk(
                     base = in_units(model, book.stamp) if model.tied else 0
                     channel = channel_at(pool, model.channel)
                     channel.before, source.channel = source.channel or model.channel, model.channel
-                    units = code_sample(coder, data, pool, wide(model.channel), book.draft.bits - base) + base
+                    sample = minus(book.draft.bits, base)
+                    units = plus(code_sample(coder, data, pool, wide(model.channel), sample), base)
                     book.calm = channel.repeats.row & 1
                 if decoding:
                     _restore(book.draft, model, token, units)
@@ -150,7 +151,7 @@ def _find_cell(book: State, key: int, likely: int, previous: int) -> int:
 def _restore(draft: State, cell: State, token: State, units: int) -> None:
     if cell.floating:
         number, power = to_decimal(value_of(units), wide(cell.digits))
-        token.number = shifted(number, -draft.shift) + draft.correction
+        token.number = plus(shifted(number, -draft.shift), draft.correction)
         token.exponent = within_reach(power + draft.shift)
     else:
         token.number, token.exponent = stripped(units, cell.scale)
