@@ -6,8 +6,8 @@ python -m tests.records.freeze
 import struct
 from pathlib import Path
 
-from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.frames import parse
+from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions

@@ -4,9 +4,7 @@ import random
 
 import pytest
 
-from streamcode.codec.frames import parse
 from streamcode.codec.records.batch import Batch
-from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from tests.records import reference
