@@ -79,6 +79,7 @@ async def test_the_page_in_chromium(feed, url, walk, monkeypatch):
         bits = feed.monitor.code_lengths.bits_per_value()
         await expect(page.locator("#bit-bars .ours")).to_contain_text(f"{bits['information']:.2f}")
         await expect(page.locator("#ranking-rows tr")).to_have_count(3)
+        await expect(page.locator("#horizon")).to_have_value("1 sample")
         await expect(page.locator("#history-chart .js-line")).to_have_count(2)
         await expect(page.locator("#calibration-chart .point")).to_have_count(20)  # a point has no deciles
         await expect(page.locator("#trace-name")).to_have_text("pump")

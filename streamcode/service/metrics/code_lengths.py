@@ -30,9 +30,10 @@ class CodeLengths:
 
     def measure(self, trace: Trace, new: int) -> None:
         """Charge the `new` samples at the rate of the whole trace, which is coded as after a keyframe."""
-        values = trace.values.astype("int32" if trace.dtype == "int24" else trace.dtype)
+        dtype = trace.pcm or "float64"
+        values = trace.values.astype("int32" if dtype == "int24" else dtype)
         sizes = (
-            len(values) * PCM_BYTES[trace.dtype],
+            len(values) * PCM_BYTES[dtype],
             # Shuffling leaves nothing to predict from but which values are common: the prior.
             _payload_bytes(self._shuffler.permutation(values), "information"),
             _payload_bytes(values, "squared-error"),

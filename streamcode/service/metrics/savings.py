@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-STEP_SECONDS = 1.0
+STEP_SECONDS = 0.8  # commits that come once a second must not share a step by chance
 KEPT_STEPS = 600
 SMOOTHING_STEPS = 5  # several partitions commit at their own times, so a single step is a biased sample
 
@@ -35,14 +35,14 @@ class Point(NamedTuple):
 
 
 class History:
-    """The running totals, noted at most once a step."""
+    """The running totals, at the end of each step."""
 
     def __init__(self) -> None:
         self.points: deque[Point] = deque(maxlen=KEPT_STEPS)
 
     def note(self, now: float, total: Savings) -> None:
         if self.points and 0 <= now - self.points[-1].time < STEP_SECONDS:
-            return
+            now = self.points.pop().time
         earlier = self.points[-SMOOTHING_STEPS].total if len(self.points) >= SMOOTHING_STEPS else Savings()
         self.points.append(Point(now, total, total.since(earlier)))
 

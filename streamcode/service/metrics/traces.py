@@ -52,7 +52,7 @@ class Stretch(NamedTuple):
 class Trace:
     """An unbroken run of one channel's samples."""
 
-    dtype: str = "float64"
+    pcm: str | None = None
     draw: int = 0  # a hash of the channel's name
     times: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     values: Floats = field(default_factory=lambda: np.empty(0))
@@ -104,7 +104,7 @@ class Traces:
             return None
         if channel in self.measured:
             return self.fill(channel, self.measured[channel])
-        self._viewed[channel] = self._viewed.pop(channel, Trace(entry.dtype))
+        self._viewed[channel] = self._viewed.pop(channel, Trace(entry.pcm))
         if len(self._viewed) > VIEWED_CHANNELS:
             del self._viewed[next(iter(self._viewed))]
         return self.fill(channel, self._viewed[channel])
@@ -143,4 +143,4 @@ class Traces:
             if draw >= self.measured[highest].draw:
                 return
             del self.measured[highest]
-        self.measured[channel] = Trace(entry.dtype, draw)
+        self.measured[channel] = Trace(entry.pcm, draw)

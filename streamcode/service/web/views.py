@@ -118,7 +118,8 @@ class Finder:
         return {
             "key": int(row["key"]),
             "name": readable(entry.name),
-            "fields": entry.fields[:SHOWN_FIELDS],
+            "fields": [f"channel {field}" if entry.pcm else field for field in entry.fields[:SHOWN_FIELDS]],
+            "pcm": bool(entry.pcm),
             "samples": samples,
             "bits_per_value": 8 * coded_bytes / samples if samples else None,
             "ratio": raw_bytes / coded_bytes if coded_bytes else None,

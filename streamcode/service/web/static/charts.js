@@ -93,7 +93,7 @@ export function drawTrace(trace) {
 }
 
 export function drawCalibration(forecasters) {
-  const shown = forecasters.slice(0, COLOURS).filter(({ deciles }) => deciles);
+  const shown = forecasters.filter(({ deciles }) => deciles).slice(0, COLOURS);
   const traces = shown.map((forecaster) => ({
     type: "bar",
     x: forecaster.deciles.map((_, index) => index + 1),
@@ -102,7 +102,7 @@ export function drawCalibration(forecasters) {
     hovertemplate: "%{y:.1%}<extra></extra>",
   }));
   const level = { color: colour("ink"), width: 1, dash: "dot" };
-  draw("calibration-chart", !shown.length && "No forecast has been scored yet", traces, {
+  draw("calibration-chart", !shown.length && "No distribution has been scored yet", traces, {
     bargap: 0.3,
     xaxis: axis({ showgrid: false, dtick: 1 }),
     yaxis: axis({ tickformat: ".0%", rangemode: "tozero", nticks: 4 }),

@@ -4,6 +4,9 @@ import { drawNoTrace, drawTrace } from "./charts.js";
 import { ask, byId, emptyRow, node } from "./dom.js";
 import { count, fixed, times } from "./format.js";
 
+// A sound is foreseen so well that its bands hide under its line, so the page opens on another series.
+const suitsOpening = ({ pcm, fields }) => !pcm && fields.length > 0;
+
 const PIXELS_A_SAMPLE = 4;
 
 const rows = new Map();  // by key; rows are kept across refreshes so that focus and clicks survive
@@ -13,7 +16,7 @@ export async function refreshTable() {
   const search = byId("search").value;
   const { series, matches, total } = await ask("series", { search });
   if (search !== byId("search").value) return;
-  if (!chosen && series.length) choose(series[0]);
+  if (!chosen && series.length) choose(series.find(suitsOpening) ?? series[0]);
 
   const body = byId("series-rows");
   const wanted = series.map(rowOf);
@@ -44,8 +47,9 @@ const label = (series) => series.name || "(no key)";
 
 function rowOf(series) {
   if (!rows.has(series.key)) {
-    const name = node("button", "name", label(series), node("small", "", series.fields.slice(0, 8).join(", ")));
-    name.title = [label(series), series.fields.join(", ")].join("\n");
+    const fields = series.fields.slice(0, 12).join(", ") || "no numbers";
+    const name = node("button", "", node("span", "name", label(series)), node("small", "name", fields));
+    name.title = `${label(series)}\n${fields}`;
     const row = node("tr", "", node("td", "", name), node("td"), node("td"), node("td"));
     row.addEventListener("click", () => {
       choose(series);

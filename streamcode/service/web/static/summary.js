@@ -1,7 +1,8 @@
 // The cards that describe the whole worker.
 
-import { COLOURS, drawCalibration, drawHistory } from "./charts.js";
-import { byId, emptyRow, node, track } from "./dom.js";
+import { drawHistory } from "./charts.js";
+import { byId, node, track } from "./dom.js";
+import { showForecasters } from "./forecasters.js";
 import { bytes, count, duration, fixed, percent, times } from "./format.js";
 
 export function showHealth(problem) {
@@ -65,27 +66,4 @@ function showVitals({ totals, samples_per_second, live_series, lag, latency }) {
   if (totals.lost_records) vitals.unshift(["Lost to retention", count(totals.lost_records), "bad"]);
   byId("vitals").replaceChildren(
     ...vitals.map(([name, figure, mood]) => node("div", mood, node("dt", "", name), node("dd", "", figure))));
-}
-
-function showForecasters(standings, sampled) {
-  // Colours follow the names' order, so that they stay put when ranks change.
-  const names = [...new Set(["streamcode", ...standings.map(({ name }) => name).sort()])];
-  const forecasters = standings.map((standing) => ({ ...standing, colour: names.indexOf(standing.name) % COLOURS }));
-  const best = Math.max(...forecasters.map(({ information }) => information));
-  const rows = forecasters.map((forecaster) => forecasterRow(forecaster, best));
-  byId("ranking-rows").replaceChildren(...(rows.length ? rows : [emptyRow("No forecast has been scored yet", 6)]));
-  byId("ranking-note").textContent = `by the bits that a forecast saves over the prior${sampled ? ", on a sample of the series" : ""}`;
-  drawCalibration(forecasters.filter(({ horizon }) => horizon === forecasters[0].horizon));
-}
-
-function forecasterRow(forecaster, best) {
-  const { rank, name, horizon, scored, information, covered_50, covered_90, significant } = forecaster;
-  const who = node("div", "who", node("span", "rank", String(rank)), node("span", "dot"), node("span", "name", name));
-  if (significant) who.append(node("span", "lead", "clearly ahead of the next"));
-  const score = node("div", "score", track(best > 0 ? information / best : 0), node("span", "figure", `${fixed(information)} bits`));
-  const row = node("tr", "",
-    node("td", "", who), node("td", "wide", horizon), node("td", "wide", count(scored)), node("td", "", score),
-    node("td", "wide", percent(covered_50, 1)), node("td", "", percent(covered_90, 1)));
-  row.style.setProperty("--colour", `var(--colour-${forecaster.colour})`);
-  return row;
 }
