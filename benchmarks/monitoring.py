@@ -5,6 +5,7 @@ Two runs differ by more than the few percent in question, so this times the moni
 
 import asyncio
 import json
+import logging
 import tempfile
 import time
 from pathlib import Path
@@ -52,10 +53,10 @@ def chunks(count):
 
 
 WORKLOADS = {
-    "1,000 series, one field": (lambda: messages(1000, 1, 300_000), 8),
-    "100,000 series, one field": (lambda: messages(100_000, 1, 300_000), 5),
-    "10 series, ten fields": (lambda: messages(10, 10, 100_000), 8),
-    "PCM chunks": (lambda: chunks(1000), 8),
+    "1,000 series, one field": (lambda: messages(1000, 1, 300_000), 20),
+    "100,000 series, one field": (lambda: messages(100_000, 1, 300_000), 16),
+    "10 series, ten fields": (lambda: messages(10, 10, 100_000), 14),
+    "PCM chunks": (lambda: chunks(1000), 12),
 }
 
 
@@ -111,6 +112,7 @@ async def measure(address, topic, records):
 
 
 def main():
+    logging.disable(logging.ERROR)  # aiokafka reports each topic that is about to be created
     worker.warm_up()
     Monitor(Status()).warm_up()
     print("| Input | Million values a CPU-second | Metrics | A page and scrapes | Together |")

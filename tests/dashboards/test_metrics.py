@@ -160,6 +160,14 @@ def test_series_that_come_and_go_leave_memory_bounded(feed, monkeypatch):
     assert len(feed.monitor.traces.measured) <= traces.MEASURED_CHANNELS
 
 
+def test_commits_left_out_at_full_load_are_split_like_the_last(feed, monkeypatch):
+    mix = [(b"busy", b'{"v":1}')] * 3 + [(b"calm", b'{"v":2}')]
+    feed.commit(mix)
+    monkeypatch.setattr(budget.Budget, "allows", lambda _: False)
+    feed.commit(mix * 9)
+    assert feed.by_series() == {"busy": 30, "calm": 10, "other": 0}
+
+
 def test_a_trace_outlives_keyframes_but_never_joins_across_a_gap(feed, monkeypatch):
     feed.series(b"pump", [1, 2])
     feed.series(b"pump", [3], keyframe=True)
@@ -172,11 +180,11 @@ def test_a_trace_outlives_keyframes_but_never_joins_across_a_gap(feed, monkeypat
     assert feed.by_series()["pump"] == 6
 
 
-@pytest.mark.parametrize("refill", [0, 0.9])
-def test_a_budget_holds_work_to_its_share(monkeypatch, refill):
+@pytest.mark.parametrize("rest", [0, 1.4])
+def test_a_budget_holds_work_to_its_share(monkeypatch, rest):
     now = spent = 0.0
     monkeypatch.setattr(budget.time, "perf_counter", lambda: now)
-    allowance = budget.Budget(0.01, refill)
+    allowance = budget.Budget(0.01, rest)
     while now < 1000:
         now += 0.1
         if allowance.allows():

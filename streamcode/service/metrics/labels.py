@@ -39,6 +39,7 @@ class SeriesLabels:
             yield family
 
     def _advance(self) -> None:
+        self._table.settle()
         table, rows = self._table, self._table.rows
         sizes = rows["sums"][:, CODED_BYTES] * np.where(np.isin(rows["key"], self._members), _INCUMBENCY, 1)
         members = largest(sizes, MAX_LABELS)

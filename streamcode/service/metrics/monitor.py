@@ -8,8 +8,9 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from streamcode.codec.records.report import Report
 from streamcode.service.events import Commit, Event, Status
-from streamcode.service.metrics.budget import Budget
+from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget
 from streamcode.service.metrics.code_lengths import CodeLengths
 from streamcode.service.metrics.forecasts import Forecasts
 from streamcode.service.metrics.labels import SeriesLabels
@@ -17,6 +18,7 @@ from streamcode.service.metrics.sampler import Sampler
 from streamcode.service.metrics.savings import History, Savings
 from streamcode.service.metrics.series import SeriesTable
 from streamcode.service.metrics.traces import Trace, Traces
+from streamcode.service.pipeline import FULL_BYTES, FULL_RECORDS
 
 log = logging.getLogger("streamcode")
 
@@ -59,11 +61,12 @@ class Monitor:
         self.history = History()
         self.latency: float | None = None
         self.live_series: dict[int, int] = {}
-        self.series = SeriesTable(Budget(0.2 * share))
-        self.traces = Traces(self.series, Budget(0.3 * share, refill=0.9))
+        self.series = SeriesTable()
+        self.traces = Traces(self.series)
         self.code_lengths, self.forecasts = CodeLengths(), Forecasts()
-        self._coding = Sampler(self.traces, Budget(0.2 * share), self.code_lengths.measure)
-        self._scoring = Sampler(self.traces, Budget(0.3 * share), self.forecasts.measure)
+        self._reading, self._naming = Budget(0.4 * share, rest=0.9 * HURRIED_SECONDS), Budget(0.2 * share)
+        self._coding = Sampler(self.traces, Budget(0.15 * share), self.code_lengths.measure)
+        self._scoring = Sampler(self.traces, Budget(0.25 * share), self.forecasts.measure)
         self._complained = False
 
         self.registry = CollectorRegistry()
@@ -109,8 +112,10 @@ class Monitor:
 
     def _sample(self, commit: Commit) -> None:
         """These steps read users' values, and no record may stop the service."""
+        for budget in (self._reading, self._naming, self._coding.budget, self._scoring.budget):
+            budget.hurried = commit.records >= FULL_RECORDS or commit.input_bytes >= FULL_BYTES
         try:
-            self.traces.add(commit.coded, self.series.add(commit.partition, commit.coded))
+            self._read(commit.partition, commit.coded)
             self._coding.take_turn()
             if not self.forecasts.live:
                 self._scoring.take_turn()
@@ -118,6 +123,19 @@ class Monitor:
             if not self._complained:
                 log.exception("Some sampled metrics will be missing; the records themselves are safe.")
             self._complained = True
+
+    def _read(self, partition: int, report: Report) -> None:
+        if not self._reading.allows():
+            self.series.skip(partition, report)
+            self.traces.skip()
+            return
+        with self._reading.spending():
+            places = self.series.index(partition, report)
+        if self._naming.allows():
+            with self._naming.spending():
+                self.series.name(partition, report, places)
+        with self._reading.spending():
+            self.traces.add(report, self.series.add(partition, report, places))
 
     def happened(self, event: Event, count: int = 1) -> None:
         self.totals[EVENTS[event]] += count

@@ -15,7 +15,7 @@ class Sampler:
     """Calls `measure(trace, new)`, where `new` counts the samples since the trace's last visit."""
 
     def __init__(self, traces: Traces, budget: Budget, measure: Callable[[Trace, int], None]) -> None:
-        self._traces, self._budget, self._measure = traces, budget, measure
+        self._traces, self.budget, self._measure = traces, budget, measure
 
     def take_turn(self) -> None:
         started, never = time.monotonic(), (-PAUSE_SECONDS, 0)
@@ -25,10 +25,10 @@ class Sampler:
             if (
                 now < visited + PAUSE_SECONDS
                 or now > started + LONGEST_TURN_SECONDS
-                or not self._budget.allows()
+                or not self.budget.allows()
             ):
                 return
-            with self._budget.spending():
+            with self.budget.spending():
                 self._traces.fill(channel, trace)
                 new = trace.count - counted if len(trace.values) >= FEWEST_SAMPLES else 0
                 trace.visits[self] = now, counted + new

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.report import Report
-from streamcode.service.metrics.budget import Budget
+from streamcode.forecast.arrays import Floats
 
 Integers = NDArray[np.int64]
 MAX_SERIES = 100_000
@@ -57,12 +57,20 @@ class Index(NamedTuple):
         return Index(every[order], np.append(self.places, places)[order])
 
 
+class Split(NamedTuple):
+    """How a commit's sums were shared among places in the table."""
+
+    places: Integers
+    parts: Floats  # a line for each sum
+    whole: Floats
+
+
 def readable(text: str) -> str:
     """A name of bounded length that UTF-8 can hold, whatever bytes it came from."""
     return text[:NAME_CHARACTERS].encode(errors="backslashreplace").decode()
 
 
-def largest(sizes: NDArray[np.float64], most: int) -> Integers:
+def largest(sizes: Floats, most: int) -> Integers:
     """The places of the `most` largest sizes, largest first."""
     places = np.argpartition(-sizes, most)[:most] if len(sizes) > most else np.arange(len(sizes))
     return places[np.argsort(-sizes[places], kind="stable")]
@@ -71,11 +79,12 @@ def largest(sizes: NDArray[np.float64], most: int) -> Integers:
 class SeriesTable:
     """Holds up to MAX_SERIES series; past that, the quarter idle for longest make room."""
 
-    def __init__(self, naming: Budget) -> None:
+    def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.total = np.zeros(3)  # of every series, named here or not
         self._rows = np.zeros(64, ROW)
-        self._naming = naming
+        self._splits: dict[int, Split] = {}
+        self._owed: dict[int, Floats] = {}
         self._places: dict[Entry, int] = {}
         self._new_keys = count(time.time_ns() // 1000)  # a page may still hold keys from before a restart
         self._indexes: dict[int, Index] = {}
@@ -85,31 +94,53 @@ class SeriesTable:
     def rows(self) -> NDArray[np.void]:
         return self._rows[: len(self.entries)]
 
-    def add(self, partition: int, report: Report) -> Numbering:
-        """Count a commit. New series are named as time allows, largest first, and counted from then on."""
-        added = report.by_series
-        columns = added.samples, added.raw_bytes, added.coded_bytes
-        self.total += [column.sum() for column in columns]
+    def index(self, partition: int, report: Report) -> Integers:
+        """Find the places of a commit's series, which are UNKNOWN for new ones."""
         if len(self.entries) > MAX_SERIES:
             self._make_room()
-        index = self._indexes.get(partition, Index())
+        added, index = report.by_series, self._indexes.get(partition, Index())
         if report.keyframes or len(index.ids) > 2 * MAX_SERIES:
             index = Index()
-        places = index.lookup(added.series)
-        new = np.flatnonzero(places == UNKNOWN)
-        if len(new) and self._naming.allows():
-            with self._naming.spending():
-                new = new[np.sort(largest(added.coded_bytes[new], NAMED_AT_ONCE))]
-                places[new] = list(self._name(partition, report, added.series[new]))
-                index = index.extended(added.series[new], places[new])
         self._indexes[partition] = index
+        return index.lookup(added.series)
 
-        named = np.flatnonzero(places != UNKNOWN)
-        places = places[named]
-        for sums, column in zip(self._rows["sums"].T, columns, strict=True):
-            np.add.at(sums, places, column[named].astype(np.float64))
-        self._rows["seen"][places] = time.monotonic()
-        return Numbering(added.series[named], self._rows["key"][places])
+    def name(self, partition: int, report: Report, places: Integers) -> None:
+        """Give places to the largest of the series that have none."""
+        added, new = report.by_series, np.flatnonzero(places == UNKNOWN)
+        if len(new):
+            new = new[np.sort(largest(added.coded_bytes[new], NAMED_AT_ONCE))]
+            places[new] = list(self._enter(partition, report, added.series[new]))
+            self._indexes[partition] = self._indexes[partition].extended(added.series[new], places[new])
+
+    def add(self, partition: int, report: Report, places: Integers) -> Numbering:
+        """Count a commit. Series without a place count in the total alone."""
+        self.settle()
+        added, named = report.by_series, np.flatnonzero(places != UNKNOWN)
+        columns = added.samples, added.raw_bytes, added.coded_bytes
+        sums = np.array([column.sum() for column in columns], np.float64)
+        split = Split(places[named], np.array([column[named] for column in columns], np.float64), sums)
+        self._splits[partition] = split
+        self._credit(split, sums)
+        return Numbering(added.series[named], self._rows["key"][split.places])
+
+    def skip(self, partition: int, report: Report) -> None:
+        """Count a commit that there is no time to read, as if it were split like the partition's last."""
+        sums = np.array([report.sample_count, report.raw_bytes, report.coded_bytes], np.float64)
+        self._owed[partition] = self._owed.get(partition, 0) + sums
+
+    def settle(self) -> None:
+        """Bring the rows and the total up to date."""
+        while self._owed:
+            partition, sums = self._owed.popitem()
+            self._credit(self._splits.get(partition), sums)
+
+    def _credit(self, split: Split | None, sums: Floats) -> None:
+        self.total += sums
+        if split:
+            scales = sums / np.maximum(split.whole, 1e-9)
+            for totals, parts, scale in zip(self._rows["sums"].T, split.parts, scales, strict=True):
+                np.add.at(totals, split.places, parts * scale)
+            self._rows["seen"][split.places] = time.monotonic()
 
     def release(self, partition: int) -> None:
         """Forget an encoder's ids. The series stay, to carry on if their partition comes back."""
@@ -119,7 +150,7 @@ class SeriesTable:
         place = bisect_left(self.rows["key"], key)
         return self.entries[place] if place < len(self.entries) and self.rows["key"][place] == key else None
 
-    def _name(self, partition: int, report: Report, ids: Integers) -> Iterator[int]:
+    def _enter(self, partition: int, report: Report, ids: Integers) -> Iterator[int]:
         for series in map(report.describe, ids.tolist()):
             if series.fields not in self._fields:
                 self._fields[series.fields] = tuple(map(readable, series.fields))
@@ -134,6 +165,8 @@ class SeriesTable:
             yield place
 
     def _make_room(self) -> None:
+        self.settle()
+        self._splits.clear()
         kept = np.sort(largest(self.rows["seen"], MAX_SERIES * 3 // 4))
         moved = np.full(len(self.entries), UNKNOWN)
         moved[kept] = np.arange(len(kept))

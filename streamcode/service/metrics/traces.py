@@ -6,14 +6,13 @@ import zlib
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamcode.codec.records.report import Report
 from streamcode.forecast.arrays import Floats
 from streamcode.forecast.totals import PIT_BINS
-from streamcode.service.metrics.budget import Budget
 from streamcode.service.metrics.series import Entry, Integers, Numbering, SeriesTable
 
 RECENT_SAMPLES = 1 << 19
@@ -33,12 +32,12 @@ class Channel(NamedTuple):
 class Stretch(NamedTuple):
     """The samples of one commit."""
 
+    run: int  # stretches of one run have nothing left out between them
     numbering: Numbering
     series: Integers
     fields: Integers
     times: Integers
     values: Floats
-    run: int  # stretches of one run have nothing left out between them
 
     def places(self, channel: Channel) -> Integers:
         ids: Integers = self.numbering.ids[self.numbering.keys == channel.key]
@@ -74,28 +73,28 @@ class Trace:
 class Traces:
     """Keeps recent commits whole. A trace picks out its own samples when it is used, or before they go."""
 
-    def __init__(self, table: SeriesTable, budget: Budget) -> None:
+    def __init__(self, table: SeriesTable) -> None:
         self.measured: dict[Channel, Trace] = {}
         self._viewed: dict[Channel, Trace] = {}
-        self._table, self._budget = table, budget
+        self._table = table
         self._recent: deque[Stretch] = deque()
         self._first = self._held = self._run = 0
 
     def add(self, report: Report, numbering: Numbering) -> None:
-        if not self._budget.allows():
-            self._run += 1
-            return
-        with self._budget.spending():
-            samples = report.samples
-            columns = samples.series, samples.field, samples.time, samples.value
-            if len(samples.value) > RECENT_SAMPLES:
-                self._run += 1
-                columns = tuple(column[-RECENT_SAMPLES // 2 :].copy() for column in columns)  # type: ignore[assignment]
-            self._recent.append(Stretch(numbering, *columns, self._run))
-            self._held += len(columns[0])
-            while self._held > RECENT_SAMPLES or len(self._recent) > RECENT_COMMITS:
-                self._discard_oldest()
-            self._draw(numbering.keys)
+        samples = report.samples
+        columns: list[Any] = [samples.series, samples.field, samples.time, samples.value]
+        if len(samples.value) > RECENT_SAMPLES:
+            self.skip()
+            columns = [column[-RECENT_SAMPLES // 2 :].copy() for column in columns]
+        self._recent.append(Stretch(self._run, numbering, *columns))
+        self._held += len(columns[0])
+        while self._held > RECENT_SAMPLES or len(self._recent) > RECENT_COMMITS:
+            self._discard_oldest()
+        self._draw(numbering.keys)
+
+    def skip(self) -> None:
+        """Note that samples were left out."""
+        self._run += 1
 
     def view(self, channel: Channel) -> Trace | None:
         """The trace of any channel. Looking has no effect on which channels are measured."""

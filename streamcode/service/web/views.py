@@ -91,6 +91,7 @@ class Finder:
         self._searched = -1  # the last key read
 
     def find(self, search: str) -> View:
+        self._table.settle()
         rows = self._table.rows
         places = self._search(search.casefold().split()) if search.strip() else np.arange(len(rows))
         shown = places[largest(rows["sums"][places, CODED_BYTES], TABLE_ROWS)]
