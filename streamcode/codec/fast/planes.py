@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamcode.codec.fast.grids import Grid, index_of
-from streamcode.codec.fast.shuffles import LANES
+from streamcode.codec.fast.shuffles import LANES, prefetch
 from streamcode.jit import bare_kernel, inline, kernel
 from streamcode.vectors import convert, load, splat, store
 
@@ -24,6 +24,14 @@ def _start(stretch: int, rows: int, steps: int) -> int:
     return stretch * (rows - steps) // (LANES - 1)
 
 
+@inline
+def _fetch(array: Any, start: int, stop: int) -> None:
+    """Ask for part of an array ahead of time: the CPU does not foresee jumps between stretches."""
+    stride = array.strides[0]
+    for offset in range(start * stride, stop * stride, max(stride, 64)):
+        prefetch(np.int64(array.ctypes.data) + offset)
+
+
 @bare_kernel
 def deal(column: Any, grid: Grid, plane: Any) -> None:
     steps = len(plane) // LANES
@@ -31,6 +39,7 @@ def deal(column: Any, grid: Grid, plane: Any) -> None:
         for stretch in range(LANES):
             source = column[_start(stretch, len(column), steps) + first :]
             target = plane[first * LANES + stretch :]
+            _fetch(source, _TILE, 2 * _TILE)
             for time in range(min(_TILE, steps - first)):  # unsigned indices spare a test for negative ones
                 target[np.uint64(time * LANES)] = index_of(source[np.uint64(time)], grid)
 
@@ -42,6 +51,7 @@ def collect(plane: Any, base: int, spacing: int, column: Any) -> None:
         for stretch in range(LANES):
             source = plane[first * LANES + stretch :]
             target = column[_start(stretch, len(column), steps) + first :]
+            _fetch(target, _TILE, 2 * _TILE)
             for time in range(min(_TILE, steps - first)):
                 target[np.uint64(time)] = base + spacing * source[np.uint64(time * LANES)]
 
