@@ -5,13 +5,15 @@ import json
 
 import numpy as np
 import pytest
-from tests.service.rig import Rig
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
 
 import streamcode as sc
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.settings import Settings
-from tests.kafka_kit import consume, create_topic, eventually, produce
+from tests.kafka_kit import administering, consume, create_topic, eventually, produce
 from tests.live_kit import START, Partition, message
+from tests.service.rig import Rig
 
 SERIES = "abcd"
 VALUES = np.random.default_rng(10).normal(size=(900, 4)).cumsum(axis=0).round(2)
@@ -137,3 +139,21 @@ async def test_topics_that_would_lose_or_mix_records_are_refused(rig):
     with pytest.raises(sc.StreamcodeError, match="compact"):
         async with rig.worker(live=LiveOptions(f"{rig.input}.ours")):
             pass
+
+
+async def test_forecasts_that_retention_deleted_are_a_logged_gap(rig, caplog):
+    await rig.create()
+    theirs = await create_topic(rig.address, f"{rig.input}.theirs")
+    await produce(rig.address, theirs, [b"first"])
+    async with rig.worker(live=LiveOptions(forecast_input=theirs)):
+        await eventually(lambda: read(rig, ".theirs.scores"))
+    await produce(rig.address, theirs, [b"lost", b"lost", b"kept"])
+    async with administering(rig.address) as admin:
+        await admin.delete_records({TopicPartition(theirs, 0): RecordsToDelete(3)})
+
+    async def offsets_read():
+        return [each["offset"] for each in await read(rig, ".theirs.scores")] == [0, 3]
+
+    async with rig.worker(live=LiveOptions(forecast_input=theirs)):
+        await eventually(offsets_read)
+    assert "lost forecasts 1 to 2" in caplog.text

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import msgspec
@@ -130,3 +131,14 @@ def test_a_worker_counts_its_own_work_and_shows_its_partitions_lifetimes():
     assert totals.lifetime_board().totals() == partition.board.totals()
     totals.release(0)
     assert (totals.counts["scored"], totals.lifetime_counts()["scored"]) == (3, 0)
+
+
+if __name__ == "__main__":  # python -m tests.live.test_state FILE freezes the state in a new format
+    frozen = Partition(vocabulary="rainfall", max_series=3)
+    for number in range(19):
+        if number == 17:
+            frozen.restart()
+        play(frozen, number)
+    Path(sys.argv[1]).write_bytes(
+        msgspec.msgpack.encode({key: value for key, value in frozen.saved.items() if value})
+    )
