@@ -14,6 +14,7 @@ from recordings import cut, load, print_table, values_of
 
 CODECS = LEVELS | PEERS
 FRAMED_ROWS = 32768  # of each file, to keep the run short
+CHART_TOP = 1.3  # larger sizes are drawn here, with their figure
 
 
 def measure(files, frame=None, independent=False):
@@ -56,23 +57,32 @@ def print_worst(recordings, whole):
     print_table("The worst whole file", ["", "Size", "File"], rows)
 
 
+def plot(axes, name, speed, size):
+    colour = "#c2410c" if name in LEVELS else "#475569"
+    point, label = (speed, min(size, CHART_TOP)), f"{name} ({size:.1f})" if size > CHART_TOP else name
+    axes.plot(*point, "^" if size > CHART_TOP else "o", color=colour, markersize=5)
+    offset, side = (0, -11 if name in LEVELS else 5), "center"
+    if name == "pcodec 12":  # it often lies beside pcodec 8
+        offset, side = (-5, -3), "right"
+    axes.annotate(label, point, offset, textcoords="offset points", ha=side, size=8, color=colour)
+
+
 def draw(recordings, whole, path):
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "streamcode", "text.parse_math": False})
     figure = Figure(figsize=(10, 2.3 * len(whole) + 0.6), layout="constrained")
     panels = figure.subplots(len(whole), 2, sharex=True, sharey="row", squeeze=False)
     for row, (kind, results) in zip(panels, whole.items(), strict=True):
         for axes, direction in zip(row, ("encoding", "decoding"), strict=True):
-            for place, (name, found) in enumerate(results.items()):
-                point = rate(recordings[kind], found, direction), geometric_mean(ratios(results, name))
-                colour = "#c2410c" if name in LEVELS else "#475569"
-                axes.plot(*point, "o" if name in LEVELS else "s", color=colour, markersize=5)
-                lift = 5 if place % 2 else -11
-                axes.annotate(
-                    name, point, (0, lift), textcoords="offset points", ha="center", size=8, c=colour
+            for name, found in results.items():
+                plot(
+                    axes,
+                    name,
+                    rate(recordings[kind], found, direction),
+                    geometric_mean(ratios(results, name)),
                 )
             axes.set(title=f"{kind}, {direction}", xscale="log")
             axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-            axes.margins(0.1, 0.2)
+            axes.margins(0.15, 0.2)
             axes.grid(alpha=0.25)
     figure.supxlabel("Million values a CPU-second (further right is faster)")
     figure.supylabel("Size over the smallest peer's (lower is smaller)")
