@@ -97,6 +97,16 @@ def test_pcm_chunks_are_samples(dtype):
     assert report.coded_bytes < wave.size * 0.4
 
 
+@pytest.mark.parametrize("count", [1, 7, 150, 10_000])
+def test_the_last_samples_are_the_end_of_them_all(count):
+    records = records_of([b"1,2", bytes(range(12)), b"\0"] * 40)
+    report = round_trip(records, pcm=Pcm("int16"), max_frame_bytes=300)
+    last = report.last_samples(count)
+    assert min(count, report.sample_count) <= len(last.value) < count + 6
+    for part, whole in zip(last, report.samples, strict=True):
+        assert part.tolist() == whole[-len(part) :].tolist()
+
+
 def test_a_header_marks_a_chunk():
     headers = [[(PCM_HEADER, spelling)] for spelling in (b"s16le,1,8000", b"int16,0", b"\xff", None)] + [[]]
     report = round_trip([Record(b"k", b"\x01\x00\xff\xff", 0, n, each) for n, each in enumerate(headers)])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -58,6 +59,18 @@ class Part:
         found, values = np.empty((3, self._numbers), np.int64), np.empty(self._numbers)
         gather(self.epoch.books, self.rows, self._tokens, times, found, values)
         return times, found, values
+
+    def tail(self, start: int) -> "Part":
+        """Return a part that has the samples of the rows from `start` on."""
+        if start <= 0:
+            return self
+        tail = copy(self)
+        vars(tail).pop("_gathered", None)
+        tail.batch, tail.rows = self.batch.cut(start, len(self.batch)), self.rows[start:]
+        tail.chunks = list(self.epoch.chunk_series(tail.rows))
+        in_text = self.epoch.templates.wholes(tail.rows["template"]) != CHUNK
+        tail._numbers = int(tail.rows["samples"][in_text].sum())
+        return tail
 
     def samples(self, first_record: int) -> Samples:
         times, (records, fields, moments), values = self._gathered
@@ -137,8 +150,19 @@ class Report:
 
     @cached_property
     def samples(self) -> Samples:
-        starts = np.cumsum([0] + [len(part.rows) for part in self.parts]).tolist()
-        parts = [part.samples(start) for part, start in zip(self.parts, starts, strict=False)]
+        return self._samples_from(0)
+
+    def last_samples(self, count: int) -> Samples:
+        """The samples of the fewest last records that hold so many, at no cost for the others."""
+        counts = _joined([part.rows["samples"] for part in self.parts])[::-1]
+        return self._samples_from(len(counts) - 1 - int(np.searchsorted(counts.cumsum(), count)))
+
+    def _samples_from(self, first: int) -> Samples:
+        parts, start = [], 0
+        for part in self.parts:
+            if start + len(part.rows) > first:
+                parts.append(part.tail(first - start).samples(max(first, start)))
+            start += len(part.rows)
         none = Samples(*[np.zeros(0, np.int64)] * 4, np.zeros(0))  # type: ignore[call-arg,arg-type]
         return parts[0] if len(parts) == 1 else Samples(*map(np.concatenate, zip(none, *parts, strict=True)))
 
