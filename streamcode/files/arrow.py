@@ -60,7 +60,14 @@ def _values(array: Any) -> Column:
         return _values(array.cast(pa.timestamp("us")))
     if (dtype := numpy_dtype(kind)) is not None and not pa.types.is_time(kind):
         return as_numpy(array, dtype)
-    return np.array([str(value) for value in array.to_pylist()], object)
+    return np.array([str(value) for value in to_python(array)], object)
+
+
+def to_python(array: Any) -> list[Any]:
+    try:
+        return list(array.to_pylist())
+    except (ValueError, OverflowError):
+        raise DataError(f"a column of type {array.type} holds times that fit only in Parquet") from None
 
 
 def from_column(column: Column) -> Any:

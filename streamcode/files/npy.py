@@ -114,6 +114,8 @@ def read_header(read: Callable[[int], bytes]) -> Header:
         shape, fortran, dtype = numpy_format.read_array_header_2_0(stream, 10 * _LONGEST_HEADER)
     except (ValueError, IndexError, SyntaxError, tokenize.TokenError) as error:
         raise DataError(f"the npy header is damaged: {error}") from None
+    if min(shape, default=0) < 0:
+        raise DataError("the npy header is damaged: a length is negative")
     if dtype.hasobject or dtype.itemsize == 0:
         raise DataError("the npy file holds Python objects or empty values, not numbers")
     return Header(raw, dtype, shape, fortran)

@@ -5,11 +5,12 @@ import io
 import sys
 import zlib
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from streamcode.errors import DataError
-from streamcode.files import wav
+from streamcode.files import npy, wav
 from streamcode.files.formats import HEAD_BYTES, format_of_head
 from streamcode.files.options import TableOptions
 from streamcode.files.table import Table, table_of_array
@@ -84,11 +85,11 @@ def _read_wav(data: bytes) -> Table:
 
 
 def _read_npy(data: bytes) -> Table:
-    try:
-        array = np.load(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, EOFError, MemoryError) as error:
-        raise DataError(f"cannot read the npy file: {error}") from None
-    return table_of_array(array)
+    header = npy.read_header(io.BytesIO(data).read)
+    if len(data) < len(header.raw) + header.data_bytes:
+        raise DataError("the npy file is shorter than its header says")
+    order: Literal["C", "F"] = "F" if header.fortran else "C"
+    return table_of_array(np.ndarray(header.shape, header.dtype, data, len(header.raw), order=order))
 
 
 def _read_arrow(label: str, data: bytes) -> Table:

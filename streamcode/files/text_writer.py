@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from streamcode.codec.dataframes.buffers import as_binary, whole
 from streamcode.errors import DataError
+from streamcode.files.arrow import to_python
 
 _BATCH_VALUES = 1 << 18
 _TIME_TYPES = (pa.date32(), *map(pa.timestamp, ("s", "ms", "us", "ns")))
@@ -55,15 +56,14 @@ def _spell_times(column: Any, units: dict[int, int], at: int) -> Any:
 def _json_values(column: Any) -> list[Any]:
     if pa.types.is_floating(column.type) and column.type.byte_width < 8:  # keeps the short spelling
         column = column.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
-    return list(column.to_pylist())
+    return to_python(column)
 
 
 def _cells(column: Any, delimiter: str) -> Any:
     kind = column.type
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         values = (
-            None if value is None else msgspec.json.encode(value, enc_hook=str)
-            for value in column.to_pylist()
+            None if value is None else msgspec.json.encode(value, enc_hook=str) for value in to_python(column)
         )
         column = as_binary([(value or b"").strip(b'"') for value in values])
     try:

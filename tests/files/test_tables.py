@@ -142,6 +142,7 @@ def test_headers_and_types(read, content, expected):
         (b"PK\x03\x04....", "save the sheet as CSV"),
         (b"PAR1\x15\x00", "Parquet"),
         (b"\x93NUMPY\x01", "npy"),
+        (b"\x93NUMPY\x01\0\x02\0{(", "npy"),
         (b"RIFF\0\0\0\0WAVEfmt ", "ends before"),
     ],
 )
