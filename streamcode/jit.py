@@ -1,6 +1,6 @@
 """Compile options and the kernel cache, in one place.
 
-Nothing here allows fastmath: every kernel computes the same bits on every machine.
+Nothing here allows fastmath, and integers wrap: every kernel computes the same bits on every machine.
 """
 
 import contextlib
@@ -20,7 +20,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 State = Any  # a numba record: one element of a structured array, passed by reference
 
 
-class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, module: Any) -> None:
+        """Make signed integers wrap. numba tells LLVM that they never overflow, and LLVM acts on that."""
+        for block in (block for function in module.functions for block in function.blocks):
+            for instruction in block.instructions:
+                if "nsw" in instruction.flags:
+                    instruction.flags.remove("nsw")
+        super().add_ir_module(module)
+
+
+class _StepLibrary(_Library):
     """A step's code is copied into every kernel that calls it, so making it runnable alone is wasted time."""
 
     def _finalize_final_module(self) -> None:
@@ -29,6 +39,13 @@ class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_final_module(self) -> None:
         pass
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
@@ -72,7 +89,7 @@ def outline(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(**_OPTIONS, **options, pipeline_class=_Compiler)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles anew
         compiled.enable_caching()
         # numba stamps the cache with the kernel's own file alone, and would miss edits to its callees.

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import streamcode
+from streamcode.jit import inline, kernel
 
 
 @pytest.fixture
@@ -47,3 +48,16 @@ def test_compress_works_where_no_folder_is_writable(python, tmp_path):
     code = "import streamcode as sc; print(sc.decompress(sc.compress([1, 2, 3])))"
     assert python(code, HOME=str(home), XDG_CACHE_HOME=str(home)).stdout == "[1 2 3]\n"
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@inline
+def successor(number):
+    return number + 1
+
+
+def test_integers_wrap_in_kernels_and_their_steps():
+    @kernel
+    def grows(number):
+        return number + 1 > number, successor(number) > number
+
+    assert grows(2**63 - 1) == (False, False)
