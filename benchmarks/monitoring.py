@@ -4,6 +4,7 @@ Two runs differ by more than the few percent in question, so this times the moni
 """
 
 import asyncio
+import gc
 import json
 import logging
 import tempfile
@@ -92,6 +93,7 @@ def refresh_page(url):
 
 async def measure(address, topic, records):
     await fill(address, topic, records)
+    gc.freeze()  # a real worker does not hold its whole input for the collector to walk
     settings = Settings(Cluster(address), topic, f"{topic}.frames", PipelineOptions(flush_interval=1))
     await worker.check_topics(settings)
     status, stopping = Status(), asyncio.Event()

@@ -1,4 +1,5 @@
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -180,17 +181,21 @@ def test_a_trace_outlives_keyframes_but_never_joins_across_a_gap(feed, monkeypat
     assert feed.by_series()["pump"] == 6
 
 
-@pytest.mark.parametrize("rest", [0, 1.4])
-def test_a_budget_holds_work_to_its_share(monkeypatch, rest):
+@pytest.mark.parametrize(
+    ("rest", "hurried", "share"), [(0, False, 0.01), (1.4, False, 0.01), (1.4, True, 0.005)]
+)
+def test_a_budget_holds_work_to_its_share_of_the_clock_or_of_the_cpu(monkeypatch, rest, hurried, share):
     now = spent = 0.0
-    monkeypatch.setattr(budget.time, "perf_counter", lambda: now)
+    clocks = SimpleNamespace(monotonic=lambda: now, process_time=lambda: now / 2, thread_time=lambda: spent)
+    monkeypatch.setattr(budget, "time", clocks)
     allowance = budget.Budget(0.01, rest)
+    allowance.hurried = hurried
     while now < 1000:
         now += 0.1
         if allowance.allows():
             with allowance.spending():
-                now, spent = now + 0.02, spent + 0.02
-    assert spent / now == pytest.approx(0.01, rel=0.02)
+                spent += 0.02
+    assert spent / now == pytest.approx(share, rel=0.02)
 
 
 def test_the_rate_falls_when_the_input_stops():

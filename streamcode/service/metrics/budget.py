@@ -1,4 +1,4 @@
-"""Holds optional work to a share of the clock."""
+"""Holds optional work to a share of a worker's time."""
 
 import time
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 # A budget holds at most what it earns in this time. Less at full load, where a burst would cost throughput.
 SAVED_SECONDS, HURRIED_SECONDS = 10.0, 1.5
-LONGEST_PAUSE_SECONDS = 30.0
+LONGEST_PAUSE_SECONDS = 60.0
 
 
 class Budget:
-    """Earns `share` of a second each second.
+    """Earns `share` of a CPU-second each second or, while `hurried`, each CPU-second that the process gets.
 
     Once spent, it pauses until it has earned for `rest` seconds, so that work can come in unbroken runs.
     """
@@ -18,24 +18,25 @@ class Budget:
     def __init__(self, share: float, rest: float = 0.0) -> None:
         self.hurried = False
         self._share, self._rest = share, rest
-        self._saved, self._counted = SAVED_SECONDS, time.perf_counter()  # in seconds of earning
+        self._saved = SAVED_SECONDS  # in seconds of earning
+        self._clock, self._cpu = time.monotonic(), time.process_time()
         self._open = True
 
     def allows(self) -> bool:
-        now = time.perf_counter()
-        self._saved = min(
-            self._saved + now - self._counted, HURRIED_SECONDS if self.hurried else SAVED_SECONDS
-        )
-        self._counted = now
+        clock, cpu = time.monotonic(), time.process_time()
+        if self.hurried:
+            self._saved = min(self._saved + cpu - self._cpu, HURRIED_SECONDS)
+        else:
+            self._saved = min(self._saved + clock - self._clock, SAVED_SECONDS)
+        self._clock, self._cpu = clock, cpu
         self._open = self._saved > (0 if self._open else self._rest)
         return self._open
 
     @contextmanager
     def spending(self) -> Iterator[None]:
-        started = time.perf_counter()
+        started = time.thread_time()
         try:
             yield
         finally:
-            # The clock also runs while the process is stopped, which must not buy hours of silence.
-            spent = time.perf_counter() - started
+            spent = time.thread_time() - started
             self._saved = max(self._saved - spent / self._share, -LONGEST_PAUSE_SECONDS)

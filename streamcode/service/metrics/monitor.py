@@ -52,7 +52,7 @@ LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 30, 60
 class Monitor:
     """Counts what the pipeline commits. All but `warm_up` is called on the event loop.
 
-    Work that grows with the number of samples or new series is held to `share` of the clock.
+    Work that grows with the number of samples or new series is held to `share` of the worker's time.
     """
 
     def __init__(self, status: Status, share: float = 0.025) -> None:
