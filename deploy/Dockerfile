@@ -18,9 +18,10 @@ ENV PATH=/opt/streamcode/bin:$PATH \
 USER 10001:10001
 WORKDIR /home/streamcode
 
-# A short demo compiles the service's kernels for the CPU that builds the image. On any other model of CPU
-# numba passes over them, and compiles anew when the container starts.
-RUN streamcode demo --duration 1 --http 127.0.0.1:0
+# This compiles the service's kernels for the CPU that builds the image. On any other model of CPU numba
+# passes over them, and compiles anew when the container starts.
+RUN streamcode demo --duration 1 --http 127.0.0.1:0 \
+ && python -c "from streamcode.service import worker; worker.warm_up()"
 
 COPY deploy/sensors.py deploy/
 ENV STREAMCODE_HTTP=0.0.0.0:9464

@@ -6,7 +6,7 @@ import zlib
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from streamcode.service.metrics.series import Entry, Integers, Numbering, Series
 
 RECENT_SAMPLES = 1 << 19
 RECENT_COMMITS = 256
+COMMIT_SAMPLES = 1 << 18  # taken from the end of a larger commit
 TRACE_SAMPLES = 4096
 MEASURED_CHANNELS = 24
 VIEWED_CHANNELS = 8
@@ -81,14 +82,13 @@ class Traces:
         self._first = self._held = self._run = 0
 
     def add(self, report: Report, numbering: Numbering) -> None:
-        samples = report.samples
-        columns: list[Any] = [samples.series, samples.field, samples.time, samples.value]
-        if len(samples.value) > RECENT_SAMPLES:
+        samples = report.last_samples(COMMIT_SAMPLES)
+        if len(samples.value) < report.sample_count:
             self.skip()
-            columns = [column[-RECENT_SAMPLES // 2 :].copy() for column in columns]
+        columns = samples.series, samples.field, samples.time, samples.value
         self._recent.append(Stretch(self._run, numbering, *columns))
-        self._held += len(columns[0])
-        while self._held > RECENT_SAMPLES or len(self._recent) > RECENT_COMMITS:
+        self._held += len(samples.value)
+        while len(self._recent) > (1 if self._held > RECENT_SAMPLES else RECENT_COMMITS):
             self._discard_oldest()
         self._draw(numbering.keys)
 
