@@ -1,5 +1,8 @@
 """The errors that input can cause."""
 
+from collections.abc import Sequence
+from difflib import get_close_matches
+
 
 class StreamcodeError(Exception):
     """Base of every error that input can cause. Its message is one line that names the cause."""
@@ -44,3 +47,12 @@ class SequenceError(StreamError):
 
 class KafkaError(StreamcodeError):
     """The brokers cannot be reached, or a topic cannot be used."""
+
+
+def describe_unknown(name: object, names: Sequence[object], listed: int = 12) -> str:
+    """Say that a table has no such column, and suggest the nearest."""
+    folded = {str(known).casefold(): known for known in names}
+    near = get_close_matches(str(name).casefold(), folded, 1)
+    more = f" and {len(names) - listed} more" if len(names) > listed else ""
+    guess = f" (did you mean {folded[near[0]]!r}?)" if near else ""
+    return f"there is no column {name!r}{guess}; the columns are {', '.join(map(repr, names[:listed]))}{more}"

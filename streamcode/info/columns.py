@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.info.tables import Array, Features, as_column, as_table, is_gap, spell, take_rows
+from streamcode.info.categories import Categories
+from streamcode.info.tables import Array, Features, Values, as_column, as_table, spell, take_rows
 
 MAX_CLASSES = 1000
 _SMALL = 1 << 15
@@ -76,14 +77,14 @@ def default_bins(rows: int) -> int:
     return min(64, max(3, round(float(np.cbrt(rows)))))
 
 
-def encode(values: Array, bins: int | None = None, categorical: bool = False, repeats: int = 5) -> Column:
+def encode(values: Values, bins: int | None = None, categorical: bool = False, repeats: int = 5) -> Column:
     """Give each category a level, and sort numbers into `bins` levels of about equal count.
 
     By default, whole numbers that are few, or have `repeats` rows each, are left unbinned: they may be codes.
     """
     require_count(bins, "bins", 2)
     if values.dtype.kind not in "biuf":
-        return _categories(values)
+        return _categories(values if isinstance(values, Categories) else Categories.of(values))
     ordered = not categorical and values.dtype.kind != "b"
     if (column := _small_numbers(values, ordered)) is not None:
         return column.coarsened(bins or _bins_for(column.lows, len(values), repeats))
@@ -134,14 +135,12 @@ def _small_numbers(values: Array, ordered: bool) -> Column | None:
     return Column(small, distinct, distinct, ordered)
 
 
-def _categories(values: Array) -> Column:
-    items = values.tolist()
-    seen = dict.fromkeys(items)
-    known = sorted((item for item in seen if not is_gap(item)), key=str)
-    levels = dict.fromkeys(seen, len(known)) | {item: level for level, item in enumerate(known)}
-    codes = np.fromiter(map(levels.__getitem__, items), np.min_scalar_type(len(known)), len(items))
-    distinct = np.fromiter(known, object, len(known))
-    return Column(codes, distinct, distinct, False)
+def _categories(column: Categories) -> Column:
+    codes, values = column.codes, column.values
+    if not (present := np.bincount(codes, minlength=len(values))[: len(values)] > 0).all():
+        values = values[present]
+        codes = _narrow(np.append(0, np.cumsum(present)), len(values)).take(codes)
+    return Column(codes, values, values, False)
 
 
 def labelled(
@@ -150,7 +149,7 @@ def labelled(
     bins: int | None = None,
     categorical: bool = False,
     what: str = "the target",
-) -> tuple[dict[Any, Array], Column]:
+) -> tuple[dict[Any, Values], Column]:
     """Read a table and its target's classes, without the rows whose target is missing."""
     classes = target if isinstance(target, Column) else encode(as_column(target, what), bins, categorical, 2)
     table = as_table(features, len(classes.codes), what)

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.info.measures import Floats, as_distribution, as_probabilities, expectation, kl_divergence
+from streamcode.info.measures import (
+    Floats,
+    as_distribution,
+    as_probabilities,
+    expectation,
+    kl_divergence,
+    matched,
+)
 
 
 @dataclass(frozen=True)
@@ -28,10 +35,11 @@ def rank_results(before: ArrayLike, afters: Mapping[Any, ArrayLike]) -> list[tup
     >>> rank_results([0.5, 0.5], {"unclear": [0.5, 0.5], "certain": [1, 0]})
     [('certain', 1.0), ('unclear', 0.0)]
     """
-    prior = as_distribution(before, "the probabilities before", 1)
     scored = []
     for name, after in afters.items():
-        belief = as_distribution(after, f"the probabilities after {name!r}", 1)
+        later, earlier = matched(after, before)
+        prior = as_distribution(earlier, "the probabilities before", 1)
+        belief = as_distribution(later, f"the probabilities after {name!r}", 1)
         _require_same_classes(belief, prior, name)
         scored.append((name, kl_divergence(belief, prior)))
     return sorted(scored, key=lambda result: -result[1])
@@ -50,6 +58,8 @@ def rank_tests(before: ArrayLike, tests: Mapping[Any, ArrayLike]) -> list[Ranked
     ranked = []
     for name, test in tests.items():
         what = f"the probabilities of the results of {name!r}"
+        if hasattr(before, "keys") and hasattr(test, "keys"):
+            test = _in_order(getattr(test, "T", test), list(before.keys()), name)
         table = as_probabilities(test, what)
         table = np.column_stack([1 - table, table]) if table.ndim == 1 else table
         likelihoods = as_distribution(table, what, 2, by_row=True)
@@ -62,6 +72,12 @@ def rank_tests(before: ArrayLike, tests: Mapping[Any, ArrayLike]) -> list[Ranked
         bits = np.array([kl_divergence(belief, prior) for belief in after])
         ranked.append(RankedTest(name, float(expectation(chances, bits)), chances, bits, after))
     return sorted(ranked, key=lambda test: -test.bits)
+
+
+def _in_order(rows: Any, diagnoses: list[Any], name: Any) -> list[Any]:
+    if set(rows.keys()) != set(diagnoses):
+        raise DataError(f"{name!r} covers {list(rows.keys())}, but the belief before has {diagnoses}")
+    return [rows[diagnosis] for diagnosis in diagnoses]
 
 
 def _require_same_classes(table: Floats, prior: Floats, name: Any) -> None:

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from streamcode.errors import DataError, OptionError
 from streamcode.info.columns import Column, encode, labelled, require_classes, require_count
 from streamcode.info.held_out import HeldOut, Learner, ScoredRule
@@ -18,8 +16,10 @@ from streamcode.info.tables import (
     Array,
     Categorical,
     Features,
+    as_column,
     as_table,
     categorical_names,
+    holds_times,
     raw_columns,
     require_columns,
 )
@@ -60,7 +60,7 @@ def explain(
     """Explain the column named `target` by the others or, with `lags`, by the past of them all.
 
     A target of many numbers is cut into `classes` of equal count (4 by default). Columns of times are no
-    candidates, but with lags the first of them puts the rows in order.
+    candidates, but with lags the first of them, or else a pandas index of times, puts the rows in order.
     There are at most `max_rules` rules: by default 12, or 3 for each class if that is more.
     """
     require_count(lags, "lags", 0)
@@ -106,17 +106,16 @@ def explain(
 
 def _without_times(table: Features, target: Any, in_order: bool) -> tuple[dict[Any, Array], list[Any]]:
     """The other columns, and the names of those that hold times: a rule about a date never holds again."""
-    raw = {
-        name: np.asarray(values) if hasattr(values, "to_numpy") else values
-        for name, values in raw_columns(table).items()
-    }
+    raw = raw_columns(table)
     require_columns([target], raw)
-    times = [name for name, values in raw.items() if getattr(values, "dtype", np.dtype(object)).kind == "M"]
+    columns = as_table(raw)
+    times = [name for name, values in raw.items() if columns[name].dtype.kind == "f" and holds_times(values)]
     if target in times:
         raise DataError(f"the target {target!r} holds times, not values or classes")
-    columns = as_table(raw)
     if in_order and times:
         columns = in_time_order(columns, columns[times[0]])
+    elif in_order and hasattr(table, "set_index") and holds_times(table.index):
+        columns = in_time_order(columns, as_column(table.index, "the index"))
     return {name: values for name, values in columns.items() if name not in times}, times
 
 

@@ -1,20 +1,25 @@
 """Shannon's measures of distributions that are given as probabilities. All are in bits."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamcode.errors import DataError
+from streamcode.info.categories import is_gap
 
 Floats = NDArray[np.float64]
+Distribution = ArrayLike | Mapping[Any, float]
 
 _TOLERANCE = 1e-6  # lets through probabilities that were stored as float32
 
 
-def as_numbers(values: ArrayLike, what: str, dimensions: int | None = None) -> Floats:
+def as_numbers(values: ArrayLike | Mapping[Any, float], what: str, dimensions: int | None = None) -> Floats:
     """Read an array of floats, or say why it is not one."""
     try:
-        array = np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
+        array = np.asarray(list(values.values()) if isinstance(values, Mapping) else values, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{what} must be an array of numbers: {error}") from None
     if dimensions is not None and array.ndim != dimensions:
         raise DataError(f"{what} must be a {dimensions}-D array, not {array.ndim}-D")
@@ -36,7 +41,7 @@ def as_probabilities(values: ArrayLike, what: str, dimensions: int | None = None
 
 
 def as_distribution(
-    values: ArrayLike, what: str = "the probabilities", dimensions: int | None = None, by_row: bool = False
+    values: Distribution, what: str = "the probabilities", dimensions: int | None = None, by_row: bool = False
 ) -> Floats:
     """Read probabilities that sum to 1, in all or in each row."""
     array = as_numbers(values, what, dimensions)
@@ -48,6 +53,15 @@ def as_distribution(
         raise DataError(f"{what} must sum to 1 to be a distribution, not {sums.flat[wrong[0]]:.7g}{where}")
     distribution: Floats = array / sums
     return distribution
+
+
+def matched(p: Any, q: Any) -> tuple[Any, Any]:
+    """Line up two distributions by their labels, if both have any: `value_counts` orders by count."""
+    if not all(hasattr(each, "keys") and getattr(each, "ndim", 1) == 1 for each in (p, q)):
+        return p, q
+    p, q = ({None if is_gap(label) else label: chance for label, chance in each.items()} for each in (p, q))
+    labels = p | q
+    return [p.get(label, 0) for label in labels], [q.get(label, 0) for label in labels]
 
 
 def surprise(p: Floats) -> Floats:
@@ -84,7 +98,7 @@ def self_information(p: ArrayLike) -> Floats | float:
     return bits if bits.ndim else float(bits)
 
 
-def entropy(p: ArrayLike) -> float:
+def entropy(p: Distribution) -> float:
     """-sum p log p. Of a table with an axis for each variable, this is their joint entropy.
 
     >>> entropy([0.5, 0.25, 0.25])
@@ -121,18 +135,21 @@ def mutual_information(joint: ArrayLike) -> float:
     return max(0.0, float(expectation(p, pointwise_information(p))))
 
 
-def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
+def kl_divergence(p: Distribution, q: Distribution) -> float:
     """KL(p || q) = sum p log p/q, the relative entropy. It is infinite if q rules out what p allows.
+
+    Two mappings or pandas series are matched by their labels, and a label that one lacks has probability 0.
 
     >>> kl_divergence([1, 0], [0.25, 0.75])
     2.0
     """
+    p, q = matched(p, q)
     first, second = as_distribution(p, "the probabilities p"), as_distribution(q, "the probabilities q")
     if first.shape != second.shape:
         raise DataError(f"p and q must have the same shape, not {first.shape} and {second.shape}")
     return max(0.0, float(expectation(first, log_ratio(first, second))))
 
 
-def symmetric_divergence(p: ArrayLike, q: ArrayLike) -> float:
+def symmetric_divergence(p: Distribution, q: Distribution) -> float:
     """KL(p || q) + KL(q || p), also known as Jeffreys' divergence."""
     return kl_divergence(p, q) + kl_divergence(q, p)

@@ -25,8 +25,8 @@ def prefix_code(p: Mapping[Any, float] | ArrayLike) -> PrefixCode:
     >>> prefix_code({"a": 0.5, "b": 0.25, "c": 0.25}).words
     {'a': '0', 'b': '10', 'c': '11'}
     """
-    chances = as_distribution(list(p.values()) if isinstance(p, Mapping) else p, dimensions=1)
-    symbols = list(p) if isinstance(p, Mapping) else range(len(chances))
+    chances = as_distribution(p, dimensions=1)
+    symbols = list(p.keys()) if hasattr(p, "keys") else range(len(chances))
     lengths = _lengths(chances.tolist())
     words, word, length = [""] * len(lengths), 0, 0
     for at in sorted(range(len(lengths)), key=lengths.__getitem__):

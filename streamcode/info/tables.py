@@ -1,62 +1,94 @@
 """The tables that callers pass, as named 1-D arrays of numbers, truth values or categories."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from difflib import get_close_matches
+from datetime import date
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.errors import DataError
+from streamcode.errors import DataError, describe_unknown
+from streamcode.info.categories import Categories, from_frame, is_gap
 
 Array = NDArray[Any]
+Values = Any  # a column as read: an Array of numbers or truth values, or Categories
 Features = Any  # a mapping of names to columns, a pandas or polars frame, or a 2-D array (rows x columns)
 Categorical = bool | Collection[Any]  # which numeric columns hold codes: all, none, or those named
 
 _BLOCK = 1 << 16  # values that stay in the cache while they are transposed
 
 
-def is_gap(value: object) -> bool:
-    """Whether a value is None, NaN, NaT or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def as_column(values: Any, what: str) -> Array:
+def as_column(values: Any, what: str) -> Values:
     """Read a column. Numbers with gaps become floats with NaN, and times become seconds since 1970."""
+    if isinstance(values, Categories):
+        return values
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
+    if len(getattr(values, "shape", (0,))) == 1 and (coded := from_frame(values)):
+        return coded
     # Left to itself, numpy would turn the NaN or the 1 in a list of text into text.
     array = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
     if array.ndim != 1:
-        raise DataError(f"{what} must be one column of values, not a {array.ndim}-D array")
+        given = repr(values) if isinstance(values, str) else f"a {array.ndim}-D array"
+        raise DataError(f"{what} must be one column of values, not {given}")
     if len(array) == 0:
         raise DataError(f"{what} has no rows")
     if array.dtype.kind in "Mm":
         zero = np.datetime64(0, "s") if array.dtype.kind == "M" else np.timedelta64(0, "s")
         return np.asarray((array - zero) / np.timedelta64(1, "s"))
     if array.dtype.kind == "O" and not isinstance(array[0], str):
-        return _narrowed(array, what)
-    return array
+        array = _narrowed(array)
+    try:
+        return array if array.dtype.kind in "biuf" else Categories.of(array)
+    except TypeError:
+        raise DataError(f"{what} must be one column of values, but holds lists or other containers") from None
 
 
-def _narrowed(array: Array, what: str) -> Array:
+def _narrowed(array: Array) -> Array:
     kinds = set(map(type, array))
     if any(kind.__hash__ is None for kind in kinds):
-        raise DataError(f"{what} must be one column of values, but holds lists or other containers")
+        return array
     if all(issubclass(kind, Real) for kind in kinds) or kinds <= {bool, np.bool_}:
         return np.array(array.tolist())
-    if not kinds & {bool, np.bool_} and all(isinstance(value, Real) or is_gap(value) for value in array):
+    if not kinds & {bool, np.bool_} and all(isinstance(x, Real | Decimal) or is_gap(x) for x in array):
         return np.array([np.nan if is_gap(value) else value for value in array], np.float64)
+    if all(_is_time(value) or is_gap(value) for value in array):
+        return np.array([np.nan if is_gap(value) else _seconds(value) for value in array])
     return array
+
+
+def holds_times(values: Any) -> bool:
+    """Whether a column, as it was given, holds dates or times: numpy's, Python's or pandas'."""
+    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind != "O":
+        return bool(values.dtype.kind == "M")
+    items = (value.as_py() if hasattr(value, "as_py") else value for value in values)
+    return _is_time(next((value for value in items if not is_gap(value)), None))
+
+
+def _is_time(value: object) -> bool:
+    return isinstance(value, date | np.datetime64) or type(value).__name__ == "Period"
+
+
+def _seconds(time: Any) -> float:
+    time = getattr(time, "start_time", time)  # of a period
+    if getattr(time, "tzinfo", None):
+        return float(time.timestamp())
+    return float((np.datetime64(time) - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
 
 def raw_columns(features: Features) -> dict[Any, Any]:
     """A table's columns by name, as they are. A 2-D array's are named 0, 1, ..."""
     if hasattr(features, "tocsr"):
         raise DataError("the features are a sparse matrix: rank those with rank_terms, or make them dense")
-    if isinstance(features, Mapping) or hasattr(features, "columns"):
-        names = list(features if isinstance(features, Mapping) else features.columns)
+    if isinstance(features, Mapping):
+        columns = dict(features)
+    elif hasattr(features, "columns"):
+        names = list(getattr(features, "column_names", features.columns))
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise DataError(f"several columns are named {repeated[0]!r}")
         columns = {name: features[name] for name in names}
     else:
         matrix = np.asanyarray(features) if hasattr(features, "__array__") else np.array(features, object)
@@ -68,7 +100,7 @@ def raw_columns(features: Features) -> dict[Any, Any]:
     return columns
 
 
-def as_table(features: Features, rows: int | None = None, whose: str = "the target") -> dict[Any, Array]:
+def as_table(features: Features, rows: int | None = None, whose: str = "the target") -> dict[Any, Values]:
     """Read a table, whose columns must have one length."""
     table = {name: as_column(values, f"column {name!r}") for name, values in raw_columns(features).items()}
     other = whose if rows else f"column {next(iter(table))!r}"
@@ -97,12 +129,7 @@ def require_columns(names: Iterable[Any], table: Collection[Any]) -> None:
     """Refuse a name that is not in the table, and suggest the nearest."""
     for name in names:
         if name not in table:
-            known = [str(column) for column in table]
-            folded = {column.casefold(): column for column in known}
-            near = [folded[match] for match in get_close_matches(str(name).casefold(), folded, n=1)]
-            listed = ", ".join(map(repr, list(table)[:12])) + (", ..." if len(known) > 12 else "")
-            hint = f"did you mean {near[0]!r}?" if near and near != [str(name)] else f"there are {listed}"
-            raise DataError(f"there is no column {name!r}; {hint}")
+            raise DataError(describe_unknown(name, list(table)))
 
 
 def categorical_names(categorical: Categorical, table: Collection[Any]) -> set[Any]:
@@ -114,7 +141,7 @@ def categorical_names(categorical: Categorical, table: Collection[Any]) -> set[A
     return set(names)
 
 
-def take_rows(table: Mapping[Any, Array], rows: Array | slice) -> dict[Any, Array]:
+def take_rows(table: Mapping[Any, Values], rows: Array | slice) -> dict[Any, Values]:
     """The same columns, with only some of their rows."""
     return {name: values[rows] for name, values in table.items()}
 

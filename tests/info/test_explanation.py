@@ -78,7 +78,7 @@ def test_sense_on_real_tables(corpus):
 @pytest.mark.parametrize(
     ("target", "options", "cause"),
     [
-        ("levl", {}, "no column 'levl'; did you mean 'level'"),
+        ("levl", {}, "no column 'levl'.*did you mean 'level'"),
         ("time", {}, "holds times"),
         ("flat", {}, "'flat' is constant"),
         ("level", {"lags": 2000}, "limit is 5,000"),
