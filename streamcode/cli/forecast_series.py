@@ -13,7 +13,7 @@ from streamcode.files.table import Table
 from streamcode.files.tables import read_table
 from streamcode.forecast.arrays import Floats, Rows
 from streamcode.forecast.checks import as_series
-from streamcode.forecast.settings import Lag
+from streamcode.forecast.settings import Lag, parse_lag
 
 Times = NDArray[Any]
 _WORDS = 4  # the commonest values of a column of text, each of which becomes an input of 0 and 1
@@ -140,13 +140,9 @@ def _lags(table: Table, own: str, texts: list[str]) -> tuple[list[Lag], dict[str
     lags: list[Lag] = []
     inputs: dict[str, Floats] = {}
     for text in texts:
-        name, _, back = text.rpartition("@")
-        if not (name and back.isdecimal() and len(back) < 10):
-            raise OptionError(
-                f"--lag takes a column and a number of steps back, such as {own}@1, not {text!r}"
-            )
+        name, back = parse_lag(text)
         if name == own:
-            lags.append(int(back))
+            lags.append(back)
             continue
         column = table[name]
         if column.dtype == object:
@@ -156,5 +152,5 @@ def _lags(table: Table, own: str, texts: list[str]) -> tuple[list[Lag], dict[str
         else:
             added = {name: table.numbers(name)}
         inputs |= added
-        lags += [(each, int(back)) for each in added]
+        lags += [(each, back) for each in added]
     return lags, inputs

@@ -24,7 +24,7 @@ _FIRST_SEARCH = 32
 _BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample
 _PRIOR_SAMPLES = 1024
 _FIRST_ROW, _HORIZONS = np.zeros(MAX_HORIZON, np.intp), np.arange(1, MAX_HORIZON + 1)
-_SCALARS = (float, int, np.int64)
+_SCALARS = (float, int, np.floating, np.integer)
 
 
 class Forecaster:
@@ -33,7 +33,8 @@ class Forecaster:
     `criterion` is "information", under which the width changes with the series, or "squared-error".
     `order` is the number of latest steps from which the next is predicted. `seasons` are periods in
     samples, or "auto" to find them. Each of `lags` is a number of rows back in the series itself, or an
-    input's name and a number of rows back in that; an input that none names is read one row back.
+    input's name and a number of rows back in that, as ("wind", 2) or "wind@2"; an input that none names is
+    read one row back.
 
     >>> forecaster = Forecaster()
     >>> forecaster.update([3.0, 3.5, 3.25, 3.75])
@@ -66,7 +67,11 @@ class Forecaster:
     def update(self, values: ArrayLike, inputs: Inputs | None = None) -> None:
         """Take in one sample or many, with NaN for a gap, and the rows of the inputs that came with them."""
         alone = inputs is None and not self._settings.inputs
-        if alone and isinstance(values, _SCALARS) and not abs(float(values)) > LARGEST:
+        if (
+            alone
+            and isinstance(values, _SCALARS)
+            and not abs(values if isinstance(values, int) else float(values)) > LARGEST
+        ):
             self._waiting.append(float(values))
             if len(self._waiting) >= _BATCH:
                 self._catch_up()

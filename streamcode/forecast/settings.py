@@ -12,7 +12,7 @@ from streamcode.forecast.arrays import Floats, floats
 from streamcode.forecast.checks import CRITERIA, as_series, one_of, whole_number
 from streamcode.forecast.online.layout import Plan
 
-Lag = int | tuple[str | int, int]
+Lag = int | str | tuple[str | int, int]
 Inputs = Mapping[Any, ArrayLike] | ArrayLike  # by name, or as rows by columns named 0, 1, ...
 
 MAX_ORDER = 32
@@ -37,7 +37,8 @@ class Settings(NamedTuple):
         given = () if searches or seasons is None else _several(seasons)
         periods = [whole_number("a season", period, 2, MAX_PERIOD) for period in given]
         named = []
-        for lag in _several(lags):
+        for each in _several(lags):
+            lag = parse_lag(each) if isinstance(each, str) else each
             if isinstance(lag, tuple | list) and len(lag) == 2:
                 named.append((str(lag[0]), whole_number(f"the lag of {lag[0]!r}", lag[1], 1, MAX_PERIOD)))
             elif (back := whole_number("a lag", lag, 1, MAX_PERIOD)) <= MAX_ORDER:
@@ -56,7 +57,7 @@ class Settings(NamedTuple):
 
     def with_inputs(self, inputs: Inputs | None, rows: int, first: bool) -> tuple[Self, list[Floats]]:
         """The inputs' columns, in order. The `first` rows decide which inputs there are."""
-        given = {} if inputs is None else _by_name(inputs, rows)
+        given = {} if inputs is None else _by_name(inputs, rows, self.inputs)
         settings = self
         if first and (added := [name for name in given if name not in self.inputs]):
             lags = _few([*self.lags, *((name, 1) for name in added)])
@@ -70,6 +71,14 @@ class Settings(NamedTuple):
         return settings, columns
 
 
+def parse_lag(text: str) -> tuple[str, int]:
+    """Read a lag as `explain` spells it."""
+    name, _, back = text.rpartition("@")
+    if not (name and back.isdecimal() and len(back) < 10):
+        raise OptionError(f"a lag names a column and a number of steps back, such as wind@2, not {text!r}")
+    return name, int(back)
+
+
 def _several(given: Any) -> Iterable[Any]:
     return [given] if isinstance(given, str | Integral) or not isinstance(given, Iterable) else given
 
@@ -80,7 +89,9 @@ def _few(lags: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
     return tuple(dict.fromkeys(lags))
 
 
-def _by_name(inputs: Any, rows: int) -> dict[str, ArrayLike]:
+def _by_name(inputs: Any, rows: int, known: tuple[str, ...]) -> dict[str, ArrayLike]:
+    if getattr(inputs, "name", None) in known:  # one column of a frame, which a lag names
+        return {inputs.name: inputs}
     if hasattr(inputs, "columns"):  # a data frame
         return {str(name): inputs[name] for name in inputs.columns}
     if isinstance(inputs, Mapping):

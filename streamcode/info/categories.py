@@ -48,7 +48,7 @@ class Categories:
         return type(self)(self.codes[rows], self.values)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(np.append(self.values.astype(object), None)[self.codes], dtype)
+        return np.asarray(np.fromiter([*self.values.tolist(), None], object)[self.codes], dtype)
 
 
 def from_frame(series: Any) -> Categories | None:

@@ -94,7 +94,8 @@ def encode(values: Values, bins: int | None = None, categorical: bool = False, r
     if ordered and len(distinct) > bins:
         ends = _bin_ends(counts, bins)
         lows, highs = distinct[np.append(0, ends[:-1])], distinct[ends - 1]
-    return Column(_narrow(np.searchsorted(highs, values), len(highs)), lows, highs, ordered)  # NaN sorts last
+    codes: Array = highs.searchsorted(values)  # NaN sorts last
+    return Column(_narrow(codes, len(highs)), lows, highs, ordered)
 
 
 def _bins_for(distinct: Array, rows: int, repeats: int) -> int:

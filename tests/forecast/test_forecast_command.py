@@ -115,7 +115,7 @@ def test_files_are_written_but_not_overwritten(forecast, tmp_path, options):
     [
         ({"a": LOAD, "b": LOAD}, [], "--column: 'a', 'b'"),
         ({"load": LOAD}, ["--column", "lod"], "did you mean 'load'"),
-        ({"load": LOAD}, ["--lag", "load"], "such as load@1"),
+        ({"load": LOAD}, ["--lag", "load"], "such as wind@2"),
         ({"load": LOAD}, ["--quantiles", "5,95"], "between 0 and 1"),
         ({"load": LOAD}, ["--horizon", "0"], "horizon must be"),
         ({"load": LOAD}, ["--backtest", "--horizon", "400"], "400 or more rows before"),

@@ -1,6 +1,9 @@
+from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy.signal import lfilter
 
@@ -331,3 +334,47 @@ def test_state_saved_by_the_first_release_still_opens():
     forecaster = sc.Forecaster.load(Path(__file__).with_name("forecaster-v1.bin").read_bytes())
     assert forecaster.seasons == (12,)
     assert forecaster.forecast(3).quantile(0.5)[:, 0] == pytest.approx([20.25, 21.25, 22.25], abs=0.5)
+
+
+@pytest.mark.parametrize("jump", [-15, 25])
+def test_a_new_level_is_followed_even_by_a_series_that_has_always_reverted(jump):
+    values = np.random.default_rng(0).normal(size=3000) - 5
+    values[2000:] += jump
+    errors = np.abs(sc.backtest(values, 6).quantile([0.5])[:, 0] - values)
+    assert errors[2012:2060].mean() < 2
+
+
+def test_a_series_that_is_on_for_long_spells_is_expected_to_stay_on():
+    hours = np.arange(3000)
+    on = (hours < 20) | ((hours > 800) & (hours < 1400)) | (hours > 2300)
+    light = on * (450 + np.random.default_rng(0).normal(size=3000).cumsum())
+    assert sc.backtest(light, 24, seasons=()).cdf(0)[900:1400].max() < 0.5
+
+
+def test_a_series_that_was_0_only_once_or_twice_is_not_expected_to_be_again():
+    random = np.random.default_rng(0)
+    smog = np.exp(4 + np.convolve(random.normal(size=6000), 0.95 ** np.arange(99), "same") / 3).round()
+    smog[[1000, 1500]], smog[-1] = 0, 3
+    forecaster = sc.Forecaster()
+    forecaster.update(smog)
+    assert forecaster.forecast(24).cdf(0).max() < 0.02
+
+
+def test_lags_can_be_spelled_as_explain_gives_them_and_name_a_frame_s_column():
+    wind = pd.Series(np.random.default_rng(0).normal(size=300), name="wind")
+    power = np.roll(wind, 2)
+    expected = sc.backtest(power, lags=[("wind", 2)], inputs={"wind": wind}).mean
+    assert np.array_equal(sc.backtest(power, lags=["wind@2"], inputs=wind).mean, expected, equal_nan=True)
+
+
+def test_pandas_na_is_a_gap():
+    found, expected = (sc.backtest(pd.Series([1, 2, gap, 4, 5])).mean for gap in (pd.NA, np.nan))
+    assert np.array_equal(found, expected, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "values", [10**400, [10**400], pl.Series([date(2020, 1, 1)])], ids=["int", "list", "dates"]
+)
+def test_what_is_no_real_number_is_refused(values):
+    with pytest.raises(sc.StreamcodeError, match="must be"):
+        sc.Forecaster().update(values)

@@ -12,6 +12,7 @@ Over a gap the same is done to a *shadow* of the features, which holds the effec
 
 import numpy as np
 
+from streamcode.forecast.online.blend import FAINT
 from streamcode.forecast.online.layout import (
     BINS,
     LAG_SIZE,
@@ -31,7 +32,6 @@ from streamcode.vectors import splat, store
 CONSTANT_FEATURE = 3
 SHADOW = 2
 WIDTH_BINS, CHANCE_BINS, AMOUNT_BINS = 0, BINS, BINS + WET_BINS
-FAINT = 1e-100  # keeps what only decays out of the subnormal range
 _MEMORIES = (6, 48, 1024)
 _CYCLES = 10  # that the mean profile remembers
 _BIN_CYCLES = 32
@@ -48,6 +48,16 @@ def move_on(model: State, pool: Pool, at: int, time: int, step: float, shift: fl
         pool[np.uint64(at + index)], step = step, pool[np.uint64(at + index)]
     if model.seasons:
         _stray(model, pool, at, time, shift)
+
+
+@outline
+def settle(model: State, pool: Pool, at: int) -> None:
+    """Make the features at `at` those of a series that has always been at its present level."""
+    for index in range(at, at + LEVELS + model.order):
+        pool[index] = 0
+    for index in range(2 * model.seasons):
+        profile = at + LEVELS + model.order + index * SEASONAL // 2
+        pool[profile + 1] = pool[profile + 2] = 0
 
 
 @outline

@@ -4,10 +4,12 @@ Everything that a step into the future changes is in the *past*: a PAST record a
 A forecast for several steps copies the past and moves the copy on as if over a gap.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from streamcode.forecast.online.blend import BLEND
 from streamcode.forecast.online.regression import REGRESSION
 from streamcode.jit import State, bare_kernel
 from streamcode.model.hill import EDGES, HILL, LEARNT, open_hill
@@ -24,6 +26,7 @@ PHASE_SIZE = 8  # elements for each phase of a season
 WETNESS = 8  # features of the chance and size of a sample above 0
 BINS = 48  # the most parts into which a season is cut for the width
 WET_BINS = 12  # and for the wetness, where the evidence is scarce
+_LONGEST_KEPT = 10_000  # samples of seasons and lags, in a first state that is cached
 
 SHAPE = record(hill=HILL, misses=np.float64)
 EVIDENCE = record(total=np.float64, squares=np.float64)
@@ -36,9 +39,7 @@ RUNG = record(
     centre=np.float64,
     plain=np.float64,
     width=np.float64,
-    # The sums from which the plain forecast's share follows
-    product=np.float64,
-    square=np.float64,
+    blend=BLEND,  # towards the plain forecast
 )
 SEASON = record(at=np.int64, period=np.int64)
 LAG = record(
@@ -66,6 +67,8 @@ PAST = record(
     own_width=np.float64,  # had the sample before been known
     step_width=np.float64,
     wet=np.float64,  # the chance of more than 0
+    fitted_wet=np.float64,  # as the regression has it
+    counted_wet=np.float64,  # and as the counts do
     amount=np.float64,  # the expected sample if so, over the mean of such samples
     centre=np.float64,
     width=np.float64,
@@ -116,6 +119,9 @@ MODEL = record(
     wet_share=np.float64,
     first_share=np.float64,
     wet_mean=np.float64,
+    followers=(np.float64, 2),  # counts of the samples after a dry one, and after a wet one
+    wet_followers=(np.float64, 2),
+    wet_blend=BLEND,  # towards the counts
     runs=np.int64,
     step_miss=np.float64,
     amount_miss=np.float64,
@@ -137,6 +143,16 @@ class Plan(NamedTuple):
 
 def new_model(plan: Plan) -> Pool:
     """The state of a forecaster that has seen nothing."""
+    if sum(plan.seasons) + sum(back for _, back in plan.lags) > _LONGEST_KEPT:
+        return _first_state.__wrapped__(plan)
+    first = _first_state(plan)
+    pool = new_pool(len(first))
+    pool[:] = first
+    return pool
+
+
+@lru_cache(maxsize=4)  # laying one out takes as long as a thousand samples do
+def _first_state(plan: Plan) -> Pool:
     pool = new_pool(lay_out(plan, None))
     lay_out(plan, pool)
     _open(pool)

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from streamcode.forecast.online.features import FAINT, learn_inputs, learn_profiles, move_on
+from streamcode.forecast.online.blend import FAINT
+from streamcode.forecast.online.features import learn_inputs, learn_profiles, move_on, settle
 from streamcode.forecast.online.layout import PAST_SIZE, STEPS_MEMORY, past_in
 from streamcode.forecast.online.regression import shrink, teach
 from streamcode.forecast.online.rungs import climb, forget_rungs
@@ -17,6 +18,7 @@ from streamcode.scalars import clamp
 from streamcode.state import Pool
 
 _WILD = 32.0  # usual steps; a larger error is a glitch or a new level, and says nothing of the dynamics
+_BOLD = 4.0  # usual steps; if the model expects more and the series stays, it has found a new level
 _LONGEST_WAIT = 96  # samples between renewals
 _STALE = 20.0  # the squared t statistic at which errors show that the series has changed its ways
 _STALE_MEMORY = 32
@@ -73,6 +75,13 @@ def _learn_step(model: State, pool: Pool, past: State, value: float) -> None:
         shift, model.anchor, wild = clamp((value - model.anchor) * scale, -reach, reach), np.nan, True
     elif wild:
         shift, model.anchor = past.step, past.last
+    if (
+        abs(past.step) > _BOLD * model.usual
+        and abs(shift) < min(abs(past.step) / 8, model.usual)
+        and not past.gap
+    ):
+        settle(model, pool, features)
+        wild = True
     step, z = shift, error / past.step_width
     if past.gap:  # only a share of the error belongs to the last step
         error = z * past.own_width

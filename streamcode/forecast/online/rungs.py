@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from streamcode.forecast.online.features import FAINT
+from streamcode.forecast.online.blend import learn_blend, share_of
 from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, past_in, rung_in
 from streamcode.forecast.online.tables import learn_shape, standardize, with_floor
 from streamcode.forecast.online.walking import end_walk, walk
@@ -59,9 +59,7 @@ def _learn(rung: State, value: float, bounded: bool) -> None:
     lead = clamp((rung.plain - rung.centre) / rung.width, -1e6, 1e6)
     centre = rung.centre + _plain_share(rung) * lead * rung.width
     learn_shape(rung.shape, standardize(value, max(centre, 0.0) if bounded else centre, rung.width, bounded))
-    weight = 8 / (8 + z * z + (z - lead) ** 2)
-    rung.product = rung.product * _KEPT + weight * z * lead + FAINT
-    rung.square = rung.square * _KEPT + weight * lead * lead + FAINT
+    learn_blend(rung.blend, z, lead, 8 / (8 + z * z + (z - lead) ** 2), _KEPT)
 
 
 @inline
@@ -73,7 +71,7 @@ def forget_rungs(model: State, pool: Pool) -> None:
 
 @inline
 def _plain_share(rung: State) -> float:
-    return float(clamp((rung.product + _FIRST_SHARE) / (rung.square + 1), 0, 1))
+    return share_of(rung.blend, _FIRST_SHARE, 1.0)
 
 
 @outline

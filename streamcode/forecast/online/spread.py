@@ -6,7 +6,8 @@ width's running means and the *lean*, a running mean of signed errors: share pri
 they fall, and river levels after they rise.
 """
 
-from streamcode.forecast.online.features import FAINT, WIDTH_BINS, departure, learn_departure
+from streamcode.forecast.online.blend import FAINT
+from streamcode.forecast.online.features import WIDTH_BINS, departure, learn_departure
 from streamcode.forecast.online.regression import apply, teach
 from streamcode.jit import State, inline
 from streamcode.model.width import learn_width, predict_width

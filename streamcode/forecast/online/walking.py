@@ -2,9 +2,9 @@
 
 import math
 
+from streamcode.forecast.online.blend import FAINT
 from streamcode.forecast.online.features import (
     CONSTANT_FEATURE,
-    FAINT,
     SHADOW,
     forget_trials,
     learn_profiles,

@@ -2,12 +2,15 @@
 
 A sample above 0 is *wet*. One regression gives the chance of that, and another how large a wet sample
 will be. The second takes the place of the steps if it does as well as staying at the last wet sample.
+A series that is on or off for long spells changes too seldom to teach a regression quickly, so the chance
+leans on plain counts of what has followed a dry and a wet sample, as far as those have done better.
 
 Features: a constant; whether the last sample was wet; its size, squashed below 1; that squared; three
 running means of these; a wet spell; then the season's chance and amount, and the inputs.
 """
 
-from streamcode.forecast.online.features import AMOUNT_BINS, CHANCE_BINS, FAINT, departure, learn_departure
+from streamcode.forecast.online.blend import FAINT, learn_blend, share_of
+from streamcode.forecast.online.features import AMOUNT_BINS, CHANCE_BINS, departure, learn_departure
 from streamcode.forecast.online.layout import LEVELS, PAST_SIZE, SEASONAL, WETNESS, past_in
 from streamcode.forecast.online.regression import apply, teach
 from streamcode.jit import State, inline, outline
@@ -16,6 +19,8 @@ from streamcode.state import Pool
 
 _ONE, _WET, _SIZE, _SQUARE, _WET_LATELY, _SIZE_LATELY, _SIZE_LONG, _SPELL = range(WETNESS)
 _MEMORY = 2048
+_KEPT = 1 - 1 / 4096
+_COUNTS_DOUBT = 3.0
 
 
 @inline
@@ -37,9 +42,28 @@ def foresee_wetness(model: State, pool: Pool, at: int) -> None:
         pool[rest + index] = pool[inputs + index]
     share = clamp(model.wet_share, 0.02 / model.seen, 1 - 0.02 / model.seen)
     chance = model.first_share + apply(model.chance, pool, features) if model.wet_mean else share
+    after_dry, after_wet = _counted(model, 0), _counted(model, 1)
+    past.fitted_wet = clamp(chance, 0, 1)
+    past.counted_wet = after_dry + (after_wet - after_dry) * pool[features + _WET]
+    if model.wet_mean:
+        chance += (past.counted_wet - past.fitted_wet) * share_of(model.wet_blend, 0.0, _COUNTS_DOUBT)
     margin = min(share, 1 - share) * (0.05 if model.bursty else 0.005)
     past.wet = clamp(chance, margin, 1 - margin)
     past.amount = clamp(1 + apply(model.amounts, pool, features), 0.5, 8)
+
+
+@inline
+def _counted(model: State, before: int) -> float:
+    return float((model.wet_followers[before] + 0.5) / (model.followers[before] + 1))
+
+
+@inline
+def _count(model: State, past: State, was_wet: float, wet: float) -> None:
+    learn_blend(model.wet_blend, wet - past.fitted_wet, past.counted_wet - past.fitted_wet, 1.0, _KEPT)
+    for before, share in enumerate((1 - was_wet, was_wet)):
+        kept = 1 - share * (1 - _KEPT)
+        model.followers[before] = model.followers[before] * kept + share
+        model.wet_followers[before] = model.wet_followers[before] * kept + share * wet + FAINT
 
 
 @outline
@@ -62,6 +86,7 @@ def learn_wetness(model: State, pool: Pool, value: float) -> None:
     if model.zeros:
         weight = 1 / (past.wet * (1 - past.wet) + 0.15) if model.weighted else 4.0
         teach(model.chance, pool, features, wet - model.first_share, wet - past.wet, weight)
+        _count(model, past, pool[features + _WET], wet)
         model.due = min(model.due, model.chance.seen // 16 + 1)
         if model.seasons:
             learn_departure(model, pool, CHANCE_BINS, past.time, wet - model.wet_share)
