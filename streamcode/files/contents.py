@@ -176,7 +176,7 @@ def _lines(source: Source, latency: float) -> Iterator[Piece]:
     while True:
         fresh = source.read_soon(TEXT_BLOCK_BYTES - len(rest), latency)
         data = rest + fresh
-        if first and b"\0" in data[:4096] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if first and _is_binary(data[:4096]):
             raise DataError(f"it is not WAV, npy, Parquet or text; {_PCM_ADVICE}")
         ended = source.has(1) and not source.peek(1)
         full = len(data) == TEXT_BLOCK_BYTES
@@ -187,3 +187,9 @@ def _lines(source: Source, latency: float) -> Iterator[Piece]:
         if ended:
             return
         rest = data[end:]
+
+
+def _is_binary(head: bytes) -> bool:
+    """Text may have a stray NUL or colour code, but samples have control codes throughout."""
+    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return not wide and len(re.findall(rb"[\x00-\x08\x0e-\x1a\x1c-\x1e]", head)) > 4 + len(head) // 25

@@ -55,6 +55,7 @@ EXACT = {
     + b'"a\nb";\xff',
     "utf-16.csv": csv(20).decode().encode("utf-16"),
     "one long line.txt": b"1.5 " * 5000,
+    "stray NUL.csv": csv(9).replace(b"b\n", b"b\0\n", 1),
     "empty.csv": b"",
 }
 
