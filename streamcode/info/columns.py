@@ -94,7 +94,7 @@ def encode(values: Values, bins: int | None = None, categorical: bool = False, r
     if ordered and len(distinct) > bins:
         ends = _bin_ends(counts, bins)
         lows, highs = distinct[np.append(0, ends[:-1])], distinct[ends - 1]
-    codes: Array = highs.searchsorted(values)  # NaN sorts last
+    codes = np.asarray(highs.searchsorted(values))  # NaN sorts last
     return Column(_narrow(codes, len(highs)), lows, highs, ordered)
 
 

@@ -378,3 +378,10 @@ def test_pandas_na_is_a_gap():
 def test_what_is_no_real_number_is_refused(values):
     with pytest.raises(sc.StreamcodeError, match="must be"):
         sc.Forecaster().update(values)
+
+
+def test_a_day_ahead_is_no_worse_than_last_week_s_value():
+    day = 10 * np.sin(np.arange(168) * 2 * np.pi / 24) * np.repeat([1, 1, 1, 1, 1.3, 0.5, 0.3], 24)
+    values = np.tile(day + np.repeat(5 * noise(7, 1), 24), 40) + lfilter([1], [1, -0.8], noise(6720))
+    median = sc.backtest(values, 24, seasons=(24, 168)).quantile([0.5])[:, 0]
+    assert np.abs(median - values)[1000:].mean() < 0.95 * np.abs(np.roll(values, 168) - values)[1000:].mean()

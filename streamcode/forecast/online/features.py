@@ -132,6 +132,13 @@ def plain_step(model: State, pool: Pool, at: int) -> float:
     return float(pool[profile] - pool[profile + 3] / season_in(pool, model.seasons_at).period)
 
 
+@inline
+def naive_step(model: State, pool: Pool, at: int, gap: int) -> float:
+    """The step a longest season ago. The first of a walk also goes back to the level that it had then."""
+    profile = at + LEVELS + model.order + model.longest * SEASONAL
+    return float(pool[profile] - (0.0 if gap else pool[profile + 3]))
+
+
 @outline
 def forget_trials(model: State, pool: Pool, start: int, stop: int) -> None:
     for index in range(model.seasons):

@@ -38,8 +38,10 @@ RUNG = record(
     due=np.int64,
     centre=np.float64,
     plain=np.float64,
+    naive=np.float64,
     width=np.float64,
-    blend=BLEND,  # towards the plain forecast
+    plain_blend=BLEND,
+    naive_blend=BLEND,
 )
 SEASON = record(at=np.int64, period=np.int64)
 LAG = record(
@@ -58,6 +60,7 @@ PAST = record(
     time=np.int64,  # samples so far, gaps included
     gap=np.int64,  # steps since the latest known sample
     plain=np.float64,  # the latest known sample, moved on by the season alone
+    naive=np.float64,  # the sample one longest season before the next
     recall=np.float64,  # how much of the width's latest departure from its mean is left
     echo=np.float64,  # how far an error of 1 at the start of the gap has moved the series
     echoes=np.float64,  # the sum of its squares
@@ -86,6 +89,7 @@ MODEL = record(
     order=np.int64,
     seasons=np.int64,
     seasons_at=np.int64,
+    longest=np.int64,  # which of the seasons that is
     lags=np.int64,
     lags_at=np.int64,
     bins_at=np.int64,
@@ -186,6 +190,7 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         "order": plan.order,
         "seasons": len(plan.seasons),
         "seasons_at": take(SEASON_SIZE * len(plan.seasons)),
+        "longest": np.argmax(plan.seasons or 0),
         "lags": len(plan.lags),
         "lags_at": take(LAG_SIZE * len(plan.lags)),
         "bins_at": take(2 * (BINS + 2 * WET_BINS) * bool(plan.seasons)),

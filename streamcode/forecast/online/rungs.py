@@ -2,7 +2,8 @@
 
 A walk trusts the one-step model too far. So one trial forecast is always open at each of a few horizons,
 the rungs. From how the trials turn out, a rung learns its own hill, and how far to lean from the walk's
-centre to the plain forecast. A horizon between two rungs takes a blend of them.
+centre to the plain forecast, and from there to the seasonal naive one. A horizon between two rungs takes a
+blend of them.
 """
 
 import math
@@ -10,7 +11,7 @@ import math
 import numpy as np
 
 from streamcode.forecast.online.blend import learn_blend, share_of
-from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, past_in, rung_in
+from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, SEASON_SIZE, past_in, rung_in, season_in
 from streamcode.forecast.online.tables import learn_shape, standardize, with_floor
 from streamcode.forecast.online.walking import end_walk, walk
 from streamcode.jit import State, inline, outline
@@ -42,7 +43,7 @@ def climb(model: State, pool: Pool, value: float) -> None:
             and not np.isnan(value)
             and (value > 0 or not model.zeros)
         ):
-            _learn(rung, value, not model.negative)
+            _learn(model, pool, rung, value)
             model.edition += 1
         if past.time >= rung.due + rung.pause and model.unit and not past.gap:
             rung.due = past.time + rung.horizon
@@ -50,16 +51,28 @@ def climb(model: State, pool: Pool, value: float) -> None:
             ahead = past_in(pool, model.spare_at)
             rung.centre, rung.width = ahead.centre, ahead.width
             rung.plain = ahead.centre if model.bursty else ahead.plain
+            rung.naive = ahead.centre if model.bursty else ahead.naive
             end_walk(model, pool)
 
 
 @inline
-def _learn(rung: State, value: float, bounded: bool) -> None:
-    z = clamp((value - rung.centre) / rung.width, -1e6, 1e6)
-    lead = clamp((rung.plain - rung.centre) / rung.width, -1e6, 1e6)
-    centre = rung.centre + _plain_share(rung) * lead * rung.width
+def _learn(model: State, pool: Pool, rung: State, value: float) -> None:
+    between = rung.centre + share_of(rung.plain_blend, _FIRST_SHARE, 1.0) * (rung.plain - rung.centre)
+    centre, bounded = _leaning(rung, rung.centre, rung.plain, rung.naive), not model.negative
     learn_shape(rung.shape, standardize(value, max(centre, 0.0) if bounded else centre, rung.width, bounded))
-    learn_blend(rung.blend, z, lead, 8 / (8 + z * z + (z - lead) ** 2), _KEPT)
+    _compare(rung.plain_blend, value - rung.centre, rung.plain - rung.centre, rung.width)
+    # A whole season ahead the two are one.
+    if (
+        model.seasons
+        and rung.horizon < season_in(pool, model.seasons_at + model.longest * SEASON_SIZE).period
+    ):
+        _compare(rung.naive_blend, value - between, rung.naive - between, rung.width)
+
+
+@inline
+def _compare(blend: State, error: float, lead: float, width: float) -> None:
+    z, lead = clamp(error / width, -1e6, 1e6), clamp(lead / width, -1e6, 1e6)
+    learn_blend(blend, z, lead, 8 / (8 + z * z + (z - lead) ** 2), _KEPT)
 
 
 @inline
@@ -70,8 +83,9 @@ def forget_rungs(model: State, pool: Pool) -> None:
 
 
 @inline
-def _plain_share(rung: State) -> float:
-    return share_of(rung.blend, _FIRST_SHARE, 1.0)
+def _leaning(rung: State, centre: float, plain: float, naive: float) -> float:
+    centre += share_of(rung.plain_blend, _FIRST_SHARE, 1.0) * (plain - centre)
+    return centre + share_of(rung.naive_blend, 0.0, 2.0) * (naive - centre)
 
 
 @outline
@@ -88,10 +102,10 @@ def _nearness(model: State, pool: Pool, index: int, horizon: int) -> float:
 def centre_for(model: State, pool: Pool, past: State) -> float:
     if not past.gap or model.bursty:
         return float(past.centre)
-    share = 0.0
+    centre = past.centre
     for index in range(len(RUNGS)):
-        share += _nearness(model, pool, index, past.gap + 1) * _plain_share(_rung(model, pool, index))
-    centre = past.centre + share * (past.plain - past.centre)
+        leaning = _leaning(_rung(model, pool, index), past.centre, past.plain, past.naive)
+        centre += _nearness(model, pool, index, past.gap + 1) * (leaning - past.centre)
     return float(centre if model.negative else max(centre, 0.0))
 
 

@@ -10,6 +10,7 @@ from streamcode.forecast.online.features import (
     learn_profiles,
     look_up,
     move_on,
+    naive_step,
     plain_step,
 )
 from streamcode.forecast.online.layout import PAST_SIZE, past_in
@@ -27,11 +28,13 @@ _RECALL = 0.98  # of the width's departure from its mean, each step ahead
 def foresee(model: State, pool: Pool, at: int, ahead: int) -> None:
     """Write the next sample's forecast into the past at `at`, which has walked `ahead` steps."""
     past, features = past_in(pool, at), at + PAST_SIZE
-    past.plain = past.plain if past.gap else past.last
+    if not past.gap:
+        past.plain = past.naive = past.last
     if model.seasons or model.lags:
         look_up(model, pool, features, past.time, past.gap, ahead)
     if model.seasons:
         past.plain += plain_step(model, pool, features) * model.unit
+        past.naive += naive_step(model, pool, features, past.gap) * model.unit
     pool[features + CONSTANT_FEATURE] = 1
     # Coefficients may be unstable, and must not carry a long walk off faster than the series has ever moved.
     past.step = clamp(apply(model.steps, pool, features), -2 * model.largest, 2 * model.largest)
