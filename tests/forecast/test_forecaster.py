@@ -385,3 +385,11 @@ def test_a_day_ahead_is_no_worse_than_last_week_s_value():
     values = np.tile(day + np.repeat(5 * noise(7, 1), 24), 40) + lfilter([1], [1, -0.8], noise(6720))
     median = sc.backtest(values, 24, seasons=(24, 168)).quantile([0.5])[:, 0]
     assert np.abs(median - values)[1000:].mean() < 0.95 * np.abs(np.roll(values, 168) - values)[1000:].mean()
+
+
+def test_a_sensor_that_has_stuck_is_forecast_to_stay_but_a_schedule_is_not():
+    hours = np.arange(3000)
+    values = np.where(hours < 2900, 5 * np.sin(hours * np.pi / 12) + noise(3000), -4)
+    assert np.abs(sc.backtest(values, 6).quantile([0.5])[-40:] + 4).max() < 0.2
+    tariff = np.where(hours % 48 < 40, 10.0, 30.0)
+    assert np.abs(sc.backtest(tariff, 6).quantile([0.5])[:, 0] - tariff)[1000:].max() < 1

@@ -90,6 +90,7 @@ MODEL = record(
     seasons=np.int64,
     seasons_at=np.int64,
     longest=np.int64,  # which of the seasons that is
+    cycle=np.int64,  # its period, or 0
     lags=np.int64,
     lags_at=np.int64,
     bins_at=np.int64,
@@ -103,6 +104,7 @@ MODEL = record(
     # What the series has shown
     seen=np.int64,
     moves=np.int64,
+    still=np.int64,  # samples since the latest move
     unit=np.float64,  # the size of the first step that was not 0
     usual=np.float64,  # the mean size of such steps
     largest=np.float64,
@@ -191,6 +193,7 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         "seasons": len(plan.seasons),
         "seasons_at": take(SEASON_SIZE * len(plan.seasons)),
         "longest": np.argmax(plan.seasons or 0),
+        "cycle": max(plan.seasons, default=0),
         "lags": len(plan.lags),
         "lags_at": take(LAG_SIZE * len(plan.lags)),
         "bins_at": take(2 * (BINS + 2 * WET_BINS) * bool(plan.seasons)),

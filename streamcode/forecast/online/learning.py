@@ -58,6 +58,7 @@ def _learn(model: State, pool: Pool, past: State, value: float) -> None:
             model.finest = min(model.finest, abs(value - past.last))
     if model.unit:
         _learn_step(model, pool, past, value)
+    model.still = (model.still + 1) * (value == past.last)
     past.last, past.gap, past.recall = value, 0, 1.0
     model.seen += 1
     model.due -= 1

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from streamcode.forecast.online.blend import learn_blend, share_of
-from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, SEASON_SIZE, past_in, rung_in, season_in
+from streamcode.forecast.online.layout import RUNG_SIZE, RUNGS, past_in, rung_in
 from streamcode.forecast.online.tables import learn_shape, standardize, with_floor
 from streamcode.forecast.online.walking import end_walk, walk
 from streamcode.jit import State, inline, outline
@@ -43,7 +43,7 @@ def climb(model: State, pool: Pool, value: float) -> None:
             and not np.isnan(value)
             and (value > 0 or not model.zeros)
         ):
-            _learn(model, pool, rung, value)
+            _learn(model, rung, value)
             model.edition += 1
         if past.time >= rung.due + rung.pause and model.unit and not past.gap:
             rung.due = past.time + rung.horizon
@@ -56,16 +56,12 @@ def climb(model: State, pool: Pool, value: float) -> None:
 
 
 @inline
-def _learn(model: State, pool: Pool, rung: State, value: float) -> None:
+def _learn(model: State, rung: State, value: float) -> None:
     between = rung.centre + share_of(rung.plain_blend, _FIRST_SHARE, 1.0) * (rung.plain - rung.centre)
     centre, bounded = _leaning(rung, rung.centre, rung.plain, rung.naive), not model.negative
     learn_shape(rung.shape, standardize(value, max(centre, 0.0) if bounded else centre, rung.width, bounded))
     _compare(rung.plain_blend, value - rung.centre, rung.plain - rung.centre, rung.width)
-    # A whole season ahead the two are one.
-    if (
-        model.seasons
-        and rung.horizon < season_in(pool, model.seasons_at + model.longest * SEASON_SIZE).period
-    ):
+    if rung.horizon < model.cycle:  # a whole season ahead, the two are one
         _compare(rung.naive_blend, value - between, rung.naive - between, rung.width)
 
 

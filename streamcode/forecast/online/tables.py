@@ -18,6 +18,7 @@ UNBOUNDED = -1.0
 ENTRY = record(centre=np.float64, width=np.float64, zero=np.float64, hill=np.int64)
 
 TAIL = float(EDGES[-2])  # beyond it, the outer bins' probabilities fall off with the square of z
+_INNER = float(EDGES[BINS // 2 + 1])
 _LEAST = 2.0**-20  # of a bin's probability, so that float32 can tell its edges apart
 _EVEN = (np.arange(BINS) * _LEAST).astype(np.float32)
 _WIDE = (0.5 + EDGES / np.sqrt(2 + EDGES**2) / 2).astype(np.float32)  # Student's t, 2 degrees of freedom
@@ -29,13 +30,14 @@ _TOO_MANY = 3 * math.sqrt(0.1 * 0.9 * _MISS_MEMORY / 2)  # three standard deviat
 @inline
 def learn_shape(shape: State, z: float) -> None:
     """Take in an error. Forget fast while the 90% interval misses too often or too seldom."""
-    level = cumulative(
-        shape.hill, z * 1.0001
-    )  # round ratios lie on edges, where the units would pick the bin
+    low = high = cumulative(shape.hill, z * 1.0001)  # round ratios lie on edges, where units would pick the bin
+    if z == 0:  # an exact hit belongs to neither side, or intervals would come to leave it out
+        low, high = cumulative(shape.hill, -_INNER), cumulative(shape.hill, _INNER)
+    level = (low + high) / 2
     shape.misses = shape.misses * (1 - 1 / _MISS_MEMORY) + ((abs(level - 0.5) > 0.45) - 0.1)
     if abs(shape.misses) > _TOO_MANY:
         shape.hill.seen = min(shape.hill.seen, _SHORT_MEMORY)
-    learn_hill(shape.hill, level, level)
+    learn_hill(shape.hill, low, high)
 
 
 @inline

@@ -38,6 +38,8 @@ def foresee(model: State, pool: Pool, at: int, ahead: int) -> None:
     pool[features + CONSTANT_FEATURE] = 1
     # Coefficients may be unstable, and must not carry a long walk off faster than the series has ever moved.
     past.step = clamp(apply(model.steps, pool, features), -2 * model.largest, 2 * model.largest)
+    if model.still > max(model.order, model.cycle):  # stuck for longer than any pattern that the model knows
+        past.step, past.plain, past.naive = 0.0, past.last, past.last
     past.own_width = past.step_width = own_width(model, pool, past)
     if past.gap:
         past.step_width = math.sqrt(past.own_width**2 + past.echoes * past.variances / past.gap)
