@@ -51,6 +51,12 @@ def speed(rows):
         f"  ranking {ours:6.2f}, scikit-learn {theirs:6.2f}: {theirs / ours:.1f}x; differ by {gap:.0e} bits"
     )
 
+    words = [f"kind {code}" for code in range(20)]
+    frame = pd.DataFrame({at: pd.Categorical.from_codes(codes, words) for at, codes in enumerate(table.T)})
+    for label, columns in (("categoricals", frame), ("text", frame.astype("string[pyarrow]"))):
+        ours = timed(info.rank_features, columns, target)[1]
+        print(f"  ranking, pandas {label:12} {ours:6.2f}: {theirs / ours:.1f}x")
+
     peer, theirs = timed(DecisionTreeClassifier(criterion="entropy", random_state=0).fit, table, target)
     print(f"  scikit-learn's tree {theirs:6.2f}, accuracy {peer.score(unseen, truth):.1%} on new rows")
     for label, categorical in (("as categories", True), ("as numbers", False)):

@@ -115,11 +115,13 @@ def days(corpus):
             values = column.to_numpy(float)
             quantiles = sc.backtest(values, day).quantile(LEVELS)
             naive = np.abs(values - np.roll(values, day))[WARM_UP:].mean()
+            weekly = np.abs(values - np.roll(values, 7 * day))[WARM_UP:].mean()
             error = np.abs(values - quantiles[:, len(LEVELS) // 2])[WARM_UP:].mean()
             print(
                 f"  {file:14}{name:6} MAE {error / naive:.3f}"
                 f"  pinball {2 * loss(values, quantiles) / naive:.3f}"
                 f"  covered {coverage(values, quantiles):.1%}"
+                f"  MAE over last week's value {error / weekly:.3f}"
             )
 
 

@@ -393,3 +393,10 @@ def test_a_sensor_that_has_stuck_is_forecast_to_stay_but_a_schedule_is_not():
     assert np.abs(sc.backtest(values, 6).quantile([0.5])[-40:] + 4).max() < 0.2
     tariff = np.where(hours % 48 < 40, 10.0, 30.0)
     assert np.abs(sc.backtest(tariff, 6).quantile([0.5])[:, 0] - tariff)[1000:].max() < 1
+
+
+def test_a_change_of_level_does_not_recur_with_the_season():
+    hours = np.arange(3000)
+    values = 3 * np.sin(hours * np.pi / 12) + 0.5 * noise(3000) + 20 * (hours >= 2000)
+    median = sc.backtest(values, 6).quantile([0.5])[:, 0]
+    assert np.abs(median - values)[2020:2080].max() < 2

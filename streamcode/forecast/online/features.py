@@ -51,13 +51,25 @@ def move_on(model: State, pool: Pool, at: int, time: int, step: float, shift: fl
 
 
 @outline
-def settle(model: State, pool: Pool, at: int) -> None:
-    """Make the features at `at` those of a series that has always been at its present level."""
+def settle(model: State, pool: Pool, at: int, time: int, large: float) -> None:
+    """Make the features at `at` those of a series that has always been at its present level.
+
+    The `large` steps that led there are taken back out of the profiles, or they would recur each cycle.
+    """
+    for index in range(model.seasons):
+        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
+        first = at + LEVELS + model.order + index * SEASONAL
+        second = first + SEASONAL // 2
+        for back in range(min(model.order, season.period - 1, time)):
+            phase, cycles = _phase(season, time - 1 - back, False), _cycles(season, time - 1 - back)
+            if abs(pool[phase] - pool[phase + 1]) > large:
+                mean = (pool[phase + 1] * cycles - pool[phase]) / (cycles - 1) if cycles > 1 else 0.0
+                pool[first + 3] += mean - pool[phase]
+                pool[second + 3] += mean - pool[phase + 1]
+                pool[phase] = pool[phase + 1] = mean
+        pool[first + 1] = pool[first + 2] = pool[second + 1] = pool[second + 2] = 0
     for index in range(at, at + LEVELS + model.order):
         pool[index] = 0
-    for index in range(2 * model.seasons):
-        profile = at + LEVELS + model.order + index * SEASONAL // 2
-        pool[profile + 1] = pool[profile + 2] = 0
 
 
 @outline
@@ -111,6 +123,12 @@ def _phase(season: State, time: int, trial: bool) -> int:
     return int(season.at + PHASE_SIZE * (time % season.period) + PHASE_SIZE // 2 * trial)
 
 
+@inline
+def _cycles(season: State, time: int) -> int:
+    """How many cycles the mean profile averages, that of sample `time` included."""
+    return _CYCLES if time > _CYCLES * season.period else int(max(time - 1, 0) // season.period + 1)
+
+
 @outline
 def learn_profiles(model: State, pool: Pool, at: int, time: int, step: float, trial: bool, part: int) -> None:
     """Take a step into the profiles that the features at `at` came from. `part` is 0 or SHADOW."""
@@ -119,7 +137,7 @@ def learn_profiles(model: State, pool: Pool, at: int, time: int, step: float, tr
         phase = _phase(season, time, trial) + part
         first = at + LEVELS + model.order + index * SEASONAL
         second = first + SEASONAL // 2
-        change = (step - pool[second]) / min(max(time - 1, 0) // season.period + 1, _CYCLES)
+        change = (step - pool[second]) / _cycles(season, time)
         pool[phase], pool[phase + 1] = step, pool[second] + change + FAINT
         pool[first + 3] += step - pool[first]
         pool[second + 3] += change

@@ -192,7 +192,7 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         "order": plan.order,
         "seasons": len(plan.seasons),
         "seasons_at": take(SEASON_SIZE * len(plan.seasons)),
-        "longest": np.argmax(plan.seasons or 0),
+        "longest": int(np.argmax(plan.seasons or 0)),
         "cycle": max(plan.seasons, default=0),
         "lags": len(plan.lags),
         "lags_at": take(LAG_SIZE * len(plan.lags)),

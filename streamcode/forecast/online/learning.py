@@ -81,7 +81,7 @@ def _learn_step(model: State, pool: Pool, past: State, value: float) -> None:
         and abs(shift) < min(abs(past.step) / 8, model.usual)
         and not past.gap
     ):
-        settle(model, pool, features)
+        settle(model, pool, features, past.time, _BOLD * model.usual)
         wild = True
     step, z = shift, error / past.step_width
     if past.gap:  # only a share of the error belongs to the last step

@@ -30,7 +30,9 @@ _TOO_MANY = 3 * math.sqrt(0.1 * 0.9 * _MISS_MEMORY / 2)  # three standard deviat
 @inline
 def learn_shape(shape: State, z: float) -> None:
     """Take in an error. Forget fast while the 90% interval misses too often or too seldom."""
-    low = high = cumulative(shape.hill, z * 1.0001)  # round ratios lie on edges, where units would pick the bin
+    low = high = cumulative(
+        shape.hill, z * 1.0001
+    )  # round ratios lie on edges, where units would pick the bin
     if z == 0:  # an exact hit belongs to neither side, or intervals would come to leave it out
         low, high = cumulative(shape.hill, -_INNER), cumulative(shape.hill, _INNER)
     level = (low + high) / 2
