@@ -4,24 +4,28 @@ import asyncio
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from on_kafka import fill, local_cluster, readings, worker
 from scipy.signal import lfilter
 
 import streamcode as sc
 from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.span import span_of
+from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.reader import open_reader
-from streamcode.service.kafka.writer import open_writer
+from streamcode.service.kafka.topics import check_answer, leaders
 from streamcode.service.messages import CHUNK_ROWS, chunk_bytes, chunk_records
 
 SERIES, ROUNDS = 1000, 3000
 QUIX_RECORDS = 300_000
 SOUND_ROWS = 8192 * CHUNK_ROWS
 FLUSH_INTERVAL = 0.5
-LOAD_SECONDS = 8
+LOAD_SECONDS = 10
 
 
 async def served_rate(cluster, topic, records):
@@ -73,21 +77,33 @@ async def sound(cluster):
     )
 
 
+def built(records):
+    builder = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, 1 << 24)
+    for place, record in enumerate(records):
+        builder.append(place, record.timestamp, record.key, record.value, [])
+    return bytes(builder.build())
+
+
 async def latency(cluster, rate):
-    """From a record's sending until a read_committed reader has its frame."""
+    """From a record's sending until a read_committed reader has its frame, after the first two seconds."""
     await fill(cluster, "live", [])
-    supply, sent_at, waits = list(readings(SERIES, 200)), [], []
-    step = SERIES * max(1, round(rate / 100 / SERIES))
-    batches = round(LOAD_SECONDS * rate / step)
+    step = SERIES * min(10, max(1, round(rate / 100 / SERIES)))
+    batches, sent_at, waits = round(LOAD_SECONDS * rate / step), [], []
+    records = readings(SERIES, 40 * step // SERIES)
+    supply = [built(islice(records, step)) for _ in range(40)]  # ahead, so that sending takes no core
+    unpack(b"", 0)
 
     async def send():
-        async with open_writer(cluster) as writer:
-            began = time.monotonic()
+        async with cluster.connect() as client:
+            leader, began = (await leaders(client, "live"))[0], time.monotonic()
             for number in range(batches):
                 await asyncio.sleep(began + number * step / rate - time.monotonic())
                 sent_at.append(time.monotonic())
-                start = number % (len(supply) // step) * step
-                await writer.write("live", 0, supply[start : start + step])
+                topics = [("live", [(0, supply[number % len(supply)])])]
+                request = ProduceRequest(
+                    transactional_id=None, required_acks=1, timeout=10_000, topics=topics
+                )
+                check_answer((await client.send(leader, request)).topics[0][1][0][1])
             return batches * step / (time.monotonic() - began)
 
     async def receive():
@@ -103,7 +119,9 @@ async def latency(cluster, rate):
         await committed(0)
         reached, _ = await asyncio.gather(send(), receive())
     starts = np.repeat(sent_at, step)
-    p50, p99 = np.percentile(np.concatenate([at - starts[a:b] for at, a, b in waits]), [50, 99])
+    p50, p99 = np.percentile(
+        np.concatenate([at - starts[a:b] for at, a, b in waits])[round(2 * rate) :], [50, 99]
+    )
     print(
         f"Latency at {reached:,.0f} records a second: p50 {p50 * 1000:.0f} ms, p99 {p99 * 1000:.0f} ms "
         f"(target {FLUSH_INTERVAL * 1000 + 100:.0f})"

@@ -11,7 +11,7 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from streamcode.service import frames_topic
 from streamcode.service.events import Event, Observer, Status
-from streamcode.service.kafka.reader import PartitionReader, open_reader
+from streamcode.service.kafka.reader import FETCH_BYTES, PartitionReader, open_reader
 from streamcode.service.kafka.topics import partition_count
 from streamcode.service.kafka.writer import Writer, open_writer
 from streamcode.service.pipeline import Pipeline
@@ -25,6 +25,7 @@ log = logging.getLogger("streamcode")
 
 LONGEST_WAIT = 0.5
 ENOUGH_BYTES = 512 * 1024  # a fetch waits for this much, since each one costs as much as 500 records
+MOST_BYTES = 8 << 20  # of records in a fetch: a worker that is behind catches up with fewer round trips
 
 
 class Partition:
@@ -39,6 +40,7 @@ class Partition:
         self._settings, self._number, self._observer, self._status = settings, number, observer, status
         self._committed = self._position = self._end = 0
         self._commit_seconds = 0.0
+        self._fetch_bytes = FETCH_BYTES
 
     async def open(self, stack: AsyncExitStack) -> None:
         settings, number, cluster = self._settings, self._number, self._settings.cluster
@@ -83,7 +85,7 @@ class Partition:
 
     async def _read(self, wait: float) -> None:
         try:
-            fetched = await self._source.fetch(self._position, wait, ENOUGH_BYTES)
+            fetched = await self._source.fetch(self._position, wait, ENOUGH_BYTES, self._fetch_bytes)
         except OffsetOutOfRangeError:
             start, _ = await self._source.bounds()
             if start <= self._position:
@@ -97,6 +99,9 @@ class Partition:
         else:
             self._pipeline.add(fetched.batch)
             self._position, self._end = fetched.next_offset, fetched.end
+            if fetched.batch.nbytes:  # compressed input grows as it is unpacked
+                shrinkage = min(1.0, fetched.stored_bytes / fetched.batch.nbytes)
+                self._fetch_bytes = max(FETCH_BYTES, round(MOST_BYTES * shrinkage))
 
     async def _commit(self, oldest: float) -> None:
         settings, number = self._settings, self._number

@@ -1,5 +1,6 @@
 """Records in; frames and counts out. One pipeline serves one partition, and talks to no broker."""
 
+import logging
 import time
 from dataclasses import dataclass, field
 
@@ -11,6 +12,8 @@ from streamcode.errors import OptionError
 from streamcode.service.events import Commit
 from streamcode.service.marks import Horizon, senders_in
 from streamcode.service.sizes import MARKER_BYTES, Sizer, stored_alone
+
+log = logging.getLogger("streamcode")
 
 # A commit's fixed cost is negligible at these sizes, and coding one takes a few dozen milliseconds.
 FULL_RECORDS = 1 << 16
@@ -52,6 +55,7 @@ class Pipeline:
         self._waiting_bytes = self.waiting_records = 0
         self._keyframe_time = time.monotonic()
         self._bytes_since_keyframe = 0
+        self._fields_checked = False
 
     @property
     def full(self) -> bool:
@@ -74,6 +78,10 @@ class Pipeline:
             self._horizon, self._keyframe_time = self._horizon._replace(nested=True), float("-inf")
         old = time.monotonic() - self._keyframe_time >= self._options.keyframe_interval
         coded = self._encoder.encode(batch, keyframe=old or self._bytes_since_keyframe >= KEYFRAME_BYTES)
+        if not self._fields_checked:
+            self._fields_checked = True
+            for name in self._encoder.unmatched:
+                log.warning("None of partition %d's first records has a field %r.", self._partition, name)
         frames = [self._as_record(frame) for frame in coded.frames]
         input_bytes, zstd_bytes = self._sizer.measure(batch)
         return frames, Commit(

@@ -88,6 +88,26 @@ async def test_a_long_recovery_causes_no_rebalance_and_survives_one(rig, monkeyp
         await rig.comes_back()
 
 
+async def test_coding_that_outlasts_the_session_timeout_causes_no_rebalance(rig, monkeypatch):
+    """Kernels are compiled before a worker joins. This stands for any that were not."""
+    flush = partition.Pipeline.flush
+    monkeypatch.setattr(partition.Pipeline, "flush", lambda self: time.sleep(4) or flush(self))
+    await rig.create()
+    await rig.send(10)
+    async with rig.worker(session_timeout=2) as tally:
+        await rig.comes_back()
+    assert tally.totals["rebalance"] == 1
+
+
+async def test_a_field_that_no_record_has_is_named(rig, caplog):
+    await rig.create()
+    await rig.send(10)
+    async with rig.worker(records=RecordOptions(series_fields=("n",), time_field="tiem")):
+        await rig.comes_back()
+    assert "has a field 'tiem'" in caplog.text
+    assert "has a field 'n'" not in caplog.text
+
+
 async def test_one_then_three_then_one_workers(rig):
     await rig.create(6)
     async with rig.worker() as first:
