@@ -13,6 +13,7 @@ from streamcode.info.tables import Array, Features, Values, as_column, as_table,
 
 MAX_CLASSES = 1000
 _SMALL = 1 << 15
+_GLANCE = 4096  # rows, which usually show every category
 
 
 @dataclass(frozen=True)
@@ -129,19 +130,23 @@ def _small_numbers(values: Array, ordered: bool) -> Column | None:
         if not np.array_equal(whole := filled.astype(np.int32), filled) or greatest % 1:
             return None
     small = _narrow(whole - np.int32(least) if least else whole, span)
-    present = np.bincount(small, minlength=span)[:span] > 0
-    distinct = (np.flatnonzero(present) + least).astype(values.dtype)
-    if not present.all():
-        small = _narrow(np.append(0, np.cumsum(present)), len(distinct)).take(small)
-    return Column(small, distinct, distinct, ordered)
+    codes, present = _without_unused(small, span)
+    distinct = (present + least).astype(values.dtype)
+    return Column(codes, distinct, distinct, ordered)
 
 
 def _categories(column: Categories) -> Column:
-    codes, values = column.codes, column.values
-    if not (present := np.bincount(codes, minlength=len(values))[: len(values)] > 0).all():
-        values = values[present]
-        codes = _narrow(np.append(0, np.cumsum(present)), len(values)).take(codes)
+    codes, present = _without_unused(column.codes, len(column.values))
+    values = column.values[present]
     return Column(codes, values, values, False)
+
+
+def _without_unused(codes: Array, gap: int) -> tuple[Array, Array]:
+    """Renumber codes to leave out those below `gap` that no row has. Also gives the ones that are kept."""
+    for rows in (codes[:_GLANCE], codes):
+        if (used := np.bincount(rows, minlength=gap)[:gap] > 0).all():
+            return codes, np.arange(gap)
+    return _narrow(np.append(0, np.cumsum(used)), int(used.sum())).take(codes), np.flatnonzero(used)
 
 
 def labelled(
