@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from streamcode.codec.columns import Columns, allocate, concatenate, join, split, take
 from streamcode.codec.decoder import as_bytes, decode_admitted, layout_of, require_same
 from streamcode.codec.encoder import Encoder, positive
@@ -81,7 +83,11 @@ def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = 
     """Return what was compressed, or only a slice of its `rows`, for which only their blocks are decoded."""
     runs, total = _runs(as_bytes(blob))
     rows = slice(None) if rows is None else rows
-    if not isinstance(rows, slice) or rows.step not in (None, 1):
+    if (
+        not isinstance(rows, slice)
+        or rows.step not in (None, 1)
+        or not all(map(_is_index, (rows.start, rows.stop)))
+    ):
         raise OptionError(f"rows must be a slice with no step, such as slice(1000, 2000), not {rows!r}")
     start, stop, _ = rows.indices(total)
     layout = layout_of(runs[-1].key)[0]
@@ -105,6 +111,10 @@ def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = 
     if stop - start < length:
         columns = concatenate([take(columns, max(start - first, 0), max(stop - first, start - first, 0))])
     return join(layout, columns)
+
+
+def _is_index(end: object) -> bool:
+    return end is None or isinstance(end, int | np.integer)
 
 
 def _runs(data: memoryview) -> tuple[list[_Run], int]:

@@ -1,7 +1,9 @@
 """`max_error`: moves each value to a coarser grid, never further than the bound, before lossless coding."""
 
 import math
+import sys
 from collections.abc import Mapping
+from decimal import Decimal
 from numbers import Real
 
 import numpy as np
@@ -11,10 +13,14 @@ from streamcode.codec.layout import Form, Layout
 from streamcode.codec.options import MaxError
 from streamcode.errors import OptionError
 
+_RUN = 64
+
 
 def check_bounds(max_error: MaxError) -> None:
     for bound in max_error.values() if isinstance(max_error, Mapping) else [max_error]:
-        if bound is not None and not (isinstance(bound, Real) and 0 <= float(bound) < math.inf):
+        if bound is not None and not (
+            isinstance(bound, Real) and not bound < 0 and bound <= sys.float_info.max
+        ):
             raise OptionError(f"max_error must be a finite number, 0 or more, not {bound!r}")
 
 
@@ -48,8 +54,32 @@ def unit_of(bound: float) -> float:
     return math.ldexp(math.floor(fraction * 256), power - 8)
 
 
-def coarsen(column: Array, bound: float) -> Array:
-    return _coarsen_floats(column, bound) if column.dtype.kind == "f" else _coarsen_integers(column, bound)
+class Rounder:
+    """Moves one column's values, but for long runs that already lie on a grid as coarse as the new one."""
+
+    def __init__(self, bound: float) -> None:
+        self._bound, self._run = bound, 0
+
+    def round(self, column: Array) -> Array:
+        if not self._bound or not len(column):
+            return column
+        moved = (_coarsen_floats if column.dtype.kind == "f" else _coarsen_integers)(column, self._bound)
+        misses = np.flatnonzero(~self._coarse(column))
+        runs = np.diff(misses, prepend=-1 - self._run, append=len(column)) - 1
+        self._run = min(int(runs[-1]), _RUN)
+        if runs.max() >= _RUN:
+            exact = np.repeat(runs >= _RUN, np.diff(misses, prepend=-1, append=len(column) - 1))
+            exact[misses] = False
+            np.copyto(moved, column, where=exact)
+        return moved
+
+    def _coarse(self, column: Array) -> Array:
+        unit = unit_of(self._bound)
+        places, power = -Decimal(unit).adjusted() - 1, math.ldexp(1, math.frexp(unit)[1])
+        with np.errstate(all="ignore"):
+            values = column.astype(np.float64)
+            decimal = np.round(values, places).astype(column.dtype) == column
+            return np.asarray(decimal | (np.rint(values / power) * power == values) | (values != values))
 
 
 def _coarsen_integers(column: Array, bound: float) -> Array:

@@ -6,14 +6,16 @@ A sample is a repeat, a value seen before, or a fresh one; each stage is asked o
 import numpy as np
 
 from streamcode.codec.channel_state import channel_at
-from streamcode.codec.floats import FLOAT64, shorten, widen
+from streamcode.codec.echoes import expect_echo, remember
+from streamcode.codec.floats import FLOAT64, INTEGER, shorten, widen
 from streamcode.codec.fresh import code_fresh
 from streamcode.codec.keys import key_of, position_of, sample_of, value_at
 from streamcode.codec.learning import foresee, learn_sample, observe_hill
-from streamcode.codec.policy import observe, review
+from streamcode.codec.policy import observe, review, seek_echo
 from streamcode.codec.rangecoder import Data
 from streamcode.codec.repeats import code_repeat, note_repeat
 from streamcode.codec.seen import code_known, learn_known
+from streamcode.codec.survey import ordinary
 from streamcode.jit import State, inline, outline
 from streamcode.model.centre import publish
 from streamcode.model.width import TINY
@@ -26,6 +28,8 @@ def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int
     channel = channel_at(pool, at)
     before, repeats = channel_at(pool, channel.before), channel.repeats
     key, keyed = 0, False
+    if channel.grid.echo and channel.prior.capacity:
+        expect_echo(pool, channel, before)
     if not coder.decoding:
         bits = widen(bits, channel.kind) if channel.kind > FLOAT64 else bits
         key, keyed = key_of(channel, bits)
@@ -34,6 +38,8 @@ def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int
         bits, step = sample_of(channel, repeats.key), 0.0
         if channel.grid.stepping:
             channel.last, step = bits, repeats.position
+        elif channel.grid.echo and (channel.kind == INTEGER or ordinary(bits)):
+            channel.last = bits
         publish(channel.centre, before.centre, step)
         note_repeat(repeats, row, True, False)
         channel.unrest = TINY
@@ -42,7 +48,12 @@ def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int
             observe(channel, bits)
             if channel.policy.seen >= channel.policy.due:
                 review(channel)
+            if channel.policy.searched != channel.policy.reviewed and channel.prior.capacity:
+                seek_echo(pool, channel, before)
+            keyed &= not channel.policy.pending  # a new grid can be announced only with a fresh value
         bits = _code_change(coder, data, pool, channel, before, bits, (key, keyed))
+    if channel.prior.capacity:
+        remember(pool, channel.echoes, bits)
     return shorten(bits, channel.kind) if channel.kind > FLOAT64 else bits
 
 

@@ -75,6 +75,7 @@ POLICY = record(
     reviewed=np.int64,
     due=np.int64,
     patience=np.int64,  # samples that must pass after a review before a misfit may bring another
+    searched=np.int64,  # the review that the latest search for an echo followed
     rises=np.int32,
     falls=np.int32,
     foresees=np.bool_,
@@ -89,6 +90,7 @@ CHANNEL = record(
     repeats=REPEATS,
     novelty=NOVELTY,
     escapes=ESCAPES,
+    echoes=record(at=np.int64, mask=np.int64, count=np.int64),  # a ring of its latest samples
     policy=POLICY,
     grid=GRID,
     stages=np.int64,  # where its further stages lie, or 0
@@ -115,7 +117,7 @@ def channel_size(code: int) -> int:
     """The elements of the pool, a multiple of 8, that a channel with this plan needs."""
     plan = plan_of(code)
     order = 8 * (plan.own + plan.near + plan.row + plan.levels)
-    size = _HEAD + solver_size(order) + (prior_size(1 << plan.prior) if plan.prior else 0)
+    size = _HEAD + solver_size(order) + (prior_size(1 << plan.prior) + (2 << plan.prior) if plan.prior else 0)
     return size + (stages_size(1 << plan.long) if plan.long else 0)
 
 
@@ -144,4 +146,6 @@ def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None
         open_stages(pool, channel.stages, 1 << plan.long)
     if plan.prior:
         open_prior(channel.prior, pool, at + _HEAD + solver_size(order), 1 << plan.prior)
+        channel.echoes.at = channel.prior.positions + prior_size(1 << plan.prior)
+        channel.echoes.mask = (2 << plan.prior) - 1
         channel.novelty.awake, channel.novelty.reach = True, 16

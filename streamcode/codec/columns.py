@@ -22,6 +22,8 @@ def split(data: Any) -> tuple[Layout, Columns, int]:
 
         if dataframes.is_frame(data):
             (container, data), form = dataframes.split(data), Form.DATAFRAME
+    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
+        data, form = {name: data[name] for name in data.dtype.names}, Form.STRUCTURED
     if not isinstance(data, Mapping):
         array = _array(data, None)
         if not 1 <= array.ndim <= 2:
@@ -55,9 +57,35 @@ def join(layout: Layout, columns: Columns) -> Any:
     named = dict(zip(layout.names, columns, strict=False))
     if layout.form == Form.MAPPING:
         return named
+    if layout.form == Form.STRUCTURED:
+        rows = np.empty(len(columns[0]), [(name, column.dtype) for name, column in named.items()])
+        for name, column in named.items():
+            rows[name] = column
+        return rows
     from streamcode.codec import dataframes
 
     return dataframes.join(layout.container, named)
+
+
+def conform(data: Any, layout: Layout, columns: Columns, wanted: Layout) -> tuple[Layout, Columns]:
+    """Fit a later batch to its stream, losing nothing: keys may come in any order, and lists have no type."""
+    given = dict(zip(layout.names or range(layout.channels), columns, strict=True))
+    if (
+        layout.form != wanted.form
+        or layout.form > Form.MAPPING
+        or given.keys() != set(wanted.names or range(wanted.channels))
+    ):
+        return layout, columns
+    fitted = []
+    for name, dtype in zip(wanted.names or given, wanted.dtypes, strict=False):
+        column = given[name]
+        listed = isinstance(data[name] if layout.names else data, list | tuple)
+        if listed and (not len(column) or (column.dtype.kind in "iuf" and dtype.kind in "iuf")):
+            with np.errstate(all="ignore"):
+                cast = column.astype(dtype)
+            column = cast if cast.tolist() == column.tolist() else column
+        fitted.append(column)
+    return wanted._replace(dtypes=tuple(map(_dtype, fitted))), fitted
 
 
 def take(columns: Columns, start: int, stop: int) -> Columns:
@@ -96,7 +124,8 @@ def _counted(channels: int) -> int:
 
 def _array(data: Any, column: object) -> Array:
     name = "the data" if column is None else f"column {column!r}"
-    if "numpy.ma" in sys.modules and np.ma.isMaskedArray(data) and np.ma.is_masked(data):
+    listed = not hasattr(data, "__array__") and isinstance(data, Sequence)
+    if "numpy.ma" in sys.modules and _masked(data if listed else [data]):
         raise DataError(
             f"{name} is a masked array, whose mask would be lost: fill it, or add the mask as a column"
         )
@@ -104,19 +133,29 @@ def _array(data: Any, column: object) -> Array:
         array = np.asarray(data)
     except ValueError:
         raise DataError(f"{name} is ragged: its rows differ in length") from None
-    if isinstance(data, list | tuple) and array.dtype.kind in "fUS":
-        # numpy rounds large integers that stand among floats, prints numbers among text, and trims NULs.
+    # numpy rounds large integers that stand among floats, prints numbers among text, and trims NULs.
+    if listed and (
+        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= 2.0**53).any())
+    ):
         given = np.asarray(data, object)
-        if ((given != array.astype(object)) & (array == array)).any():
+        items = (item.item() if isinstance(item, np.generic) else item for item in given.flat)
+        if any(
+            item != kept and item == item for item, kept in zip(items, array.ravel().tolist(), strict=True)
+        ):
             if array.dtype.kind == "f":
                 raise DataError(f"{name} mixes numbers that no one type holds exactly: give it a dtype")
             return given
     return array
 
 
+def _masked(items: Sequence[Any]) -> bool:
+    masks = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, items)))
+    return masks and any(map(np.ma.is_masked, items))
+
+
 def _refusal(name: object, column: Array, shape: tuple[int, ...]) -> DataError:
     if not isinstance(name, str):
         return DataError(f"column names must be strings, not {name!r}")
     if column.ndim != 1:
-        return DataError(f"column {name!r} has {column.ndim} dimensions, not 1")
+        return DataError(f"column {name!r} has {column.ndim} dimensions, not 1: give even one row as a list")
     return DataError(f"the columns are ragged: {name!r} has {len(column):,} rows, and the first {shape[0]:,}")

@@ -26,7 +26,7 @@ def code_escape(coder: State, data: Data, channel: State, bits: int) -> int:
     known = -1
     if not coder.decoding:
         for index in range(ASIDES):
-            known = index if escapes.asides[index] == bits and bits != 0 else known
+            known = index if escapes.asides[index] == bits else known
         if (
             known < 0
             and not policy.pending

@@ -1,6 +1,6 @@
 """Grids: the values that a channel's samples can take, numbered by whole cells.
 
-An integer is `origin + step * cell`. A float is that times `gain`, over `divisor * radix**scale`, and then
+An integer is `origin + step * cell`. A float is that times `gain` or over `radix**scale`, and then
 *dressed* as its source rounded it. With `digits`, the scale floats instead: it follows the size of the
 prediction, and a cell nearer to zero has several *parts*, for the extra digits that fit there.
 """
@@ -37,16 +37,17 @@ class Grid(NamedTuple):
     binary: int  # 1: the radix is 2, not 10
     scale: int
     digits: int
-    thirds: int  # 1: the divisor is 3, not 1
+    divided: int  # 1: units are divided by the gain, or without one by 3
     gain: int  # the bits of a float64; 0 stands for 1.0
     dress: int
     places: int
     corrected: int  # n: each new value is followed by its distance from the grid, in 2**(n - 1) last places
+    echo: int  # what a repeat stands for: see echoes.py
 
 
 FIELDS = len(Grid._fields)
-LEAST = np.array(Grid(0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0))
-MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 43))
+LEAST = np.array(Grid(0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0, 0))
+MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 43, 8192))
 
 
 # A grid in a channel's state, to be read by name or, as `fields`, by number.
@@ -87,20 +88,20 @@ def scale_for(grid: State, size: float) -> int:
 def number_at(grid: State, scale: int, count: float) -> float:
     """The value of `count` units, before it is dressed."""
     if grid.gain:
-        return count * value_of(grid.gain)
+        return count / value_of(grid.gain) if grid.divided else count * value_of(grid.gain)
     if grid.binary:
         return count * power_of_two(-scale)
-    return shifted(count / 3 if grid.thirds else count, -scale)
+    return shifted(count / 3 if grid.divided else count, -scale)
 
 
 @inline
 def count_at(grid: State, scale: int, value: float) -> float:
     """The inverse of `number_at`, but for rounding."""
     if grid.gain:
-        return value / value_of(grid.gain)
+        return value * value_of(grid.gain) if grid.divided else value / value_of(grid.gain)
     if grid.binary:
         return value * power_of_two(scale)
-    return shifted(value * 3 if grid.thirds else value, scale)
+    return shifted(value * 3 if grid.divided else value, scale)
 
 
 @outline

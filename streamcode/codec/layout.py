@@ -26,6 +26,7 @@ class Form(IntEnum):
     MATRIX = 1  # rows x channels
     MAPPING = 2
     DATAFRAME = 3  # a mapping, with a `container` that says how to rebuild the data frame
+    STRUCTURED = 4  # an array with named fields
 
 
 class Layout(NamedTuple):
@@ -64,7 +65,7 @@ def dtype_code(dtype: Dtype, name: str) -> int:
 
 @lru_cache(64)
 def write_layout(layout: Layout, plan: Plan) -> bytes:
-    head = plan.code.to_bytes(PLAN_BYTES, "little") + varint(layout.channels << 2 | layout.form)
+    head = plan.code.to_bytes(PLAN_BYTES, "little") + varint(layout.channels << 3 | layout.form)
     if layout.form < Form.MAPPING:
         return head + bytes((dtype_code(layout.dtypes[0], "the array"),))
     for name, dtype in zip(layout.names, layout.dtypes, strict=True):
@@ -77,11 +78,13 @@ def read_layout(content: bytes) -> tuple[Layout, Plan]:
     cursor = Cursor(content)
     try:
         plan = read_plan(int.from_bytes(cursor.take(PLAN_BYTES), "little"))
-        channels, form = divmod(cursor.varint(MAX_CHANNELS << 2 | 3), 4)
+        channels, form = divmod(cursor.varint(MAX_CHANNELS << 3 | 7), 8)
+        if (Form(form), channels) == (Form.STRUCTURED, 0) or (form == Form.VECTOR and channels != 1):
+            raise ValueError
         if form < Form.MAPPING:
-            if form == Form.VECTOR and channels != 1:
+            if is_text(dtype := _read_dtype(cursor)) and not channels:
                 raise ValueError
-            return Layout(Form(form), (), (_read_dtype(cursor),) * max(channels, 1), channels), plan
+            return Layout(Form(form), (), (dtype,) * max(channels, 1), channels), plan
         columns = [
             (_read_dtype(cursor), str(cursor.sized(), "utf-8", "surrogatepass")) for _ in range(channels)
         ]

@@ -53,7 +53,7 @@ class Model:
             )
             plan = plan._replace(memory=9, long=10, levels=int(channels > 2))
         elif not signal:
-            plan = Plan(row=1, deadband=6) if channels > 2 else Plan(own=3, deadband=6)
+            plan = Plan(row=1, deadband=8) if channels > 2 else Plan(own=3, deadband=8)
         else:
             plan = (
                 Plan(own=3) if channels == 1 else Plan(own=2, near=1) if channels == 2 else Plan(own=2, row=1)
@@ -67,7 +67,7 @@ class Model:
             plan = plan._replace(width=VALUES if self.width == "values" else ERRORS)
         if self.hill == "gaussian":
             plan = plan._replace(prior=0, deadband=0)
-        levels = (self.dictionaries or 0).bit_length()
+        levels = int(self.dictionaries or 0).bit_length()
         return plan._replace(hill=GAUSSIAN if self.hill == "gaussian" else LEARNT, dictionaries=levels)
 
 

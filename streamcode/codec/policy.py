@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.channel_state import RECENT
+from streamcode.codec.echoes import find_echo
 from streamcode.codec.floats import FLOAT64, INTEGER, ordered, widen
 from streamcode.codec.grid import FIELDS
 from streamcode.codec.keys import value_at
@@ -14,6 +15,7 @@ from streamcode.codec.survey import ordinary
 from streamcode.codec.survey_floats import survey_floats
 from streamcode.codec.survey_integers import survey_integers
 from streamcode.jit import State, inline, outline
+from streamcode.state import Pool
 
 FAR = 16  # widths from the centre
 
@@ -56,7 +58,9 @@ def review(channel: State) -> None:
     grid = wanted
     more, fewer = max(policy.rises, policy.falls), min(policy.rises, policy.falls)
     steady = more >= 2 * fewer + 2 if grid.stepping else more >= 3 * fewer + 4
-    wanted.stepping = steady and not grid.digits and not grid.wrap and channel.prior.capacity > 0
+    wanted.stepping = (
+        steady and not wanted.echo and not grid.digits and not grid.wrap and channel.prior.capacity > 0
+    )
     if more > 256:
         policy.rises, policy.falls = policy.rises >> 1, policy.falls >> 1
     policy.pending = False
@@ -67,6 +71,15 @@ def review(channel: State) -> None:
     policy.reviewed = policy.seen
     policy.patience = 0 if policy.seen < RECENT else 4 if policy.pending else min(2 * policy.patience + 4, 64)
     policy.due = policy.seen + (min(policy.seen, 2 * RECENT) if policy.pending else min(3 * waited, longest))
+
+
+@outline
+def seek_echo(pool: Pool, channel: State, before: State) -> None:
+    """After a review, look for an echo too."""
+    policy = channel.policy
+    policy.searched, policy.wanted.echo = policy.reviewed, find_echo(pool, channel, before)
+    policy.wanted.stepping &= policy.wanted.echo == 0
+    policy.pending |= policy.wanted.echo != channel.grid.echo
 
 
 @inline
@@ -82,17 +95,21 @@ def sets_aside(channel: State, bits: int, distance: float) -> bool:
     policy = channel.policy
     if channel.kind != INTEGER and not ordinary(bits):
         return True
+    upcoming = value_at(
+        channel, widen(policy.upcoming, channel.kind) if channel.kind > FLOAT64 else policy.upcoming
+    )
+    if not channel.started:  # a fill value before the first reading
+        return bool(policy.foresees and 0 < abs(upcoming) * 1e12 < abs(value_at(channel, bits)))
     if channel.width.seen < 3 or distance < FAR:
         return False
     if channel.kind == INTEGER and not channel.grid.wrap and may_review(channel):
         review(channel)  # it may have wrapped around
     if policy.foresees:
-        upcoming = widen(policy.upcoming, channel.kind) if channel.kind > FLOAT64 else policy.upcoming
         last = value_at(channel, channel.last)
-        returns = abs(value_at(channel, upcoming) - last) * 8 < abs(value_at(channel, bits) - last)
+        returns = abs(upcoming - last) * 8 < abs(value_at(channel, bits) - last)
         if returns and distance > 64:
             return True
     known = False
     for aside in channel.escapes.asides:
-        known |= aside == bits and bits != 0
+        known |= aside == bits
     return (known or distance > 300) and not channel.escapes.was_aside

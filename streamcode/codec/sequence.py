@@ -12,7 +12,7 @@ class Admitted(NamedTuple):
     rows: int
     first_row: int
     values: int  # what the digest of its decoded values must end in
-    gap: SequenceError | None  # the rows do not run on to this keyframe, and nothing has said so yet
+    gap: SequenceError | None  # rows were lost just before this keyframe, and nothing has said so yet
 
     def verify(self, values: int) -> None:
         if values & 0xFFFF != self.values:
@@ -33,7 +33,7 @@ class Sequence:
         self.row = 0  # the next row that is due
         self.gaps: list[range] = []  # the latest runs of rows that were never decoded
         self.ended = False
-        self._key_check = self._index = self._rows = self._frames = 0
+        self._key_check = self._index = self._rows = 0
         self.reported = False  # whether an error has already told of the rows now going missing
         self._usable = False
 
@@ -51,7 +51,7 @@ class Sequence:
             self._index += 1
         if frame.rows is not None:
             self._rows = frame.rows
-        self.row, self._frames = self.row + self._rows, self._frames + 1
+        self.row += self._rows
         self._usable, self.reported, self.ended = True, False, False
         return Admitted(self._rows, self.row - self._rows, values, gap)
 
@@ -93,17 +93,14 @@ class Sequence:
     def _arrive(self, stream: int, row: int) -> SequenceError | None:
         """Move to a row that a keyframe or end marker names."""
         gap = None
-        if self.key and stream == self.key.stream and not self.ended:
-            # An encoder that restarts on the same rows, such as silence, gives its stream the same id.
-            if row == 0 < self.row and self._frames > SEQUENCES:
-                gap, self._frames = SequenceError("the stream starts again from row 0"), 0
-            elif row < self.row:
-                raise SequenceError(f"the keyframe at row {row} is repeated or late; row {self.row} is due")
-            elif row > self.row:
-                self.gaps = [*self.gaps[-999:], range(self.row, row)]
-                gap = None if self.reported else SequenceError("frames were lost", self.row, row)
-        else:
-            self._frames = 0
+        if self.key:
+            # Equal files have equal ids, and may stand end to end.
+            due = self.row if stream == self.key.stream and (row or not self.ended) else 0
+            if row < due:
+                raise SequenceError(f"the keyframe at row {row} is repeated or late; row {due} is due")
+            if row > due:
+                self.gaps = [*self.gaps[-999:], range(due, row)]
+                gap = None if self.reported else SequenceError("frames were lost", due, row)
         self.row = row
         return gap
 

@@ -4,9 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.floats import value_of
-from streamcode.codec.grid import (
-    Grid,
-)
+from streamcode.codec.grid import FIELDS
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import exponent
 
@@ -29,6 +27,7 @@ def gcd(first: int, second: int) -> int:
 
 
 @outline
-def adopt(target: State, grid: Grid) -> None:
-    for index in range(1, len(grid)):
-        target.fields[index] = grid[index]
+def clear(grid: State) -> None:
+    """Make a grid the plainest, but for `stepping` and `echo`, which no survey decides."""
+    for index in range(1, FIELDS - 1):
+        grid.fields[index] = 0

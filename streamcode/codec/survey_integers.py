@@ -1,9 +1,6 @@
 """The encoder's choice of a grid for integers: their step, or the bit at which they wrap around."""
 
-from streamcode.codec.grid import (
-    Grid,
-)
-from streamcode.codec.survey import CHANGE_BITS, Values, adopt, gcd
+from streamcode.codec.survey import CHANGE_BITS, Values, clear, gcd
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length, log2
 
@@ -31,14 +28,15 @@ def survey_integers(values: Values, count: int, grid: State) -> None:
         wraps += jump > 3 << bits - 2 and (low < 0 or _stayed(values, index, 1 << bits - 2))
         small += jump < 1 << bits - 3
     if wraps and step == 1 and small > 8 * wraps:
-        adopt(grid, Grid(0, 0, 0 if low >= 0 else -1 << bits - 1, bits, 0, 0, 0, 0, 0, 0, 0, 0))
+        clear(grid)
+        grid.wrap, grid.origin = bits, 0 if low >= 0 else -1 << bits - 1
     elif grid.wrap:
         if low < grid.origin or high >= grid.origin + (1 << grid.wrap):
-            adopt(grid, Grid(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+            clear(grid)
     else:
         old = grid.spacing + 1
         if step % old or (values[0] - grid.origin) % old:
             step = gcd(step, gcd(old, values[0] - grid.origin))
         elif step == 0 or (count - 1) * log2(step / old) < CHANGE_BITS:
             return
-        adopt(grid, Grid(0, step - 1, values[0] % step, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+        grid.spacing, grid.origin = step - 1, values[0] % step

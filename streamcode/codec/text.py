@@ -41,7 +41,7 @@ class Vocabulary:
         fresh = [string for string in dict.fromkeys(strings) if string not in known]
         ids = dict(zip(fresh, range(len(self._strings), len(self._strings) + len(fresh)), strict=True))
         numbers = np.array([ids[string] if string in ids else known[string] for string in strings], np.int32)
-        plain = [string.item() if isinstance(string, np.generic) else string for string in fresh]
+        plain = [str.__str__(s) if isinstance(s, str) else s if s is None else bytes(s) for s in fresh]
         return numbers, (column.itemsize if self._dtype.kind in "US" else 0, plain)
 
     def learn(self, width: int, fresh: list[Text]) -> None:

@@ -60,10 +60,12 @@ def rank(prior: State, pool: Pool, position: float) -> int:
     """Count the values below a position."""
     at, left = prior.positions, prior.size
     while left > LANES:
-        half = left >> 1
-        # A mask from the sign: a comparison would compile to a branch, which no CPU can foresee.
-        at += half & reinterpret(pool[np.uint64(at + half - 1)] - position + 0.0, np.int64) >> 63
-        left -= half
+        quarter, passed = left >> 2, 0
+        for probe in range(1, 4):
+            # A mask from the sign: a comparison would compile to a branch, which no CPU can foresee.
+            difference = pool[np.uint64(at + probe * quarter - 1)] - position + 0.0
+            passed += quarter & reinterpret(difference, np.int64) >> 63
+        at, left = at + passed, left - 3 * quarter
     lower = (load(pool, at, LANES) < position) & (load(LANE_NUMBERS, 0, LANES) < left)
     return int(at - prior.positions + count(lower))
 
@@ -97,15 +99,13 @@ def weigh(
     halves, inverse = singles(pool), prior.sharpness / width
     weights = closeness = counted = lone = splat(np.float32(0), LANES)
     for at in range(first, stop, LANES):
-        z = convert(
-            minimum(absolute((load(pool, prior.positions + at, LANES) - centre) * inverse), 1e3), np.float32
-        )
+        z = convert((load(pool, prior.positions + at, LANES) - centre) * inverse, np.float32)
         valid = load(LANE_NUMBERS, 0, LANES) < stop - at
         if without[0]:
             valid &= load(words(pool), prior.keys + at, LANES) != without[1]
         counts = where(valid, load(halves, prior.counts + at, LANES), 0)
         exposures = where(valid, load(halves, prior.exposures + at, LANES), 1)
-        base = z * z + 1
+        base = minimum(z * z, 1e6) + 1
         inverses = where(valid, 1 / (base * base * exposures), 0)
         hills, weighted = inverses * exposures, inverses * counts
         store(scratch.hills, at - first, hills)

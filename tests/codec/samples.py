@@ -28,6 +28,12 @@ def _samples():
         "digits": np.array([float(f"{value:.5g}") for value in noise(600)]),
         "thirds": np.array([float(f"{value / 30:.15g}") for value in beneath]),
         "nudged": ((beneath / 1000).view(np.int64) + np.rint(noise(600) * 0.4).astype(int)).view(float),
+        "gain": beneath * (9.80665 / 16384),
+        "divisor": beneath / 44100,
+        "copy": beneath / 44100,
+        "period": np.tile(noise(30), 20),
+        "clock": np.cumsum(10 + np.rint(noise(600) * 0.4)) / 1000,
+        "nudged in float32": (single.view(np.int32) + np.rint(noise(600) * 0.4).astype(np.int32)).view("f4"),
         "specials": specials,
         "f4": single,
         "f2": noise(600).astype(np.float16),
@@ -52,6 +58,11 @@ def _samples():
         "channels": (many, {}),
         "floats": (floats, {}),
         "table": (table, {}),
+        "crowded": (np.cumsum(1 + np.abs(noise(9000))).round(1)[walk(6000, 9) % 9000], {}),
+        "upheaval": (
+            np.concatenate([np.arange(700) * 1e-30, noise(50) * 1e30, np.zeros(300), noise(50)]),
+            {},
+        ),
         "text": (text, {}),
         "stored": ((noise(1000) * 3001).astype(np.int64).astype(np.uint8), {}),
         "bounded": (np.rint(noise(600) * 40) * (163 / 8192) + 0.0, {"max_error": 0.01}),
@@ -73,7 +84,7 @@ SAMPLES = _samples()
 
 def write(name):
     data, options = SAMPLES[name]
-    encoder = sc.Encoder(**options)
+    encoder = sc.Encoder(stream=1, **options)
     return encoder.encode(data) + encoder.finish()
 
 

@@ -43,6 +43,12 @@ def test_a_bound_finer_than_the_data_costs_nothing():
     assert 8 * len(sc.compress(values, max_error=0.001)) / len(values) <= bits(values) + 0.01
 
 
+def test_the_bound_applies_after_a_stretch_that_needed_none():
+    coarse, fine = walk(3000) / 10, noise(20_000)
+    sizes = [len(sc.compress(part, max_error=0.01)) for part in (coarse, fine, np.append(coarse, fine))]
+    assert sizes[2] < 1.05 * (sizes[0] + sizes[1])
+
+
 def test_bounds_by_column_leave_the_rest_exact():
     table = {
         "t": np.arange(500).astype("M8[s]"),

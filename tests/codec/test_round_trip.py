@@ -144,6 +144,19 @@ def test_text_of_every_kind_comes_back():
         assert exactly(decoder.decode(encoder.encode(np.array(batch)))) == exactly(np.array(batch))
 
 
+def test_a_structured_array_comes_back():
+    size(np.array([(1, 2.5, "a"), (2, np.nan, "bc")], [("n", "i2"), ("x", ">f8"), ("s", "U2")]))
+
+
+def test_later_batches_fit_the_stream_where_nothing_is_lost():
+    encoder, decoder = sc.Encoder(), sc.Decoder()
+    decoder.decode(encoder.encode({"x": [21.5], "n": [1]}))
+    assert decoder.decode(encoder.encode({"n": [2], "x": [21]})) == {"x": [21.0], "n": [2]}
+    assert len(decoder.decode(encoder.encode({"x": [], "n": []}))["n"]) == 0
+    with pytest.raises(sc.DataError, match="this stream has"):
+        encoder.encode({"x": [1.0], "n": [2.5]})
+
+
 def test_lists_come_back_as_arrays():
     assert sc.decompress(sc.compress({"x": [1.5, 2], "n": [1, 2]}))["x"].tolist() == [1.5, 2]
 
@@ -175,7 +188,9 @@ def test_max_is_never_larger_than_the_default():
     ("data", "cause"),
     [
         (np.zeros(3, complex), "complex128"),
-        (np.zeros(3, "i4,f8"), "unsupported type"),
+        (np.zeros(3, "i4,c8"), "'f1' has the unsupported type"),
+        ([np.int64(2**53 + 1), 0.5], "no one type"),
+        ([np.ma.masked_equal([1, 2], 2)], "mask would be lost"),
         (np.array([object()]), "not object"),
         (["a", 1], "not int"),
         ([2**63 + 1, 0.5], "no one type"),

@@ -158,6 +158,5 @@ def test_an_encoder_that_restarts_on_the_same_rows_is_followed():
     first, second = sc.Encoder(), sc.Encoder()
     for _ in range(100):
         decoder.decode(first.encode(silence))
-    with pytest.raises(sc.SequenceError, match="starts again"):
-        decoder.decode(second.encode(silence))
+    decoder.decode(second.encode(silence))
     assert exactly(decoder.decode(second.encode(SIGNAL))) == exactly(SIGNAL)

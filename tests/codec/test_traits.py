@@ -33,6 +33,8 @@ TRAITS = {
     "float32 widened": ((BENEATH / 1000).astype(np.float32).astype(float), 0.05),
     "float32 printed to 6 places": (printed(BENEATH / 100, "{:.6f}"), 0.1),
     "float32 in shortest form": (np.array([float(str(v)) for v in (1 + BENEATH / 2**23).astype("f4")]), 0.1),
+    "counts times a gain": (BENEATH * (9.80665 / 16384), 0.1),
+    "counts over a divisor, in float32": (((BENEATH - 50_000) / 32767).astype(np.float32), 0.2),
     "binary fractions": (BENEATH / 32768, 0.05),
     "integers but for a few": (spotted(BENEATH, 50_000.123456789, 3000), 0.1),
     "a coarse grid": (BENEATH * 48 + 5, 0.05),
@@ -78,6 +80,17 @@ def test_a_column_that_follows_from_others_is_nearly_free():
     first, second = ringing(ROWS), ringing(ROWS, seed=1)
     pair = {"a": first, "b": second}
     assert bits(pair | {"difference": first - second}) < bits(pair) + 0.3
+
+
+def test_a_copy_of_the_column_before_is_nearly_free():
+    values = np.random.default_rng(0).normal(size=ROWS)
+    assert size({"a": values, "b": values}) < 1.03 * size(values)
+
+
+@pytest.mark.parametrize("period", [2, 100, 1440])
+def test_an_exact_period_is_paid_for_about_once(period):
+    cycle = np.random.default_rng(0).normal(size=period)
+    assert size(np.resize(cycle, 50_000)) < 2 * size(cycle) + 400
 
 
 def test_repeats_are_nearly_free():
