@@ -13,7 +13,6 @@ from streamcode.jit import State, inline, outline
 from streamcode.scalars import clamp
 from streamcode.state import Pool, make_room, record, singles, words
 from streamcode.vectors import (
-    absolute,
     convert,
     count,
     load,
