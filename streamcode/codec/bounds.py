@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping
-from decimal import Decimal
+from decimal import ROUND_DOWN, Context, Decimal
 from numbers import Real
 
 import numpy as np
@@ -14,6 +14,7 @@ from streamcode.codec.options import MaxError
 from streamcode.errors import OptionError
 
 _RUN = 64
+_THREE_DIGITS = Context(3, ROUND_DOWN)
 
 
 def check_bounds(max_error: MaxError) -> None:
@@ -49,9 +50,8 @@ def bounds_of(max_error: MaxError, layout: Layout) -> list[float]:
 
 def unit_of(bound: float) -> float:
     """The step for floats: a little under twice the bound, so that rounding seldom breaks the bound, and of
-    8 significant bits, so that its multiples are exact."""
-    fraction, power = math.frexp(min(bound, 1e300) * (2 - 2.0**-12))
-    return math.ldexp(math.floor(fraction * 256), power - 8)
+    three digits, so that its multiples print briefly."""
+    return float(_THREE_DIGITS.create_decimal(min(bound, 1e300) * (2 - 2.0**-12)))
 
 
 class Rounder:
@@ -98,7 +98,8 @@ def _coarsen_floats(column: Array, bound: float) -> Array:
     unit = unit_of(bound)
     with np.errstate(all="ignore"):
         exact = column.astype(np.float64)
-        moved = (np.rint(exact / unit) * unit + 0.0).astype(column.dtype)
+        moved, places = np.rint(exact / unit) * unit + 0.0, 2 - Decimal(unit).adjusted()
+        moved = (moved.round(places) if abs(places) <= 22 else moved).astype(column.dtype)
         # A strict comparison also holds for the true difference, whichever way the subtraction rounded.
         moved = np.where(np.abs(moved - exact) < bound, moved, np.nextafter(moved, column))
         return np.where(np.abs(moved - exact) < bound, moved, column).astype(column.dtype)

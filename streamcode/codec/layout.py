@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamcode.codec.plan import PLAN_BYTES, Plan, read_plan
+from streamcode.codec.channel.plan import PLAN_BYTES, Plan, read_plan
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError, DataError, TruncatedError
 

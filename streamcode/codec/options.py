@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+from streamcode.codec.channel.plan import Plan
 from streamcode.codec.layout import Form, Layout
-from streamcode.codec.plan import Plan
 from streamcode.errors import OptionError
 from streamcode.model.hill import GAUSSIAN, LEARNT
 from streamcode.model.width import CONSTANT, ERRORS, VALUES

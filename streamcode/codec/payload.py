@@ -3,15 +3,15 @@
 import numpy as np
 
 from streamcode.codec import text
-from streamcode.codec.channel_state import BYTES_AT
+from streamcode.codec.channel.plan import Plan
+from streamcode.codec.channel.rows import FIRST_MARKER, Block, code_payload, open_rows
+from streamcode.codec.channel.state import BYTES_AT
 from streamcode.codec.columns import Array, Columns
-from streamcode.codec.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER
+from streamcode.codec.entropy.rangecoder import PADDING, new_coder
 from streamcode.codec.frames import digest
+from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.groups import decode_groups, encode_groups
 from streamcode.codec.layout import Form, Layout, as_integers, is_text
-from streamcode.codec.plan import Plan
-from streamcode.codec.rangecoder import PADDING, new_coder
-from streamcode.codec.rows import FIRST_MARKER, Block, code_payload, open_rows
 from streamcode.codec.wire import Bytes, Cursor, sized
 from streamcode.errors import DamagedError, TruncatedError
 from streamcode.state import new_pool

@@ -65,7 +65,7 @@ def _samples():
         ),
         "text": (text, {}),
         "stored": ((noise(1000) * 3001).astype(np.int64).astype(np.uint8), {}),
-        "bounded": (np.rint(noise(600) * 40) * (163 / 8192) + 0.0, {"max_error": 0.01}),
+        "bounded": (np.rint(noise(600) * 40) * 199 / 10_000 + 0.0, {"max_error": 0.01}),
         "squared-error": (stereo, {"criterion": "squared-error"}),
         "theory": (sound + 2000, {"hill": "gaussian", "width": "values", "dictionaries": 4}),
         "max": (stereo, {"level": "max"}),

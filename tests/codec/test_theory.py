@@ -5,10 +5,10 @@ import pytest
 from scipy.stats import norm
 
 import streamcode as sc
-from streamcode.codec.channel_state import CHANNEL
+from streamcode.codec.channel.rows import code_payload, open_rows
+from streamcode.codec.channel.state import CHANNEL
+from streamcode.codec.entropy.rangecoder import new_coder
 from streamcode.codec.options import Model
-from streamcode.codec.rangecoder import new_coder
-from streamcode.codec.rows import code_payload, open_rows
 from streamcode.forecast.truth import generalized_conditional_entropy
 from streamcode.jit import kernel
 from streamcode.model.solver import COEFFICIENTS, INVERSE, SOLVER, learn, open_solver, predict

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamcode.codec.rangecoder import PADDING
+from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.records.batch import Batch, Column
 from streamcode.codec.records.book import MAX_FIXED_BYTES
 from streamcode.codec.records.epoch import Epoch

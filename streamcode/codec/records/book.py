@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamcode.codec.rangecoder import CODER
+from streamcode.codec.entropy.rangecoder import CODER
 from streamcode.codec.records.options import MAX_SERIES
 from streamcode.codec.records.tables import INDEX, MAX_KEYS, STRINGS
 from streamcode.codec.records.tokens import MAX_FIELDS, MAX_TEMPLATES

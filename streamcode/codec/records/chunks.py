@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from streamcode.codec.channel.plan import PLAN_BYTES, read_plan
 from streamcode.codec.columns import Array
 from streamcode.codec.layout import Form, Layout
 from streamcode.codec.options import Model
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
-from streamcode.codec.plan import PLAN_BYTES, read_plan
 from streamcode.codec.records.batch import Batch, Integers
 from streamcode.codec.records.headers import unpack_headers
 from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions

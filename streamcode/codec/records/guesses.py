@@ -4,9 +4,9 @@ It costs no memory and has nothing to learn, so it serves young cells, constants
 that keeps missing earns a channel.
 """
 
-from streamcode.codec.channel_state import channel_size, open_channel
-from streamcode.codec.floats import FLOAT64, INTEGER
-from streamcode.codec.rangecoder import Data
+from streamcode.codec.channel.state import channel_size, open_channel
+from streamcode.codec.entropy.rangecoder import Data
+from streamcode.codec.grids.floats import FLOAT64, INTEGER
 from streamcode.codec.records.book import LAST, SETTINGS, STEP, TIED
 from streamcode.codec.records.decimals import SAFE_DIGITS, count_digits, shifted
 from streamcode.codec.records.memory import minus, plus, wide

@@ -1,6 +1,6 @@
 """What comes before a record's tokens: its offset, its source and its template."""
 
-from streamcode.codec.rangecoder import Data
+from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.book import HEAD
 from streamcode.codec.records.memory import minus, plus, wide
 from streamcode.codec.records.options import MAX_SERIES

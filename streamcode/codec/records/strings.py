@@ -1,6 +1,6 @@
 """Text tokens: the cell's last again, a remembered string, or a literal that is left to zstd."""
 
-from streamcode.codec.rangecoder import Data
+from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.guesses import code_foreseen
 from streamcode.codec.records.memory import copy, find_byte, plus
 from streamcode.codec.records.symbols import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamcode.codec.rangecoder import Data
+from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.decimals import (
     MAX_DIGITS,
     SAFE_DIGITS,

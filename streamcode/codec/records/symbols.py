@@ -1,7 +1,7 @@
 """Flags and whole numbers under the book's chances. Numbers find theirs by hashing a context."""
 
-from streamcode.codec.adaptive import code_bit, inherit, learn_bit
-from streamcode.codec.rangecoder import Data, code_bits
+from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
+from streamcode.codec.entropy.rangecoder import Data, code_bits
 from streamcode.codec.records.book import FIELD_CHANCES, HASHED_AT, HASHED_BITS
 from streamcode.codec.records.memory import minus, plus
 from streamcode.codec.records.tables import mix

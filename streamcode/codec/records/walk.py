@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.channel import code_sample
-from streamcode.codec.channel_state import channel_at
-from streamcode.codec.floats import value_of
-from streamcode.codec.rangecoder import Data, finish, spent, start
+from streamcode.codec.channel.state import channel_at
+from streamcode.codec.channel.step import code_sample
+from streamcode.codec.entropy.rangecoder import Data, finish, spent, start
+from streamcode.codec.grids.floats import value_of
 from streamcode.codec.records.book import MAX_CELLS
 from streamcode.codec.records.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.guesses import code_guessed, compare, follow, in_units, is_due, promote

@@ -5,17 +5,17 @@ A sample is a repeat, a value seen before, or a fresh one; each stage is asked o
 
 import numpy as np
 
-from streamcode.codec.channel_state import channel_at
-from streamcode.codec.echoes import expect_echo, remember
-from streamcode.codec.floats import FLOAT64, INTEGER, shorten, widen
-from streamcode.codec.fresh import code_fresh
-from streamcode.codec.keys import key_of, position_of, sample_of, value_at
-from streamcode.codec.learning import foresee, learn_sample, observe_hill
-from streamcode.codec.policy import observe, review, seek_echo
-from streamcode.codec.rangecoder import Data
-from streamcode.codec.repeats import code_repeat, note_repeat
-from streamcode.codec.seen import code_known, learn_known
-from streamcode.codec.survey import ordinary
+from streamcode.codec.channel.echoes import expect_echo, remember
+from streamcode.codec.channel.fresh import code_fresh
+from streamcode.codec.channel.keys import key_of, position_of, sample_of, value_at
+from streamcode.codec.channel.learning import foresee, learn_sample, observe_hill
+from streamcode.codec.channel.policy import observe, review, seek_echo
+from streamcode.codec.channel.repeats import code_repeat, note_repeat
+from streamcode.codec.channel.seen import code_known, learn_known
+from streamcode.codec.channel.state import channel_at
+from streamcode.codec.entropy.rangecoder import Data
+from streamcode.codec.grids.floats import FLOAT64, INTEGER, shorten, widen
+from streamcode.codec.grids.survey import ordinary
 from streamcode.jit import State, inline, outline
 from streamcode.model.centre import publish
 from streamcode.model.width import TINY

@@ -1,8 +1,8 @@
 """The flag that says "same as last", for channels that repeat more often than their hill expects."""
 
-from streamcode.codec.adaptive import code_bit, inherit, learn_bit
-from streamcode.codec.channel_state import RUN_CONTEXTS
-from streamcode.codec.rangecoder import Data
+from streamcode.codec.channel.state import RUN_CONTEXTS
+from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
+from streamcode.codec.entropy.rangecoder import Data
 from streamcode.jit import State, inline
 from streamcode.scalars import bit_length
 

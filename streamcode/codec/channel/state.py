@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamcode.codec.adaptive import NUMBER_CHANCES
-from streamcode.codec.grid import GRID
-from streamcode.codec.plan import plan_of
+from streamcode.codec.channel.plan import plan_of
+from streamcode.codec.entropy.adaptive import NUMBER_CHANCES
+from streamcode.codec.grids.grid import GRID
 from streamcode.jit import outline
 from streamcode.model.centre import CENTRE
 from streamcode.model.hill import HILL, open_hill

@@ -1,7 +1,7 @@
 """Keys, which repeats and the prior compare: a sample's bits or, while its grid is stepping, its step."""
 
-from streamcode.codec.floats import INTEGER, value_of
-from streamcode.codec.grid import bits_at, count_at, number_at
+from streamcode.codec.grids.floats import INTEGER, value_of
+from streamcode.codec.grids.grid import bits_at, count_at, number_at
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import nearest
 

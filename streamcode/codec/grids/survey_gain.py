@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamcode.codec.floats import value_of
-from streamcode.codec.survey import Values, ordinary
+from streamcode.codec.grids.floats import value_of
+from streamcode.codec.grids.survey import Values, ordinary
 from streamcode.jit import outline
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.channel import code_sample
-from streamcode.codec.channel_state import channel_at, channel_size, open_channel
-from streamcode.codec.policy import look_ahead
-from streamcode.codec.rangecoder import Data, finish, start
+from streamcode.codec.channel.policy import look_ahead
+from streamcode.codec.channel.state import channel_at, channel_size, open_channel
+from streamcode.codec.channel.step import code_sample
+from streamcode.codec.entropy.rangecoder import Data, finish, start
 from streamcode.jit import State, bare_kernel, outline
 from streamcode.state import Pool
 

@@ -7,7 +7,7 @@ seen. So zeros make a fresh table.
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.rangecoder import Data, code_bits, narrow
+from streamcode.codec.entropy.rangecoder import Data, code_bits, narrow
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length
 

@@ -1,10 +1,10 @@
 """What a few floats show of how they were made: their places, their digits and their dress."""
 
-from streamcode.codec.floats import MOST_PLACES, bits_of, decade, rounded, single, value_of
-from streamcode.codec.grid import (
+from streamcode.codec.grids.floats import MOST_PLACES, bits_of, decade, rounded, single, value_of
+from streamcode.codec.grids.grid import (
     dressed,
 )
-from streamcode.codec.survey import Values, ordinary
+from streamcode.codec.grids.survey import Values, ordinary
 from streamcode.jit import inline, outline
 from streamcode.scalars import bit_length, exponent
 

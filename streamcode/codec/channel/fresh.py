@@ -1,12 +1,12 @@
 """Codes a value by its cell on the grid, or else escapes."""
 
-from streamcode.codec.adaptive import code_number, learn_bit, probability
-from streamcode.codec.cells import NO_CELL, code_cell, reaches, span_of
-from streamcode.codec.escape import ESCAPE, code_escape
-from streamcode.codec.floats import INTEGER, ordered
-from streamcode.codec.place import cell_of, code_part, distance_of, place_of, sample_at
-from streamcode.codec.policy import FAR, sets_aside
-from streamcode.codec.rangecoder import TOTAL, Data
+from streamcode.codec.channel.cells import NO_CELL, code_cell, reaches, span_of
+from streamcode.codec.channel.escape import ESCAPE, code_escape
+from streamcode.codec.channel.place import cell_of, code_part, distance_of, place_of, sample_at
+from streamcode.codec.channel.policy import FAR, sets_aside
+from streamcode.codec.entropy.adaptive import code_number, learn_bit, probability
+from streamcode.codec.entropy.rangecoder import TOTAL, Data
+from streamcode.codec.grids.floats import INTEGER, ordered
 from streamcode.jit import State, inline
 from streamcode.scalars import nearest
 

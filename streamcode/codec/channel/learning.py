@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamcode.codec.floats import INTEGER, value_of
-from streamcode.codec.grid import wrapped
-from streamcode.codec.keys import value_at
+from streamcode.codec.channel.keys import value_at
+from streamcode.codec.grids.floats import INTEGER, value_of
+from streamcode.codec.grids.grid import wrapped
 from streamcode.jit import State, inline
 from streamcode.model.centre import advance, gather
 from streamcode.model.hill import cumulative, teach_hill

@@ -1,6 +1,6 @@
 """The encoder's choice of a grid for integers: their step, or the bit at which they wrap around."""
 
-from streamcode.codec.survey import CHANGE_BITS, Values, clear, gcd
+from streamcode.codec.grids.survey import CHANGE_BITS, Values, clear, gcd
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length, log2
 

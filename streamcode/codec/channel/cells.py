@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.rangecoder import TOTAL, Data, code_bits, narrow, target
+from streamcode.codec.entropy.rangecoder import TOTAL, Data, code_bits, narrow, target
 from streamcode.jit import State, inline, outline
 from streamcode.model.hill import REACH, cumulative, quantile, teach_hill
 from streamcode.scalars import clamp, exponent, power_of_two

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.floats import (
+from streamcode.codec.grids.floats import (
     MOST_PLACES,
     TENS,
     bits_of,

@@ -1,17 +1,17 @@
 """The one escape: for a change of grid, and for any sample that the hill cannot code or should not learn."""
 
-from streamcode.codec.adaptive import code_flag, code_number
-from streamcode.codec.channel_state import ASIDES
-from streamcode.codec.floats import INTEGER, ordered
-from streamcode.codec.grid import (
+from streamcode.codec.channel.place import cell_of, code_part, distance_of, place_of, sample_at
+from streamcode.codec.channel.policy import may_review, review, sets_aside
+from streamcode.codec.channel.state import ASIDES
+from streamcode.codec.entropy.adaptive import code_flag, code_number
+from streamcode.codec.entropy.rangecoder import Data, code_bits, code_uniform
+from streamcode.codec.grids.floats import INTEGER, ordered
+from streamcode.codec.grids.grid import (
     FIELDS,
     LEAST,
     MOST,
 )
-from streamcode.codec.place import cell_of, code_part, distance_of, place_of, sample_at
-from streamcode.codec.policy import may_review, review, sets_aside
-from streamcode.codec.rangecoder import Data, code_bits, code_uniform
-from streamcode.codec.survey import ordinary
+from streamcode.codec.grids.survey import ordinary
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.floats import INTEGER, value_of
-from streamcode.codec.grid import (
+from streamcode.codec.entropy.rangecoder import Data, code_uniform
+from streamcode.codec.grids.floats import INTEGER, value_of
+from streamcode.codec.grids.grid import (
     count_at,
     extra_digits,
     join,
@@ -15,7 +16,6 @@ from streamcode.codec.grid import (
     unwrapped,
     wrapped,
 )
-from streamcode.codec.rangecoder import Data, code_uniform
 from streamcode.jit import State, inline
 from streamcode.scalars import clamp, nearest
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamcode.codec.keys import position_of
+from streamcode.codec.channel.keys import position_of
 from streamcode.jit import State, inline, outline
 from streamcode.state import Pool, words
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.floats import value_of
-from streamcode.codec.grid import FIELDS
+from streamcode.codec.grids.floats import value_of
+from streamcode.codec.grids.grid import FIELDS
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import exponent
 

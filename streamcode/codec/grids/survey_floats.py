@@ -1,7 +1,7 @@
 """The encoder's choice of a grid for floats: it guesses how they were made, and prices each guess."""
 
-from streamcode.codec.floats import MOST_PLACES, bits_of, ordered, value_of
-from streamcode.codec.grid import (
+from streamcode.codec.grids.floats import MOST_PLACES, bits_of, ordered, value_of
+from streamcode.codec.grids.grid import (
     PLAIN,
     PRINTED,
     SIGNIFICANT,
@@ -12,9 +12,9 @@ from streamcode.codec.grid import (
     scale_for,
     split,
 )
-from streamcode.codec.spellings import NEVER, binary, decimals, wears
-from streamcode.codec.survey import CHANGE_BITS, Values, clear, gcd, ordinary
-from streamcode.codec.survey_gain import find_gain
+from streamcode.codec.grids.spellings import NEVER, binary, decimals, wears
+from streamcode.codec.grids.survey import CHANGE_BITS, Values, clear, gcd, ordinary
+from streamcode.codec.grids.survey_gain import find_gain
 from streamcode.jit import State, outline
 from streamcode.scalars import bit_length, log2, nearest
 

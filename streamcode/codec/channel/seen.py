@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from streamcode.codec.adaptive import code_bit, learn_bit, probability
-from streamcode.codec.channel_state import NOVELTY_CONTEXTS
-from streamcode.codec.keys import position_of, sample_of
-from streamcode.codec.policy import FAR, sets_aside
-from streamcode.codec.rangecoder import Data, narrow, spent, target
+from streamcode.codec.channel.keys import position_of, sample_of
+from streamcode.codec.channel.policy import FAR, sets_aside
+from streamcode.codec.channel.state import NOVELTY_CONTEXTS
+from streamcode.codec.entropy.adaptive import code_bit, learn_bit, probability
+from streamcode.codec.entropy.rangecoder import Data, narrow, spent, target
 from streamcode.jit import State, inline, outline
 from streamcode.model.prior import LANES, expose, find, insert, rank, tally, weigh
 from streamcode.scalars import clamp, exponent, log2

@@ -6,14 +6,14 @@ Decoders are told the outcome and never run this, so it may change freely.
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.channel_state import RECENT
-from streamcode.codec.echoes import find_echo
-from streamcode.codec.floats import FLOAT64, INTEGER, ordered, widen
-from streamcode.codec.grid import FIELDS
-from streamcode.codec.keys import value_at
-from streamcode.codec.survey import ordinary
-from streamcode.codec.survey_floats import survey_floats
-from streamcode.codec.survey_integers import survey_integers
+from streamcode.codec.channel.echoes import find_echo
+from streamcode.codec.channel.keys import value_at
+from streamcode.codec.channel.state import RECENT
+from streamcode.codec.grids.floats import FLOAT64, INTEGER, ordered, widen
+from streamcode.codec.grids.grid import FIELDS
+from streamcode.codec.grids.survey import ordinary
+from streamcode.codec.grids.survey_floats import survey_floats
+from streamcode.codec.grids.survey_integers import survey_integers
 from streamcode.jit import State, inline, outline
 from streamcode.state import Pool
 

@@ -1,0 +1,1 @@
+"""One channel: its model and its coder, a sample at a time. `step.py` is the way in."""

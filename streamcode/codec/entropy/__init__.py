@@ -1,0 +1,1 @@
+"""The range coder, and probabilities that learn. It knows no model."""

@@ -1,0 +1,1 @@
+"""Values as whole cells of a grid, and the encoder's surveys that choose one."""
