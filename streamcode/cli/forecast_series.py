@@ -101,12 +101,17 @@ def read_series(
 
 
 def _only_column(table: Table) -> str:
-    if len(table.numeric) == 1 and not table.doubts:
-        return table.numeric[0]
-    if not table.numeric:
-        raise DataError(next(iter(table.doubts.values()), "the table has no column of numbers"))
-    names = dict.fromkeys([*table.numeric, *table.doubts])
-    raise OptionError(f"say which column to forecast with --column: {', '.join(map(repr, list(names)[:20]))}")
+    """A column with a doubt may hold numbers, unless it holds times. Reading it says what is wrong."""
+    names = [
+        name
+        for name, column in table.data.items()
+        if name in table.numeric or (name in table.doubts and column.dtype.kind != "M")
+    ]
+    if len(names) == 1:
+        return names[0]
+    if not names:
+        raise DataError("the table has no column of numbers")
+    raise OptionError(f"say which column to forecast with --column: {', '.join(map(repr, names[:20]))}")
 
 
 def _in_order(times: Times, values: Floats) -> tuple[Rows, Times, Clock | None]:

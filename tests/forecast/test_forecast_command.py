@@ -114,6 +114,8 @@ def test_files_are_written_but_not_overwritten(forecast, tmp_path, options):
     ("columns", "options", "message"),
     [
         ({"a": LOAD, "b": LOAD}, [], "--column: 'a', 'b'"),
+        ({"load": [*LOAD[:9], "about 5", *LOAD[9:]]}, [], "row 10 has 'about 5'"),
+        ({"day": [f"0{day}/07/2024" for day in range(1, 10)], "load": LOAD[:9]}, [], "column 'day'"),
         ({"load": LOAD}, ["--column", "lod"], "did you mean 'load'"),
         ({"load": LOAD}, ["--lag", "load"], "such as wind@2"),
         ({"load": LOAD}, ["--quantiles", "5,95"], "between 0 and 1"),
