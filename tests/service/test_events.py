@@ -281,3 +281,19 @@ async def test_another_input_cannot_write_into_the_same_frames(rig, topic):
         async with rig.worker() as tally:
             await asyncio.wait([tally.task])
     assert await rig.restored() == sent
+
+
+async def test_a_deleted_frames_topic_is_made_anew_from_the_input(rig):
+    await rig.create()
+    await rig.send(20)
+    async with rig.worker():
+        await rig.comes_back()
+    async with administering(rig.address) as admin, rig.cluster.connect() as client:
+        await admin.delete_topics([rig.output])
+
+        async def gone():
+            return not await leaders(client, rig.output)
+
+        await eventually(gone)
+    async with rig.worker():
+        await rig.comes_back()
