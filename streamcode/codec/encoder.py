@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from streamcode.codec.bounds import Rounder, bounds_of, check_bounds, unit_of
+from streamcode.codec.channel.plan import ROOMY
 from streamcode.codec.columns import Columns, conform, split, take
 from streamcode.codec.frames import FrameWriter, Payload
 from streamcode.codec.layout import Layout, write_layout
-from streamcode.codec.options import MaxError, Model, plan_for
+from streamcode.codec.options import MaxError, Model, needs_large_prior, plan_for
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
 from streamcode.errors import DataError, OptionError
 
@@ -65,7 +66,7 @@ class Encoder:
         if self._coder and self._written and layout != self._coder.layout:
             layout, columns = conform(rows, layout, columns, self._coder.layout)
         if self._coder is None or layout != self._coder.layout:
-            self._begin(layout)
+            self._begin(layout, columns)
         columns = self._rounded(columns)
         first_row, frames, done = self._writer.row, list[bytes](), 0
         if keyframe:
@@ -94,13 +95,15 @@ class Encoder:
 
     def block(self, layout: Layout, columns: Columns, rows: int) -> bytes:
         """Code columns as one keyframe that nothing builds on."""
-        self._begin(layout)
+        self._begin(layout, columns)
         return self._frame(self._rounded(columns), rows, 0)
 
-    def _begin(self, layout: Layout) -> None:
+    def _begin(self, layout: Layout, columns: Columns) -> None:
         if self._coder and self._written and layout[:4] != self._coder.layout[:4]:
             raise DataError(f"this stream has {self._coder.layout.describe()}, not {layout.describe()}")
         plan = plan_for(self._model, layout)
+        if plan.prior == ROOMY.prior and needs_large_prior(columns):
+            plan = plan._replace(prior=12)
         write_layout(layout, plan)  # which refuses unsupported types
         bounds = bounds_of(self._max_error, layout) if self._max_error else []
         self._rounders = [Rounder(bound) for bound in bounds]

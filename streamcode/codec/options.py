@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from streamcode.codec.channel.plan import Plan
+from streamcode.codec.columns import Columns
 from streamcode.codec.layout import Form, Layout
 from streamcode.errors import OptionError
 from streamcode.model.hill import GAUSSIAN, LEARNT
 from streamcode.model.width import CONSTANT, ERRORS, VALUES
 
 MaxError = float | Mapping[str, float] | Mapping[int, float] | None
+_GLIMPSE = 4096
 _CHOICES = {
     "level": ("fast", "default", "max"),
     "criterion": ("information", "squared-error"),
@@ -69,6 +73,17 @@ class Model:
             plan = plan._replace(prior=0, deadband=0)
         levels = int(self.dictionaries or 0).bit_length()
         return plan._replace(hill=GAUSSIAN if self.hill == "gaussian" else LEARNT, dictionaries=levels)
+
+
+def needs_large_prior(columns: Columns) -> bool:
+    """Whether a column keeps returning to a few thousand scattered values, such as ids or ratios."""
+    for column in columns if len(columns) <= 64 else ():
+        if len(column) >= 2 * _GLIMPSE and column.dtype.kind in "iuf" and column.itemsize >= 4:
+            with np.errstate(all="ignore"):
+                gaps = np.diff(np.unique(column[:_GLIMPSE].astype(np.float64)))
+            if 1000 < len(gaps) < 0.8 * _GLIMPSE and np.mean(gaps > 32 * gaps.min()) > 0.5:
+                return True
+    return False
 
 
 @lru_cache(64)

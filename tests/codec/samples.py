@@ -59,6 +59,7 @@ def _samples():
         "floats": (floats, {}),
         "table": (table, {}),
         "crowded": (np.cumsum(1 + np.abs(noise(9000))).round(1)[walk(6000, 9) % 9000], {}),
+        "scattered": (noise(1200).round(9)[np.abs(walk(2500, 5000)) % 1200], {}),
         "upheaval": (
             np.concatenate([np.arange(700) * 1e-30, noise(50) * 1e30, np.zeros(300), noise(50)]),
             {},

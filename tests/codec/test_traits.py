@@ -82,6 +82,16 @@ def test_a_column_that_follows_from_others_is_nearly_free():
     assert bits(pair | {"difference": first - second}) < bits(pair) + 0.3
 
 
+def test_thousands_of_scattered_values_are_each_paid_for_about_once():
+    random = np.random.default_rng(0)
+    assert bits(random.choice(random.normal(size=2000), 50_000)) < 11 + 56 * 2000 / 50_000 + 1.5
+
+
+def test_missing_times_do_not_hide_the_grid():
+    times = (np.cumsum(np.abs(walk(ROWS))) + 10**12).astype("M8[ms]").astype("M8[ns]")
+    assert bits(spotted(times, np.datetime64("NaT"), 20)) < bits(times) + 1.2
+
+
 def test_a_copy_of_the_column_before_is_nearly_free():
     values = np.random.default_rng(0).normal(size=ROWS)
     assert size({"a": values, "b": values}) < 1.03 * size(values)

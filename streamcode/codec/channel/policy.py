@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.channel.echoes import find_echo
 from streamcode.codec.channel.keys import value_at
-from streamcode.codec.channel.state import RECENT
+from streamcode.codec.channel.state import ASIDES, RECENT
 from streamcode.codec.grids.floats import FLOAT64, INTEGER, ordered, widen
 from streamcode.codec.grids.grid import FIELDS
 from streamcode.codec.grids.survey import ordinary
@@ -16,6 +16,7 @@ from streamcode.codec.grids.survey_floats import survey_floats
 from streamcode.codec.grids.survey_integers import survey_integers
 from streamcode.jit import State, inline, outline
 from streamcode.state import Pool
+from streamcode.vectors import count, load
 
 FAR = 16  # widths from the centre
 
@@ -24,7 +25,8 @@ FAR = 16  # widths from the centre
 def observe(channel: State, bits: int) -> None:
     """Take note of a sample that is not a repeat."""
     policy = channel.policy
-    if bits != policy.latest or policy.seen == 0:
+    aside = bits != 0 and count(load(channel.escapes.asides, 0, ASIDES) == bits) > 0
+    if (bits != policy.latest and not aside) or policy.seen == 0:
         rose = bits > policy.latest if channel.kind == INTEGER else ordered(bits) > ordered(policy.latest)
         policy.rises += rose
         policy.falls += not rose
@@ -49,11 +51,11 @@ def look_ahead(channel: State, column: NDArray[np.int64], row: int) -> None:
 def review(channel: State) -> None:
     """Choose the grid to announce at the next chance, and when to review again."""
     policy = channel.policy
-    count, wanted = min(policy.seen, RECENT), policy.wanted
+    held, wanted = min(policy.seen, RECENT), policy.wanted
     if channel.kind == INTEGER:
-        survey_integers(policy.recent, count, wanted)
+        survey_integers(policy.recent, held, wanted)
     else:
-        survey_floats(policy.recent, count, policy)
+        survey_floats(policy.recent, held, policy)
     # Times and counters go one way, and their steps recur where their values never do.
     grid = wanted
     more, fewer = max(policy.rises, policy.falls), min(policy.rises, policy.falls)

@@ -5,11 +5,11 @@ import numpy as np
 from streamcode.codec.channel.keys import position_of, sample_of
 from streamcode.codec.channel.policy import FAR, sets_aside
 from streamcode.codec.channel.state import NOVELTY_CONTEXTS
-from streamcode.codec.entropy.adaptive import code_bit, learn_bit, probability
-from streamcode.codec.entropy.rangecoder import Data, narrow, spent, target
+from streamcode.codec.entropy.adaptive import code_bit, code_flag, learn_bit, probability
+from streamcode.codec.entropy.rangecoder import Data, code_uniform, narrow, spent, target
 from streamcode.jit import State, inline, outline
 from streamcode.model.prior import LANES, expose, find, insert, rank, tally, weigh
-from streamcode.scalars import clamp, exponent, log2
+from streamcode.scalars import bit_length, clamp, exponent, log2
 from streamcode.state import Pool
 from streamcode.vectors import convert, count, lane, load, running_total, total
 
@@ -39,10 +39,18 @@ def code_known(
     novelty.chance = probability(novelty.chances, novelty.context, True)
     novelty.flagged = novelty.weight > 0 and novelty.merit > 0
     new = not novelty.first <= index < novelty.stop
-    if not novelty.flagged or code_bit(coder, data, novelty.chances, novelty.context, new):
-        novelty.spent = spent(coder)
-        return -1
-    return int(novelty.first + _code_index(coder, data, novelty, index - novelty.first))
+    if novelty.flagged:
+        if not code_bit(coder, data, novelty.chances, novelty.context, new):
+            return int(novelty.first + _code_index(coder, data, novelty, index - novelty.first))
+        inside = novelty.stop - novelty.first
+        outside = prior.size - inside
+        if outside > 0:
+            worth = index >= 0 and novelty.price > bit_length(outside) + 2
+            if code_flag(coder, data, novelty.chances, NOVELTY_CONTEXTS, worth):
+                index = code_uniform(coder, data, index - inside * (index >= novelty.first), outside)
+                return int(index + inside * (index >= novelty.first))
+    novelty.spent = spent(coder)
+    return -1
 
 
 @inline
@@ -112,6 +120,9 @@ def learn_known(
             chance *= coder.weights[np.uint64(index - novelty.first)] / novelty.weight + 1e-9
             saving = min(novelty.surcharge + alone, 64.0)
             expose(prior, pool, (novelty.first, novelty.stop), novelty.weight, index, coder)
+        elif index >= 0:
+            outside = prior.size - novelty.stop + novelty.first
+            saving = clamp(novelty.surcharge + alone - bit_length(outside) - 2, 0, 64)
         saving += log2(chance)
     if index >= 0:
         tally(prior, pool, index)
@@ -126,6 +137,7 @@ def learn_known(
 def _judge(novelty: State, saving: float, cost: float) -> None:
     """Count the bits that the prior saved, and put it to sleep if they stay under 1% of the cost."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
+    novelty.price += (cost - novelty.price) * (1 / 16)
     novelty.due += 1
     if novelty.due >= _TRIAL:
         novelty.due = 0

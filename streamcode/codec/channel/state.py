@@ -35,9 +35,10 @@ REPEATS = record(
 )
 
 NOVELTY = record(
-    chances=(np.int32, NOVELTY_CONTEXTS),
+    chances=(np.int32, NOVELTY_CONTEXTS + 1),
     merit=np.float64,  # bits that the prior has lately saved, or would have
     surcharge=np.float64,  # bits that a new value lately cost beyond its cell
+    price=np.float64,  # bits that a value lately cost under the hill
     spent=np.float64,  # the coder's count of bits before the latest new value
     weight=np.float64,  # of the window, which is the values from `first` up to `stop`; 0 if it is empty
     first=np.int64,
