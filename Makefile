@@ -31,7 +31,7 @@ lint: .venv/has-test
 	$(BIN)/lint-imports
 
 test: lint  ## Run every check, on a broker of its own
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamcode needs Python 3.11 or later: make PYTHON=...")'

@@ -1,20 +1,16 @@
-"""Compile options and the kernel cache, in one place.
+"""Compile options, in one place.
 
 Nothing here allows fastmath, and integers wrap: every kernel computes the same bits on every machine.
 """
 
-import contextlib
-import hashlib
 import logging
-import re
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import codegen, compiler, event
-from numba.core.runtime import rtsys
+
+from streamcode.kernel_cache import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 State = Any  # a numba record: one element of a structured array, passed by reference
@@ -58,8 +54,6 @@ class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _STEP = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _StepCompiler}
-_IMPORT = re.compile(r"^from streamcode([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_PACKAGE = Path(__file__).parent
 
 
 def kernel(function: Function) -> Function:
@@ -90,38 +84,8 @@ def outline(function: Function) -> Function:
 
 def _cached(function: Function, **options: bool) -> Function:
     compiled = numba.njit(**_OPTIONS, **options, pipeline_class=_Compiler)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles anew
-        compiled.enable_caching()
-        # numba stamps the cache with the kernel's own file alone, and would miss edits to its callees.
-        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
-        if not options.get("_nrt", True):
-            compiled._cache.load_overload = partial(_load_bare, compiled._cache)
+    enable_cache(compiled, bare=not options.get("_nrt", True))
     return cast(Function, compiled)
-
-
-def _load_bare(store: Any, signature: Any, context: Any) -> Any:
-    """Load a cached kernel without importing all that numba can compile, which takes most of a second."""
-    rtsys.initialize(context)
-    with store._guard_against_spurious_io_errors():
-        return store._load_overload(signature, context)
-
-
-@cache
-def _stamp(source: Path) -> bytes:
-    """Digest a file and every file of this package that it imports, directly or not."""
-    sources = [source]
-    for known in sources:
-        sources += [path for path in _imports(known) if path not in sources]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-
-
-@cache
-def _imports(source: Path) -> list[Path]:
-    paths = []
-    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
-        home = _PACKAGE.joinpath(*module.split("."))
-        paths += [home / name for name in re.findall(r"\w+", names)] if home.is_dir() else [home]
-    return [path.with_suffix(".py") for path in dict.fromkeys(paths) if path.with_suffix(".py").is_file()]
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
