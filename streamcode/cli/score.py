@@ -1,5 +1,6 @@
 """`streamcode score`: scores and ranks the forecasts in a table."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,13 +8,12 @@ import typer
 
 from streamcode.cli.options import Force, Json, TableFile, TableOptions, reads_table
 from streamcode.cli.output import print_json, print_table, say
+from streamcode.errors import OptionError
 from streamcode.files.output import check_output
 
 if TYPE_CHECKING:
     from streamcode.forecast.scoreboard import Scoreboard
 
-_FORMS = "Forecasts: give one or more, each as [NAME=]COLUMN,COLUMN... with * for any text"
-_TIMES = "What was known when"
 _SHOWN = {
     "information": "bits",
     "log_score": "log score",
@@ -30,8 +30,8 @@ _SHOWN = {
 }
 
 
-def _option(metavar: str, text: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
 @reads_table
@@ -39,40 +39,41 @@ def score(
     file: TableFile,
     outcome: Annotated[str, _option("COLUMN", "What happened.")],
     table_options: TableOptions,
-    point: Annotated[list[str] | None, _option("VALUE[,WIDTH]", "A value, or 'about' one.", _FORMS)] = None,
-    normal: Annotated[list[str] | None, _option("MEAN,SD", "A normal distribution.", _FORMS)] = None,
-    student_t: Annotated[list[str] | None, _option("CENTRE,SCALE,DF", "A Student-t one.", _FORMS)] = None,
-    quantiles: Annotated[list[str] | None, _option("COLUMNS", "Named like q0.05 or p95.", _FORMS)] = None,
-    ensemble: Annotated[list[str] | None, _option("COLUMNS", "Equally likely members.", _FORMS)] = None,
-    event: Annotated[list[str] | None, _option("COLUMN", "An event's probability.", _FORMS)] = None,
-    probabilities: Annotated[list[str] | None, _option("COLUMNS", "One a category.", _FORMS)] = None,
-    statements: Annotated[list[str] | None, _option("COLUMN", "Words of --vocabulary.", _FORMS)] = None,
+    point: Annotated[list[str] | None, _option("VALUE[,WIDTH]", "A value, or 'about' one.")] = None,
+    normal: Annotated[list[str] | None, _option("MEAN,SD", "A normal distribution.")] = None,
+    student_t: Annotated[list[str] | None, _option("CENTRE,SCALE,DF", "A Student-t one.")] = None,
+    quantiles: Annotated[list[str] | None, _option("COLUMNS", "Named like q0.05 or p95.")] = None,
+    ensemble: Annotated[list[str] | None, _option("COLUMNS", "Equally likely members.")] = None,
+    event: Annotated[list[str] | None, _option("COLUMN", "An event's probability.")] = None,
+    probabilities: Annotated[list[str] | None, _option("COLUMNS", "One a category.")] = None,
+    statements: Annotated[list[str] | None, _option("COLUMN", "Words of --vocabulary.")] = None,
     levels: Annotated[str | None, _option("P,P...", "The quantiles' levels, if not in their names.")] = None,
     edges: Annotated[str | None, _option("X,X...", "Each category's greatest value, but the last's.")] = None,
     categories: Annotated[
-        str | None, _option("NAME,NAME...", "The categories, if outcomes are words.")
+        str | None, _option("NAME,NAME...", "The outcomes' words in order; an event's last.")
     ] = None,
+    percent: Annotated[bool, typer.Option("--percent", help="Probabilities run from 0 to 100.")] = False,
     above: Annotated[float | None, _option("X", "Score the event 'more than X'.")] = None,
     vocabulary: Annotated[str | None, _option("NAME|FILE", "rainfall, price-moves or a TOML file.")] = None,
     forecaster: Annotated[str | None, _option("COLUMN", "Who made each row's forecast.")] = None,
     series: Annotated[
         str | None, _option("COLUMN", "Which station, item or the like a row is about.")
     ] = None,
-    valid: Annotated[str | None, _option("COLUMN", "When the outcome became known.", _TIMES)] = None,
-    issued: Annotated[str | None, _option("COLUMN", "When the forecast was made.", _TIMES)] = None,
+    valid: Annotated[str | None, _option("COLUMN", "When the outcome became known.")] = None,
+    issued: Annotated[str | None, _option("COLUMN", "When the forecast was made.")] = None,
     lead: Annotated[
-        str | None, _option("LEAD", "From issue to outcome: a time (8d, 6h), a number or a column.", _TIMES)
+        str | None, _option("LEAD", "From issue to outcome: a time (8d, 6h), a number or a column.")
     ] = None,
-    lead_unit: Annotated[str | None, _option("d|h|m|s", "The unit of a lead column.", _TIMES)] = None,
+    lead_unit: Annotated[str | None, _option("d|h|m|s", "The unit of a lead column.")] = None,
     prior: Annotated[
         str,
-        _option("running|sample|FILE", "Outcomes known at issue (the default), all, or a file's.", _TIMES),
+        _option("running|sample|FILE", "Outcomes known at issue (the default), all, or a file's."),
     ] = "running",
     resolution: Annotated[
         float | None, _option("STEP", "How outcomes are rounded; 0 for not at all.")
     ] = None,
     by: Annotated[
-        str, _option("SCORE", "Rank by this: information (the default), crps, brier...")
+        str, _option("SCORE", "Rank by this: information (the default), crps, mae, brier...")
     ] = "information",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Write each row's scores.")
@@ -82,6 +83,8 @@ def score(
 ) -> None:
     """Score anyone's forecasts in bits and by the usual measures, and rank them.
 
+    Give one or more forecasts, each as [NAME=]COLUMN,COLUMN... where * stands for any text.
+
     \b
     streamcode score sales.csv --outcome sold --point plan --quantiles 'model=q*'
     streamcode score rain.csv --outcome mm --ensemble 'member*' --valid date --lead 8d
@@ -89,17 +92,24 @@ def score(
     """
     import numpy as np
 
-    from streamcode.cli.score_columns import Forms, read_times
+    from streamcode.cli.score_columns import Forms
     from streamcode.cli.score_groups import score_groups
+    from streamcode.cli.score_times import read_times
     from streamcode.files.tables import read_table
     from streamcode.files.writers import write_table
     from streamcode.forecast.scoreboard import Scoreboard
 
     board = Scoreboard(by)
     if output:
-        check_output(output, force)
-    table = read_table(file, table_options)
-    forms = Forms(table, levels, edges, categories, above, vocabulary)
+        check_output(output, force, file, prior, vocabulary or file)
+    if str(output) == "-" and as_json:
+        raise OptionError("only one of the rows and JSON can be printed; give --output a file")
+    if prior not in ("running", "sample", "-") and not Path(prior).exists():
+        raise OptionError(f"--prior takes running, sample or a file, and there is no file {prior}")
+    labelled = tuple(filter(None, (series, forecaster)))  # as numbers, 1.1 and 1.10 would be one label
+    table = read_table(file, replace(table_options, text=table_options.text + labelled))
+    taken = {outcome, valid, issued, lead, series, forecaster}
+    forms = Forms(table, levels, edges, categories, above, vocabulary, percent, taken)
     forecasts = forms.read(
         point=point,
         normal=normal,
@@ -127,6 +137,9 @@ def score(
                 "horizon": np.full(len(rows), horizon, object),
             }
             parts.append({"row": rows + 1} | about | scores.columns())
+    found = {name for each in board.totals() for name in each.sums}
+    if found and board.by not in found:
+        raise OptionError(f"these forecasts have no {by} to rank by")
     if output:
         names = dict.fromkeys(name for part in parts for name in part)
         filled = [{name: np.full(len(part["row"]), np.nan) for name in names} | part for part in parts]

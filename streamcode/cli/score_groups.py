@@ -5,16 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.cli.score_columns import Times
+from streamcode.cli.score_times import Times
 from streamcode.errors import DataError, OptionError
 from streamcode.forecast.arrays import Floats, Rows
 from streamcode.forecast.base import Forecast
 from streamcode.forecast.categories import Categories
-from streamcode.forecast.prior import Prior
+from streamcode.forecast.prior import Prior, Timeline
 from streamcode.forecast.scores import Scores, score_against
-from streamcode.forecast.setting import prior_of, timeline_of
+from streamcode.forecast.setting import prior_of, repeats, timeline_of, told_apart
 
 _MOST_GROUPS = 2000
+_MOST_REPEATS = 0.25
 
 
 def score_groups(
@@ -41,15 +42,14 @@ def score_groups(
 
     def scored(forecast: Forecast, rows: Rows) -> Scores:
         scores = score_against(forecast[rows], outcomes[rows], prior.take(rows))
-        scores.series, scores.time = (
-            digests[rows],
-            timeline.valid[rows].astype(float) if moments is None else moments[rows],
-        )
+        scores.time = timeline.valid[rows].astype(float) if moments is None else moments[rows]
+        scores.series = told_apart(digests[rows], scores.time)
         return scores
 
     for horizon, rows in _groups(times.horizons, np.arange(len(outcomes)), "horizons"):
         names = set()
         for maker, own in [("", rows)] if makers is None else _groups(makers, rows, "forecasters"):
+            _refuse_mixed(timeline, own)
             for form, forecast in forecasts.items():
                 names.add(name := maker if maker and len(forecasts) == 1 else f"{maker} {form}".strip())
                 yield name, horizon, own, scored(forecast, own)
@@ -58,6 +58,19 @@ def score_groups(
             rows = np.sort(rows[np.unique(moment, axis=0, return_index=True)[1]])
         for name, forecast in baselines.items():
             yield f"{name} (built in)" if name in names else name, horizon, rows, scored(forecast, rows)
+
+
+def _refuse_mixed(timeline: Timeline, rows: Rows) -> None:
+    """A clock change repeats a few times. Stations or forecasters that were not told apart repeat most."""
+    moments = timeline.issued[rows] * (timeline.valid.max() + 1) + timeline.valid[rows]
+    again = repeats(timeline.series[rows], moments) > 0
+    if again.mean() > _MOST_REPEATS:
+        second = int(again.argmax())
+        same = (moments == moments[second]) & (timeline.series[rows] == timeline.series[rows[second]])
+        raise DataError(
+            f"rows {rows[same.argmax()] + 1} and {rows[second] + 1} have the same time, as do many more; "
+            "name what tells them apart with --series, --forecaster or --lead, or finer times with --valid"
+        )
 
 
 def _question(forecast: Forecast) -> tuple[float, ...]:

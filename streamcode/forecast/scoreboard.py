@@ -18,6 +18,8 @@ from streamcode.forecast.totals import Totals, bounded
 SIGNIFICANCE = 0.05
 _GAINS = ("information", "hit")
 _LOSSES = ("crps", "fair_crps", "pinball", "brier", "absolute_error", "squared_error")
+# The names that summaries and tables give them.
+_ALSO = {"bits": "information", "hit_rate": "hit", "mae": "absolute_error", "rmse": "squared_error"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Scoreboard:
     """
 
     def __init__(self, by: str = "information", memory: int = 2**20) -> None:
+        by = _ALSO.get(by.lower(), by.lower())
         if by not in _GAINS + _LOSSES:
             raise OptionError(f"cannot rank by {by!r}; choose from {', '.join(_GAINS + _LOSSES)}")
         self.by, self.memory = by, memory

@@ -15,7 +15,7 @@ from streamcode.forecast.ensemble import Ensemble
 from streamcode.forecast.knots import Quantiles
 from streamcode.forecast.parametric import Points
 from streamcode.forecast.prior import Prior
-from streamcode.forecast.setting import prior_of, timeline_of
+from streamcode.forecast.setting import prior_of, timeline_of, told_apart
 from streamcode.forecast.statements import Statements
 from streamcode.forecast.totals import Totals
 
@@ -103,7 +103,7 @@ def score(
     scores = score_against(
         forecast, x, prior_of(x, timeline, _as_outcomes(forecast, prior), forecast.history, resolution)
     )
-    scores.series, scores.time = names, times
+    scores.series, scores.time = told_apart(names, times), times
     return scores
 
 

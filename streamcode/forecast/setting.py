@@ -11,6 +11,8 @@ from streamcode.forecast.arrays import Floats, floats, refuse
 from streamcode.forecast.base import Forecast
 from streamcode.forecast.prior import Known, Prior, Timeline
 
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # spreads small counts over all 64 bits
+
 
 def timeline_of(
     count: int,
@@ -66,6 +68,21 @@ def prior_of(
             raise OptionError(f"the resolution must be 0 or more, not {resolution}")
         grid = grid._replace(step=np.full(count, float(resolution)))
     return Prior(source, grid, timeline, running=given is None)
+
+
+def repeats(series: NDArray[Any], times: NDArray[Any]) -> NDArray[np.intp]:
+    """For each row, how many before it have the same series and time."""
+    order = np.lexsort((times, series))
+    series, times, places = series[order], times[order], np.arange(len(order))
+    same = np.append(False, (series[1:] == series[:-1]) & (times[1:] == times[:-1]))[: len(order)]
+    counts = np.empty_like(places)
+    counts[order] = places - np.maximum.accumulate(np.where(same, 0, places))
+    return counts
+
+
+def told_apart(digests: NDArray[np.uint64], times: Floats | None) -> NDArray[np.uint64]:
+    """Give each repeat of a time a series of its own, or a ranking would count only the first."""
+    return digests if times is None else digests + repeats(digests, times).astype(np.uint64) * _SCATTER
 
 
 def digest(name: str) -> int:

@@ -141,9 +141,61 @@ def test_a_prior_from_a_file_and_rows_to_a_file(save, tmp_path):
         ("--point mean --lead df", "--lead-unit"),
         ("--point mean --issued day", "needs --valid or --lead"),
         ("--point mean --point mean", "two forecasts"),
-        ("--point mean --event sd", "different questions"),
+        ("--point mean --probabilities dry,wet --edges 0", "different questions"),
+        ("--event sd", "--above"),
+        ("--event df --above 0", "--percent"),
+        ("--point mean --levels 0.5", "only to --quantiles"),
+        ("--point mean --by brier", "no brier"),
+        ("--point mean --lead 2days", "such as 2d"),
+        ("--point mean --prior climatology", "running, sample or a file"),
     ],
 )
 def test_mistakes_are_named(save, options, words):
     with pytest.raises(sc.StreamcodeError, match=words):
-        run(save(TABLE), "--outcome", "y", *options.split())
+        run(save(TABLE.assign(dry=0.5, wet=0.5)), "--outcome", "y", *options.split())
+
+
+def test_a_wildcard_never_takes_the_outcome_or_a_width(save):
+    path = save(TABLE.rename(columns={"y": "p"}))
+    wild, spelled = (
+        summaries(path, "--outcome", "p", "--ensemble", f"e={columns}") for columns in ("p*", "p10,p50,p90")
+    )
+    assert wild == spelled
+    assert {("p10", "1"), ("p50", "1"), ("p90", "1")} < summaries(
+        path, "--outcome", "p", "--point", "p*"
+    ).keys()
+
+
+def test_stations_must_be_told_apart_and_keep_their_spelling(save):
+    path = save(pd.concat([TABLE.assign(site="1.1"), TABLE.assign(site="1.10", y=NOISE)]))
+    options = [path, "--outcome", "y", "--point", "mean"]
+    with pytest.raises(sc.StreamcodeError, match=r"rows 1 and 121 .* --series"):
+        run(*options)
+    assert summaries(*options, "--series", "site")["naive", "1"]["skipped"] == 2
+
+
+def test_a_repeated_time_counts_in_the_ranking_as_in_the_totals(save):
+    table = TABLE.assign(day=TABLE.day.where(TABLE.index % 10 != 9, TABLE.day.shift()))
+    options = "--outcome y --point mean --point p90 --by mae --json"
+    top, board = json.loads(run(save(table), *options.split()))["ranking"][0], sc.Scoreboard("mae")
+    for name in ("mean", "p90"):
+        board.add(name, sc.score(sc.Forecast.point(table[name]), table.y, valid=table.day))
+    assert top["shared"] == board.ranking()[0].shared == 120
+    assert top["lead"] == pytest.approx(abs(table.p90 - table.y).mean() - abs(table["mean"] - table.y).mean())
+
+
+def test_chances_in_percent(save):
+    percent = np.where(SIGNAL > 0, 80, 10)
+    path = save(TABLE.assign(a=percent / 100, b=percent, c=[f"{each}%" for each in percent]))
+    plain, *others = (
+        summaries(path, "--outcome", "y", "--above", "0", "--event", *given.split())
+        for given in ("e=a", "e=b --percent", "e=c")
+    )
+    assert others == [plain, plain]
+
+
+def test_the_input_is_never_the_output(save):
+    path, past = save(TABLE), save(TABLE, "past.csv")
+    for output in (path, past):
+        with pytest.raises(sc.StreamcodeError, match="is the input"):
+            run(path, "--outcome", "y", "--point", "mean", "--prior", past, "-o", output, "--force")
