@@ -73,12 +73,12 @@ def compress(
         from streamcode.files.pcm import Pcm
 
         samples = Pcm.parse(pcm, channels or 1, rate) if pcm else None
-        content = open_content(source, samples, latency, table_options if bounds else None)
+        content = open_content(source, samples, latency, level, table_options if bounds else None)
         coded = pack(source, content, Settings(level, criterion, bounds, threads))
         rows = written = 0
         with progress("Compressing", source.size) as advance:
             first = next(coded)  # a bad input fails here, before the output is touched
-            with open_output(output, force, atomic=source.ended) as sink:
+            with open_output(output, force, atomic=source.ended, like=file) as sink:
                 for frames, piece in chain([first], coded):
                     written += sink.write(frames)
                     sink.flush()

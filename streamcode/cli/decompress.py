@@ -10,7 +10,7 @@ from streamcode.cli.options import Force, Json, TableOptions, reads_table
 from streamcode.cli.output import note, progress
 from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, reading, summarize
 from streamcode.errors import OptionError
-from streamcode.files.formats import format_of_name
+from streamcode.files.formats import format_of_name, format_to_write
 from streamcode.files.output import check_output, open_output
 
 _TEXT = ("text", "csv", "tsv", "jsonl")
@@ -64,7 +64,7 @@ def decompress(
     streamcode decompress cut.sc --salvage -o rescued.wav
     nc -l 7000 | streamcode decompress - | aplay
     """
-    kind = to or (format_of_name(output) if output else None)
+    kind = to or (format_to_write(output) if output else None)
     wanted = _range(rows) if rows else None
     output = output or _default_output(file, to)
     check_output(output, force, file)
@@ -81,7 +81,7 @@ def decompress(
         if output == "-" and sys.stdout.isatty() and kind not in _TEXT:
             raise OptionError(f"{kind} would garble the terminal; pass -o FILE or --to csv, or pipe it on")
         with (
-            open_output(output, force, atomic=source.ended) as sink,
+            open_output(output, force, atomic=source.ended, like=file) as sink,
             progress(
                 "Decompressing", source.size, shown=output != "-" or not sys.stdout.isatty()
             ) as reader.on_progress,

@@ -72,7 +72,7 @@ def explain(
     from streamcode.info.tables import require_columns
 
     if plot:
-        check_output(plot, force)
+        check_output(plot, force, file)
     table = read_table(file, table_options)
     require_columns([target, *(ignore or ()), *(categorical or ())], table)
     if target in (ignore or ()):

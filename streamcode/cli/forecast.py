@@ -83,7 +83,7 @@ def forecast(
         raise OptionError("only one of CSV and JSON can be printed; write the other with --output")
     levels = _levels(quantiles)
     for path in filter(None, (output, plot)):
-        check_output(path, force)
+        check_output(path, force, file)
 
     import numpy as np
 

@@ -4,9 +4,11 @@ import gc
 import logging
 import sys
 from importlib import import_module
+from typing import Annotated, NoReturn
 
 import typer
 
+from streamcode.cli.output import note
 from streamcode.errors import StreamcodeError
 
 # Each is a function in the module of the same name, which imports what is heavy only when it runs.
@@ -30,13 +32,28 @@ COMMANDS: tuple[str, ...] = (
 )
 
 
-def _about() -> None:
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("streamcode", version("streamcode"))
+        raise typer.Exit
+
+
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Compress, forecast and score numeric streams with one online model."""
 
 
 def application() -> typer.Typer:
     app = typer.Typer(
-        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_about)
     for name in COMMANDS:
@@ -50,8 +67,23 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
-        application()(prog_name="streamcode")
-    except (StreamcodeError, OSError) as error:
-        sys.exit(f"streamcode: {error}")
+        sys.exit(application()(sys.argv[1:] or ["--help"], prog_name="streamcode", standalone_mode=False))
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        advice = f"see {context.command_path if context else 'streamcode'} --help"
+        _fail(
+            f"{error.format_message().replace('Value error, ', '').rstrip('.')} ({advice})", error.exit_code
+        )
+    except StreamcodeError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    except MemoryError:
+        _fail("out of memory")
     finally:
         gc.freeze()  # spares a collection at exit
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    note(f"streamcode: {message}")
+    sys.exit(status)

@@ -24,9 +24,7 @@ Plot = Annotated[
 
 
 def _table_option(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(
-        name, metavar=metavar, help=text, rich_help_panel="Reading a text table", show_default=False
-    )
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
 
 
 def _table_options(

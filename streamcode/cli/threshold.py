@@ -63,7 +63,7 @@ def threshold(
     if positive is not None and outcome_above is not None:
         raise OptionError("give --positive or --outcome-above, not both")
     if plot:
-        check_output(plot, force)
+        check_output(plot, force, file)
     table = read_table(file, table_options)
     scores, outcomes = table.numbers(score), categories(table, outcome, table_options)
     if outcome_above is not None:

@@ -25,8 +25,8 @@ Rate = Annotated[int | None, typer.Option(min=1, max=2**32 - 1, metavar="HZ", he
 def reading(path: str, grace: float) -> Iterator[Source]:
     """Open the input, and name it in errors.
 
-    Ctrl-C and SIGTERM abandon a file. They end a pipe, whose writer has `grace` seconds to send its last
-    bytes; a second one abandons that too.
+    Ctrl-C, SIGTERM and a hang-up abandon a file. They end a pipe, whose writer has `grace` seconds to send
+    its last bytes; a second one abandons that too.
     """
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what has been freed
     with open_source(path) as source:
@@ -36,7 +36,10 @@ def reading(path: str, grace: float) -> Iterator[Source]:
                 raise KeyboardInterrupt
             source.interrupt(grace)
 
-        before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            numbers.append(signal.SIGHUP)
+        before = {number: signal.signal(number, on_signal) for number in numbers}
         try:
             yield source
         except (DataError, StreamError) as error:

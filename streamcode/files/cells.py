@@ -4,9 +4,11 @@ import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamcode.codec.dataframes.buffers import as_numpy
+from streamcode.codec.dataframes.buffers import as_mask, as_numpy
 from streamcode.files import numbers, times
 from streamcode.files.arrow import Cells, matching, select, spread
 from streamcode.files.options import TableOptions
@@ -16,6 +18,7 @@ MISSING = r"|na|n/a|#n/a|<na>|-?nan|nat|null|\?"
 NO_VALUE = (
     MISSING + r"|none|-+|\.|\x{2013}|\x{2014}|#[a-z/0]+[!?]"
 )  # words that are labels in a column of text
+_CODE = r"0\d+|0x[0-9a-f]+|\d{21,}|[2-9]\d{19}|19\d{18}"
 _MOSTLY = 0.8  # with this share of numbers or times, the other cells are mistakes, not labels
 
 
@@ -48,10 +51,10 @@ def _type_column(
     also_missing = "".join(
         "|" + "".join(rf"\x{{{ord(each):x}}}" for each in word) for word in options.missing
     )
-    if name in options.text:
-        return _as_text(cells, ~matching(cells, also_missing))
+    if name in options.text or (options.keeps_codes and _holds_codes(cells)):
+        return _as_text(cells, ("" if name in options.text else MISSING) + also_missing)
     plain = not options.date_format and (options.decimal or decimal) == "."
-    if plain and not options.missing and (found := _as_plain_numbers(cells)):
+    if not (options.missing or options.date_format) and (found := _as_programs_write(cells, options, plain)):
         return found
     present = ~matching(cells, NO_VALUE + also_missing)
     filled = select(cells, present)
@@ -63,17 +66,52 @@ def _type_column(
         or _as_flags(filled)
     )
     if not found:
-        return _as_text(cells, ~matching(cells, MISSING + also_missing))
+        return _as_text(cells, MISSING + also_missing)
+    return _with_gaps(found, present)
+
+
+def _with_gaps(found: _Found, present: NDArray[np.bool_]) -> _Found:
     if found.values.dtype.kind in "iu" and not present.all() and abs(found.values).max() > 2**53:
         found.doubt = "has gaps among whole numbers too long for a float; pass --text with the column"
     found.values = spread(found.values, present)
     return found
 
 
-def _as_text(cells: Cells, present: NDArray[np.bool_]) -> _Found:
-    coded = select(cells, present).dictionary_encode()
-    labels = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
-    return _Found(spread(np.array(labels, object)[as_numpy(coded.indices, np.int32)], present))
+def _holds_codes(cells: Cells) -> bool:
+    """Whether numbers would spoil these cells, as they would a postcode with a leading 0 or a long id."""
+    return bool(matching(cells[:1000], _CODE).any() and matching(cells, rf"\d+|{_CODE}|{MISSING}").all())
+
+
+def _as_text(cells: Cells, missing: str) -> _Found:
+    coded = cells.dictionary_encode()
+    labels = np.array([unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()], object)
+    labels[matching(coded.dictionary, missing)] = None
+    return _Found(labels[as_numpy(coded.indices, np.int32)])
+
+
+def _as_programs_write(cells: Cells, options: TableOptions, plain: bool) -> _Found | None:
+    """Take the usual columns by casts alone, which are several times as quick as patterns."""
+    present = as_numpy(pc.binary_length(cells.cast(pa.large_string())), np.int64) > 0
+    if not len(filled := select(cells, present)):
+        return None
+    found = _as_plain_numbers(filled) if plain else _as_comma_numbers(filled, options)
+    if not found and matching(filled[:1000], times.DATE).all():
+        values = times.parse_iso(filled)
+        found = None if values is None else _Found(values)
+    return found and _with_gaps(found, present)
+
+
+def _as_comma_numbers(cells: Cells, options: TableOptions) -> _Found | None:
+    """Whole numbers, or fractions whose first cells prove that the comma is a decimal mark."""
+    head = cells[:1000]
+    if options.decimal == "." or not matching(head, r"-?\d+(,\d+)?").all():
+        return None
+    if as_mask(pc.match_substring(cells, ".")).any():
+        return None
+    if numbers.fitting(head, ".").all():
+        return _as_plain_numbers(cells)
+    values = numbers.parse_plain(pc.replace_substring(cells, ",", "."))
+    return None if values is None else _Found(values, decimal=",")
 
 
 def _as_plain_numbers(cells: Cells) -> _Found | None:

@@ -22,6 +22,7 @@ from streamcode.files.source import Source
 
 BLOCK_BYTES = 1 << 23
 TEXT_BLOCK_BYTES = 1 << 22
+_SHORT_BLOCK_ROWS, _SHORT_BLOCK_VALUES = 1 << 16, 1 << 17
 _LONGEST_TAIL = 1 << 25
 _PCM_ADVICE = "for raw samples pass --pcm, such as --pcm s16le --channels 2 --rate 48000"
 
@@ -47,13 +48,13 @@ class Content:
     tail: bytes = b""  # known once the pieces are over
 
 
-def open_content(source: Source, pcm: Pcm | None, latency: float, lossy: TableOptions | None) -> Content:
+def open_content(
+    source: Source, pcm: Pcm | None, latency: float, level: str, lossy: TableOptions | None
+) -> Content:
     """Start reading. With `lossy`, the rows must be numbers that may be moved, so text is read as a table."""
     if pcm:
         content = Content(Notes(Origin("pcm", pcm.encoding), pcm.rate))
-        return _with_rows(
-            content, source, pcm.unpack, pcm.row_bytes, pcm.dtype.itemsize * pcm.channels, None, latency
-        )
+        return _with_samples(content, source, pcm, None, latency, level)
     head = source.peek(1)
     kind = format_of_head(source.peek(HEAD_BYTES) if head in SIGNATURE_STARTS else head)
     match kind:
@@ -62,17 +63,9 @@ def open_content(source: Source, pcm: Pcm | None, latency: float, lossy: TableOp
             if lossy and not header.linear:
                 raise OptionError("--max-error needs a WAV file of integer or float samples")
             content = Content(Notes(Origin("wav", header.pcm.encoding, header.raw), header.pcm.rate))
-            return _with_rows(
-                content,
-                source,
-                header.pcm.unpack,
-                header.pcm.row_bytes,
-                header.pcm.sample_bytes,
-                header.data_bytes,
-                latency,
-            )
+            return _with_samples(content, source, header.pcm, header.data_bytes, latency, level)
         case "npy":
-            return _open_npy(source, latency, lossy is not None)
+            return _open_npy(source, latency, level, lossy is not None)
         case "parquet":
             from streamcode.files.table_blocks import parquet_blocks
 
@@ -91,19 +84,35 @@ def open_content(source: Source, pcm: Pcm | None, latency: float, lossy: TableOp
     return content
 
 
+def _block_bytes(row_bytes: int, value_bytes: int, level: str) -> int:
+    """How much input lies between keyframes, and so the most that damage can cost.
+
+    Short blocks cost the default level little. The stages of "max" learn slowly, and "fast" cuts its own.
+    """
+    size = min(BLOCK_BYTES, BLOCK_VALUES * value_bytes)
+    if level == "default":
+        size = min(size, max(_SHORT_BLOCK_ROWS * row_bytes, _SHORT_BLOCK_VALUES * value_bytes))
+    return max(1, size // row_bytes) * row_bytes
+
+
+def _with_samples(
+    content: Content, source: Source, pcm: Pcm, data_bytes: int | None, latency: float, level: str
+) -> Content:
+    block = _block_bytes(pcm.row_bytes, pcm.sample_bytes, level)
+    return _with_rows(content, source, pcm.unpack, pcm.row_bytes, block, data_bytes, latency)
+
+
 def _with_rows(
     content: Content,
     source: Source,
     unpack: Callable[[bytes], Any],
     row_bytes: int,
-    value_bytes: int,
+    block: int,
     data_bytes: int | None,
     latency: float,
 ) -> Content:
     """Read rows of a fixed size."""
-    content.block_bytes = block = (
-        max(1, min(BLOCK_BYTES, BLOCK_VALUES * value_bytes) // row_bytes) * row_bytes
-    )
+    content.block_bytes = block
 
     def pieces(left: float) -> Iterator[Piece]:
         rest, any_yet = b"", False
@@ -140,23 +149,22 @@ def _rows_go_on(source: Source) -> bool:
     return len(source.peek(_LONGEST_TAIL)) == _LONGEST_TAIL
 
 
-def _open_npy(source: Source, latency: float, lossy: bool) -> Content:
+def _open_npy(source: Source, latency: float, level: str, lossy: bool) -> Content:
     header = npy.read_header(source.read)
     if lossy and not header.plain:
         raise OptionError("--max-error needs an npy file of plain numbers")
-    if not header.fortran or sum(length > 1 for length in header.shape) < 2 or header.flat:
-        content = Content(Notes(Origin("npy", head=header.raw)))
-        return _with_rows(
-            content, source, header.unpack, header.row_bytes, header.value_bytes, header.data_bytes, latency
-        )
+    content = Content(Notes(Origin("npy", head=header.raw)))
+    block = _block_bytes(header.row_bytes, header.value_bytes, level)
+    if not header.scattered:
+        return _with_rows(content, source, header.unpack, header.row_bytes, block, header.data_bytes, latency)
 
     def pieces() -> Iterator[Piece]:
         with source.seekable() as file:
-            for data in npy.transposed(file, header, min(BLOCK_BYTES, BLOCK_VALUES * header.value_bytes)):
+            for data in npy.gather(file, header, block):
                 yield Piece(header.unpack(data), len(data) // header.row_bytes, len(data))
+            content.tail = file.read(_LONGEST_TAIL)
 
-    content = Content(Notes(Origin("npy", head=npy.new_header(header.dtype, header.shape))))
-    content.pieces = pieces()
+    content.pieces = pieces() if header.shape[0] else iter([Piece(header.unpack(b""), 0, 0)])
     return content
 
 

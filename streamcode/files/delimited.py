@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.errors import DataError
+from streamcode.errors import DataError, describe_unknown
 from streamcode.files import numbers
 from streamcode.files.arrow import Cells, matching, select
 from streamcode.files.cells import MISSING, NO_VALUE, type_columns
 from streamcode.files.dialect import BLANK, SNIFFED_BYTES, Dialect, sniff, split
 from streamcode.files.options import TableOptions
-from streamcode.files.table import Table, describe_unknown, distinct_names
+from streamcode.files.table import Table, distinct_names
 
 _HEAD_ROWS = 60
 _VALUE = rf"{numbers.NUMBER}|\d{{1,4}}[-/.]\d\d?[-/.]\d.*"

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from streamcode.errors import OptionError
+
 HEAD_BYTES = 12
 SUFFIXES = {
     ".csv": "csv",
@@ -16,6 +18,10 @@ SUFFIXES = {
     ".tsv": "tsv",
     ".wav": "wav",
 }
+# People name these expecting a conversion, and a WAV or CSV file under such a name would mislead.
+_NOT_WRITTEN = re.compile(
+    r"\.(aac|aiff?|arrow|bz2|feather|flac|gz|h5|m4a|mp3|npz|ods|ogg|opus|xlsx?|xz|zip|zst)"
+)
 _SIGNATURES = {
     "wav": rb"(RIFF|RIFX|RF64|BW64)....WAVE",
     "npy": rb"\x93NUMPY",
@@ -42,3 +48,12 @@ def format_of(path: str | Path) -> str:
 
 def format_of_name(path: str | Path) -> str | None:
     return SUFFIXES.get(Path(path).suffix.lower())
+
+
+def format_to_write(path: str | Path) -> str | None:
+    """The format that an output's suffix asks for, if any."""
+    if _NOT_WRITTEN.fullmatch(suffix := Path(path).suffix.lower()):
+        raise OptionError(
+            f"cannot write {suffix} files; use .csv, .tsv, .jsonl, .parquet, .npy, .wav or .pcm"
+        )
+    return format_of_name(path)

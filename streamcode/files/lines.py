@@ -1,5 +1,7 @@
 """Lines of text as frames: through the templates of records or, for prose, a general compressor."""
 
+import math
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +19,7 @@ from streamcode.files.contents import Piece
 from streamcode.files.scanning import Intact
 
 _FRAME_TEXT_BYTES = 1 << 16  # a cut file loses only its last frame
+_LEAST_KEYFRAME_BYTES, _LEARNING_SHARE = 1 << 15, 0.01
 _CLOSE = 0.9
 
 
@@ -33,7 +36,7 @@ class LineEncoder:
         lines: Batch = piece.rows
         starts = np.searchsorted(lines.values.bounds()[:-1], range(0, piece.size, _FRAME_TEXT_BYTES))
         batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
-        frames = [b"".join(self._templates.encode(batch).frames) for batch in batches]
+        frames = list(self._frames(batches))
         coded, writer, self._prose = b"".join(frames), self._prose, None
         if not writer or piece.hurried:
             return coded
@@ -46,6 +49,17 @@ class LineEncoder:
                 payloads += [prose.as_xz(text), prose.as_bzip2(text)]
         whole = writer.keyframe(b"", min(payloads, key=len), len(lines), digest(text), self._metadata)
         return min(coded or whole, whole, key=len)
+
+    def _frames(self, batches: list[Batch]) -> Iterator[bytes]:
+        """Start afresh whenever that is cheap, since damage costs all up to the next keyframe."""
+        sizes: list[int] = []  # of the frames since the last keyframe
+        for batch in batches:
+            learning = sizes[0] - min(sizes) if len(sizes) > 1 else math.inf
+            if fresh := sum(sizes) > max(_LEAST_KEYFRAME_BYTES, learning / _LEARNING_SHARE):
+                sizes = []
+            frame = b"".join(self._templates.encode(batch, keyframe=fresh).frames)
+            sizes.append(len(frame))
+            yield frame
 
 
 class _TextDecoder:

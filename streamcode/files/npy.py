@@ -4,7 +4,7 @@ import io
 import math
 import struct
 import tokenize
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, BinaryIO
@@ -35,6 +35,11 @@ class Header:
         """Whether the rows are too long to be channels, so that the values are coded as one series."""
         values = math.prod(self.shape[1:])
         return not 0 < values <= (1 if self.dtype.names else _MOST_CHANNELS)
+
+    @property
+    def scattered(self) -> bool:
+        """Whether the values of a row lie apart in the file, as they do in Fortran order."""
+        return self.fortran and sum(length > 1 for length in self.shape) > 1 and not self.flat
 
     @cached_property
     def row(self) -> np.dtype[Any]:
@@ -121,7 +126,7 @@ def read_header(read: Callable[[int], bytes]) -> Header:
     return Header(raw, dtype, shape, fortran)
 
 
-def transposed(file: BinaryIO, header: Header, block_bytes: int) -> Iterator[bytes]:
+def gather(file: BinaryIO, header: Header, block_bytes: int) -> Iterator[bytes]:
     """Read an array in Fortran order as blocks of rows in C order."""
     start, (rows, *rest), size = file.tell(), header.shape, header.dtype.itemsize
     step = max(1, block_bytes // header.row_bytes)
@@ -131,7 +136,21 @@ def transposed(file: BinaryIO, header: Header, block_bytes: int) -> Iterator[byt
             file.seek(start + (position * rows + first) * size)
             if file.readinto(line) < len(line):  # type: ignore[attr-defined]
                 raise DataError("the npy file is shorter than its header says")
-        yield block.view(header.dtype).reshape(*reversed(rest), -1).T.tobytes()
+        yield block.view(f"V{size}").reshape(*reversed(rest), -1).T.tobytes()
+
+
+def scatter(file: BinaryIO, header: Header, blocks: Iterable[bytes]) -> None:
+    """Write blocks of rows in C order as an array in Fortran order."""
+    start, (rows, *rest), size = file.tell(), header.shape, header.dtype.itemsize
+    first = 0
+    for data in blocks:
+        block = np.frombuffer(data, f"V{size}").reshape(-1, *rest)
+        if first + len(block) > rows:
+            raise DataError("it holds more rows than its npy header says; pass --salvage to join them")
+        for position, line in enumerate(block.T.reshape(math.prod(rest), -1)):
+            file.seek(start + (position * rows + first) * size)
+            file.write(line.tobytes())
+        first += len(block)
 
 
 def new_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:

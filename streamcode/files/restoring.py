@@ -12,6 +12,7 @@ from streamcode.errors import DataError, OptionError
 from streamcode.files import npy, wav
 from streamcode.files.decoding import decoder_for
 from streamcode.files.options import TableOptions
+from streamcode.files.output import rewritable
 from streamcode.files.pcm import Pcm
 from streamcode.files.unpacking import Reader
 from streamcode.files.writers import write_blocks, write_wav
@@ -99,7 +100,12 @@ def _tags(reader: Reader, pcm: Pcm) -> bytes:
 
 def _restore_npy(reader: Reader, file: BinaryIO, kind: str, target: Target, untouched: bool) -> None:
     header = npy.read_header(io.BytesIO(reader.notes.file.head).read)
-    if untouched:
+    if untouched and header.scattered:
+        with rewritable(file) as sink:
+            sink.write(header.raw)
+            npy.scatter(sink, header, map(header.pack, reader))
+            sink.write(reader.tail)
+    elif untouched:
         _copy(reader, map(header.pack, reader), file)
     elif header.flat and (target.rows or not reader.salvage):
         raise OptionError(

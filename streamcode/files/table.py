@@ -1,6 +1,5 @@
 """Named columns, with errors that tell a person what to change."""
 
-import difflib
 from collections import UserDict
 from collections.abc import Iterable
 from typing import Any
@@ -8,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.errors import DataError
+from streamcode.errors import DataError, describe_unknown
 
 Column = NDArray[Any]
-_LISTED = 12
 
 
 class Table(UserDict[str, Column]):
@@ -57,15 +55,6 @@ class Table(UserDict[str, Column]):
             advice = "if it should, pass --date-format"
             raise DataError(f"column {name!r} does not hold times: {_first_value(column)}; {advice}")
         return column
-
-
-def describe_unknown(name: str, names: list[str]) -> str:
-    folded = {known.casefold(): known for known in names}
-    near = difflib.get_close_matches(str(name).casefold(), folded, 1)
-    listed = ", ".join(map(repr, names[:_LISTED]))
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    guess = f" (did you mean {folded[near[0]]!r}?)" if near else ""
-    return f"there is no column {name!r}{guess}; the columns are {listed}{more}"
 
 
 def _first_value(column: Column) -> str:

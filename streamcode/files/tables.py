@@ -28,7 +28,9 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
             raise DataError("the table has no rows")
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
-    table.data |= {name: each.astype("M8[us]") for name, each in table.data.items() if each.dtype.kind == "M"}
+    for column, each in table.data.items():
+        if each.dtype.kind == "M":
+            table.data[column] = each.astype("M8[us]", copy=not each.flags.writeable)
     return table
 
 

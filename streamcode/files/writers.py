@@ -1,7 +1,5 @@
 """Writes blocks of rows in any format. A block is an array, a mapping of columns or an Arrow table."""
 
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -11,8 +9,8 @@ import numpy as np
 
 from streamcode.errors import DataError, OptionError
 from streamcode.files import npy, wav
-from streamcode.files.formats import format_of_name
-from streamcode.files.output import can_rewrite, open_output
+from streamcode.files.formats import format_to_write
+from streamcode.files.output import can_rewrite, open_output, rewritable
 from streamcode.files.pcm import Pcm
 from streamcode.files.table import Column, table_of_array
 
@@ -22,8 +20,8 @@ _ROW_GROUP_BYTES = 1 << 23
 
 def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = False) -> None:
     """Write columns in the format that the path's suffix names, or as CSV to standard output for "-"."""
-    kind = format_of_name(path) or "csv"
-    if kind in ("wav", "pcm"):
+    kind = format_to_write(path) or "csv"
+    if kind in ("wav", "pcm") or Path(path).suffix.lower() == ".json":
         raise OptionError(f"cannot write a table as {path}; use .csv, .tsv, .jsonl, .parquet or .npy")
     with open_output(path, force) as file:
         write_blocks([{name: np.asarray(column) for name, column in columns.items()}], file, kind)
@@ -34,7 +32,8 @@ def write_blocks(
 ) -> None:
     """Write at least one block. `encoding` and `rate` are for WAV and PCM."""
     if kind == "npy":
-        _write_npy(map(_as_array, blocks), file)
+        with rewritable(file) as sink:  # the header needs the number of rows
+            _write_npy(map(_as_array, blocks), sink)
     elif kind in ("wav", "pcm"):
         _write_sound(map(_as_samples, blocks), file, kind == "wav", encoding, rate)
     elif kind == "parquet":
@@ -101,12 +100,6 @@ def _as_samples(block: Block) -> Column:
 
 
 def _write_npy(arrays: Iterator[Column], file: BinaryIO) -> None:
-    if not can_rewrite(file):  # the header needs the number of rows
-        with tempfile.TemporaryFile() as spool:
-            _write_npy(arrays, spool)
-            spool.seek(0)
-            shutil.copyfileobj(spool, file)
-        return
     first, start, rows = next(arrays), file.tell(), 0
     if first.dtype.hasobject:
         raise DataError("an npy file cannot hold text with gaps; write Parquet or CSV instead")

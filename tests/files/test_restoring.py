@@ -142,3 +142,25 @@ def test_appended_recordings_join(run, packed):
         run("decompress in.sc -o out")
     run("decompress in.sc -o out --salvage")
     np.testing.assert_array_equal(rows_of("out"), np.vstack([SOUND, SOUND]))
+
+
+def test_a_conversion_keeps_codes_as_text(run, packed):
+    packed(b"zip,id,n\n01234,12345678901234567890123,0\n90210,,10\n")
+    run("decompress in.sc -o out.parquet")
+    assert pq.read_table("out.parquet").to_pydict() == {
+        "zip": ["01234", "90210"],
+        "id": ["12345678901234567890123", None],
+        "n": [0, 10],
+    }
+
+
+@pytest.mark.parametrize("source", ["wav", "csv"])
+def test_damage_to_a_small_file_does_not_cost_all_that_follows(run, packed, monkeypatch, source):
+    for name in ("contents.BLOCK_BYTES", "contents.TEXT_BLOCK_BYTES"):
+        monkeypatch.setattr(f"streamcode.files.{name}", 1 << 22)
+    noise = np.random.default_rng(1).integers(-9999, 9999, (260_000, 2), np.int16)
+    text = b"".join(b"%d,%d\n" % tuple(row) for row in noise.tolist())
+    harmed = bytearray(packed(wav(noise.tobytes()) if source == "wav" else text))
+    harmed[len(harmed) * 3 // 10] ^= 1
+    Path("in.sc").write_bytes(harmed)
+    assert run("decompress in.sc -o out --salvage --json")["rows"] > 0.7 * len(noise)

@@ -90,12 +90,15 @@ def test_python_opens_what_the_command_wrote(run):
         np.testing.assert_array_equal(sc.decompress(Path("in.sc").read_bytes()), SOUND, strict=True)
 
 
-def test_an_array_in_fortran_order_keeps_its_values(run):
-    cube = np.asfortranarray(tone(3000, 6).reshape(-1, 2, 3))
-    np.save("in.npy", cube)
-    run("compress in.npy")
-    run("decompress in.npy.sc -o out.npy")
-    np.testing.assert_array_equal(np.load("out.npy"), cube, strict=True)
+@pytest.mark.parametrize("dtype", [">i2", "c8", "U3"])
+def test_an_array_in_fortran_order_comes_back_as_it_was(run, dtype):
+    cube = np.asfortranarray(tone(3000, 6).reshape(-1, 2, 3).astype(dtype))
+    Path("in").write_bytes(npy(cube) + b"tail")
+    run("compress in")
+    run("decompress in.sc -o out")
+    assert Path("out").read_bytes() == Path("in").read_bytes()
+    run("decompress in.sc -o part.npy --rows 5:2000")
+    np.testing.assert_array_equal(np.load("part.npy"), cube[5:2000], strict=True)
 
 
 @pytest.mark.parametrize("rows", [0, 700])
@@ -145,6 +148,7 @@ def test_inspect_shows_where_the_bits_go(run):
         (npy(np.asfortranarray(SOUND))[:-9], "compress in", "shorter"),
         (parquet(table(9))[:-9], "compress in", "Parquet"),
         (csv(3), "decompress in -o out", "streamcode data"),
+        (b"", "decompress in -o out.flac", "cannot write .flac"),
         (b"", "inspect in", "streamcode data"),
         (b"", "decompress in -o out --rows 5:5", "--rows"),
     ],

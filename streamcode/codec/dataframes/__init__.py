@@ -84,7 +84,12 @@ def _to_arrow(library: str, data: Any) -> tuple[Any, Any, list[Any]]:
     frame = data if name is None else data.to_frame()
     if any(dtype.is_object() for dtype in frame.dtypes):
         raise DataError("a polars column of Python objects cannot be compressed; cast it first")
-    return frame.to_arrow(), name, frame.columns
+    try:
+        return frame.to_arrow(), name, frame.columns
+    except pa.ArrowInvalid:
+        raise DataError(
+            "a polars column has a type that Arrow lacks, such as Int128; cast it first"
+        ) from None
 
 
 def join(container: bytes, columns: Columns) -> Any:
