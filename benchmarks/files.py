@@ -9,6 +9,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
 import wave
 from pathlib import Path
 
@@ -70,6 +72,21 @@ def sizes(tables, packed):
     print(f"size / xz -9 over {len(shares)} CSV files: {mean:.2f}; the worst is {worst}, {shares[worst]:.2f}")
 
 
+def reading(source, long):
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # as the commands do
+    import pandas as pd
+
+    from streamcode.files.tables import read_table
+
+    lengthen(source, long, 50)
+    times = [name for name, column in read_table(source).items() if column.dtype.kind == "M"]
+    ours, theirs = (
+        min(timeit.repeat(read, timer=time.process_time, repeat=2, number=1))
+        for read in (lambda: read_table(long), lambda: pd.read_csv(long, parse_dates=times))
+    )
+    print(f"reading 50 MB of CSV as a table: {ours:.2f} CPU-s, {ours / theirs:.1f} times pandas.read_csv's")
+
+
 if __name__ == "__main__":
     tables, sounds = (
         sorted(Path(sys.argv[1]).rglob(pattern), key=lambda path: path.stat().st_size)
@@ -81,3 +98,4 @@ if __name__ == "__main__":
         scaling(sounds[len(sounds) // 2], scratch)
         scaling(tables[-1], scratch)
         sizes(tables, scratch / "small.sc")
+        reading(tables[-1], scratch / "long.csv")

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Annotated, NoReturn
@@ -63,6 +64,8 @@ def application() -> typer.Typer:
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing numba makes many objects and little garbage
+    # Arrow's own pool keeps what has been freed, and doubles the time to read a large table.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     log = logging.getLogger("streamcode")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

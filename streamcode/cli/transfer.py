@@ -1,7 +1,6 @@
 """What `compress`, `decompress` and `inspect` share: their options, opening the input, and the summary."""
 
 import contextlib
-import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -28,7 +27,6 @@ def reading(path: str, grace: float) -> Iterator[Source]:
     Ctrl-C, SIGTERM and a hang-up abandon a file. They end a pipe, whose writer has `grace` seconds to send
     its last bytes; a second one abandons that too.
     """
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what has been freed
     with open_source(path) as source:
 
         def on_signal(number: int, frame: object) -> None:

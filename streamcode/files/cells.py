@@ -51,7 +51,7 @@ def _type_column(
     also_missing = "".join(
         "|" + "".join(rf"\x{{{ord(each):x}}}" for each in word) for word in options.missing
     )
-    if name in options.text or (options.keeps_codes and _holds_codes(cells)):
+    if name in options.text or (options.converting and _holds_codes(cells)):
         return _as_text(cells, ("" if name in options.text else MISSING) + also_missing)
     plain = not options.date_format and (options.decimal or decimal) == "."
     if not (options.missing or options.date_format) and (found := _as_programs_write(cells, options, plain)):
@@ -79,7 +79,10 @@ def _with_gaps(found: _Found, present: NDArray[np.bool_]) -> _Found:
 
 def _holds_codes(cells: Cells) -> bool:
     """Whether numbers would spoil these cells, as they would a postcode with a leading 0 or a long id."""
-    return bool(matching(cells[:1000], _CODE).any() and matching(cells, rf"\d+|{_CODE}|{MISSING}").all())
+    whole = rf"\d+|{_CODE}|{MISSING}"
+    return bool(
+        matching(cells[:1000], whole).all() and matching(cells, _CODE).any() and matching(cells, whole).all()
+    )
 
 
 def _as_text(cells: Cells, missing: str) -> _Found:

@@ -37,7 +37,8 @@ def read_delimited(text: str, options: TableOptions) -> Table:
             f"--skip {dialect.skip}, and if the commas are decimal marks pass --delimiter ';'"
         )
     names = _names(columns, header)
-    named = {name: cells[first:] for name, cells in zip(names, _without_total(columns), strict=True)}
+    columns = columns if options.converting else _without_total(columns)
+    named = {name: cells[first:] for name, cells in zip(names, columns, strict=True)}
     for name in options.text:
         if name not in named:
             raise DataError(describe_unknown(name, names))

@@ -49,6 +49,9 @@ def survey(reader: Reader) -> Report:
         # Templates number the cells of a CSV line, and name the fields of other lines.
         above, header = find_header(opening_lines(reader), TableOptions())
         names = {str(position): name for position, name in enumerate(header)}
+        for field in list(reader.costs):  # the parts of a cell such as 31.01.2024 are 0, 0#2 and 0#3
+            if (cell := field.partition("#")[0]) != field and cell in names:
+                reader.costs[cell] += reader.costs.pop(field)
         names = names if names.keys() & reader.costs else {}
         names |= {field: field or "(other)" for field in reader.costs if field not in names}
         rows, types = rows - above, ["text"] * len(names)

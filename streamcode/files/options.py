@@ -18,7 +18,9 @@ class TableOptions:
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
-    keeps_codes: bool = False  # whether columns such as 007 stay text, as a conversion needs
+    converting: bool = (
+        False  # a conversion loses nothing: codes such as 007 stay text, and a total stays a row
+    )
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):

@@ -90,7 +90,7 @@ def text_blocks(file: BinaryIO, options: TableOptions) -> Iterator[tuple[Any, in
 def _parsed_blocks(file: BinaryIO, options: TableOptions) -> Iterator[tuple[Any, int]]:
     """Each block is read behind the file's opening rows, so that all get the same header and dialect."""
     text = io.TextIOWrapper(file, options.encoding, newline="")
-    plain = replace(options, encoding="utf-8", keeps_codes=True)
+    plain = replace(options, encoding="utf-8", converting=True)
     try:
         opening = _read_rows(text, _OPENING_CHARACTERS)
         block, skip = _read_rows(text, _TEXT_CHARACTERS), 0

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -16,6 +17,8 @@ from streamcode.files.options import TableOptions
 from streamcode.files.table import Table, table_of_array
 
 __all__ = ["Table", "TableOptions", "read_table"]
+
+_JSON_ARRAY = re.compile(rb'\s*\[\s*\{\s*"')
 
 
 def read_table(source: str | Path, options: TableOptions | None = None) -> Table:
@@ -53,6 +56,8 @@ def parse_table(data: bytes, options: TableOptions) -> Table:
             return _read_arrow("Parquet", data)
         case "jsonl":
             return _read_json_lines(_decode(data, options), options)
+    if _JSON_ARRAY.match(data):
+        raise DataError("this is one JSON array; save it as JSON lines, such as with jq -c '.[]'")
     from streamcode.files.delimited import read_delimited
 
     return read_delimited(_decode(data, options), options)

@@ -164,3 +164,12 @@ def test_damage_to_a_small_file_does_not_cost_all_that_follows(run, packed, monk
     harmed[len(harmed) * 3 // 10] ^= 1
     Path("in.sc").write_bytes(harmed)
     assert run("decompress in.sc -o out --salvage --json")["rows"] > 0.7 * len(noise)
+
+
+def test_a_conversion_drops_no_total_and_no_late_zero(run, packed):
+    packed(b"item,n\na,1\nb,2\nTotal,3\n")
+    assert run("decompress in.sc --to tsv -o -").endswith("Total\t3\n")
+    packed(b"zip,n\n" + b"90210,1\n" * 2000 + b"00501,2\n")
+    with pytest.raises(DataError, match="--text"):
+        run("decompress in.sc --to tsv -o -")
+    assert run("decompress in.sc --to tsv -o - --text zip").endswith("00501\t2\n")

@@ -178,3 +178,11 @@ def test_inspect_names_the_columns_of_text(run):
     bits = {each["name"]: each["bits_per_value"] for each in report["columns"]}
     assert (report["rows"], list(bits)[:4]) == (900, ["time", "level", "count", "site"])
     assert bits["time"] < bits["level"]
+
+
+def test_inspect_counts_a_dotted_date_as_one_column(run):
+    Path("in").write_text("day;mm\n" + "".join(f"{1 + n % 28:02}.01.2024;{n % 7},5\n" for n in range(90)))
+    run("compress in")
+    assert [
+        each["name"] for each in run("inspect in.sc --json")["columns"] if each["name"] != "(opaque)"
+    ] == ["day", "mm"]
