@@ -9,7 +9,7 @@ import pytest
 import streamcode as sc
 from streamcode.codec import fast
 from streamcode.errors import DamagedError
-from tests.fast import cases
+from tests.fast import cases, soak
 from tests.fast.cases import walk
 
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
@@ -109,3 +109,7 @@ def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features,
     printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
     payloads = b"".join(map(fast.encode, cases.blocks().values()))
     assert printed.strip() == hashlib.sha256(payloads).hexdigest()
+
+
+def test_columns_of_mixed_habits_come_back():
+    soak.main(150)

@@ -6,13 +6,14 @@ python -m tests.records.fuzz [ROUNDS [SEED]]
 import random
 import sys
 
+import numpy as np
 import zstandard
 
 from streamcode.codec.frames import FrameWriter, Payload, parse
 from streamcode.codec.records.batch import Batch
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.records.options import Pcm, RecordOptions
 from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import StreamError
@@ -42,14 +43,40 @@ def forgery(rng, frame):
     Span.read(cursor)
     head, tokens, size = bytes(frame.payload[: cursor.at]), cursor.varint(), cursor.varint()
     literals = zstandard.decompress(zstandard.FRAME_HEADER + cursor.sized())
-    parts = [frame.key.layout, literals, bytes(cursor.sized())]
-    index = rng.choice([0, 1, 1, 2, 2, 2])
+    parts = [frame.key.layout, literals, bytes(cursor.sized()), bytes(cursor.rest())]
+    index = rng.choice([0, 1, 1, 2, 2, 2] + [3] * 9 * bool(parts[3]))
     parts[index] = scrambled(rng, parts[index])
     if rng.random() < 0.5:  # so that nonsense runs on further before it is refused
         tokens, size, parts[1] = tokens * 4, size * 50, parts[1] + b"spare\n" * 5000
-    body = varint(tokens) + varint(size) + sized(zstandard.compress(parts[1])[4:]) + sized(parts[2])
+    body = (
+        varint(tokens) + varint(size) + sized(zstandard.compress(parts[1])[4:]) + sized(parts[2]) + parts[3]
+    )
     kind = Payload.LINES if rng.random() < 0.05 else Payload.RECORDS
     return forge(parts[0], (head if kind == Payload.RECORDS else head[:1]) + body, frame.rows, kind)
+
+
+def refuses(frame):
+    try:
+        RecordDecoder().decode(frame)
+    except StreamError:
+        return True
+    return False
+
+
+def forge_chunks(rounds, seed=0):
+    """Return how many forged frames of PCM were refused."""
+    rng, wave = random.Random(seed), np.sin(np.arange(2400) / 9) * 999
+    chunks = {Pcm("int16", 2): wave.astype("<i2"), Pcm("float32"): wave.astype("<f4").round(1)}
+    chunks |= {
+        Pcm("int24", 5): np.frombuffer(rng.randbytes(30), np.uint8),
+        Pcm("uint8"): np.ones(9, np.uint8),
+    }
+    frames = [
+        round_trip(records_of([chunk.tobytes()] * 3, (b"a", b"b")), pcm=pcm, level=level).frames[0]
+        for pcm, chunk in chunks.items()
+        for level in ("fast", "default")
+    ]
+    return sum(refuses(forgery(rng, rng.choice(frames))) for _ in range(rounds))
 
 
 def main(rounds=3000, seed=0):
@@ -64,13 +91,7 @@ def main(rounds=3000, seed=0):
         e.encode(Batch.of(records_of(s, (b"a", b"b")))).frames[0]
         for e, s in zip(encoders, streams, strict=True)
     ]
-    refused = 0
-    for _ in range(rounds):
-        try:
-            RecordDecoder().decode(forgery(rng, rng.choice(frames)))
-        except StreamError:
-            refused += 1
-    print(refused)
+    print(sum(refuses(forgery(rng, rng.choice(frames))) for _ in range(rounds)))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import zstandard
 
 import streamcode as sc
 from streamcode.codec.frames import parse
@@ -11,6 +12,7 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import Pcm, RecordOptions
+from streamcode.codec.records.scanner import MAX_SHAPES
 from streamcode.codec.records.span import Span, span_of
 from streamcode.codec.records.tokens import MAX_TEMPLATES, MAX_TEXT
 from streamcode.errors import SequenceError, StreamError
@@ -113,6 +115,30 @@ def test_a_batch_of_more_tokens_than_a_frame_holds():
     assert len(report.frames) > 1
     assert b"".join(decoder.decode(frame).batch.text() for frame in report.frames) == text
     assert report.samples.record[-1] == 69_999
+
+
+def test_many_lines_without_a_token():
+    text = b"".join(random.Random(1).choices([b"[]\n", b"{}\n", b"[ ]\n"], k=100_000))
+    frames = RecordEncoder().encode(Batch.of_lines(text)).frames
+    assert b"".join(record.value for record in decode_all(frames)) == text
+
+
+def test_the_limit_on_frames_hides_no_repeats_from_zstd():
+    rng = random.Random(1)
+    values = rng.choices([rng.randbytes(6000) for _ in range(30)], k=256)
+    report = round_trip(records_of(values), max_frame_bytes=150_000)
+    assert report.coded_bytes <= 1.05 * len(zstandard.compress(b"".join(values)))
+    assert max(map(len, report.frames)) <= 150_000
+
+
+def test_shapes_that_came_once_do_not_keep_later_ones_out():
+    encoder = RecordEncoder(RecordOptions(keyframe_samples=0))
+    first = records_of(['{"old":1}'] * 2 + [f'{{"{n}":1}}' for n in range(MAX_SHAPES)])
+    second = records_of(['{"old":2}', '{"new":3}', '{"new":4}'])
+    reports = [encoder.encode(Batch.of(records)) for records in (first, second)]
+    assert reports[1].samples.value.tolist() == [2, 3, 4]
+    assert reports[1].series[0] == reports[0].series[0]
+    assert decode_all(reports[0].frames + reports[1].frames) == first + second
 
 
 def test_past_the_limit_on_series_a_keyframe_evicts_them():

@@ -16,7 +16,8 @@ from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import LAST_PIECE
 from streamcode.codec.wire import sized, varint
 from streamcode.errors import DamagedError
-from tests.records.fuzz import forge
+from tests.records import soak
+from tests.records.fuzz import forge, forge_chunks
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,6 +28,15 @@ def test_kernels_stay_in_bounds(tmp_path):
     command = [sys.executable, "-m", "tests.records.fuzz", "2000"]
     result = subprocess.run(command, cwd=ROOT, env=os.environ | checked, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "2000\n"), result.stderr
+
+
+def test_forged_chunks_are_refused():
+    assert forge_chunks(600) == 600
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_mutated_streams_come_back_under_any_options(seed):
+    soak.check(seed)
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,12 @@ def test_float32_is_found_behind_long_decimals():
     assert long < 1.1 * short + 100
 
 
+@pytest.mark.parametrize("line", ["temp=2{}.5 rh=40", "2026-01-02T09:30:0{0}Z temp=2{0}.5 rh=40"])
+def test_the_first_word_of_a_log_line_names_no_series(line):
+    report = round_trip(records_of([line.format(n) for n in range(3)]))
+    assert named_samples(report) == {("k", "temp"): [20.5, 21.5, 22.5], ("k", "rh"): [40, 40, 40]}
+
+
 def opaque_values(kind, rng):
     words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(500)]
     return {

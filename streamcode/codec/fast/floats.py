@@ -10,6 +10,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from streamcode.codec.grids.floats import MOST_PLACES, TENS
 from streamcode.jit import bare_kernel, inline, outline
 from streamcode.scalars import log2
 from streamcode.vectors import reinterpret
@@ -22,8 +23,6 @@ PRINTED = 4  # a float32, rounded to a multiple of 1 / scale
 SHORTEST = 5  # a float32, as the shortest decimal that names it
 OUTLIER = -128
 
-_PLACES = 22  # 10**22 is the last power of ten that a float64 holds exactly
-_TENS = np.array([float(10**places) for places in range(_PLACES + 1)])
 _PAIRS = 96
 
 
@@ -56,7 +55,7 @@ def _single(index: Any) -> Any:
 def _places(size: Any, digits: int) -> Any:
     """From the exponent alone: the decimal places that show `digits` digits of a value, or one more."""
     exponent = (reinterpret(size, np.int64) >> 52 & 0x7FF) - 1023
-    return min(max(digits - 1 - (exponent * 1233 >> 12), 0), _PLACES)
+    return min(max(digits - 1 - (exponent * 1233 >> 12), 0), MOST_PLACES)
 
 
 @inline
@@ -66,14 +65,14 @@ def _value(index: Any, kind: int, scale: float) -> Any:
     if kind == DIGITS:
         least = np.int64(scale)
         decade, mantissa = divmod(abs(index) - 1 & (2**62 - 1), 9 * least)
-        return np.sign(index) * (mantissa + least) / _TENS[max(_PLACES - decade, 0)]
+        return np.sign(index) * (mantissa + least) / TENS[max(MOST_PLACES - decade, 0)]
     single = _single(index)
     if kind == PRINTED:
         return np.rint(single * scale) / scale
     if kind == SHORTEST:
         first = _places(single, 5)
-        for places in range(first, min(first + 4, _PLACES) + 1):
-            printed = np.rint(single * _TENS[places]) / _TENS[places]
+        for places in range(first, min(first + 4, MOST_PLACES) + 1):
+            printed = np.rint(single * TENS[places]) / TENS[places]
             if np.float32(printed) == single:
                 return printed
     return single
@@ -85,11 +84,11 @@ def _index(value: Any, kind: int, scale: float) -> Any:
         bits = reinterpret(np.float32(value if abs(value) < 3e38 else 0.0), np.int32)
         return np.int64(bits ^ (bits >> 31 & 0x7FFFFFFF))
     if kind == DIGITS and 0 < abs(value) < 10 * scale:
-        places = min(_places(value / scale, 2), _PLACES)
-        while places and np.rint(abs(value) * _TENS[places]) >= 10 * scale:
+        places = min(_places(value / scale, 2), MOST_PLACES)
+        while places and np.rint(abs(value) * TENS[places]) >= 10 * scale:
             places -= 1
-        rank = (_PLACES - places) * 9 * np.int64(scale) + np.int64(
-            np.rint(abs(value) * _TENS[places]) - scale
+        rank = (MOST_PLACES - places) * 9 * np.int64(scale) + np.int64(
+            np.rint(abs(value) * TENS[places]) - scale
         )
         return (rank + 1) * (1 if value > 0 else -1)
     scaled = np.rint(value * scale)
@@ -164,6 +163,6 @@ def _best_form(values: Any, narrow: bool, pairs: Any) -> Form:
         return best
     best = _better(best, pairs, QUOTIENT, np.float64(1 << min(-lowest, 62)), outlier_bits)
     for kind in range(NARROWED if narrow else QUOTIENT, (NARROWED if narrow else SHORTEST) + 1):
-        for places in range(1 if kind in (SINGLE, SHORTEST) else 15 if kind == DIGITS else _PLACES + 1):
-            best = _better(best, pairs, kind, _TENS[places], outlier_bits)
+        for places in range(1 if kind in (SINGLE, SHORTEST) else 15 if kind == DIGITS else MOST_PLACES + 1):
+            best = _better(best, pairs, kind, TENS[places], outlier_bits)
     return best

@@ -6,7 +6,6 @@ Decoders are told the outcome and never run this, so its choices may change free
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.records.memory import plus
 from streamcode.codec.records.scanner import set_number, set_text
 from streamcode.codec.records.tables import (
     MAX_STRING_BYTES,
@@ -84,7 +83,7 @@ def _identify(book: State, row: State, tokens: Tokens, text: Text, place: int) -
             place -= slot.column * (slot.role == LOOP)
         if token.kind != NULL and (slot.role == TAG or book.fields[slot.field].splits):
             power = token.exponent * (token.kind != TEXT)
-            identity = plus(identity, mix(mix(slot.field, power << 32), token.number))  # in any order
+            identity += mix(mix(slot.field, power << 32), token.number)  # in any order
     row.end = at
     return identity
 

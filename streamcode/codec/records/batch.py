@@ -165,7 +165,7 @@ class Batch:
         hashed = xxh3_64()
         for column in (self.values,) if self.lines else self.columns:
             hashed.update(column.data)
-            hashed.update(column.lengths.astype("<i8", copy=False).data)
+            hashed.update(np.ascontiguousarray(column.lengths, "<i8").data)
         for numbers in () if self.lines else (self.timestamps, self.offsets):
             hashed.update(np.ascontiguousarray(numbers, "<i8").data)
         return hashed.intdigest()

@@ -24,7 +24,7 @@ _SPARE_BYTES = 4096
 def write_body(
     epoch: Epoch, scanned: Scanned, rows: Rows, tokens: Tokens, room: int, options: RecordOptions
 ) -> tuple[Part, bytes] | None:
-    """Code as many rows as are sure to fit in `room` bytes, or else one. Return None if the book is full."""
+    """Code as many rows as may fit in `room` bytes, and at least one. Return None if the book is full."""
     definitions = epoch.templates.write_new()
     rows = rows[: 64 * room]  # so that a small frame looks at no more than it could use
     room -= _BODY_BYTES + min(len(definitions), room // 2)
@@ -32,7 +32,8 @@ def write_body(
         raw = np.where(epoch.templates.wholes(rows["template"]) == CHUNK, rows["size"], 0)
         rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
     counts = rows["end"] - rows["token"]
-    most = min(_TOKEN_BYTES * int(counts.sum()), room + _TOKEN_BYTES * int(counts.max()))
+    bounds = _TOKEN_BYTES * (counts + 1)  # a record's head costs as much as a token
+    most = min(int(bounds.sum()), room + int(bounds.max()))
     data = np.empty(most + _SPARE_BYTES, np.uint8)
     literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
     count, length = walk(epoch.books, epoch.pool, data, rows, tokens, scanned.text, literals, room, False)

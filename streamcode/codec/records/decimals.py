@@ -7,7 +7,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from streamcode.codec.records.memory import times
 from streamcode.codec.records.tokens import MAX_EXPONENT
 from streamcode.jit import inline, outline
 from streamcode.scalars import bit_length, exponent, nearest
@@ -35,7 +34,7 @@ def shifted(number: int, places: int) -> int:
     """Multiply by a power of ten, rounding down and wrapping round. Past 18 places it gives 0."""
     if abs(places) >= MAX_DIGITS:
         return 0
-    return int(times(number, POWERS[places]) if places >= 0 else number // POWERS[-places])
+    return int(number * POWERS[places] if places >= 0 else number // POWERS[-places])
 
 
 @inline

@@ -113,7 +113,7 @@ class RecordEncoder:
         epoch, spacing = self._epoch, self.options.keyframe_samples
         if not epoch or 0 < spacing * epoch.sources <= epoch.records:
             epoch = self._begin(not scanned.batch.lines)
-        rows, tokens = scanned.scan(self._shapes.scanners, self._stretch)
+        rows, tokens = self._shapes.scan(scanned, self._stretch)
         self._choose_templates(rows, chunks, scanned.done)
         self._unmatched -= self._shapes.matched
         for name in self._splits.names & self._shapes.fields.keys():

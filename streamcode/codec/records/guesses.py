@@ -9,7 +9,7 @@ from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.grids.floats import FLOAT64, INTEGER
 from streamcode.codec.records.book import LAST, SETTINGS, STEP, TIED
 from streamcode.codec.records.decimals import SAFE_DIGITS, count_digits, shifted
-from streamcode.codec.records.memory import minus, plus, wide
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.styles import rescale
 from streamcode.codec.records.symbols import (
     FORESEEN,
@@ -51,25 +51,25 @@ def in_units(cell: State, stamp: int) -> int:
 @inline
 def _guess(cell: State, way: int, stamp: int) -> int:
     if way == TIED:
-        return plus(cell.last, minus(in_units(cell, stamp), in_units(cell, cell.stamp)))
-    return plus(cell.last, cell.step * (way == STEP))
+        return int(cell.last + in_units(cell, stamp) - in_units(cell, cell.stamp))
+    return int(cell.last + cell.step * (way == STEP))
 
 
 @inline
 def code_guessed(book: State, data: Data, field: int, cell: State, way: int, borrowed: bool) -> int:
     """Code the draft's number, in the cell's units."""
     guess = _guess(cell, way, book.stamp)
-    miss = minus(book.draft.bits, guess)
+    miss = book.draft.bits - guess
     if code_foreseen(book, data, field, cell, borrowed, miss == 0):
         cell.misses = max(cell.misses - 1, 0)
         return guess
     negative = rare_flag(book, data, field, NEGATIVE + borrowed, miss < 0)
     broad = context(MISS, field)
     narrow = refined(broad, wide(cell.magnitude >> 2))
-    size = code_symbol(book, data, broad, narrow, ~miss if negative else minus(miss, 1), ROUGHLY)
+    size = code_symbol(book, data, broad, narrow, ~miss if negative else miss - 1, ROUGHLY)
     length = 4 * bit_length(size)
     cell.magnitude = (3 * cell.magnitude + length + 2) >> 2 if cell.misses else length
-    number = plus(guess, ~size if negative else plus(size, 1))
+    number = guess + (~size if negative else size + 1)
     if number != _guess(cell, TIED, book.stamp) or number == cell.last:  # a clock needs no channel
         weight = _LONG_MISS_WEIGHT if size >> _LONG_MISS_BITS else 1
         cell.misses = min(cell.misses + _HITS_TO_A_MISS * weight, 1 << 14)
@@ -81,7 +81,7 @@ def _judge(guesser: State, cell: State, number: int, stamp: int) -> int:
     """Charge each way its miss, choose the cheapest, and return what that one costs."""
     costs = guesser.costs
     for way in range(3):
-        length = bit_length(abs(minus(number, _guess(cell, way, stamp))))
+        length = bit_length(abs(number - _guess(cell, way, stamp)))
         costs[way] += (length + (length > 0)) * _BIT - costs[way] >> 3
     way = STEP if costs[STEP] < costs[LAST] else LAST
     guesser.way = TIED if costs[TIED] + _BIT // 2 < costs[way] else way
@@ -90,7 +90,7 @@ def _judge(guesser: State, cell: State, number: int, stamp: int) -> int:
 
 @inline
 def follow(cell: State, number: int, stamp: int) -> None:
-    cell.last, cell.step, cell.stamp = number, minus(number, cell.last), stamp
+    cell.last, cell.step, cell.stamp = number, number - cell.last, stamp
 
 
 @outline

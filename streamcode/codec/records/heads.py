@@ -2,7 +2,7 @@
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.book import HEAD
-from streamcode.codec.records.memory import minus, plus, wide
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.options import MAX_SERIES
 from streamcode.codec.records.symbols import (
     EXACTLY,
@@ -25,8 +25,8 @@ _SAME_TEMPLATE = 48
 def code_head(book: State, data: Data, row: State) -> bool:
     """Return whether the source is a new one."""
     if book.enveloped:
-        row.offset = plus(book.offset, code_signed(book, data, OFFSET, HEAD, minus(row.offset, book.offset)))
-        book.offset = plus(row.offset, 1)
+        row.offset = book.offset + code_signed(book, data, OFFSET, HEAD, row.offset - book.offset)
+        book.offset = row.offset + 1
     before = book.sources[book.source]
     number = _code_source(book, data, before, wide(row.source))
     if number > book.source_count or number == MAX_SERIES:

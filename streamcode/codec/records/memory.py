@@ -1,7 +1,6 @@
 """Bytes and whole words in kernels, and state that takes memory only as it is used."""
 
 import mmap
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,17 +26,6 @@ def _span(context: Any, builder: Any, kind: Any, array: Any, at: Any, length: An
         for index in (at, length, builder.add(at, length)):
             cgutils.do_boundscheck(context, builder, index, builder.add(view.nitems, _WORD(1)))
     return builder.gep(view.data, [at])
-
-
-def _wrapping(instruction: str) -> Callable[[int, int], int]:
-    def define(_: Any, first: Any, second: Any) -> Typed:
-        return types.int64(types.int64, types.int64), lambda _, b, __, v: getattr(b, instruction)(*v)
-
-    return primitive(define)
-
-
-# numba tells LLVM that signed arithmetic never overflows, and LLVM may then give any result. These wrap.
-plus, minus, times = _wrapping("add"), _wrapping("sub"), _wrapping("mul")
 
 
 @primitive

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 
 from streamcode.codec.records.tokens import CHUNK, LOOP, OPAQUE, OPEN, PART
 
 MARK = re.compile(rb"([\x00-\x08])")
+_TEXT_MARK = re.compile(MARK.pattern.decode())
 _JSON = re.compile(
     r"""(?P<mark>[\x01-\x08])|(?P<enter>[{\[])|(?P<leave>[}\]])"""
     r"""|\\"(?P<inner>[^"\x01-\x08]*)\\" *:"""
@@ -43,7 +44,7 @@ class _Level:
     """An object, at one of its keys, or an array, in one of its groups of like elements."""
 
     key: str = ""
-    groups: list[None] = field(default_factory=list)
+    groups: int = 0
 
 
 def _json_names(text: str) -> list[str]:
@@ -57,13 +58,12 @@ def _json_names(text: str) -> list[str]:
         elif kind != "mark":
             level.key = _unescaped(match[kind or 0])[:_LONGEST]
         elif match[0] == chr(OPEN):
-            level.key = str(len(level.groups))
-            level.groups.append(None)
+            level.key, level.groups = str(level.groups), level.groups + 1
         else:
-            paths.append(([(each.key, each.groups) for each in levels], match[0] == chr(LOOP)))
+            paths.append(([(each.key, each) for each in levels], match[0] == chr(LOOP)))
     # An array of one group needs no index, and only its end shows that it had no other.
     return [
-        (".".join(key for key, groups in path if key and len(groups) != 1) or "value") + "[]" * is_loop
+        (".".join(key for key, level in path if key and level.groups != 1) or "value") + "[]" * is_loop
         for path, is_loop in paths
     ]
 
@@ -76,8 +76,8 @@ def _unescaped(key: str) -> str:
 
 
 def _line_names(text: str) -> list[str]:
-    pieces, names = re.split(r"[\x01-\x08]", text), []
-    for before in pieces[:-1]:
+    names = []
+    for before in _TEXT_MARK.split(text)[:-1:2]:
         if before.rstrip('"').endswith("="):
             key = re.split(r"(?<!\\)[ ,\n]", before.rstrip('"')[:-1])[-1]
             names.append(re.sub(r"\\([ ,=])", r"\1", key)[:_LONGEST])
@@ -88,7 +88,8 @@ def _line_names(text: str) -> list[str]:
 
 def _cell_names(text: str, columns: Sequence[str]) -> list[str]:
     names, column, last = [], -1, ""
-    for before, mark in re.findall(r"([^\x01-\x08]*)([\x01-\x08])", text):
+    parts = _TEXT_MARK.split(text)
+    for before, mark in zip(parts[::2], parts[1::2], strict=False):
         if mark == chr(OPEN):
             column = -1
         elif mark == chr(LOOP):

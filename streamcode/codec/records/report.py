@@ -112,7 +112,7 @@ class Part:
 
 @dataclass
 class Report:
-    """The same from both directions, but for `evictions`, and true for good. The properties are lazy."""
+    """The same from both directions, and true for good. The properties are lazy."""
 
     batch: Batch
     frames: list[bytes] = field(default_factory=list)

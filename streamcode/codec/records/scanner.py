@@ -39,7 +39,7 @@ from streamcode.state import record
 MAX_SHAPES = 1 << 16
 UNSHAPED = -1  # a value that fits no template
 TOKENS_A_BYTE = 2  # at most
-_MAX_SHAPE_BYTES = 1 << 23
+MAX_SHAPE_BYTES = 1 << 23
 _SHORT_CELL = 12
 
 SCANNER = record(lexer=lex.LEXER, shapes=STRINGS)
@@ -165,7 +165,7 @@ def _number(shapes: State, lexer: State, previous: int) -> int:
     shape = find(shapes.index, hashed)
     if shape >= 0:
         return shape if holds(shapes, shape, lexer.shape, 0, lexer.size) else UNSHAPED
-    if shapes.count == MAX_SHAPES or shapes.bounds[shapes.count] > _MAX_SHAPE_BYTES:
+    if shapes.count == MAX_SHAPES or shapes.bounds[shapes.count] > MAX_SHAPE_BYTES:
         return UNSHAPED
     append(shapes, lexer.shape, 0, lexer.size)
     return add(shapes.index, hashed)

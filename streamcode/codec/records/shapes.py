@@ -6,7 +6,8 @@ from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.names import MARK, name_slots
 from streamcode.codec.records.options import Pcm, RecordOptions
-from streamcode.codec.records.scanner import MAX_SHAPES, SCANNER, UNSHAPED
+from streamcode.codec.records.scanned import Scanned
+from streamcode.codec.records.scanner import MAX_SHAPE_BYTES, MAX_SHAPES, SCANNER, UNSHAPED
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates import Template, Templates
 from streamcode.codec.records.tokens import (
@@ -15,30 +16,42 @@ from streamcode.codec.records.tokens import (
     ENVELOPE,
     LOOP,
     MAX_FIELDS,
-    MAX_TEMPLATE_SLOTS,
     OPAQUE,
     OPEN,
     TAG,
     VALUE,
+    Rows,
+    Tokens,
 )
 
 _WELCOME = 16  # templates made at first sight; a later shape must come twice
 _SPARE = 1  # the opaque template must always fit
+_OPAQUE = bytes((OPAQUE,))
 
 
 class Shapes:
     """Lives from one keyframe to the next."""
 
     def __init__(self, options: RecordOptions, templates: Templates) -> None:
-        self.scanners = reserve(SCANNER)
         self._options, self._templates = options, templates
         self.matched: set[str] = set()  # the fields that the options name and that some template has
-        self._chosen = reserve(
-            np.int64, MAX_SHAPES + 1
-        )  # 1 more than each shape's template; UNSHAPED is the last
-        self._counts = reserve(np.int64, MAX_SHAPES + 1)
         self.fields: dict[str, int] = {}
-        self._wholes: dict[bytes, int] = {}
+        self._by_shape: dict[bytes, int] = {}
+        self._welcome = _WELCOME
+        self._clear()
+
+    def _clear(self) -> None:
+        self._scanners = reserve(SCANNER)
+        # For each shape, 1 more than its template, and how often it came without one. UNSHAPED is the last.
+        self._chosen, self._counts = reserve(np.int64, 2 * (MAX_SHAPES + 1)).reshape(2, -1)
+
+    def scan(self, scanned: Scanned, most: int) -> tuple[Rows, Tokens]:
+        """Scan some records. Shapes that came only once must not keep later ones out for good."""
+        known = self._scanners[0]["shapes"]
+        if known["count"] > MAX_SHAPES // 2 or known["bounds"][known["count"]] > MAX_SHAPE_BYTES // 2:
+            self._welcome = 0
+            self._clear()
+        return scanned.scan(self._scanners, most)
 
     def templates_for(self, shapes: Integers) -> Integers:
         chosen: Integers = self._chosen[shapes] - 1
@@ -46,33 +59,35 @@ class Shapes:
             return chosen
         new, counts = np.unique(shapes[chosen < 0], return_counts=True)
         self._counts[new] += counts
-        welcome = (self._counts[new] > 1) | (new < _WELCOME)
+        known = self._scanners[0]["shapes"]
+        welcome = (self._counts[new] > 1) | (new < self._welcome)
+        if not self._welcome:  # the shapes were cleared, so a new one may have its template already
+            welcome[~welcome] = [string(known, shape) in self._by_shape for shape in new[~welcome].tolist()]
         for shape in new[welcome].tolist():
-            known = self.scanners[0]["shapes"]
-            self._chosen[shape] = 1 + (
-                self.whole(None) if shape == UNSHAPED else self._add(string(known, shape))
-            )
+            self._chosen[shape] = 1 + self._template(_OPAQUE if shape == UNSHAPED else string(known, shape))
         chosen = self._chosen[shapes] - 1
         return chosen if welcome.all() else np.where(chosen < 0, self.whole(None), chosen)
 
     def whole(self, pcm: Pcm | None) -> int:
         """Return the template for chunks of this layout, or for opaque values."""
-        text = bytes((CHUNK,)) + str(pcm).encode() if pcm else bytes((OPAQUE,))
-        if text not in self._wholes:
-            self._wholes[text] = self._add(text)
-        return self._wholes[text]
+        return self._template(bytes((CHUNK,)) + str(pcm).encode() if pcm else _OPAQUE)
 
-    def _add(self, shape: bytes) -> int:
-        """Make a template of a shape or, past the limits, return the opaque one."""
+    def _template(self, shape: bytes) -> int:
+        if shape not in self._by_shape:
+            number = self._add(shape)
+            if number is None:
+                return self._template(_OPAQUE)
+            self._by_shape[shape] = number
+        return self._by_shape[shape]
+
+    def _add(self, shape: bytes) -> int | None:
+        """Make a template of a shape, unless that would pass a limit."""
         spare, columns = _SPARE * (shape[0] != OPAQUE), self._options.columns
-        parts = MARK.split(shape)
-        if len(parts) // 2 > MAX_TEMPLATE_SLOTS or not self._templates.has_room(
-            Template(shape, (), ()), spare
-        ):
-            return self.whole(None)
-        names = name_slots(shape, columns)
+        if not self._templates.has_room(Template(shape, (), ()), spare):
+            return None
+        parts, names = MARK.split(shape), name_slots(shape, columns)
         if ENVELOPE + len(self.fields) + len(set(names) - self.fields.keys()) + spare > MAX_FIELDS:
-            return self.whole(None)
+            return None
         remaining, depth, roles = iter(names), 0, self._roles(names)
         for index in range(1, len(parts), 2):
             role = parts[index][0]

@@ -17,8 +17,8 @@ _WORD = (1 << 64) - 1
 class Span(NamedTuple):
     """Times are event times in milliseconds.
 
-    Records too large for one frame are cut into pieces. All have the same offsets and times, but only the
-    last is `complete` and has `records`.
+    Records that are coded together but overflow one frame are cut into pieces. All have the same offsets
+    and times, but only the last is `complete` and has `records`.
     """
 
     partition: int

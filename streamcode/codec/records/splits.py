@@ -71,7 +71,7 @@ class Splits:
         """Return each record's source, labels by field, and numbers by field in units of their last place."""
         epoch, scanned = Epoch(0, self._settings, not sample.lines), Scanned(sample, [])
         shapes = Shapes(self._options, epoch.templates)
-        rows, tokens = scanned.scan(shapes.scanners, len(sample))
+        rows, tokens = shapes.scan(scanned, len(sample))
         rows = rows[: max(1, int(np.searchsorted(rows["end"], _MAX_TOKENS)))]
         rows["template"] = shapes.templates_for(rows["shape"])
         rows = rows[: assign(epoch.books, rows, tokens, scanned.text, MAX_SERIES)]

@@ -2,7 +2,7 @@
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.guesses import code_foreseen
-from streamcode.codec.records.memory import copy, find_byte, plus
+from streamcode.codec.records.memory import copy, find_byte
 from streamcode.codec.records.symbols import (
     EXACTLY,
     KNOWN,
@@ -83,7 +83,7 @@ def _choose_extent(field: State, token: State, text: Text) -> int:
 @inline
 def code_turn(book: State, data: Data, field: int, cell: State, token: State) -> bool:
     """Code whether an array goes on. It mostly has as many elements as the last one."""
-    cell.last = plus(cell.last, 1)
+    cell.last += 1
     more = rare_flag(
         book, data, field, MORE + (cell.last == cell.step) + 2 * (cell.last == 1), token.kind == TEXT
     )

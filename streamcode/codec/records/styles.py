@@ -11,7 +11,7 @@ from streamcode.codec.records.decimals import (
     to_decimal,
     to_float,
 )
-from streamcode.codec.records.memory import minus, plus, wide
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.symbols import (
     CORRECTION,
     DIGITS,
@@ -67,13 +67,13 @@ def _code_change(book: State, data: Data, field: int, cell: State, token: State)
         )
         cell.form, cell.other_form = form & _FORM_BITS, cell.form
     if cell.floating:
-        digits = plus(cell.digits, code_signed(book, data, DIGITS, field, draft.digits - cell.digits))
+        digits = cell.digits + code_signed(book, data, DIGITS, field, draft.digits - cell.digits)
         cell.digits = max(0, min(digits, MAX_DIGITS))
         draft.shift = max(-_FARTHEST, min(code_signed(book, data, SHIFT, field, draft.shift), _FARTHEST))
         draft.correction = code_signed(book, data, CORRECTION, field, draft.correction)
     else:
         change = code_signed(book, data, SCALE, field, draft.scale - cell.scale)
-        rescale(cell, within_reach(plus(cell.scale, change)))
+        rescale(cell, within_reach(cell.scale + change))
 
 
 @inline
@@ -130,4 +130,4 @@ def _draft_digits(draft: State, number: int, power: int, value: float) -> None:
         draft.digits = digits
         if printed == number and at == power:
             return
-    draft.shift, draft.correction = power - at, minus(number, shifted(printed, at - power))
+    draft.shift, draft.correction = power - at, number - shifted(printed, at - power)

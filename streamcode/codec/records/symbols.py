@@ -3,7 +3,6 @@
 from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
 from streamcode.codec.entropy.rangecoder import Data, code_bits
 from streamcode.codec.records.book import FIELD_CHANCES, HASHED_AT, HASHED_BITS
-from streamcode.codec.records.memory import minus, plus
 from streamcode.codec.records.tables import mix
 from streamcode.jit import State, inline, outline
 from streamcode.scalars import bit_length
@@ -59,11 +58,8 @@ def code_symbol(book: State, data: Data, broad: int, narrow: int, value: int, de
             bit, at, fallback = length >> left & 1, child + node, parent + node
         else:
             path = node << 6 | length
-            bit, at, fallback = (
-                value >> left + rest & 1,
-                _place(plus(mix(narrow, 0), path)),
-                _place(plus(mix(broad, 0), path)),
-            )
+            bit = value >> left + rest & 1
+            at, fallback = _place(mix(narrow, 0) + path), _place(mix(broad, 0) + path)
         inherit(chances, at, fallback)
         bit = code_bit(book.coder, data, chances, at, bit == 1)
         if at != fallback:
@@ -88,6 +84,6 @@ def code_signed(book: State, data: Data, purpose: int, field: int, value: int) -
     if rare_flag(book, data, field, NOTHING + purpose, value == 0):
         return 0
     negative = code_bits(book.coder, data, int(value < 0), 1)
-    size = ~value if negative else minus(value, 1)
+    size = ~value if negative else value - 1
     size = code_symbol(book, data, context(purpose, -1), context(purpose, field), size, ROUGHLY)
-    return ~size if negative else plus(size, 1)
+    return ~size if negative else size + 1

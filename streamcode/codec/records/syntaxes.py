@@ -23,12 +23,13 @@ from streamcode.codec.records.lexer import (
     slot,
 )
 from streamcode.codec.records.memory import peek
-from streamcode.codec.records.numbers import DASH, POINT, is_digit
+from streamcode.codec.records.numbers import DASH, POINT, is_digit, read_digits
 from streamcode.codec.records.times import SLASH
 from streamcode.codec.records.tokens import PART, TAG, VALUE, Text, Tokens
 from streamcode.jit import State, inline
 
 LEFT_BRACE, LEFT_BRACKET, _SIGNED, _UNSIGNED = b"{[iu"
+_DATE_BYTES = 10
 _WORD_ENDS = WHITE | COMMA | COLON | BRACKET | QUOTE | BACKSLASH
 
 
@@ -116,8 +117,13 @@ def is_line_protocol(text: Text, at: int, end: int) -> bool:
 
 @inline
 def lex_line_protocol(lexer: State, text: Text, tokens: Tokens, at: int, end: int) -> None:
-    """The measurement and the tags' values are tags, and the time at the end is no sample."""
-    blanks = 0
+    """The measurement and the tags' values are tags, and the time at the end is no sample.
+
+    A line that starts with a pair or a date, as logs do, has no measurement, and so only values.
+    """
+    word_end = seek_unescaped(text, at, end, BLANK | COMMA | EQUALS)
+    dated = word_end - at >= _DATE_BYTES and read_digits(text, at, 4) >= 0 and peek(text, at + 4) == DASH
+    named, blanks = class_of(text, word_end) != EQUALS and not dated, 0
     while at < end and not lexer.failed:
         start = at
         if class_of(text, at) == QUOTE:
@@ -126,12 +132,13 @@ def lex_line_protocol(lexer: State, text: Text, tokens: Tokens, at: int, end: in
         else:
             at = stop = seek_unescaped(text, at, end, BLANK | COMMA | EQUALS | NEWLINE)
             suffix = peek(text, max(stop - 1, start))
-            if blanks and stop - start > 1 and ((suffix == _SIGNED) | (suffix == _UNSIGNED)):
+            if named and blanks and stop - start > 1 and ((suffix == _SIGNED) | (suffix == _UNSIGNED)):
                 stop -= is_digit(peek(text, stop - 2))
         after = class_of(text, at) if at < end else NEWLINE
         if after != EQUALS and stop > start:
             is_time = blanks == 2 and class_of(text, start - 1) & BLANK
-            slot(lexer, text, tokens, start, stop, TAG if blanks == 0 else PART if is_time else VALUE)
+            role = TAG if blanks == 0 else PART if is_time else VALUE
+            slot(lexer, text, tokens, start, stop, role if named else VALUE)
         blanks = 0 if after == NEWLINE else blanks + (after & BLANK > 0)
         at += 1
 

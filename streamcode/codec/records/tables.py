@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamcode.codec.records.memory import copy, equal, times
+from streamcode.codec.records.memory import copy, equal
 from streamcode.codec.records.tokens import Text
 from streamcode.jit import State, inline
 from streamcode.scalars import read_word
@@ -27,13 +27,13 @@ STRINGS = record(
 
 @inline
 def mix(seed: int, value: int) -> int:
-    mixed = times(seed ^ value, _GOLDEN)
+    mixed = (seed ^ value) * _GOLDEN
     return mixed ^ (mixed >> 32 & 0xFFFFFFFF)
 
 
 @inline
 def hash_text(text: Text, start: int, length: int) -> int:
-    hashed, end = times(length, _GOLDEN), start + length
+    hashed, end = length * _GOLDEN, start + length
     while start < end:
         word = read_word(text, start) >> np.uint64(8 * max(start + 8 - end, 0))
         hashed = mix(hashed, np.int64(word))  # type: ignore[arg-type]
@@ -43,7 +43,7 @@ def hash_text(text: Text, start: int, length: int) -> int:
 
 @inline
 def _bucket(key: int) -> int:
-    return times(key, _GOLDEN) >> 64 - _BUCKET_BITS & (1 << _BUCKET_BITS) - 1
+    return key * _GOLDEN >> 64 - _BUCKET_BITS & (1 << _BUCKET_BITS) - 1
 
 
 @inline

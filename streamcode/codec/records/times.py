@@ -1,7 +1,7 @@
 """ISO 8601 dates and times from text to tokens and back. A token counts seconds since 1970, in UTC."""
 
 from streamcode.codec.records.decimals import MAX_NUMBER, POWERS, shifted, stripped
-from streamcode.codec.records.memory import minus, peek, plus
+from streamcode.codec.records.memory import peek
 from streamcode.codec.records.numbers import (
     COMMA_SIGN,
     DASH,
@@ -125,7 +125,7 @@ def print_time(out: Text, at: int, token: State) -> int:
     """Write a token at `at`, and return where it ends."""
     form, number, power = token.form, token.number, int(token.exponent)
     whole = shifted(number, power)
-    days, seconds = divmod(plus(whole, _ahead(form)), _DAY)
+    days, seconds = divmod(whole + _ahead(form), _DAY)
     year, month, day = _date(days)
     mark = SLASH if form & _SLASHED else DASH
     at = _put_pair(out, _put_pair(out, put_digits(out, at, year, 4), mark, month), mark, day)
@@ -139,7 +139,7 @@ def print_time(out: Text, at: int, token: State) -> int:
         if places > 0:
             at = put(out, at, COMMA_SIGN if form & COMMA else POINT)
             at = put_digits(
-                out, put_digits(out, at, minus(number, shifted(whole, needed)), needed), 0, places - needed
+                out, put_digits(out, at, number - shifted(whole, needed), needed), 0, places - needed
             )
     zone, minutes = form >> _ZONE_AT & _ZONE, form >> _AHEAD_AT & _AHEAD
     if zone == 1:

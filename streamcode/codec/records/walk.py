@@ -11,7 +11,7 @@ from streamcode.codec.records.book import MAX_CELLS
 from streamcode.codec.records.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.guesses import code_guessed, compare, follow, in_units, is_due, promote
 from streamcode.codec.records.heads import code_head
-from streamcode.codec.records.memory import minus, plus, prefetch, wide
+from streamcode.codec.records.memory import prefetch, wide
 from streamcode.codec.records.strings import code_text, code_turn
 from streamcode.codec.records.styles import code_style, within_reach
 from streamcode.codec.records.tables import add, find
@@ -37,6 +37,8 @@ from streamcode.state import Pool
 
 RECORD_CELLS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
 _CACHED, _SMALL_CHANNEL = 1 << 17, 576  # elements of the pool
+# Cutting a body hides repeats from zstd, so one with many literals is left to run over into pieces.
+_LITERAL_RATIO = 16
 
 
 @bare_kernel
@@ -53,7 +55,7 @@ def walk(
 ) -> tuple[int, int]:
     """Code rows as one payload. Return how many were done, and the encoder's bytes.
 
-    The encoder reads `text` and fills `literals`, and stops before a record that might not fit in `room`.
+    The encoder reads `text` and fills `literals`, and stops before a record that would fill `room`.
     The decoder fills the rows and tokens, and sets the book's `failed` if they make no sense.
     The whole loop is one function because each caller of `code_sample` pays for compiling it again.
     """
@@ -64,7 +66,7 @@ def walk(
     for row in rows:
         if decoding:
             row.token = at
-        elif done > 0 and coder.at + book.literal_at + row.size > room:
+        elif done > 0 and coder.at + book.literal_at // _LITERAL_RATIO + row.size > room:
             break
         if book.cell_index.count + RECORD_CELLS > MAX_CELLS:
             break
@@ -110,8 +112,8 @@ def walk(
                     base = in_units(model, book.stamp) if model.tied else 0
                     channel = channel_at(pool, model.channel)
                     channel.before, source.channel = source.channel or model.channel, model.channel
-                    sample = minus(book.draft.bits, base)
-                    units = plus(code_sample(coder, data, pool, wide(model.channel), sample), base)
+                    sample = book.draft.bits - base
+                    units = base + code_sample(coder, data, pool, wide(model.channel), sample)
                     book.calm = channel.repeats.row & 1
                 if decoding:
                     _restore(book.draft, model, token, units)
@@ -151,7 +153,7 @@ def _find_cell(book: State, key: int, likely: int, previous: int) -> int:
 def _restore(draft: State, cell: State, token: State, units: int) -> None:
     if cell.floating:
         number, power = to_decimal(value_of(units), wide(cell.digits))
-        token.number = plus(shifted(number, -draft.shift), draft.correction)
+        token.number = shifted(number, -draft.shift) + draft.correction
         token.exponent = within_reach(power + draft.shift)
     else:
         token.number, token.exponent = stripped(units, cell.scale)
