@@ -31,6 +31,7 @@ FRAMES = [
     "%s,%s,%s\r\n",
     "%s;%s\n%s;1\n",
     "%s %s\t%s",
+    '\ufeff{"v":"[%s]","w":"[%s] %s"}',
     "[%s, %s, %s]",
     "%s%.0s%.0s",
     "[]%.0s%.0s%.0s",
@@ -81,7 +82,9 @@ def any_records(rng):
         if odd in (0, 1, 2):
             value = mangled(rng, rng.choice(MESSAGES) if odd == 0 else value)
         elif odd == 3:
-            value = rng.choice([None, b"", b"\n", rng.randbytes(rng.choice([3, 4096, 4097])), value * 50])
+            value = rng.choice(
+                [None, b"\xef\xbb\xbf", b"", b"\n", rng.randbytes(rng.choice([3, 4096, 4097])), value * 50]
+            )
         elif odd == 4:
             key = rng.choice([None, b"", b"\n", b"a\nb", rng.randbytes(9), b"k" * 5000])
         elif odd == 5:

@@ -138,6 +138,14 @@ def test_the_first_word_of_a_log_line_names_no_series(line):
     assert named_samples(report) == {("k", "temp"): [20.5, 21.5, 22.5], ("k", "rh"): [40, 40, 40]}
 
 
+@pytest.mark.parametrize(
+    "value",
+    ['\ufeff{"v":2}', '{"log":"[09:30] started","v":2}', '{"range":"[1, 5)","v":2}', '{"v":"[2]"}'],
+)
+def test_marks_and_brackets_in_text_neither_hide_nor_invent_samples(value):
+    assert named_samples(round_trip(records_of([value]))) == {("k", "v"): [2]}
+
+
 def opaque_values(kind, rng):
     words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(500)]
     return {

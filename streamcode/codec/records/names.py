@@ -23,7 +23,7 @@ _LONGEST = 200
 
 def name_slots(shape: bytes, columns: Sequence[str] = ()) -> list[str]:
     """Name each slot that takes a token. No two names are the same, and a loop's ends in `[]`."""
-    text = shape.decode(errors="replace")
+    text = shape.decode("utf-8-sig", "replace")
     if text[0] in (chr(OPAQUE), chr(CHUNK)):
         return [f"({'opaque' if text[0] == chr(OPAQUE) else 'pcm'})"]
     if text.lstrip()[:1] in ("{", "["):

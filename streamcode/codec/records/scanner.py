@@ -34,6 +34,7 @@ from streamcode.codec.records.tokens import (
     Tokens,
 )
 from streamcode.jit import State, bare_kernel, inline
+from streamcode.scalars import read_word
 from streamcode.state import record
 
 MAX_SHAPES = 1 << 16
@@ -41,6 +42,7 @@ UNSHAPED = -1  # a value that fits no template
 TOKENS_A_BYTE = 2  # at most
 MAX_SHAPE_BYTES = 1 << 23
 _SHORT_CELL = 12
+_BYTE_ORDER_MARK = 0xEFBBBF  # which .NET producers write
 
 SCANNER = record(lexer=lex.LEXER, shapes=STRINGS)
 
@@ -116,6 +118,8 @@ def _cut(lexer: State, text: Text, tokens: Tokens, start: int, end: int) -> bool
     if found & lex.CONTROL:
         return False
     lexer.size, lexer.done, lexer.failed, first = 0, start, False, lexer.count
+    if last - start > 3 and read_word(text, start) >> np.uint64(40) == np.uint64(_BYTE_ORDER_MARK):
+        start += 3
     lead, delimiter = peek(text, lex.skip(text, start, end - 1, lex.WHITE)), 0
     if is_opening(lead):
         lex_json(lexer, text, tokens, start, last, found & lex.COLON > 0)

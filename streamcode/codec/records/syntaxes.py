@@ -28,7 +28,7 @@ from streamcode.codec.records.times import SLASH
 from streamcode.codec.records.tokens import PART, TAG, VALUE, Text, Tokens
 from streamcode.jit import State, inline
 
-LEFT_BRACE, LEFT_BRACKET, _SIGNED, _UNSIGNED = b"{[iu"
+LEFT_BRACE, LEFT_BRACKET, _RIGHT_BRACKET, _SIGNED, _UNSIGNED = b"{[]iu"
 _DATE_BYTES = 10
 _WORD_ENDS = WHITE | COMMA | COLON | BRACKET | QUOTE | BACKSLASH
 
@@ -86,9 +86,9 @@ def _holds_json(text: Text, at: int, end: int) -> bool:
     first, second = peek(text, at), peek(text, at + 1)
     if first == LEFT_BRACE:
         return at + 2 < end and class_of(text, at + 1) == BACKSLASH
-    return (
-        at + 2 < end and first == LEFT_BRACKET and (is_opening(second) or second == DASH or is_digit(second))
-    )
+    if first != LEFT_BRACKET or not (is_opening(second) or second == DASH or is_digit(second)):
+        return False
+    return peek(text, seek_unescaped(text, at, end, QUOTE) - 1) == _RIGHT_BRACKET  # not "[09:30] started"
 
 
 @inline
