@@ -88,7 +88,8 @@ def _holds_json(text: Text, at: int, end: int) -> bool:
         return at + 2 < end and class_of(text, at + 1) == BACKSLASH
     if first != LEFT_BRACKET or not (is_opening(second) or second == DASH or is_digit(second)):
         return False
-    return peek(text, seek_unescaped(text, at, end, QUOTE) - 1) == _RIGHT_BRACKET  # not "[09:30] started"
+    last = peek(text, seek_unescaped(text, at, end, QUOTE) - 1)
+    return bool(last == _RIGHT_BRACKET)  # not "[09:30] started"
 
 
 @inline
