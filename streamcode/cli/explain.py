@@ -114,9 +114,11 @@ def _flags(options: TableOptions) -> list[str]:
     flags = []
     for name, default in vars(TableOptions()).items():
         value, flag = getattr(options, name), name.replace("_", "-")
+        if value == default:
+            continue
         if isinstance(value, bool):
             flags.append(f"--{flag}" if value else f"--no-{flag}")
-        elif value != default:
+        else:
             flags += [f"--{flag}={each}" for each in (value if isinstance(value, tuple) else [value])]
     return flags
 
