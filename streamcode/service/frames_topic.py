@@ -1,7 +1,9 @@
 """The topic of frames: making sure that it keeps them, and finding places in it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from aiokafka import AIOKafkaClient
 
@@ -21,6 +23,13 @@ KEEP_FOR_EVER = {
 RECORD_OVERHEAD = 128  # a batch header, a record's framing and our key
 _PROBE_BYTES = 64 * 1024
 _FIRST_WINDOW = 16
+# Frames that outlive their keyframe cannot be read, so that must be a small part of what is retained.
+_KEYFRAMES_RETAINED = 10
+
+
+class Limits(NamedTuple):
+    frame_bytes: int
+    keyframe_seconds: float
 
 
 def refuse_compacted(topic: str, config: dict[str, str]) -> None:
@@ -28,8 +37,8 @@ def refuse_compacted(topic: str, config: dict[str, str]) -> None:
         raise KafkaError(f"topic {topic!r} is compacted, which would lose frames; name a new topic")
 
 
-async def prepare(client: AIOKafkaClient, topic: str, partitions: int, may_expire: bool) -> int:
-    """Create the topic if it is missing, refuse one that would lose frames, and return its largest frame."""
+async def prepare(client: AIOKafkaClient, topic: str, partitions: int, may_expire: bool) -> Limits:
+    """Create the topic if it is missing, and refuse one that would lose frames."""
     if not await leaders(client, topic):
         await ensure_topic(client, topic, partitions, KEEP_FOR_EVER)
     config = await topic_config(client, topic)
@@ -41,7 +50,9 @@ async def prepare(client: AIOKafkaClient, topic: str, partitions: int, may_expir
                 "set that to -1, or pass --allow-expiry"
             )
     await ensure_topic(client, topic, partitions)
-    return int(config["max.message.bytes"]) - RECORD_OVERHEAD
+    retention = int(config["retention.ms"]) / 1000
+    keyframe_seconds = retention / _KEYFRAMES_RETAINED if retention > 0 else math.inf
+    return Limits(int(config["max.message.bytes"]) - RECORD_OVERHEAD, keyframe_seconds)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from aiokafka.errors import OffsetOutOfRangeError
 from streamcode.codec.records.batch import Record
 from streamcode.errors import KafkaError
 from streamcode.service.events import Commit
+from streamcode.service.frames_topic import RECORD_OVERHEAD
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import ensure_topic, partition_count, topic_config
 from streamcode.service.kafka.writer import Writer
@@ -35,14 +36,17 @@ _MOST_BYTES = 32 << 20  # of the forecast topic in one step
 _RECOUNT_SECONDS = 10  # how soon a new partition of the forecast topic is noticed
 
 
-async def prepare(client: AIOKafkaClient, settings: Settings, partitions: int) -> None:
-    """Create the topics that are missing, and refuse a state topic that would lose its records."""
+async def prepare(client: AIOKafkaClient, settings: Settings, partitions: int) -> int:
+    """Create the missing topics, refuse one that would lose state, and return the largest value all take."""
     await ensure_topic(client, settings.state_topic, partitions, STATE_CONFIG)
-    if (await topic_config(client, settings.state_topic))["cleanup.policy"] != "compact":
+    config = await topic_config(client, settings.state_topic)
+    if config["cleanup.policy"] != "compact":
         raise KafkaError(f"topic {settings.state_topic!r} holds state, so it needs cleanup.policy=compact")
     live = settings.live
     for topic in filter(None, (live.forecast_input, live.forecast_output, live.score_topic)):
         await ensure_topic(client, topic, 1)
+    written = [await topic_config(client, each) for each in (live.forecast_output, live.score_topic) if each]
+    return min(int(each["max.message.bytes"]) for each in (config, *written)) - RECORD_OVERHEAD
 
 
 @dataclass
@@ -110,7 +114,6 @@ class LiveTopics:
         cls, client: AIOKafkaClient, settings: Settings, number: int, partitions: int, largest: int
     ) -> "LiveTopics":
         """Call it once the partition's former owner has been fenced, so that the state is final."""
-        await prepare(client, settings, partitions)
         reader = PartitionReader(client, settings.state_topic, number)
         saved: dict[bytes, bytes | None] = {}
         async for batch in reader.read(*await reader.bounds()):

@@ -4,15 +4,14 @@ import asyncio
 import logging
 import time
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.errors import OffsetOutOfRangeError, UnknownTopicOrPartitionError
 
 from streamcode.service import frames_topic
 from streamcode.service.events import Event, Observer, Status
-from streamcode.service.kafka.reader import FETCH_BYTES, PartitionReader, open_reader
-from streamcode.service.kafka.topics import partition_count
+from streamcode.service.kafka.reader import FETCH_BYTES, PartitionReader
+from streamcode.service.kafka.topics import leaders
 from streamcode.service.kafka.writer import Writer, open_writer
 from streamcode.service.pipeline import Pipeline
 from streamcode.service.recovery import recover
@@ -44,25 +43,28 @@ class Partition:
 
     async def open(self, stack: AsyncExitStack) -> None:
         settings, number, cluster = self._settings, self._number, self._settings.cluster
-        self._source = await stack.enter_async_context(open_reader(cluster, settings.input, number))
-        client = self._source.client
-        partitions = await partition_count(client, settings.input)
-        largest = await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
+        client = await stack.enter_async_context(cluster.connect())
+        # A fetch is never tried again: the topic may be another by then, and only recovery can tell.
+        self._source = PartitionReader(client, settings.input, number, patience=0)
+        partitions = len(await leaders(client, settings.input))
+        if partitions <= number:
+            raise UnknownTopicOrPartitionError(settings.input)
+        limits = await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
+        largest = limits.frame_bytes
+        if settings.live.enabled:
+            from streamcode.service import live_topics
+
+            largest = min(largest, await live_topics.prepare(client, settings, partitions))
         # Offsets in a transaction carry no group generation, so only this id keeps a former owner out.
         writer = open_writer(cluster, settings.transactional_id(number), batch_bytes=largest)
         self._writer = await stack.enter_async_context(writer)
-        frames = PartitionReader(client, settings.output, number)
-        self._committed, horizon = await recover(self._source, frames, settings.group)
+        source, frames = (PartitionReader(client, each, number) for each in (settings.input, settings.output))
+        self._committed, horizon = await recover(source, frames, settings.group)
         self._position = self._committed
-        records = settings.pipeline.records
-        records = replace(records, max_frame_bytes=min(records.max_frame_bytes, largest))
-        self._pipeline = Pipeline(
-            replace(settings.pipeline, records=records), settings.input, number, horizon
-        )
+        options = settings.pipeline.within(limits.frame_bytes, limits.keyframe_seconds)
+        self._pipeline = Pipeline(options, settings.input, number, horizon)
         if settings.live.enabled:
-            from streamcode.service.live_topics import LiveTopics
-
-            self._live = await LiveTopics.open(client, settings, number, partitions, largest)
+            self._live = await live_topics.LiveTopics.open(client, settings, number, partitions, largest)
         self._observer.happened(Event.RECOVERY)
         log.info("Coding %s/%d from offset %d.", settings.input, number, self._position)
 

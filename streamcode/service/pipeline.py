@@ -2,7 +2,8 @@
 
 import logging
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from streamcode.codec.records import encoder
 from streamcode.codec.records.batch import Batch, Record
@@ -34,6 +35,10 @@ class PipelineOptions:
         for name in ("flush_interval", "keyframe_interval"):
             if not 0 < getattr(self, name) < float("inf"):
                 raise OptionError(f"--{name.replace('_', '-')} is a number of seconds above 0")
+
+    def within(self, frame_bytes: int, keyframe_seconds: float) -> Self:
+        records = replace(self.records, max_frame_bytes=min(self.records.max_frame_bytes, frame_bytes))
+        return replace(self, records=records, keyframe_interval=min(self.keyframe_interval, keyframe_seconds))
 
 
 class Pipeline:
@@ -80,8 +85,7 @@ class Pipeline:
         coded = self._encoder.encode(batch, keyframe=old or self._bytes_since_keyframe >= KEYFRAME_BYTES)
         if not self._fields_checked:
             self._fields_checked = True
-            for name in self._encoder.unmatched:
-                log.warning("None of partition %d's first records has a field %r.", self._partition, name)
+            warn_of_unmatched(self._encoder, self._partition)
         frames = [self._as_record(frame) for frame in coded.frames]
         input_bytes, zstd_bytes = self._sizer.measure(batch)
         return frames, Commit(
@@ -110,6 +114,15 @@ class Pipeline:
         self._bytes_since_keyframe += len(frame)
         # Stamped with the time of writing: an old event time would make the broker expire the frame.
         return Record(key, frame, time.time_ns() // 1_000_000)
+
+
+def warn_of_unmatched(coder: encoder.RecordEncoder, partition: int) -> None:
+    for name in coder.unmatched:
+        log.warning(
+            "None of partition %d's first records has a field %r; check --series-field and --time-field.",
+            partition,
+            name,
+        )
 
 
 def warm_up() -> None:

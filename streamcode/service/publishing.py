@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from aiokafka.errors import MessageSizeTooLargeError
 
 from streamcode.codec.records.batch import Batch, Record
+from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
 from streamcode.service.frames_topic import KEEP_FOR_EVER, RECORD_OVERHEAD, refuse_compacted
@@ -18,6 +19,7 @@ from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.marks import Sender
+from streamcode.service.pipeline import warn_of_unmatched
 from streamcode.service.running import pause, unless_stopped
 
 TICK_SECONDS = 0.05
@@ -35,9 +37,8 @@ class SendersFrames:
     """Codes records before they cross the network. Their offsets count from 0."""
 
     def __init__(self, options: RecordOptions, topic: str, partition: int) -> None:
-        from streamcode.codec.records.encoder import RecordEncoder
-
         self._encoder = RecordEncoder(options, topic, partition)
+        self._partition = partition
         self._stream, self._count, self._keyframe_time = secrets.token_bytes(6), 0, time.monotonic()
 
     def encode(self, records: list[Record]) -> list[Record]:
@@ -45,6 +46,8 @@ class SendersFrames:
         batch.offsets[:] = range(self._count, self._count + len(batch))
         self._count += len(batch)
         report = self._encoder.encode(batch, time.monotonic() - self._keyframe_time > KEYFRAME_SECONDS)
+        if self._count == len(batch):
+            warn_of_unmatched(self._encoder, self._partition)
         if report.keyframes:
             self._keyframe_time = time.monotonic()
         samples = [0] * (len(report.frames) - 1) + [report.sample_count]

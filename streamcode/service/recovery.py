@@ -8,6 +8,7 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.errors import KafkaError
 from streamcode.service.frames_topic import Tail, read_tail
 from streamcode.service.kafka.reader import PartitionReader
+from streamcode.service.kafka.topics import topic_config
 from streamcode.service.marks import Horizon
 
 log = logging.getLogger("streamcode")
@@ -24,9 +25,11 @@ async def recover(source: PartitionReader, frames: PartitionReader, group: str) 
     if tail.last_offset is None:
         # The group's offset counts only if there were frames, and retention has taken them since.
         return (min(committed, end) if committed is not None and frames_start else start), tail.horizon
-    resume = max(tail.last_offset + 1, committed or 0)
+    resume = tail.last_offset + 1
     where = f"{source.topic}/{source.partition}"
-    if committed is None and (resume > end or await _was_replaced(source, start, tail)):
+    # Kafka deletes a group's offsets with their topic, so one that agrees with the frames vouches for it.
+    vouched = committed is not None and await _agrees(source, committed, resume, start, end)
+    if not vouched and (resume > end or await _was_replaced(source, start, tail)):
         log.warning("%s has been deleted and made anew; coding it from its start.", where)
         return start, tail.horizon
     if resume > end:
@@ -34,7 +37,16 @@ async def recover(source: PartitionReader, frames: PartitionReader, group: str) 
             f"{where} ends at offset {end}, but offsets up to {resume} were read: it has lost records. "
             "Go on with a new --output"
         )
-    return resume, tail.horizon
+    # The group's offset may pass over only what is gone: markers, or a gap that was already counted.
+    return max(resume, min(committed or 0, start)), tail.horizon
+
+
+async def _agrees(source: PartitionReader, committed: int, resume: int, start: int, end: int) -> bool:
+    """Whether the group's offset is past the last record that was coded, and past no other."""
+    async for batch in source.read(max(resume, start), min(committed, end)):
+        if len(batch):
+            return False
+    return committed >= resume
 
 
 async def _was_replaced(source: PartitionReader, start: int, tail: Tail) -> bool:
@@ -42,8 +54,8 @@ async def _was_replaced(source: PartitionReader, start: int, tail: Tail) -> bool
     if tail.last_offset is None or tail.last_offset < start or tail.source is None:
         return False
     present = (await source.fetch(tail.last_offset, most=1)).batch.cut(0, 1).records()
-    if not present or present[0].offset != tail.last_offset:  # compacted away
-        return False
+    if not present or present[0].offset != tail.last_offset:
+        return "compact" not in (await topic_config(source.client, source.topic))["cleanup.policy"]
     return present != await asyncio.to_thread(_last_record, tail.frames)
 
 

@@ -102,7 +102,7 @@ class PartitionReader:
 
 
 async def _pause_or_raise(error: BaseException, deadline: float) -> None:
-    if isinstance(error, (*REFUSALS, errors.OffsetOutOfRangeError)) or time.monotonic() > deadline:
+    if isinstance(error, (*REFUSALS, errors.OffsetOutOfRangeError)) or time.monotonic() >= deadline:
         raise error
     await asyncio.sleep(RETRY_SECONDS)
 
