@@ -17,6 +17,7 @@ FILES = {
     "tagged.wav": (wav(tone(300).tobytes(), before=TAGS, after=TAGS), ""),
     "odd-end.pcm": (tone(200).tobytes(), "--pcm s24be --channels 3 --rate 100"),
     "records.npy": (npy(np.array([(1, "é", [1.5, 2])] * 5, [("a", "u2"), ("b", "U2"), ("c", "f4", 2)])), ""),
+    "fortran.npy": (npy(np.asfortranarray(tone(20, 6).reshape(-1, 2, 3))), ""),
     "readings.csv": (csv(200), ""),
     "prose.txt": (" ".join(WORDS[abs(each) % 10] for each in tone(300).ravel()).encode() * 9, ""),
     "nulls.parquet": (parquet(table(40)), ""),
