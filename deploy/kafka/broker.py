@@ -50,11 +50,11 @@ class BrokerError(Exception):
     """The broker cannot run here."""
 
 
-def _require(name: str, package: str) -> None:
+def _require(name: str) -> None:
     if shutil.which(name) is None:
         raise BrokerError(
             f"the local Kafka broker needs `{name}`: install Java 17 or later and Maven "
-            f"(`apt-get install {package}`, or `brew install maven`)"
+            "(`apt-get install default-jre-headless maven`, or `brew install maven`)"
         )
 
 
@@ -66,7 +66,7 @@ def _run(command: Sequence[object], failure: str) -> None:
 
 def jars() -> Path:
     """The folder of Kafka's jars, fetched on first use."""
-    _require("java", "default-jre-headless")
+    _require("java")
     folder = HOME / f"jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
     HOME.mkdir(exist_ok=True)
     with (HOME / "lock").open("w") as lock:
@@ -74,7 +74,7 @@ def jars() -> Path:
         if not folder.exists():
             partial = folder.with_suffix(".partial")
             copy = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
-            _require("mvn", "maven")
+            _require("mvn")
             _run(["mvn", "-q", "-B", "-f", POM, *copy], "Maven could not fetch Kafka")
             partial.rename(folder)
     return folder

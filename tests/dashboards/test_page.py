@@ -1,5 +1,3 @@
-import shutil
-
 import aiohttp
 import numpy as np
 import pytest
@@ -8,6 +6,7 @@ from playwright.async_api import async_playwright, expect
 from streamcode.errors import StreamcodeError
 from streamcode.service.metrics import savings
 from streamcode.service.web import serving
+from tests import tools
 
 MARKUP = '<img src=x onerror="window.hit=1"><b>bold</b>'
 PATIENCE = 60_000
@@ -58,8 +57,7 @@ async def test_the_page_in_chromium(feed, url, walk, monkeypatch):
     expect.set_options(timeout=PATIENCE)
     feed.monitor.warm_up()
     feed.monitor.status.source = MARKUP
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "the page's test needs Chromium: apt-get install chromium"
+    chromium = tools.chromium()
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         page = await browser.new_page(viewport={"width": 1400, "height": 900})
