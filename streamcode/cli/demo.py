@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamcode.cli.options import TableOptions, reads_table
+from streamcode.cli.options import TableOptions
 from streamcode.cli.output import note, print_json, print_table, say
 from streamcode.cli.service_options import (
     DEFAULT_HTTP,
@@ -16,6 +16,7 @@ from streamcode.cli.service_options import (
     codes_records,
     host_and_port,
     option,
+    reads_table,
 )
 from streamcode.errors import DataError, OptionError
 

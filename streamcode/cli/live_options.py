@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from streamcode.cli.service_options import option, takes
+from streamcode.cli.options import takes
+from streamcode.cli.service_options import option
 from streamcode.service.live.options import LiveOptions
 
 

@@ -1,8 +1,8 @@
 """Arguments and options that several commands share."""
 
 import functools
-import inspect
 from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,9 @@ import typer
 
 from streamcode.files.options import TableOptions
 
-__all__ = ["Force", "Json", "Plot", "TableFile", "TableOptions", "reads_table"]
+__all__ = ["Force", "Json", "Plot", "TableFile", "TableOptions", "reads_table", "table_options", "takes"]
+
+Command = Callable[..., None]
 
 TableFile = Annotated[
     str,
@@ -27,7 +29,7 @@ def _table_option(name: str, metavar: str | None, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, show_default=False)
 
 
-def _table_options(
+def table_options(
     delimiter: Annotated[
         str | None, _table_option("--delimiter", "CHAR", "What separates fields, or 'tab'.")
     ] = None,
@@ -57,19 +59,27 @@ def _table_options(
     )
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that settle an ambiguous table. It gets them as `table_options`."""
-    added = inspect.signature(_table_options).parameters
-    own = inspect.signature(command, eval_str=True).parameters
-    # The prefix keeps these apart from the command's own parameters.
-    parameters = [each for name, each in own.items() if name != "table_options"]
-    parameters += [each.replace(name=f"table_{name}") for name, each in added.items()]
+def takes(
+    name: str, build: Callable[..., object], adapt: Callable[[Parameter], Parameter] = lambda each: each
+) -> Callable[[Command], Command]:
+    """Give a command the options of `build`. It gets what `build` makes of them as `name`."""
 
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        options = _table_options(**{name: arguments.pop(f"table_{name}") for name in added})
-        command(**arguments, table_options=options)
+    def decorate(command: Command) -> Command:
+        added = signature(build).parameters
+        own = [each for each in signature(command, eval_str=True).parameters.values() if each.name != name]
+        # The prefix keeps these apart from the command's own parameters.
+        every = own + [adapt(each).replace(name=f"{name}_{each.name}") for each in added.values()]
 
-    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            built = build(**{each: arguments.pop(f"{name}_{each}") for each in added})
+            command(**arguments, **{name: built})
+
+        run.__signature__ = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in every])  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in every}
+        return run
+
+    return decorate
+
+
+reads_table = takes("table_options", table_options)

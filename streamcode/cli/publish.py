@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from streamcode.cli.options import TableOptions, reads_table
+from streamcode.cli.options import TableOptions
 from streamcode.cli.output import print_json, say
-from streamcode.cli.service_options import Json, codes_records, connects, option
+from streamcode.cli.service_options import Json, codes_records, connects, option, reads_table
 from streamcode.errors import DataError, OptionError
 
 COMPRESSIONS = ("gzip", "snappy", "lz4", "zstd")

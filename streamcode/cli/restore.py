@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from streamcode.cli.output import note
 from streamcode.cli.service_options import connects, option
 from streamcode.errors import OptionError, StreamError
-from streamcode.files.formats import format_of_name
+from streamcode.files.formats import format_to_write
 from streamcode.files.output import open_output
 
 _LEAST_EPOCH = 10**8  # so that a year, or 20261025, is never taken for a moment of 1970
@@ -14,12 +14,15 @@ _LEAST_EPOCH_MS = 10**11
 
 
 def _moment(flag: str, text: str | None) -> int | None:
-    """Milliseconds since 1970, from ISO 8601 (in UTC, unless it has an offset) or an epoch in s or ms."""
+    """Milliseconds since 1970, from ISO 8601 (in UTC, unless it has an offset) or an epoch in any unit."""
     if text is None:
         return None
     try:
         if text.isdecimal() and int(text) >= _LEAST_EPOCH:
-            return int(text) * (1 if int(text) >= _LEAST_EPOCH_MS else 1000)
+            count = int(text) * 1000
+            while count >= 1000 * _LEAST_EPOCH_MS:
+                count = -(-count // 1000)
+            return count
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise OptionError(f"{flag} is a time such as 2026-10-25T02:30, or an epoch, not {text!r}") from None
@@ -58,6 +61,8 @@ def restore(
     \b
     streamcode restore --kafka 127.0.0.1:9092 --input sensors.frames --until-end
     streamcode restore --kafka 127.0.0.1:9092 --input sensors.frames --to-topic sensors.again
+    streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series pump-3 -o hour.csv \\
+        --since 2026-10-25T08:00 --until 2026-10-25T09:00
     streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series mic -o mic.wav
     """
     from streamcode.cli.restored_files import OUTPUTS
@@ -68,12 +73,14 @@ def restore(
     choice = Choice(tuple(series or ()), _moment("--since", since), _moment("--until", until))
     if to_topic and (to_file != "-" or kind):
         raise OptionError("--to-topic writes the records as they were, so it takes no -o or --format")
-    kind = kind or format_of_name(to_file) or "jsonl"
+    kind = kind or format_to_write(to_file) or "jsonl"
     if kind not in OUTPUTS:
         raise OptionError(f"restore writes one of {', '.join(OUTPUTS)}, not {kind!r}")
 
     async def run(destination: Any) -> None:
         stopping = stop_on_signals()
+        if not until_end and (until or to_file != "-"):
+            note(f"Following {source} until Ctrl-C; --until-end stops at its present end.")
         await Restoration(cluster, source, destination, choice, not until_end, stopping, force).run()
         if until_end and stopping.is_set():
             raise OptionError("stopped before the end of the topic")

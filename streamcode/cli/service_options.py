@@ -1,22 +1,23 @@
 """The options that the Kafka commands share. Each is also a variable: --tls-ca is STREAMCODE_TLS_CA."""
 
-import functools
-import inspect
 import os
-from collections.abc import Callable
+from copy import copy
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
+from streamcode.cli.options import table_options, takes
 from streamcode.errors import OptionError
 
-Command = Callable[..., None]
+
+def _variable(flag: str) -> str:
+    return f"STREAMCODE_{flag.removeprefix('--').upper().replace('-', '_')}"
 
 
 def option(flag: str, metavar: str | None, text: str, *aliases: str) -> Any:
-    variable = f"STREAMCODE_{flag.removeprefix('--').upper().replace('-', '_')}"
-    return typer.Option(flag, *aliases, metavar=metavar, help=text, envvar=variable)
+    return typer.Option(flag, *aliases, metavar=metavar, help=text, envvar=_variable(flag))
 
 
 Http = Annotated[str, option("--http", "HOST:PORT", "Where to serve /, /metrics and /healthz.")]
@@ -35,25 +36,11 @@ def host_and_port(text: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
-def takes(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """Give a command the options of `build`. It gets what `build` makes of them as `name`."""
-
-    def decorate(command: Command) -> Command:
-        added = inspect.signature(build).parameters
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
-        # The prefix keeps these apart from the command's own parameters.
-        every = own + [each.replace(name=f"{name}_{each.name}") for each in added.values()]
-
-        @functools.wraps(command)
-        def run(**arguments: Any) -> None:
-            built = build(**{each: arguments.pop(f"{name}_{each}") for each in added})
-            command(**arguments, **{name: built})
-
-        run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in every])  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in every}
-        return run
-
-    return decorate
+def _with_variable(parameter: Parameter) -> Parameter:
+    kind, declared = get_args(parameter.annotation)
+    declared = copy(declared)
+    declared.envvar = _variable(parameter.name)
+    return parameter.replace(annotation=Annotated[kind, declared])
 
 
 def _cluster(
@@ -114,3 +101,4 @@ def _coding(
 
 connects = takes("cluster", _cluster)
 codes_records = takes("coding", _coding)
+reads_table = takes("table_options", table_options, _with_variable)

@@ -67,6 +67,9 @@ class Receiver:
     def __init__(self, topic: str, partition: int, choice: Choice) -> None:
         self._topic, self._partition, self._choice = topic, partition, choice
         self._decoders: dict[bytes | None, RecordDecoder] = {}
+        self._evicted: set[bytes] = set()
+        self.matched = False
+        self.example: tuple[str, int] | None = None  # a record's series and time, while none has matched
         self.frames = self.skipped = self.faults = self.strangers = 0
 
     def receive(self, record: Record) -> Iterator[Restored]:
@@ -75,13 +78,20 @@ class Receiver:
         elif (report := self._decode(None, record)) is not None:
             yield from self._unnest(report)
 
+    def _choose(self, report: Report) -> Mask:
+        chosen = self._choice.of(report)
+        self.matched |= bool(chosen.any())
+        if report.records and not self.matched:
+            self.example = report.describe(report.series[-1]).name, int(report.times[-1])
+        return chosen
+
     def _from_sender(self, sender: Sender, record: Record) -> Iterator[Restored]:
         if (report := self._decode(sender.stream, record)) is not None:
-            yield Restored(self._partition, report, self._choice.of(report))
+            yield Restored(self._partition, report, self._choose(report))
 
     def _unnest(self, report: Report) -> Iterator[Restored]:
         """Give a report's records in order, with each of a sender's frames replaced by what it holds."""
-        chosen, start = self._choice.of(report), 0
+        chosen, start = self._choose(report), 0
         senders = senders_in(report.batch)
         records = report.batch.records() if senders else []
         for place, sender in senders.items():
@@ -96,6 +106,9 @@ class Receiver:
         span = span_of(record.value or b"")
         decoder = self._decoders.pop(stream, None)
         if decoder is None and not (span and span.keyframe):
+            if stream in self._evicted:
+                self._evicted.remove(stream)
+                self._fault(record, f"over {MAX_SENDERS:,} senders at once; this one waits for a keyframe")
             self.skipped += span is not None
             self.strangers += span is None
             return None
@@ -103,15 +116,19 @@ class Receiver:
         try:
             report: Report | None = decoder.decode(record.value or b"")
         except StreamError as error:
-            log.error("%s/%d, offset %d: %s.", self._topic, self._partition, record.offset, error)
-            self.faults += 1
+            self._fault(record, error)
             if (report := getattr(error, "rows", None)) is None and span is not None:
                 return None
         self._decoders[stream] = decoder
         if len(self._decoders) > MAX_SENDERS:
-            del self._decoders[next(filter(None, self._decoders))]
+            self._evicted.add(oldest := next(filter(None, self._decoders)))
+            del self._decoders[oldest]
         self.frames += 1
         return report
+
+    def _fault(self, record: Record, cause: object) -> None:
+        log.error("%s/%d, offset %d: %s.", self._topic, self._partition, record.offset, cause)
+        self.faults += 1
 
 
 def _between(chosen: Mask, start: int, end: int) -> Mask:

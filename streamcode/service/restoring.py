@@ -7,7 +7,9 @@ import math
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
+import numpy as np
 from aiokafka import AIOKafkaClient
+from aiokafka.errors import MessageSizeTooLargeError
 
 from streamcode.errors import KafkaError, OptionError, StreamError
 from streamcode.service.frames_topic import KEEP_FOR_EVER, seek
@@ -76,6 +78,11 @@ class Restoration:
         )
         if strangers and not frames:
             raise KafkaError(f"topic {self.topic!r} holds no frames; name the --output of `streamcode serve`")
+        examples = [receiver.example for receiver in receivers if receiver.example]
+        if examples and not any(receiver.matched for receiver in receivers):
+            name, time = examples[0]
+            when = np.datetime_as_string(np.datetime64(time, "ns"), "s", "UTC")
+            log.warning("No record matches. One that does not has the series %r and the time %s.", name, when)
         if skipped:
             log.warning("Passed over %d frame(s) whose keyframe is gone.", skipped)
         if faults + strangers:
@@ -102,7 +109,13 @@ class Restoration:
             async for offset, parts in self._decoded(reader, receiver, resume):
                 async with writer.transaction(group, self.topic, number, offset):
                     for part in parts:
-                        await writer.write(topic, number, part.batch.records())
+                        try:
+                            await writer.write(topic, number, part.batch.records())
+                        except MessageSizeTooLargeError:
+                            raise KafkaError(
+                                f"a record is over the limit of {limit:,} bytes in topic {topic!r}; "
+                                "raise its max.message.bytes, and the same command goes on"
+                            ) from None
 
     async def _resume(self, frames: PartitionReader, copy: PartitionReader, group: str) -> int:
         start, end = await copy.bounds()

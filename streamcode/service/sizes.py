@@ -2,12 +2,10 @@
 
 import numpy as np
 import zstandard
-from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Integers
 from streamcode.jit import bare_kernel, inline
-
-Bytes = NDArray[np.uint8]
+from streamcode.service.kafka.log_format import Bytes, copy_bytes
 
 BATCH_HEADER_BYTES = 61
 MARKER_BYTES = 78  # a transaction leaves one in each partition that it writes to
@@ -88,15 +86,6 @@ def _put(out: Bytes, at: int, number: int) -> int:
     return at + 1
 
 
-@inline
-def _copy(out: Bytes, at: int, data: Bytes, start: int, length: int) -> tuple[int, int]:
-    length = max(length, 0)
-    source, target = data[start : start + length], out[at : at + length]
-    for index in range(length):
-        target[index] = source[index]
-    return at + length, start + length
-
-
 @bare_kernel
 def _lay_out(
     keys: Bytes, values: Bytes, headers: Bytes, lengths: Integers, times: Integers, out: Bytes, ends: Integers
@@ -109,9 +98,9 @@ def _lay_out(
         numbers = _size_of(time) + _size_of(place) + _size_of(key) + _size_of(value)
         at = _put(out, at, 1 + numbers + max(key, 0) + max(value, 0) + max(header, 1))
         at = _put(out, _put(out, _put(out, at, 0), time), place)
-        at, key_at = _copy(out, _put(out, at, key), keys, key_at, key)
-        at, value_at = _copy(out, _put(out, at, value), values, value_at, value)
-        at, header_at = _copy(out, at if header > 0 else _put(out, at, 0), headers, header_at, header)
+        at, key_at = copy_bytes(out, _put(out, at, key), keys, key_at, key)
+        at, value_at = copy_bytes(out, _put(out, at, value), values, value_at, value)
+        at, header_at = copy_bytes(out, at if header > 0 else _put(out, at, 0), headers, header_at, header)
         if place + 1 == BATCH_RECORDS or at - began >= BATCH_BYTES or record + 1 == len(times):
             ends[count], count, began, first = at, count + 1, at, record + 1
     return count

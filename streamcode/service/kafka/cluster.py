@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import ssl
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
@@ -45,6 +46,10 @@ class Cluster:
     password: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if "@" in self.hosts:  # not quoted, since it may hold a password
+            raise OptionError("--kafka takes no credentials: use --sasl, --username and STREAMCODE_PASSWORD")
+        if not all(re.fullmatch(r"[^/:][^/]*", host.strip()) for host in self.hosts.split(",")):
+            raise self._bad_hosts()
         if self.sasl and self.sasl.upper() not in MECHANISMS:
             raise OptionError(f"--sasl is one of {', '.join(MECHANISMS)}, not {self.sasl!r}")
         if self.sasl and not (self.username and self.password):
@@ -53,6 +58,9 @@ class Cluster:
             raise OptionError(f"--username needs --sasl: one of {', '.join(MECHANISMS)}")
         if self.key_file and not self.cert_file:
             raise OptionError("--tls-key needs --tls-cert")
+
+    def _bad_hosts(self) -> OptionError:
+        return OptionError(f"--kafka is HOST:PORT, or several with commas, not {self.hosts!r}")
 
     @cached_property
     def _security(self) -> dict[str, Any]:
@@ -98,7 +106,7 @@ class Cluster:
         try:
             hosts = collect_hosts(self.hosts, randomize=False)
         except ValueError:
-            raise OptionError(f"--kafka is HOST:PORT, or several with commas, not {self.hosts!r}") from None
+            raise self._bad_hosts() from None
         reasons = []
         for host, port, _ in hosts:
             try:

@@ -9,12 +9,11 @@ from aiokafka import codec, errors
 from aiokafka.record.util import calc_crc32c
 from numpy.typing import NDArray
 
-from streamcode.codec.records.batch import Batch, Column
+from streamcode.codec.records.batch import Batch, Column, Integers
 from streamcode.errors import KafkaError
 from streamcode.jit import bare_kernel, inline
 
 Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
 
 _HEADER = struct.Struct(">qiibIhiqqqhii")
 _LENGTH_ENDS, _CHECKED_FROM = 12, 21
@@ -112,14 +111,21 @@ def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _copy(body: Bytes, at: int, end: int, length: int, out: Bytes, out_at: int) -> tuple[int, int]:
+def copy_bytes(out: Bytes, at: int, data: Bytes, start: int, length: int) -> tuple[int, int]:
+    """Return the positions after the copy in `out` and in `data`. A null has a length of -1."""
     length = max(length, 0)
-    if length > end - at:
-        return end + 1, out_at
-    source, target = body[at : at + length], out[out_at : out_at + length]
+    source, target = data[start : start + length], out[at : at + length]
     for index in range(length):
         target[index] = source[index]
-    return at + length, out_at + length
+    return at + length, start + length
+
+
+@inline
+def _copy(body: Bytes, at: int, end: int, length: int, out: Bytes, out_at: int) -> tuple[int, int]:
+    if length > end - at:
+        return end + 1, out_at
+    out_at, at = copy_bytes(out, out_at, body, at, length)
+    return at, out_at
 
 
 @bare_kernel

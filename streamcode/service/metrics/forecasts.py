@@ -77,7 +77,7 @@ class Forecasts:
         counts = self.totals.counts
         for name in ("anomalies", "drifts"):
             yield CounterMetricFamily(f"streamcode_{name}", COUNTS[name] + _SAMPLED, counts[name])
-        for name in ("published", "received"):
+        for name in ("published", "received", "claimed"):
             yield CounterMetricFamily(f"streamcode_forecasts_{name}", COUNTS[name], counts[name])
         yield CounterMetricFamily("streamcode_forecaster_evictions", COUNTS["evictions"], counts["evictions"])
         unscored = CounterMetricFamily(
