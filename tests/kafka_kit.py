@@ -76,6 +76,16 @@ async def create_topic(address, name, partitions=1, config=None):
     return name
 
 
+async def delete_topic(address, name):
+    async with administering(address) as admin:
+        await admin.delete_topics([name])
+
+        async def gone():
+            return name not in await admin.list_topics()
+
+        await eventually(gone)
+
+
 async def produce(address, name, records, **options):
     """Send records, each a value or a dict of `send`'s arguments."""
     async with AIOKafkaProducer(bootstrap_servers=address, enable_idempotence=True, **options) as producer:

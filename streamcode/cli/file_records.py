@@ -15,7 +15,13 @@ from streamcode.files import wav
 from streamcode.files.formats import HEAD_BYTES, format_of_head, format_of_name
 from streamcode.files.source import Source, open_source
 from streamcode.files.tables import Table, TableOptions, parse_table, read_table
-from streamcode.service.messages import CHUNK_ROWS, chunk_bytes, chunk_records, row_messages
+from streamcode.service.messages import (
+    CHUNK_ROWS,
+    chunk_bytes,
+    chunk_records,
+    epoch_milliseconds,
+    row_messages,
+)
 
 Blocks = Iterator[list[Record]]
 
@@ -71,15 +77,11 @@ class FileRecords:
         keys = [self._key] * table.rows
         if self.key_column:
             keys = [None if cell is None else str(cell).encode() for cell in table[self.key_column].tolist()]
-        stamps = np.zeros(table.rows, np.int64)
-        if self.time_column:
-            stamps = np.asarray(table.times(self.time_column)).astype("M8[ms]").view(np.int64)
-            if (stamps <= 0).any():
-                raise DataError(f"column {self.time_column!r} has a gap, or a time that is not after 1970")
+        stamps = _timestamps(table, self.time_column) if self.time_column else [0] * table.rows
         start = 0
         for values in row_messages(dict(table), table.zoned):
             end = start + len(values)
-            yield list(map(Record, keys[start:end], values, stamps[start:end].tolist()))
+            yield list(map(Record, keys[start:end], values, stamps[start:end]))
             start = end
 
     def _lines(self, source: Source) -> Blocks:
@@ -103,6 +105,16 @@ class FileRecords:
             yield chunk_records(self._key, rest[:whole], pcm, size)
             rest = rest[whole:]
         yield chunk_records(self._key, rest, pcm, size)
+
+
+def _timestamps(table: Table, name: str) -> list[int]:
+    if name in table.numeric:
+        stamps = [epoch_milliseconds(cell or 0) or 0 for cell in table[name].tolist()]
+    else:
+        stamps = np.asarray(table.times(name)).astype("M8[ms]").view(np.int64).tolist()
+    if row := next((row for row, stamp in enumerate(stamps, 1) if stamp <= 0), None):
+        raise DataError(f"row {row} of column {name!r} holds no time after 1970, as a date or an epoch")
+    return stamps
 
 
 def _format_of(source: Source) -> str:

@@ -9,20 +9,16 @@ from streamcode.errors import OptionError, StreamError
 from streamcode.files.formats import format_to_write
 from streamcode.files.output import open_output
 
-_LEAST_EPOCH = 10**8  # so that a year, or 20261025, is never taken for a moment of 1970
-_LEAST_EPOCH_MS = 10**11
-
 
 def _moment(flag: str, text: str | None) -> int | None:
     """Milliseconds since 1970, from ISO 8601 (in UTC, unless it has an offset) or an epoch in any unit."""
+    from streamcode.service.messages import epoch_milliseconds
+
     if text is None:
         return None
     try:
-        if text.isdecimal() and int(text) >= _LEAST_EPOCH:
-            count = int(text) * 1000
-            while count >= 1000 * _LEAST_EPOCH_MS:
-                count = -(-count // 1000)
-            return count
+        if text.isdecimal() and (epoch := epoch_milliseconds(int(text))):
+            return epoch
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise OptionError(f"{flag} is a time such as 2026-10-25T02:30, or an epoch, not {text!r}") from None

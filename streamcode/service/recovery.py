@@ -28,7 +28,11 @@ async def recover(source: PartitionReader, frames: PartitionReader, group: str) 
     resume = tail.last_offset + 1
     where = f"{source.topic}/{source.partition}"
     # Kafka deletes a group's offsets with their topic, so one that agrees with the frames vouches for it.
-    vouched = committed is not None and await _agrees(source, committed, resume, start, end)
+    vouched = (
+        committed is not None
+        and committed >= resume
+        and not await source.holds_records(max(resume, start), min(committed, end))
+    )
     if not vouched and (resume > end or await _was_replaced(source, start, tail)):
         log.warning("%s has been deleted and made anew; coding it from its start.", where)
         return start, tail.horizon
@@ -39,14 +43,6 @@ async def recover(source: PartitionReader, frames: PartitionReader, group: str) 
         )
     # The group's offset may pass over only what is gone: markers, or a gap that was already counted.
     return max(resume, min(committed or 0, start)), tail.horizon
-
-
-async def _agrees(source: PartitionReader, committed: int, resume: int, start: int, end: int) -> bool:
-    """Whether the group's offset is past the last record that was coded, and past no other."""
-    async for batch in source.read(max(resume, start), min(committed, end)):
-        if len(batch):
-            return False
-    return committed >= resume
 
 
 async def _was_replaced(source: PartitionReader, start: int, tail: Tail) -> bool:

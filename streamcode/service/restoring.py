@@ -119,16 +119,15 @@ class Restoration:
 
     async def _resume(self, frames: PartitionReader, copy: PartitionReader, group: str) -> int:
         start, end = await copy.bounds()
-        if end and (committed := await frames.committed(group)) is not None:
+        holds_records = await copy.holds_records(start, end)
+        # In a topic that never held a record, the note is left from a deleted one of the same name.
+        if (holds_records or start) and (committed := await frames.committed(group)) is not None:
             return committed
-        async for batch in copy.read(start, end):
-            if len(batch) and self.force:
-                break
-            if len(batch):
-                raise OptionError(
-                    f"topic {copy.topic!r} holds records, and no note of a restore to go on with; "
-                    "name another, or pass --force to add to it"
-                )
+        if holds_records and not self.force:
+            raise OptionError(
+                f"topic {copy.topic!r} holds records, and no note of a restore to go on with; "
+                "name another, or pass --force to add to it"
+            )
         return 0
 
     async def _decoded(

@@ -3,10 +3,9 @@
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from streamcode.service.frames_topic import KEEP_FOR_EVER
-from streamcode.service.kafka.topics import leaders
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live_topics import STATE_CONFIG
-from tests.kafka_kit import administering, create_topic, eventually
+from tests.kafka_kit import create_topic, delete_topic, eventually
 from tests.service.rig import reading
 
 
@@ -24,16 +23,6 @@ async def archive(rig, records):
     return sent
 
 
-async def delete_input(rig):
-    async with administering(rig.address) as admin, rig.cluster.connect() as client:
-        await admin.delete_topics([rig.input])
-
-        async def gone():
-            return not await leaders(client, rig.input)
-
-        await eventually(gone)
-
-
 async def test_offsets_that_were_moved_forward_skip_nothing(rig):
     await archive(rig, 100)
     await rig.send(50)
@@ -45,7 +34,7 @@ async def test_offsets_that_were_moved_forward_skip_nothing(rig):
 
 async def test_a_new_input_whose_offsets_were_reset_is_coded_from_its_start(rig):
     first = await archive(rig, 10)
-    await delete_input(rig)
+    await delete_topic(rig.address, rig.input)
     await rig.create()
     await rig.send(30)
     await move_offset(rig, 0)
@@ -56,7 +45,7 @@ async def test_a_new_input_whose_offsets_were_reset_is_coded_from_its_start(rig)
 
 async def test_a_new_input_with_a_commit_marker_at_the_last_offset_is_coded_from_its_start(rig):
     first = await archive(rig, 2)
-    await delete_input(rig)
+    await delete_topic(rig.address, rig.input)
     await rig.create()
     async with AIOKafkaProducer(bootstrap_servers=rig.address, transactional_id=rig.input) as producer:
         for number in range(3):
@@ -72,7 +61,7 @@ async def test_an_input_that_is_made_anew_under_a_running_worker(rig):
     await rig.send(10)
     async with rig.worker() as tally:
         await rig.comes_back(first := await rig.sent())
-        await delete_input(rig)
+        await delete_topic(rig.address, rig.input)
         await rig.send(30)  # the broker creates it again
         await tally.reaches("records", 11)
     assert await rig.restored() == first + await rig.sent()
@@ -93,7 +82,7 @@ async def test_live_state_is_cut_to_the_limit_of_its_own_topic(rig):
 
 async def test_a_new_input_whose_offsets_were_moved_to_its_end_is_coded_from_its_start(rig):
     first = await archive(rig, 10)
-    await delete_input(rig)
+    await delete_topic(rig.address, rig.input)
     await rig.create()
     await rig.send(30)
     await move_offset(rig, 30)

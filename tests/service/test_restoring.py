@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+from aiokafka import AIOKafkaProducer
 
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
@@ -14,7 +15,7 @@ from streamcode.service import receiving
 from streamcode.service.publishing import SendersFrames
 from streamcode.service.receiving import Choice, Receiver
 from streamcode.service.restoring import Restoration
-from tests.kafka_kit import create_topic
+from tests.kafka_kit import consume, create_topic, delete_topic
 
 EIGHT = 1_792_915_200  # 2026-10-25T08:00Z
 
@@ -66,3 +67,21 @@ def test_a_sender_that_lost_its_decoder_is_a_fault(monkeypatch):
 def test_a_sender_names_a_field_that_no_record_has(caplog):
     SendersFrames(RecordOptions(time_field="tiem"), "topic", 0).encode([Record(None, b'{"time":1}')])
     assert "has a field 'tiem'" in caplog.text
+
+
+async def test_a_new_copy_that_holds_only_an_aborted_start_is_filled_from_the_beginning(rig, topic):
+    await rig.create()
+    await rig.send(10)
+    async with rig.worker():
+        await rig.comes_back()
+    copy = topic()
+    restoration = Restoration(rig.cluster, rig.output, copy, Choice(), False, asyncio.Event())
+    await restoration.run()
+    await delete_topic(rig.address, copy)
+    await create_topic(rig.address, copy)
+    async with AIOKafkaProducer(bootstrap_servers=rig.address, transactional_id=copy) as producer:
+        await producer.begin_transaction()
+        await producer.send_and_wait(copy, b"never committed")
+        await producer.abort_transaction()
+    await restoration.run()
+    assert len(await consume(rig.address, copy)) == 10

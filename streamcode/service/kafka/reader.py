@@ -69,6 +69,13 @@ class PartitionReader:
             start = fetched.next_offset
             yield fetched.batch.cut(0, int(fetched.batch.offsets.searchsorted(end)))
 
+    async def holds_records(self, start: int, end: int) -> bool:
+        """Whether these offsets hold more than markers and aborted records."""
+        async for batch in self.read(start, end):
+            if len(batch):
+                return True
+        return False
+
     async def committed(self, group: str) -> int | None:
         """The group's offset in this partition, if it has one."""
         deadline = time.monotonic() + self._patience

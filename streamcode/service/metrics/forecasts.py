@@ -136,5 +136,6 @@ class Forecasts:
         )
         lifetime = self.totals.lifetime_counts()
         for name in COUNTS:
-            events.add_metric([name], lifetime[name])
+            if name != "published":  # the saved state does not count those
+                events.add_metric([name], lifetime[name])
         yield from (scored, bits, events)
