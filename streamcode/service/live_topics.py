@@ -13,7 +13,7 @@ from streamcode.errors import KafkaError
 from streamcode.service.events import Commit
 from streamcode.service.frames_topic import RECORD_OVERHEAD
 from streamcode.service.kafka.reader import PartitionReader
-from streamcode.service.kafka.topics import ensure_topic, partition_count, topic_config
+from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
 from streamcode.service.kafka.writer import Writer
 from streamcode.service.live.engine import Live
 from streamcode.service.live.messages import Offered, Outgoing
@@ -54,6 +54,7 @@ class _Feed:
     """One partition of the forecast topic, and the records fetched from it that no step has had."""
 
     reader: PartitionReader
+    live: Live
     position: int
     ahead: list[Offered] = field(default_factory=list)
 
@@ -64,13 +65,11 @@ class _Feed:
                 fetched = await self.reader.fetch(self.position)
             except OffsetOutOfRangeError:
                 start, _ = await self.reader.bounds()
-                if start < self.position:
-                    raise KafkaError(
-                        f"topic {self.reader.topic!r} ends before offset {self.position}, which was read; "
-                        "if it was made anew, give it another name"
-                    ) from None
-                if self.position:
-                    where = f"{self.reader.topic}/{self.reader.partition}"
+                where = f"{self.reader.topic}/{self.reader.partition}"
+                if start <= self.position:  # others' forecasts must never hold up the frames
+                    log.warning("%s has been deleted and made anew; reading it from its start.", where)
+                    self.live.rewind(self.reader.partition)
+                elif self.position:
                     log.error(
                         "GAP: %s lost forecasts %d to %d before they were read.",
                         where,
@@ -156,9 +155,9 @@ class LiveTopics:
     async def _current_feeds(self) -> list[_Feed]:
         topic = self._options.forecast_input
         if topic and time.monotonic() - self._counted > _RECOUNT_SECONDS:
-            for number in range(len(self._feeds), await partition_count(self._client, topic)):
+            for number in range(len(self._feeds), len(await leaders(self._client, topic))):
                 reader = PartitionReader(self._client, topic, number)
-                self._feeds.append(_Feed(reader, self._live.positions.get(number, 0)))
+                self._feeds.append(_Feed(reader, self._live, self._live.positions.get(number, 0)))
             self._counted = time.monotonic()
         return self._feeds
 

@@ -5,7 +5,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from streamcode.service.frames_topic import KEEP_FOR_EVER
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live_topics import STATE_CONFIG
-from tests.kafka_kit import create_topic, delete_topic, eventually
+from tests.kafka_kit import consume, create_topic, delete_topic, eventually, produce
 from tests.service.rig import reading
 
 
@@ -95,3 +95,23 @@ async def test_frames_that_expire_get_several_keyframes_within_their_retention(r
     await create_topic(rig.address, rig.output, config={"retention.ms": "5000"})
     async with rig.worker(allow_expiry=True) as tally, rig.load():
         await eventually(lambda: tally.totals["keyframes"] >= 3, 30)
+
+
+async def test_a_forecast_topic_that_was_made_anew_does_not_stop_the_frames(rig):
+    rivals = await create_topic(rig.address, f"{rig.input}.rivals")
+    live = LiveOptions(forecast_input=rivals)
+
+    async def answered(count):
+        return len(await consume(rig.address, live.score_topic)) == count
+
+    await rig.create()
+    await produce(rig.address, rivals, [b"no forecast"] * 3)
+    async with rig.worker(live=live):
+        await eventually(lambda: answered(3))
+    await delete_topic(rig.address, rivals)
+    await create_topic(rig.address, rivals)
+    await produce(rig.address, rivals, [b"nor this"])
+    await rig.send(10)
+    async with rig.worker(live=live):
+        await rig.comes_back()
+        await eventually(lambda: answered(4))

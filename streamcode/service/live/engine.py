@@ -64,6 +64,12 @@ class Live:
         """The next offset to read in each partition of the forecast topic."""
         return self._state.positions
 
+    def rewind(self, partition: int) -> None:
+        """Take a partition of the forecast topic from its start again, since it is a new one."""
+        self._state.positions.pop(partition, None)
+        if self._journal:
+            self._journal.snapshot_next()
+
     def tally(self) -> Tally:
         """The lifetime totals, with nothing added."""
         step = Step(self._state)

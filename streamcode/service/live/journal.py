@@ -54,6 +54,10 @@ class Journal:
             raise DamagedError(f"the state of live forecasts is damaged or incomplete; {advice}") from None
         return state, steps
 
+    def snapshot_next(self) -> None:
+        """For a change to the state that replaying the steps would not make."""
+        self._room = 0
+
     def write(self, state: State, step: Input) -> list[Outgoing]:
         """The records that save a step, given the state after it."""
         entry = _entry(step)
