@@ -27,8 +27,8 @@ class StreamError(StreamcodeError):
 
     def __init__(self, message: str, first_row: int | None = None, next_row: int | None = None) -> None:
         if first_row is not None:
-            last = "the next keyframe" if next_row is None else next_row - 1
-            message += f"; rows {first_row} to {last} are missing"
+            rows = f"from {first_row} on" if next_row is None else f"{first_row} to {next_row - 1}"
+            message += f"; rows {rows} are missing"
         super().__init__(message)
         self.first_row, self.next_row = first_row, next_row
 

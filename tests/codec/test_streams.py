@@ -70,7 +70,7 @@ def test_every_flipped_bit_is_caught_and_costs_only_rows_up_to_the_next_keyframe
 def test_a_lost_frame_is_named_with_its_rows(frames):
     decoder = sc.Decoder()
     decoder.decode(frames[0])
-    with pytest.raises(sc.SequenceError, match=r"1 frame\(s\) lost or out of order; rows 20 to"):
+    with pytest.raises(sc.SequenceError, match=r"1 frame\(s\) lost or out of order; rows from 20 on"):
         decoder.decode(frames[2])
     assert exactly(decoder.decode(frames[4])) == exactly(SIGNAL[80:100])
     assert decoder.gaps == [range(20, 80)]
