@@ -65,6 +65,19 @@ def write_word(_: Any, data: Any, at: Any, word: Any) -> Typed:
     return types.none(data, types.intp, types.uint64), emit
 
 
+@primitive
+def prefetch(_: Any, array: Any, offset: Any) -> Typed:
+    """Start to bring into the cache what lies `offset` bytes into an array. It may be out of bounds."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        start = builder.ptrtoint(context.make_array(array)(context, builder, values[0]).data, _WORD)
+        place = builder.inttoptr(builder.add(start, values[1]), ir.IntType(8).as_pointer())
+        hints = (ir.IntType(32)(hint) for hint in (0, 2, 1))  # to read, to keep a while, and data, not code
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, *hints)
+
+    return types.none(array, types.intp), emit
+
+
 @inline
 def nearest(value: float) -> int:
     """Round to an integer, ties to even, within +-2**62: CPUs differ on what lies beyond an int64."""

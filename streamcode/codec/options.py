@@ -57,7 +57,7 @@ class Model:
             )
             plan = plan._replace(memory=9, long=10, levels=int(channels > 2))
         elif not signal:
-            plan = Plan(row=1, deadband=8) if channels > 2 else Plan(own=3, deadband=8)
+            plan = Plan(row=1, deadband=10) if channels > 2 else Plan(own=3, deadband=10)
         else:
             plan = (
                 Plan(own=3) if channels == 1 else Plan(own=2, near=1) if channels == 2 else Plan(own=2, row=1)
@@ -76,13 +76,15 @@ class Model:
 
 
 def needs_large_prior(columns: Columns) -> bool:
-    """Whether a column keeps returning to a few thousand scattered values, such as ids or ratios."""
+    """Whether a column keeps jumping among a few thousand scattered values, such as ids or ratios."""
     for column in columns if len(columns) <= 64 else ():
         if len(column) >= 2 * _GLIMPSE and column.dtype.kind in "iuf" and column.itemsize >= 4:
-            with np.errstate(all="ignore"):
-                gaps = np.diff(np.unique(column[:_GLIMPSE].astype(np.float64)))
-            if 1000 < len(gaps) < 0.8 * _GLIMPSE and np.mean(gaps > 32 * gaps.min()) > 0.5:
-                return True
+            order = column[:256].argsort(kind="stable")
+            if np.abs(order[1:] - order[:-1]).sum() > 70 * 256:  # 85 each if shuffled, and less if smooth
+                with np.errstate(all="ignore"):
+                    gaps = np.diff(np.unique(column[:_GLIMPSE].astype(np.float64)))
+                if 1000 < len(gaps) < 0.8 * _GLIMPSE and np.mean(gaps > 32 * gaps.min()) > 0.5:
+                    return True
     return False
 
 

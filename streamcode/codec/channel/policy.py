@@ -68,7 +68,7 @@ def review(channel: State) -> None:
     policy.pending = False
     for index in range(FIELDS):
         policy.pending |= wanted.fields[index] != channel.grid.fields[index]
-    longest = 256 if grid.digits > 15 else 1024  # the finest grids have the most to gain
+    longest = 384 if grid.digits > 15 else 1536  # the finest grids have the most to gain
     waited = policy.seen - policy.reviewed
     policy.reviewed = policy.seen
     policy.patience = 0 if policy.seen < RECENT else 4 if policy.pending else min(2 * policy.patience + 4, 64)

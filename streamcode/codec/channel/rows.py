@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.channel.policy import look_ahead
 from streamcode.codec.channel.state import channel_at, channel_size, open_channel
-from streamcode.codec.channel.step import code_sample
+from streamcode.codec.channel.step import step_sample
 from streamcode.codec.entropy.rangecoder import Data, finish, start
 from streamcode.jit import State, bare_kernel, outline
 from streamcode.state import Pool
@@ -26,19 +26,18 @@ def code_rows(
     for row in range(stop):
         for index in range(channels):
             at = first + index * size
-            if coder.decoding:
-                before = coder.at
-                block[index, row] = code_sample(coder, data, pool, at, 0)
-                channel_at(pool, at).bytes += coder.at - before
-            else:
-                policy = channel_at(pool, at).policy
-                if (
-                    policy.seen + 1 >= policy.due and block[index, row] != block[index, row - 1]
-                ) or policy.seen == 0:
-                    look_ahead(channel_at(pool, at), block[index], row)
+            channel, before = channel_at(pool, at), coder.at
+            if not coder.decoding:
+                policy = channel.policy
+                changes = block[index, row] != block[index, row - 1]
+                if (policy.seen + 1 >= policy.due and changes) or policy.seen == 0:
+                    look_ahead(channel, block[index], row)
                 policy.foresees = row + 1 < rows
                 policy.upcoming = block[index, min(row + 1, rows - 1)]
-                code_sample(coder, data, pool, at, block[index, row])
+            bits = step_sample(coder, data, pool, at, block[index, row])
+            if coder.decoding:
+                block[index, row] = bits
+                channel.bytes += coder.at - before
         if coder.at >= limit:
             return row
     return stop

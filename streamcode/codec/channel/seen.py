@@ -13,8 +13,8 @@ from streamcode.scalars import bit_length, clamp, exponent, log2
 from streamcode.state import Pool
 from streamcode.vectors import convert, count, lane, load, running_total, total
 
-_REACH = 5.0  # the window follows the values within this many widths over the sharpness,
-_MOST = 256  # but no more than this many on either side
+_REACH = 4.0  # the window follows the values within this many widths over the sharpness,
+_MOST = 192  # but no more than this many on either side
 _TOTAL_BITS = 30
 _TRIAL = 256
 
@@ -59,7 +59,8 @@ def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> Non
     first, stop = 0, prior.size
     if stop > 2 * LANES:
         length = min(2 * novelty.reach, stop)
-        first = min(max(rank(prior, pool, centre) - novelty.reach, 0), stop - length)
+        if length < stop:
+            first = min(max(rank(prior, pool, centre) - novelty.reach, 0), stop - length)
         lowest, highest = pool[prior.positions + first], pool[prior.positions + first + length - 1]
         short = (first > 0) & (centre - lowest < _REACH * width / prior.sharpness) | (
             first + length < stop
@@ -135,12 +136,12 @@ def learn_known(
 
 @inline
 def _judge(novelty: State, saving: float, cost: float) -> None:
-    """Count the bits that the prior saved, and put it to sleep if they stay under 1% of the cost."""
+    """Count the bits that the prior saved, and put it to sleep if they stay under 2% of the cost."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
     novelty.price += (cost - novelty.price) * (1 / 16)
     novelty.due += 1
     if novelty.due >= _TRIAL:
         novelty.due = 0
-        novelty.naps = 0 if novelty.merit > 1 + 2 * clamp(cost, 0, 16) else min(novelty.naps + 1, 10)
+        novelty.naps = 0 if novelty.merit > 1 + 5 * clamp(cost, 0, 16) else min(novelty.naps + 1, 10)
         if novelty.naps > 1:
             novelty.awake, novelty.due, novelty.merit = False, -(64 << novelty.naps), 0.0

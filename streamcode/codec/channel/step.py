@@ -25,6 +25,12 @@ from streamcode.state import Pool, words
 @outline
 def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int:
     """Code a sample of the channel that lies at `at`: an integer, or the bits of a float."""
+    return step_sample(coder, data, pool, at, bits)
+
+
+@inline
+def step_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int:
+    """`code_sample`, for a loop that calls it from one place and so can spare the call."""
     channel = channel_at(pool, at)
     before, repeats = channel_at(pool, channel.before), channel.repeats
     key, keyed = 0, False

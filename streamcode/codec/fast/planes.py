@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from streamcode.codec.fast.grids import Grid, index_of
-from streamcode.codec.fast.shuffles import LANES, prefetch
+from streamcode.codec.fast.shuffles import LANES
 from streamcode.jit import bare_kernel, inline, kernel
+from streamcode.scalars import prefetch
 from streamcode.vectors import convert, load, splat, store
 
 WEIGHT_BITS = 10  # a mix's weights are multiples of 2**-10
@@ -29,7 +30,7 @@ def _fetch(array: Any, start: int, stop: int) -> None:
     """Ask for part of an array ahead of time: the CPU does not foresee jumps between stretches."""
     stride = array.strides[0]
     for offset in range(start * stride, stop * stride, max(stride, 64)):
-        prefetch(np.int64(array.ctypes.data) + offset)
+        prefetch(array, offset)
 
 
 @bare_kernel

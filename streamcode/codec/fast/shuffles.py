@@ -111,14 +111,3 @@ def gather(_: Any, table: Any, indices: Any) -> Typed:
         return result
 
     return kind(table, indices), emit
-
-
-@primitive
-def prefetch(_: Any, location: Any) -> Typed:
-    """Start fetching the cache line at an address, which need not be valid."""
-
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
-        pointer = builder.inttoptr(values[0], _I8.as_pointer())
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(2), _I32(1))
-
-    return types.none(types.intp), emit

@@ -45,18 +45,6 @@ def peek(_: Any, text: Any, at: Any) -> Typed:
 
 
 @primitive
-def prefetch(_: Any, array: Any, at: Any) -> Typed:
-    """Start to bring an element into the cache. It may lie out of bounds."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        element = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
-        hints = (ir.IntType(32)(hint) for hint in (0, 3, 1))  # to read, to keep, and data rather than code
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(element, cgutils.voidptr_t), *hints)
-
-    return types.none(array, types.intp), emit
-
-
-@primitive
 def copy(_: Any, target: Any, to: Any, source: Any, at: Any, length: Any) -> Typed:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         first = _span(context, builder, target, values[0], values[1], values[4])

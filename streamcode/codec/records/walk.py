@@ -11,7 +11,7 @@ from streamcode.codec.records.book import MAX_CELLS
 from streamcode.codec.records.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.guesses import code_guessed, compare, follow, in_units, is_due, promote
 from streamcode.codec.records.heads import code_head
-from streamcode.codec.records.memory import prefetch, wide
+from streamcode.codec.records.memory import wide
 from streamcode.codec.records.strings import code_text, code_turn
 from streamcode.codec.records.styles import code_style, within_reach
 from streamcode.codec.records.tables import add, find
@@ -33,6 +33,7 @@ from streamcode.codec.records.tokens import (
     Tokens,
 )
 from streamcode.jit import State, bare_kernel, inline
+from streamcode.scalars import prefetch
 from streamcode.state import Pool
 
 RECORD_CELLS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
@@ -78,7 +79,7 @@ def walk(
         coming = book.sources[source.successor].channel
         if book.pool_used > _CACHED and coming > 0 and source.channel != coming:
             for line in range(coming, coming + _SMALL_CHANNEL, 8):
-                prefetch(pool, line)
+                prefetch(pool, 8 * line)
         place, number, previous, samples, book.stamp = wide(template.slot), wide(source.cell), wide(-1), 0, 0
         while book.slots[place].role != END and not book.failed:
             slot = book.slots[place]
