@@ -115,7 +115,7 @@ def _tune(plane: Plane, neighbours: Neighbours) -> Tuning:
     linked = int(neighbours.count > 0)
     tuning = Tuning(order, linked, memory=8, rests=0, eager=32, quick=3, slow=5, width=width, power=5)
     # Where the time shows, about 1% of size buys a quarter of it.
-    return tuning if steps < 16384 else tuning._replace(order=11, memory=7, rests=2)
+    return tuning if steps < 16384 else tuning._replace(order=10, memory=7, rests=2)
 
 
 def _work() -> NDArray[np.float32]:

@@ -90,6 +90,8 @@ def _consider_gains(values: Values, count: int, policy: State, least: float, dre
         trial.gain = bits_of(divisor) if trial.divided else bits_of(unit) + nudge
         if not trial.divided or abs(divisor * unit - 1) < 1e-6:
             least = _consider(values, count, policy, least - _GAIN_BITS) + _GAIN_BITS
+            if policy.wanted.gain == trial.gain and not policy.wanted.corrected:
+                break
     return least
 
 
