@@ -73,7 +73,7 @@ def inline(function: Function) -> Function:
 
 def outline(function: Function) -> Function:
     """Compile a large or rare step that only kernels call. It cannot allocate."""
-    compiled = numba.njit(**_STEP)(function)
+    compiled = numba.njit(**_STEP, forceinline=False)(function)  # or it would follow its first caller
     # numba would compile another copy for each constant that a caller passes.
     template = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: template(
