@@ -4,11 +4,11 @@ python -m tests.fast.soak [ARRAYS [FIRST_SEED]]
 """
 
 import sys
-import warnings
 
 import numpy as np
 
 import streamcode as sc
+from tests.soaking import soak
 
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "f8", "f8", ">i2", ">f8"]
 ROWS = [1, 7, 8, 127, 128, 255, 256, 257, 2047, 2049, 5000, 30_001]
@@ -50,15 +50,5 @@ def check(seed):
     assert (back.dtype, back.shape, back.tobytes()) == (array.dtype, array.shape, array.tobytes())
 
 
-def main(arrays=1000, first=0):
-    warnings.simplefilter("error")
-    for seed in range(first, first + arrays):
-        try:
-            check(seed)
-        except Exception as error:
-            error.add_note(f"with seed {seed}")
-            raise
-
-
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    soak(check, *map(int, sys.argv[1:]))

@@ -9,6 +9,7 @@ import pytest
 import streamcode as sc
 from streamcode.codec import fast
 from streamcode.errors import DamagedError
+from tests import soaking
 from tests.fast import cases, soak
 from tests.fast.cases import walk
 
@@ -112,4 +113,4 @@ def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features,
 
 
 def test_columns_of_mixed_habits_come_back():
-    soak.main(150)
+    soaking.soak(soak.check, 150)

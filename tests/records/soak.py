@@ -6,7 +6,6 @@ python -m tests.records.soak [STREAMS [FIRST_SEED]]
 import random
 import struct
 import sys
-import warnings
 from datetime import UTC, datetime
 
 import numpy as np
@@ -16,6 +15,7 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_BYTES, PCM_HEADER, Pcm, RecordOptions
 from tests.records.kit import MESSAGES, START, mangled
+from tests.soaking import soak
 
 EDGES = [0, 1, -1, 2**31, 2**53 + 1, 10**18, -(10**18), 9 * 10**18, 2**63 - 1, -(2**63)]
 FORMATS = ["%r", "%.2f", "%.8f", "%.0f", "%e", "%.17g", "%.18E", "%g", "%+08.3f", "%12.4f", "%.25f", "%.16g"]
@@ -133,15 +133,5 @@ def check(seed):
             assert field < len(report.describe(series).fields)
 
 
-def main(streams=1000, first=0):
-    warnings.simplefilter("error")
-    for seed in range(first, first + streams):
-        try:
-            check(seed)
-        except Exception as error:
-            error.add_note(f"with seed {seed}")
-            raise
-
-
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    soak(check, *map(int, sys.argv[1:]))
