@@ -135,6 +135,17 @@ def test_no_frame_is_longer_than_asked(level, limit):
         assert exactly(sc.Decoder().decode(b"".join(frames))) == exactly(data)
 
 
+@pytest.mark.parametrize("level", ["fast", "default", "max"])
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4"])
+def test_frames_of_noise_stay_within_the_worst_case(level, dtype):
+    random, encoder = np.random.default_rng(0), sc.Encoder(level)
+    for rows in (1, 1, 5, 64, 3000, 1, 700):
+        static = random.integers(0, 256, (rows, 3 * np.dtype(dtype).itemsize), np.uint8).view(dtype)
+        frame = encoder.encode(static)
+        key = parse(frame).key
+        assert len(frame) <= static.nbytes + 24 * 3 + (38 + len(key.layout) if key else 13)
+
+
 def test_a_refused_batch_leaves_the_stream_whole():
     encoder, decoder = sc.Encoder(max_frame_bytes=100), sc.Decoder()
     good = np.array(["a", "b"], object)
