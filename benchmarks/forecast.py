@@ -20,7 +20,7 @@ from river.time_series import SNARIMAX
 from threadpoolctl import threadpool_limits
 
 import streamcode as sc
-from streamcode.forecast.base import LEVELS, pinball
+from streamcode.scoring.distributions.base import LEVELS, pinball
 
 WARM_UP = 500
 REFIT = 250

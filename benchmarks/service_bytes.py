@@ -16,7 +16,7 @@ from on_kafka import fill, local_cluster, readings, stored_bytes, worker
 
 from streamcode.cli.file_records import FileRecords
 from streamcode.codec.records.batch import Batch
-from streamcode.files.tables import read_table
+from streamcode.files.tables.reader import read_table
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.pipeline import Pipeline, PipelineOptions
 

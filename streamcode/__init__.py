@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from streamcode.codec.blocks import decompress as decompress
     from streamcode.codec.decoder import Decoder as Decoder
     from streamcode.codec.encoder import Encoder as Encoder
-    from streamcode.forecast.base import Forecast as Forecast
-    from streamcode.forecast.duel import diebold_mariano as diebold_mariano
     from streamcode.forecast.fit import fit as fit
     from streamcode.forecast.forecaster import Forecaster as Forecaster
     from streamcode.forecast.forecaster import backtest as backtest
-    from streamcode.forecast.scoreboard import Scoreboard as Scoreboard
-    from streamcode.forecast.scores import Scores as Scores
-    from streamcode.forecast.scores import score as score
-    from streamcode.forecast.vocabulary import Vocabulary as Vocabulary
+    from streamcode.scoring.diebold_mariano import diebold_mariano as diebold_mariano
+    from streamcode.scoring.distributions.base import Forecast as Forecast
+    from streamcode.scoring.scoreboard import Scoreboard as Scoreboard
+    from streamcode.scoring.scores import Scores as Scores
+    from streamcode.scoring.scores import score as score
+    from streamcode.scoring.vocabulary import Vocabulary as Vocabulary
 
 # Names load on first use, so that the command line starts without numpy and numba.
 _HOMES: dict[str, str] = {
@@ -35,15 +35,15 @@ _HOMES: dict[str, str] = {
     "decompress": "streamcode.codec.blocks",
     "Encoder": "streamcode.codec.encoder",
     "Decoder": "streamcode.codec.decoder",
-    "Forecast": "streamcode.forecast.base",
+    "Forecast": "streamcode.scoring.distributions.base",
     "Forecaster": "streamcode.forecast.forecaster",
     "backtest": "streamcode.forecast.forecaster",
     "fit": "streamcode.forecast.fit",
-    "Scoreboard": "streamcode.forecast.scoreboard",
-    "Scores": "streamcode.forecast.scores",
-    "score": "streamcode.forecast.scores",
-    "Vocabulary": "streamcode.forecast.vocabulary",
-    "diebold_mariano": "streamcode.forecast.duel",
+    "Scoreboard": "streamcode.scoring.scoreboard",
+    "Scores": "streamcode.scoring.scores",
+    "score": "streamcode.scoring.scores",
+    "Vocabulary": "streamcode.scoring.vocabulary",
+    "diebold_mariano": "streamcode.scoring.diebold_mariano",
 }
 
 __all__ = [

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -6,7 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.kafka_kit"]
+from streamcode.cli.main import application
+
+pytest_plugins = ["tests.support.kafka"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -29,3 +32,18 @@ def streamcode():
         return subprocess.run(command, **{"capture_output": True, "text": True, **options})
 
     return run
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, in an empty folder. Return what it printed, parsed if it is JSON."""
+    monkeypatch.chdir(tmp_path)
+    app = application()
+
+    def call(line):
+        capsys.readouterr()
+        app(line.split(), standalone_mode=False)
+        printed = capsys.readouterr().out
+        return json.loads(printed) if "--json" in line else printed
+
+    return call

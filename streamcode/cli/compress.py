@@ -68,9 +68,9 @@ def compress(
         raise OptionError("compressed bytes would garble the terminal; pass -o FILE, or pipe them on")
     check_output(output, force, file)
     with reading(file, grace=0.3) as source:
-        from streamcode.files.contents import open_content
-        from streamcode.files.packing import Settings, pack
-        from streamcode.files.pcm import Pcm
+        from streamcode.files.archive.contents import open_content
+        from streamcode.files.archive.packing import Settings, pack
+        from streamcode.inputs.pcm import Pcm
 
         samples = Pcm.parse(pcm, channels or 1, rate) if pcm else None
         content = open_content(source, samples, latency, level, table_options if bounds else None)

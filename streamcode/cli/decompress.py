@@ -10,7 +10,7 @@ from streamcode.cli.options import Force, Json, TableOptions, reads_table
 from streamcode.cli.output import note, progress
 from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, reading, summarize
 from streamcode.errors import OptionError
-from streamcode.files.formats import format_of_name, format_to_write
+from streamcode.files.formats.detection import format_of_name, format_to_write
 from streamcode.files.output import check_output, open_output
 
 _TEXT = ("text", "csv", "tsv", "jsonl")
@@ -69,8 +69,8 @@ def decompress(
     output = output or _default_output(file, to)
     check_output(output, force, file)
     with reading(file, grace=3.0) as source:
-        from streamcode.files.restoring import Target, own_format, restore
-        from streamcode.files.unpacking import Reader
+        from streamcode.files.archive.restoring import Target, own_format, restore
+        from streamcode.files.archive.unpacking import Reader
 
         reader = Reader(source, salvage, threads)
         own = own_format(reader)

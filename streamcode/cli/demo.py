@@ -27,7 +27,7 @@ def _feed(path: str, table_options: TableOptions, pcm: Any, rate: float | None) 
     """A sound plays in real time. Each file plays once, since repeats would flatter the savings."""
     from streamcode.cli.file_records import FileRecords
     from streamcode.codec.records.options import Pcm
-    from streamcode.service.synthetic import Feed
+    from streamcode.service.demo.synthetic import Feed
 
     source = FileRecords(path, table_options, pcm=pcm)
     blocks = source.blocks()
@@ -69,9 +69,9 @@ def demo(
     """
     import asyncio
 
-    from streamcode.service.demo import run_demo
+    from streamcode.service.demo.runner import run_demo
+    from streamcode.service.demo.synthetic import synthetic_feeds
     from streamcode.service.pipeline import PipelineOptions
-    from streamcode.service.synthetic import synthetic_feeds
 
     if not all(number is None or 0 < number < float("inf") for number in (duration, rate)):
         raise OptionError("--duration and --rate must be above 0")

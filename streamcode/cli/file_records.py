@@ -11,10 +11,10 @@ import numpy as np
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import Pcm
 from streamcode.errors import DataError, OptionError
-from streamcode.files import wav
-from streamcode.files.formats import HEAD_BYTES, format_of_head, format_of_name
+from streamcode.files.formats import wav
+from streamcode.files.formats.detection import HEAD_BYTES, format_of_head, format_of_name
 from streamcode.files.source import Source, open_source
-from streamcode.files.tables import Table, TableOptions, parse_table, read_table
+from streamcode.files.tables.reader import Table, TableOptions, parse_table, read_table
 from streamcode.service.messages import (
     CHUNK_ROWS,
     chunk_bytes,

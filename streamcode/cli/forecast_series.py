@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from streamcode.cli.output import note
 from streamcode.errors import DataError, OptionError
-from streamcode.files.options import TableOptions
-from streamcode.files.table import Table
-from streamcode.files.tables import read_table
-from streamcode.forecast.arrays import Floats, Rows
+from streamcode.files.tables.options import TableOptions
+from streamcode.files.tables.reader import read_table
+from streamcode.files.tables.table import Table
 from streamcode.forecast.checks import as_series
 from streamcode.forecast.settings import Lag, parse_lag
+from streamcode.inputs.arrays import Floats, Rows
 
 Times = NDArray[Any]
 _WORDS = 4  # the commonest values of a column of text, each of which becomes an input of 0 and 1

@@ -16,8 +16,8 @@ def inspect(file: Input, threads: Threads = None, as_json: Json = False) -> None
     streamcode inspect take.wav.sc --json
     """
     with reading(file, grace=3.0) as source:
-        from streamcode.files.inspection import survey
-        from streamcode.files.unpacking import Reader
+        from streamcode.files.archive.inspection import survey
+        from streamcode.files.archive.unpacking import Reader
 
         reader = Reader(source, salvage=True, threads=threads)
         with progress("Verifying", source.size) as reader.on_progress:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamcode.files.options import TableOptions
+from streamcode.files.tables.options import TableOptions
 
 __all__ = ["Force", "Json", "Plot", "TableFile", "TableOptions", "reads_table", "table_options", "takes"]
 

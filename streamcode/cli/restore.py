@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from streamcode.cli.output import note
 from streamcode.cli.service_options import connects, option
 from streamcode.errors import OptionError, StreamError
-from streamcode.files.formats import format_to_write
+from streamcode.files.formats.detection import format_to_write
 from streamcode.files.output import open_output
 
 
@@ -62,8 +62,8 @@ def restore(
     streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series mic -o mic.wav
     """
     from streamcode.cli.restored_files import OUTPUTS
-    from streamcode.service.receiving import Choice
-    from streamcode.service.restoring import Restoration
+    from streamcode.service.archive.receiving import Choice
+    from streamcode.service.archive.restoring import Restoration
     from streamcode.service.running import stop_on_signals
 
     choice = Choice(tuple(series or ()), _moment("--since", since), _moment("--until", until))

@@ -9,11 +9,12 @@ import numpy as np
 
 from streamcode.codec.records.options import Pcm
 from streamcode.errors import DataError
-from streamcode.files import pcm, wav
+from streamcode.files.formats import wav
 from streamcode.files.output import can_rewrite
 from streamcode.files.writers import write_blocks
+from streamcode.inputs import pcm
+from streamcode.service.archive.receiving import Restored
 from streamcode.service.kafka.writer import valid_text
-from streamcode.service.receiving import Restored
 
 
 class Output:

@@ -12,7 +12,7 @@ from streamcode.errors import OptionError
 from streamcode.files.output import check_output
 
 if TYPE_CHECKING:
-    from streamcode.forecast.scoreboard import Scoreboard
+    from streamcode.scoring.scoreboard import Scoreboard
 
 _SHOWN = {
     "information": "bits",
@@ -95,9 +95,9 @@ def score(
     from streamcode.cli.score_columns import Forms
     from streamcode.cli.score_groups import score_groups
     from streamcode.cli.score_times import read_times
-    from streamcode.files.tables import read_table
+    from streamcode.files.tables.reader import read_table
     from streamcode.files.writers import write_table
-    from streamcode.forecast.scoreboard import Scoreboard
+    from streamcode.scoring.scoreboard import Scoreboard
 
     board = Scoreboard(by)
     if output:
@@ -155,7 +155,7 @@ def score(
 
 
 def _print(board: "Scoreboard", assumed: bool) -> None:
-    from streamcode.forecast.totals import WORST_BITS
+    from streamcode.scoring.totals import WORST_BITS
 
     ranking = board.ranking()
     summaries = [board.entries[each.horizon, each.forecaster].summary() for each in ranking]

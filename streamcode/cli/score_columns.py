@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.files.table import Table
-from streamcode.forecast.arrays import Floats, refuse
-from streamcode.forecast.base import Forecast
-from streamcode.forecast.categories import Categories, number_words
+from streamcode.files.tables.table import Table
+from streamcode.inputs.arrays import Floats, refuse
+from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.distributions.categories import Categories, number_words
 
 _COLUMNS = {"point": (1, 2), "normal": (2,), "student_t": (3,), "event": (1,), "statements": (1,)}
 _NEEDS = {

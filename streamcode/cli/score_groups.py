@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from streamcode.cli.score_times import Times
 from streamcode.errors import DataError, OptionError
-from streamcode.forecast.arrays import Floats, Rows
-from streamcode.forecast.base import Forecast
-from streamcode.forecast.categories import Categories
-from streamcode.forecast.prior import Prior, Timeline
-from streamcode.forecast.scores import Scores, score_against
-from streamcode.forecast.setting import prior_of, repeats, timeline_of, told_apart
+from streamcode.inputs.arrays import Floats, Rows
+from streamcode.scoring.climatology import Prior, Timeline
+from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.distributions.categories import Categories
+from streamcode.scoring.scores import Scores, score_against
+from streamcode.scoring.timeline import prior_of, repeats, timeline_of, told_apart
 
 _MOST_GROUPS = 2000
 _MOST_REPEATS = 0.25

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.files.table import Table
-from streamcode.forecast.arrays import refuse
-from streamcode.forecast.leads import horizon_of, seconds_of
+from streamcode.files.tables.table import Table
+from streamcode.inputs.arrays import refuse
+from streamcode.scoring.leads import horizon_of, seconds_of
 
 
 class Times(NamedTuple):

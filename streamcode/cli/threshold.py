@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from streamcode.cli.category_names import categories
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
 from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
-from streamcode.cli.spellings import categories
 from streamcode.errors import OptionError
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def threshold(
     import numpy as np
 
     from streamcode.files.output import check_output
-    from streamcode.files.tables import read_table
+    from streamcode.files.tables.reader import read_table
     from streamcode.info import find_thresholds
     from streamcode.info.tables import spell
 

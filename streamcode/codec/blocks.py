@@ -14,8 +14,8 @@ from streamcode.codec.decoder import as_bytes, decode_admitted, layout_of, requi
 from streamcode.codec.encoder import Encoder, positive
 from streamcode.codec.frames import End, Frame, FrameWriter, Key, Payload, digest, parse
 from streamcode.codec.layout import is_text
-from streamcode.codec.options import MaxError
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
+from streamcode.codec.search.plans import MaxError
 from streamcode.codec.sequence import Admitted, Sequence
 from streamcode.codec.wire import Bytes
 from streamcode.errors import DamagedError, OptionError, StreamError

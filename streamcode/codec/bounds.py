@@ -10,7 +10,7 @@ import numpy as np
 
 from streamcode.codec.columns import Array
 from streamcode.codec.layout import Form, Layout
-from streamcode.codec.options import MaxError
+from streamcode.codec.search.plans import MaxError
 from streamcode.errors import OptionError
 
 _RUN = 64

@@ -12,8 +12,8 @@ from streamcode.codec.channel.plan import ROOMY
 from streamcode.codec.columns import Columns, conform, split, take
 from streamcode.codec.frames import FrameWriter, Payload
 from streamcode.codec.layout import Layout, write_layout
-from streamcode.codec.options import MaxError, Model, needs_large_prior, plan_for
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
+from streamcode.codec.search.plans import MaxError, Model, needs_large_prior, plan_for
 from streamcode.errors import DataError, OptionError
 
 _SLACK = 24  # bytes a channel that a live frame may lose while its models are young

@@ -14,7 +14,7 @@ from streamcode.codec.groups import decode_groups, encode_groups
 from streamcode.codec.layout import Form, Layout, as_integers, is_text
 from streamcode.codec.wire import Bytes, Cursor, sized
 from streamcode.errors import DamagedError, TruncatedError
-from streamcode.state import new_pool
+from streamcode.kernels.structs import new_pool
 
 MAX_VALUES = 1 << 22  # in a frame
 FAST, STORED = FIRST_MARKER, FIRST_MARKER + 1

@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.files import npy, wav
-from streamcode.files.formats import format_to_write
+from streamcode.files.formats import npy, wav
+from streamcode.files.formats.detection import format_to_write
 from streamcode.files.output import can_rewrite, open_output, rewritable
-from streamcode.files.pcm import Pcm
-from streamcode.files.table import Column, table_of_array
+from streamcode.files.tables.table import Column, table_of_array
+from streamcode.inputs.pcm import Pcm
 
 Block = Any
 _ROW_GROUP_BYTES = 1 << 23
@@ -39,7 +39,7 @@ def write_blocks(
     elif kind == "parquet":
         _write_parquet(map(as_arrow_table, blocks), file)
     else:
-        from streamcode.files.text_writer import write_text
+        from streamcode.files.tables.text_writer import write_text
 
         write_text(map(as_arrow_table, blocks), file, kind)
 
@@ -60,7 +60,7 @@ def write_wav(
 
 
 def as_arrow_table(block: Block) -> Any:
-    from streamcode.files.arrow import from_columns
+    from streamcode.files.tables.arrow import from_columns
 
     if isinstance(block, np.ndarray):
         block = table_of_array(block)
@@ -70,7 +70,7 @@ def as_arrow_table(block: Block) -> Any:
 def _as_columns(block: Block) -> Mapping[str, Column]:
     if isinstance(block, Mapping | np.ndarray):
         return block if isinstance(block, Mapping) else table_of_array(block)
-    from streamcode.files.arrow import to_table
+    from streamcode.files.tables.arrow import to_table
 
     return to_table(block)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError, OptionError
-from streamcode.forecast.arrays import Floats, floats, refuse
+from streamcode.inputs.arrays import Floats, floats, refuse
 
 CRITERIA = ("information", "squared-error")
 LARGEST = 1e290  # leaves room for differences and outer quantiles

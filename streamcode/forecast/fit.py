@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from scipy import linalg, optimize
 
 from streamcode.errors import DataError
-from streamcode.forecast.arrays import Floats
 from streamcode.forecast.checks import CRITERIA, as_series, one_of, whole_number
 from streamcode.forecast.fit_priors import PRIORS
+from streamcode.inputs.arrays import Floats
 
 WIDTHS = ("errors", "values", "constant")
 MAX_ORDER = 256

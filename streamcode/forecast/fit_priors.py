@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from streamcode.forecast.arrays import Floats
+from streamcode.inputs.arrays import Floats
 
 # From centres and widths to ln T(A), and its derivatives by the centre and by the width.
 LogLogical = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]

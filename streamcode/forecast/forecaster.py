@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.forecast import saved
-from streamcode.forecast.arrays import Floats
-from streamcode.forecast.base import Forecast
 from streamcode.forecast.checks import LARGEST, as_series, whole_number
+from streamcode.forecast.fleet import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_MARKS, NO_ROWS
 from streamcode.forecast.hills import Hills
 from streamcode.forecast.history import HISTORY, History
-from streamcode.forecast.many import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_MARKS, NO_ROWS
 from streamcode.forecast.online.kernels import Records, look_ahead, run
 from streamcode.forecast.online.layout import model_of, new_model
-from streamcode.forecast.online.tables import ENTRY
+from streamcode.forecast.online.tables import Entry
 from streamcode.forecast.seasons import find_seasons
 from streamcode.forecast.settings import Inputs, Lag, Settings
-from streamcode.model.hill import HILL
+from streamcode.inputs.arrays import Floats
+from streamcode.model.hill import Hill
+from streamcode.scoring.distributions.base import Forecast
 
 _FIRST_SEARCH = 32
 _BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample
@@ -83,7 +83,7 @@ class Forecaster:
         """The next `horizon` samples, one an entry. They are missing until a sample has been seen."""
         horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         self._catch_up()
-        forecast = Hills(np.empty(horizon, ENTRY), np.empty(horizon, HILL))
+        forecast = Hills(np.empty(horizon, Entry.dtype), np.empty(horizon, Hill.dtype))
         models = self._models if self._count else self._fresh()
         look_ahead(models, _FIRST_ROW[:horizon], _HORIZONS[:horizon], forecast.entries, forecast.hills)
         forecast.history = self._history.rows[-_PRIOR_SAMPLES:, 0]
@@ -121,12 +121,12 @@ class Forecaster:
 
     def _backtest(self, rows: Floats, horizon: int) -> Forecast:
         horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-        entries, issued = np.empty(len(rows), ENTRY), max(len(rows) - horizon + 1, 0)
+        entries, issued = np.empty(len(rows), Entry.dtype), max(len(rows) - horizon + 1, 0)
         entries[: horizon - 1] = (np.nan, np.nan, 0, 0)
         hills = self._feed(rows[:issued], horizon, entries[horizon - 1 :])
         if issued < len(rows):
             self._feed(rows[issued:])
-        forecast = Hills(entries, hills if len(hills) else np.zeros(1, HILL))
+        forecast = Hills(entries, hills if len(hills) else np.zeros(1, Hill.dtype))
         forecast.horizon = horizon
         return forecast
 
@@ -151,7 +151,7 @@ class Forecaster:
         """
         if not self._count:
             self._models, self._history = self._fresh(), History(rows[:0])
-        room = np.empty(min(len(entries), HISTORY), HILL) if len(entries) else NO_HILLS
+        room = np.empty(min(len(entries), HISTORY), Hill.dtype) if len(entries) else NO_HILLS
         hills, start = bytearray(), 0
         while start < len(rows):
             search = max(1 << self._count.bit_length(), _FIRST_SEARCH)
@@ -159,7 +159,7 @@ class Forecaster:
             stop = min(start + search - self._count, len(rows))
             part = rows[start:stop]
             if written := run(self._models, NO_ROWS, part, horizon, entries[start:stop], room, NO_MARKS):
-                entries["hill"][start:stop] += len(hills) // HILL.itemsize
+                entries["hill"][start:stop] += len(hills) // Hill.dtype.itemsize
                 hills += room[:written].tobytes()
             self._history.add(part)
             start, self._count = stop, self._count + len(part)
@@ -168,7 +168,7 @@ class Forecaster:
                 if not set(found) <= set(self._settings.plan(self._found).seasons):
                     self._found = found
                     self._relearn()
-        return np.frombuffer(hills, HILL) if hills else NO_HILLS
+        return np.frombuffer(hills, Hill.dtype) if hills else NO_HILLS
 
 
 def backtest(

@@ -5,21 +5,22 @@ from typing import Self
 
 import numpy as np
 
-from streamcode.forecast.arrays import Floats, Rows
-from streamcode.forecast.base import Forecast
 from streamcode.forecast.online.kernels import Records
 from streamcode.forecast.online.tables import (
     TAIL,
     UNBOUNDED,
+    Entry,
     bend,
     chance_to,
     hill_quantile,
     knee_of,
     standardize,
 )
-from streamcode.jit import State, bare_kernel, inline
-from streamcode.model.hill import BINS, EDGES
-from streamcode.scalars import clamp
+from streamcode.inputs.arrays import Floats, Rows
+from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.scalars import clamp
+from streamcode.model.hill import BINS, EDGES, Hill
+from streamcode.scoring.distributions.base import Forecast
 
 _MEAN, _CDF, _MASS, _LOG_DENSITY = range(4)
 
@@ -106,7 +107,7 @@ def _measure(entries: Records, hills: Records, what: int, x: Floats) -> None:
 
 
 @inline
-def _mean(hill: State, entry: State) -> float:
+def _mean(hill: Hill, entry: Entry) -> float:
     knee, shift = knee_of(entry.centre, entry.width, entry.zero != UNBOUNDED), 0.0
     for index in range(BINS):
         middle = bend(entry.centre + entry.width * (EDGES[index] + EDGES[index + 1]) / 2, knee)
@@ -115,7 +116,7 @@ def _mean(hill: State, entry: State) -> float:
 
 
 @inline
-def _log_density(hill: State, entry: State, x: float) -> float:
+def _log_density(hill: Hill, entry: Entry, x: float) -> float:
     """A first 0 or negative sample was ruled out, and gets the density without the bend."""
     bounded = entry.zero != UNBOUNDED and x > 0
     knee = knee_of(entry.centre, entry.width, bounded)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamcode.forecast.arrays import Floats
+from streamcode.inputs.arrays import Floats
 
 HISTORY = 8192
 

@@ -8,11 +8,11 @@ import numpy as np
 import xxhash
 
 from streamcode.errors import DataError, OptionError
-from streamcode.forecast.arrays import Floats
-from streamcode.forecast.many import STATE_VERSION
+from streamcode.forecast.fleet import STATE_VERSION
 from streamcode.forecast.online.layout import lay_out
 from streamcode.forecast.settings import MAX_PERIOD, MAX_SEASONS, Settings
-from streamcode.state import new_pool
+from streamcode.inputs.arrays import Floats
+from streamcode.kernels.structs import new_pool
 
 _SIGNATURE = b"SCFC"
 _VERSION = 1

@@ -6,9 +6,9 @@ for seasons. A period is judged by its first harmonics together.
 
 import numpy as np
 
-from streamcode.forecast.arrays import Floats, Rows
-from streamcode.jit import bare_kernel, inline
-from streamcode.scalars import clamp, log2
+from streamcode.inputs.arrays import Floats, Rows
+from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.scalars import clamp, log2
 
 MOST_FOUND = 2
 _CYCLES = 3  # that must have been seen

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.forecast.arrays import Floats, Rows, floats, quietly, refuse
+from streamcode.inputs.arrays import Floats, Rows, floats, quietly, refuse
 
 
 def logical_probability(truth: ArrayLike, prior: ArrayLike) -> Floats:

@@ -1,6 +1,6 @@
 """Information measures, feature selection, trees and detection. All results are in bits."""
 
-from streamcode.info.detection import (
+from streamcode.info.detection.decisions import (
     Detector,
     detect,
     estimate,
@@ -9,10 +9,8 @@ from streamcode.info.detection import (
     iterate_detection,
     ratio_threshold,
 )
-from streamcode.info.diagnosis import RankedTest, rank_results, rank_tests
-from streamcode.info.explanation import Explanation, explain
-from streamcode.info.induction import grow_tree
-from streamcode.info.lags import lagged
+from streamcode.info.detection.diagnosis import RankedTest, rank_results, rank_tests
+from streamcode.info.detection.thresholds import Threshold, Thresholds, find_thresholds
 from streamcode.info.measures import (
     conditional_entropy,
     entropy,
@@ -23,8 +21,6 @@ from streamcode.info.measures import (
     symmetric_divergence,
 )
 from streamcode.info.prefix_codes import PrefixCode, prefix_code
-from streamcode.info.ranking import Ranked, rank_features, rank_terms
-from streamcode.info.rules import Condition, Rule
 from streamcode.info.samples import (
     distribution,
     fisher_ratio,
@@ -33,9 +29,13 @@ from streamcode.info.samples import (
     sample_divergence,
     sample_entropy,
 )
-from streamcode.info.selection import Selection, select_features
-from streamcode.info.thresholds import Threshold, Thresholds, find_thresholds
-from streamcode.info.trees import Tree
+from streamcode.info.selection.explanation import Explanation, explain
+from streamcode.info.selection.joint import Selection, select_features
+from streamcode.info.selection.lags import lagged
+from streamcode.info.selection.ranking import Ranked, rank_features, rank_terms
+from streamcode.info.trees.induction import grow_tree
+from streamcode.info.trees.rules import Condition, Rule
+from streamcode.info.trees.tree import Tree
 
 __all__ = [
     "Condition",

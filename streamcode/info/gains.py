@@ -11,7 +11,7 @@ import numpy as np
 
 from streamcode.info.columns import Column, joined
 from streamcode.info.tables import Array
-from streamcode.jit import inline, kernel, outline
+from streamcode.kernels.jit import inline, kernel, noinline
 
 _NEGLIGIBLE = 1e-13  # of the likeliest count's probability
 _SMALL_LOGS = np.log2(np.maximum(np.arange(1024), 1)) * np.arange(1024)
@@ -67,7 +67,7 @@ def n_log_n(count: int) -> float:
     return _SMALL_LOGS[count] if count < len(_SMALL_LOGS) else count * math.log2(count)
 
 
-@outline
+@noinline
 def _mean_n_log_n(a: int, b: int, rows: int) -> float:
     """The mean of n log n for a cell whose margins are a and b: n is hypergeometric."""
     if a == 1 or b == 1:

@@ -6,31 +6,33 @@ Features, in order: the level and `own - 1` latest steps; the same from the chan
 them; the steps of the `row` samples coded last, whatever their channel; and the levels of `levels` such.
 """
 
+from typing import Annotated
+
 import numpy as np
 
-from streamcode.jit import State, inline
-from streamcode.model.solver import FEATURES, SOLVER, row
-from streamcode.state import Pool, record
-from streamcode.vectors import load, pushed, store, with_lane
+from streamcode.kernels.jit import inline
+from streamcode.kernels.simd import load, pushed, store, with_lane
+from streamcode.kernels.structs import Array, Int32, Pool, Struct
+from streamcode.model.rls import FEATURES, Rls, row
 
 _MEAN_MEMORY = 1024
 
-CENTRE = record(
-    solver=SOLVER,
-    row_steps=(np.float64, 16),  # this channel's latest step, then those coded before it
-    row_levels=(np.float64, 8),
-    level=np.float64,
-    keeps=np.float64,  # the share of the level that is left after a sample
-    seen=np.int32,
-    own=np.int32,
-    near=np.int32,
-    row=np.int32,
-    levels=np.int32,
-)
+
+class Centre(Struct):
+    solver: Rls
+    row_steps: Annotated[Array, np.float64, 16]  # this channel's latest step, then those coded before it
+    row_levels: Annotated[Array, np.float64, 8]
+    level: float
+    keeps: float  # the share of the level that is left after a sample
+    seen: Int32
+    own: Int32
+    near: Int32
+    row: Int32
+    levels: Int32
 
 
 @inline
-def gather(centre: State, before: State, pool: Pool) -> None:
+def gather(centre: Centre, before: Centre, pool: Pool) -> None:
     """Bring in the features that come from other channels."""
     at, source = row(centre.solver, FEATURES) + centre.own, row(before.solver, FEATURES)
     for index in range(0, 16, 8):
@@ -45,7 +47,7 @@ def gather(centre: State, before: State, pool: Pool) -> None:
 
 
 @inline
-def advance(centre: State, pool: Pool, step: float) -> None:
+def advance(centre: Centre, pool: Pool, step: float) -> None:
     """Make a step part of the channel's own past."""
     if centre.seen < _MEAN_MEMORY:
         centre.seen += 1
@@ -61,7 +63,7 @@ def advance(centre: State, pool: Pool, step: float) -> None:
 
 
 @inline
-def publish(centre: State, before: State, step: float) -> None:
+def publish(centre: Centre, before: Centre, step: float) -> None:
     """Pass a step on to the channels that follow."""
     if centre.row:
         store(centre.row_steps, 0, pushed(load(before.row_steps, 0, 16), step))

@@ -4,13 +4,15 @@ It is a cumulative table over 64 bins, which are 1/8 wide at the centre and doub
 out to |z| = REACH. The table may learn, and then finds the tails and the skew by itself.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import at_most
-from streamcode.state import record
-from streamcode.vectors import count, load, maximum, minimum, reinterpret, store
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import at_most
+from streamcode.kernels.simd import count, load, maximum, minimum, reinterpret, store
+from streamcode.kernels.structs import Array, Int32, Struct
 
 BINS = 64
 REACH = 127.5
@@ -41,11 +43,16 @@ def _table(spread: float, squarings: int) -> NDArray[np.float32]:
 # Student's t with 7 degrees of freedom, and the Gaussian as its limit; the mean of |z| is about 1.
 _SHAPES = np.array([_table(8.6, 2), _table(3.141592653589793 * 2**20, 20)])
 
-HILL = record(below=(np.float32, BINS + 1), seen=np.int32, memory=np.int32, turn=np.int32)
+
+class Hill(Struct):
+    below: Annotated[Array, np.float32, BINS + 1]
+    seen: Int32
+    memory: Int32
+    turn: Int32
 
 
-@outline
-def open_hill(hill: State, shape: int, memory: int) -> None:
+@noinline
+def open_hill(hill: Hill, shape: int, memory: int) -> None:
     """Start afresh. A LEARNT hill follows about the last `memory` samples; a GAUSSIAN one stays as it is."""
     hill.seen, hill.memory = _FIRST_WEIGHT, memory if shape == LEARNT else 0
     hill.turn = 0
@@ -54,7 +61,7 @@ def open_hill(hill: State, shape: int, memory: int) -> None:
 
 
 @inline
-def cumulative(hill: State, z: float) -> float:
+def cumulative(hill: Hill, z: float) -> float:
     """The probability of less than z."""
     # A float's bits are linear in it between powers of two, and so number the bins.
     distance = reinterpret(at_most(abs(z) + 0.5, 128 - 2.0**-21), np.int64) - _HALF_BITS
@@ -65,7 +72,7 @@ def cumulative(hill: State, z: float) -> float:
 
 
 @inline
-def quantile(hill: State, level: float) -> float:
+def quantile(hill: Hill, level: float) -> float:
     """The inverse of `cumulative`, but for rounding."""
     index = np.uint64(max(count(load(hill.below, 0, BINS) <= level) - 1, 0))
     low, after = hill.below[index], index + np.uint64(1)
@@ -73,7 +80,7 @@ def quantile(hill: State, level: float) -> float:
 
 
 @inline
-def teach_hill(hill: State, low: float, high: float) -> None:
+def teach_hill(hill: Hill, low: float, high: float) -> None:
     """`learn_hill`, but once the hill has settled only from one sample in five, which saves time."""
     hill.turn -= 1
     if hill.turn < 0:
@@ -82,7 +89,7 @@ def teach_hill(hill: State, low: float, high: float) -> None:
 
 
 @inline
-def learn_hill(hill: State, low: float, high: float) -> None:
+def learn_hill(hill: Hill, low: float, high: float) -> None:
     """Take in a sample known to lie between two cumulative probabilities, sharing it out as the hill does."""
     if hill.memory:
         hill.seen = min(hill.seen + 1, hill.memory)

@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import clamp
-from streamcode.state import Pool, make_room, record, singles, words
-from streamcode.vectors import (
+from streamcode.kernels.jit import State, inline, noinline
+from streamcode.kernels.scalars import clamp
+from streamcode.kernels.simd import (
     convert,
     count,
     load,
@@ -23,22 +22,23 @@ from streamcode.vectors import (
     total,
     where,
 )
+from streamcode.kernels.structs import Int32, Pool, Struct, make_room, singles, words
 
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 _MOST_COUNTED = 32.0
 
+
 # The arrays' places in the pool: positions and keys in elements, counts and exposures in half elements.
-PRIOR = record(
-    positions=np.int64,
-    keys=np.int64,
-    counts=np.int64,
-    exposures=np.int64,
-    sharpness=np.float64,  # the hill is 1 / (1 + (sharpness * z)**2)**2: flat where the centre is no help
-    closeness=np.float64,  # the sum of the latest weights, each times the root of its hill
-    capacity=np.int32,
-    size=np.int32,
-)
+class Prior(Struct):
+    positions: int
+    keys: int
+    counts: int
+    exposures: int
+    sharpness: float  # the hill is 1 / (1 + (sharpness * z)**2)**2: flat where the centre is no help
+    closeness: float  # the sum of the latest weights, each times the root of its hill
+    capacity: Int32
+    size: Int32
 
 
 @inline
@@ -46,8 +46,8 @@ def prior_size(capacity: int) -> int:
     return 3 * (capacity + LANES)
 
 
-@outline
-def open_prior(prior: State, pool: Pool, at: int, capacity: int) -> None:
+@noinline
+def open_prior(prior: Prior, pool: Pool, at: int, capacity: int) -> None:
     room = capacity + LANES
     prior.positions, prior.keys, prior.capacity, prior.size = at, at + room, capacity, 0
     prior.sharpness = 0.5
@@ -55,7 +55,7 @@ def open_prior(prior: State, pool: Pool, at: int, capacity: int) -> None:
 
 
 @inline
-def rank(prior: State, pool: Pool, position: float) -> int:
+def rank(prior: Prior, pool: Pool, position: float) -> int:
     """Count the values below a position."""
     at, left = prior.positions, prior.size
     while left > LANES:
@@ -70,7 +70,7 @@ def rank(prior: State, pool: Pool, position: float) -> int:
 
 
 @inline
-def find(prior: State, pool: Pool, place: int, position: float, key: int) -> int:
+def find(prior: Prior, pool: Pool, place: int, position: float, key: int) -> int:
     """Return a value's index, searching from its rank, or -1 if it has not been seen."""
     while place < prior.size and pool[np.uint64(prior.positions + place)] == position:
         if words(pool)[np.uint64(prior.keys + place)] == key:
@@ -81,7 +81,7 @@ def find(prior: State, pool: Pool, place: int, position: float, key: int) -> int
 
 @inline
 def weigh(
-    prior: State,
+    prior: Prior,
     pool: Pool,
     window: tuple[int, int],
     centre: float,
@@ -119,7 +119,7 @@ def weigh(
 
 @inline
 def expose(
-    prior: State, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: State
+    prior: Prior, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: State
 ) -> None:
     """Note that a value just weighed has come, and sharpen the hill if it lay closer than expected."""
     first, stop = window
@@ -133,7 +133,7 @@ def expose(
 
 
 @inline
-def tally(prior: State, pool: Pool, index: int) -> None:
+def tally(prior: Prior, pool: Pool, index: int) -> None:
     halves, counted, exposure = (
         singles(pool),
         np.uint64(prior.counts + index),
@@ -145,8 +145,8 @@ def tally(prior: State, pool: Pool, index: int) -> None:
         halves[exposure] = halves[exposure] * 0.5 + 1e-6
 
 
-@outline
-def insert(prior: State, pool: Pool, place: int, position: float, key: int) -> None:
+@noinline
+def insert(prior: Prior, pool: Pool, place: int, position: float, key: int) -> None:
     """Add a value at its rank. A full prior first halves counts and drops rare values, to free a quarter."""
     halves, whole = singles(pool), words(pool)
     if prior.size == prior.capacity:

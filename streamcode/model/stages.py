@@ -6,39 +6,46 @@ before leaves, find long echoes and steady tones; and a third solver mixes what 
 
 import numpy as np
 
-from streamcode.jit import State, outline
-from streamcode.model.filter import FILTER, filter_size, open_filter, run_filter
-from streamcode.model.solver import FEATURES, SOLVER, learn, open_solver, predict, row, solver_size
-from streamcode.scalars import clamp
-from streamcode.state import Pool, record, viewer
-from streamcode.vectors import load, store
+from streamcode.kernels.jit import noinline
+from streamcode.kernels.scalars import clamp
+from streamcode.kernels.simd import load, store
+from streamcode.kernels.structs import (
+    Pool,
+    Struct,
+    viewer,
+)
+from streamcode.model.centre import Centre
+from streamcode.model.nlms import Nlms, filter_size, open_filter, run_filter
+from streamcode.model.rls import FEATURES, Rls, learn, open_solver, predict, row, solver_size
 
 _QUICK_ORDER, _MIXER_ORDER = 16, 8
 
-STAGES = record(
-    quick=SOLVER,
-    mixer=SOLVER,
-    long=FILTER,
-    middle=FILTER,
-    short=FILTER,
-    first=np.float64,  # the centre's own prediction
-    second=np.float64,  # the quick solver's
-    mixed=np.float64,  # the mixer's
-    lead=np.float64,  # how much better that has lately been than the centre's, which stands otherwise
-    scale=np.float64,  # the filters' unit
-    error=np.float64,  # the latest of the mixed prediction
-)
-_HEAD = STAGES.itemsize // 8
-stages_at = viewer(STAGES)
+
+class Stages(Struct):
+    quick: Rls
+    mixer: Rls
+    long: Nlms
+    middle: Nlms
+    short: Nlms
+    first: float  # the centre's own prediction
+    second: float  # the quick solver's
+    mixed: float  # the mixer's
+    lead: float  # how much better that has lately been than the centre's, which stands otherwise
+    scale: float  # the filters' unit
+    error: float  # the latest of the mixed prediction
 
 
-@outline
+_HEAD = Stages.dtype.itemsize // 8
+stages_at = viewer(Stages.dtype)
+
+
+@noinline
 def stages_size(taps: int) -> int:
     filters = filter_size(taps) + filter_size(max(taps // 8, 32)) + filter_size(32)
     return _HEAD + solver_size(_QUICK_ORDER) + solver_size(_MIXER_ORDER) + filters
 
 
-@outline
+@noinline
 def open_stages(pool: Pool, at: int, taps: int) -> None:
     stages = stages_at(pool, at)
     stages.first = stages.second = stages.mixed = stages.lead = stages.scale = stages.error = 0.0
@@ -53,8 +60,8 @@ def open_stages(pool: Pool, at: int, taps: int) -> None:
     open_filter(stages.short, pool, at + filter_size(max(taps // 8, 32)), 32, 0.025)
 
 
-@outline
-def refine(stages: State, before: State, pool: Pool, centre: State, first: float) -> float:
+@noinline
+def refine(stages: Stages, before: Stages, pool: Pool, centre: Centre, first: float) -> float:
     """Improve on the centre's prediction, `first`."""
     source, features = row(centre.solver, FEATURES), row(stages.quick, FEATURES)
     store(pool, features, load(pool, source, 8))
@@ -71,8 +78,8 @@ def refine(stages: State, before: State, pool: Pool, centre: State, first: float
     return float(stages.mixed if stages.lead > 0 else first)
 
 
-@outline
-def learn_stages(stages: State, pool: Pool, step: float, weight: float, size: float) -> None:
+@noinline
+def learn_stages(stages: Stages, pool: Pool, step: float, weight: float, size: float) -> None:
     """Learn from a step. `size` is the errors' long-run mean."""
     left, error, root = step - stages.first, step - stages.mixed, np.sqrt(weight)
     stages.lead += clamp((abs(left) - abs(error)) * root, -4, 4) - stages.lead * (1 / 1024) + 1e-30

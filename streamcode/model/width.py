@@ -6,12 +6,14 @@ scaled to the errors' long-run mean, and its coefficient stays positive, learnin
 CONSTANT is the long-run mean alone.
 """
 
+from typing import Annotated
+
 import numpy as np
 
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import clamp
-from streamcode.state import record
-from streamcode.vectors import load, maximum, minimum, pushed, splat, store, total, with_lane
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import clamp
+from streamcode.kernels.simd import load, maximum, minimum, pushed, splat, store, total, with_lane
+from streamcode.kernels.structs import Array, Int32, Struct, UInt8
 
 ERRORS, VALUES, CONSTANT = range(3)
 TINY = 1e-110
@@ -22,22 +24,22 @@ _FIRST = np.array(
 )
 _LONG_MEMORY = 1024
 
-WIDTH = record(
-    means=(np.float64, 8),
-    norms=(np.float64, 8),  # the long-run mean of what each lane follows
-    scales=(np.float64, 8),  # the errors' long-run mean over each norm
-    coefficients=(np.float64, 8),
-    terms=(np.float64, 8),  # of the latest prediction
-    long=np.float64,
-    rate=np.float64,
-    seen=np.int32,
-    kind=np.int32,
-    turn=np.uint8,
-)
+
+class Width(Struct):
+    means: Annotated[Array, np.float64, 8]
+    norms: Annotated[Array, np.float64, 8]  # the long-run mean of what each lane follows
+    scales: Annotated[Array, np.float64, 8]  # the errors' long-run mean over each norm
+    coefficients: Annotated[Array, np.float64, 8]
+    terms: Annotated[Array, np.float64, 8]  # of the latest prediction
+    long: float
+    rate: float
+    seen: Int32
+    kind: Int32
+    turn: UInt8
 
 
-@outline
-def open_width(width: State, kind: int, rate: float) -> None:
+@noinline
+def open_width(width: Width, kind: int, rate: float) -> None:
     """Start afresh; `rate` is how fast the coefficients learn once they have settled."""
     width.kind, width.rate, width.long = kind, rate, TINY
     width.seen = width.turn = 0
@@ -48,7 +50,7 @@ def open_width(width: State, kind: int, rate: float) -> None:
 
 
 @inline
-def predict_width(width: State, neighbour: float) -> float:
+def predict_width(width: Width, neighbour: float) -> float:
     """`neighbour` is the size of another channel's latest errors, or any constant."""
     if width.kind == CONSTANT:
         return float(width.long)
@@ -64,7 +66,7 @@ def predict_width(width: State, neighbour: float) -> float:
 
 @inline
 def learn_width(
-    width: State, predicted: float, error: float, neighbour: float, step: float, value: float
+    width: Width, predicted: float, error: float, neighbour: float, step: float, value: float
 ) -> None:
     """Take in the error made under the `predicted` width, and the sample's step and value."""
     size = abs(error) + TINY

@@ -10,9 +10,9 @@ from aiokafka import AIOKafkaClient
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.span import Span, span_of
 from streamcode.errors import KafkaError
+from streamcode.service.frame_keys import Horizon, Sender
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
-from streamcode.service.marks import Horizon, Sender
 
 KEEP_FOR_EVER = {
     "cleanup.policy": "delete",

@@ -11,7 +11,7 @@ from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import span_of
 from streamcode.errors import OptionError
 from streamcode.service.events import Commit
-from streamcode.service.marks import Horizon, senders_in
+from streamcode.service.frame_keys import Horizon, senders_in
 from streamcode.service.sizes import MARKER_BYTES, Sizer, stored_alone
 
 log = logging.getLogger("streamcode")

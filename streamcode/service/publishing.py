@@ -14,11 +14,11 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
+from streamcode.service.frame_keys import Sender
 from streamcode.service.frames_topic import KEEP_FOR_EVER, RECORD_OVERHEAD, refuse_compacted
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
 from streamcode.service.kafka.writer import open_writer
-from streamcode.service.marks import Sender
 from streamcode.service.pipeline import warn_of_unmatched
 from streamcode.service.running import pause, unless_stopped
 

@@ -6,10 +6,10 @@ import logging
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.errors import KafkaError
+from streamcode.service.frame_keys import Horizon
 from streamcode.service.frames_topic import Tail, read_tail
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import topic_config
-from streamcode.service.marks import Horizon
 
 log = logging.getLogger("streamcode")
 

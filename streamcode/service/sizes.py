@@ -4,7 +4,7 @@ import numpy as np
 import zstandard
 
 from streamcode.codec.records.batch import Batch, Integers
-from streamcode.jit import bare_kernel, inline
+from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.service.kafka.log_format import Bytes, copy_bytes
 
 BATCH_HEADER_BYTES = 61

@@ -5,7 +5,7 @@ import random
 
 import streamcode as sc
 from streamcode.codec.frames import FrameWriter, Payload, parse
-from tests.codec.samples import SAMPLES, write
+from tests.frozen.sample_streams import SAMPLES, write
 
 
 def spoil(content, chooser):

@@ -6,13 +6,13 @@ from scipy.stats import norm
 
 import streamcode as sc
 from streamcode.codec.channel.rows import code_payload, open_rows
-from streamcode.codec.channel.state import CHANNEL
+from streamcode.codec.channel.state import Channel
 from streamcode.codec.entropy.rangecoder import new_coder
-from streamcode.codec.options import Model
+from streamcode.codec.search.plans import Model
 from streamcode.forecast.truth import generalized_conditional_entropy
-from streamcode.jit import kernel
-from streamcode.model.solver import COEFFICIENTS, INVERSE, SOLVER, learn, open_solver, predict
-from streamcode.state import new_pool
+from streamcode.kernels.jit import kernel
+from streamcode.kernels.structs import new_pool
+from streamcode.model.rls import COEFFICIENTS, INVERSE, Rls, learn, open_solver, predict
 from tests.codec.support import noise, size
 
 
@@ -21,7 +21,7 @@ def statements(values, plan):
     kinds = np.zeros(1, np.int64)
     pool = new_pool(open_rows(new_pool(0), plan.code, kinds, kinds))
     open_rows(pool, plan.code, kinds, kinds)
-    channel, seen = pool[: CHANNEL.itemsize // 8].view(CHANNEL)[0], []
+    channel, seen = pool[: Channel.dtype.itemsize // 8].view(Channel.dtype)[0], []
     for value in values:
         code_payload(new_coder(), np.zeros(200, np.uint8), pool, np.array([[value]]), 1, 200, False)
         seen.append((channel["predicted"], channel["spread"]))
@@ -62,7 +62,7 @@ def test_the_solver_solves_the_weighted_normal_equations(order):
     features = noise(3000 * order).reshape(3000, order)
     targets, weights = features @ noise(order, 1) + noise(3000, 2), 1 + np.abs(noise(3000, 3))
     pool = new_pool((INVERSE + order) * order)
-    solve(np.zeros(1, SOLVER), pool, features, targets, weights, 200.0)
+    solve(np.zeros(1, Rls.dtype), pool, features, targets, weights, 200.0)
     roots = np.sqrt(weights * (1 + 1 / 200) ** np.arange(-3000, 0))
     expected = np.linalg.lstsq(features * roots[:, None], targets * roots)[0]
     np.testing.assert_allclose(pool[COEFFICIENTS * order :][:order], expected, atol=1e-6)

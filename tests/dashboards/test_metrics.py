@@ -13,7 +13,7 @@ from streamcode.service.metrics import budget, code_lengths, series, traces
 from streamcode.service.metrics.labels import MAX_LABELS
 from streamcode.service.metrics.savings import History, Savings
 from streamcode.service.web import views
-from tests import tools
+from tests.support import programs
 
 OURS = {"forecaster": "streamcode", "horizon": "1 sample"}
 
@@ -23,7 +23,7 @@ def one_each(keys):
 
 
 def assert_passes_promtool(scrape):
-    checked = subprocess.run([tools.promtool(), "check", "metrics"], input=scrape, capture_output=True)
+    checked = subprocess.run([programs.promtool(), "check", "metrics"], input=scrape, capture_output=True)
     assert checked.returncode == 0, checked.stderr + checked.stdout
 
 

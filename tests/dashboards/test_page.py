@@ -6,7 +6,7 @@ from playwright.async_api import async_playwright, expect
 from streamcode.errors import StreamcodeError
 from streamcode.service.metrics import savings
 from streamcode.service.web import serving
-from tests import tools
+from tests.support import programs
 
 MARKUP = '<img src=x onerror="window.hit=1"><b>bold</b>'
 PATIENCE = 60_000
@@ -57,7 +57,7 @@ async def test_the_page_in_chromium(feed, url, walk, monkeypatch):
     expect.set_options(timeout=PATIENCE)
     feed.monitor.warm_up()
     feed.monitor.status.source = MARKUP
-    chromium = tools.chromium()
+    chromium = programs.chromium()
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         page = await browser.new_page(viewport={"width": 1400, "height": 900})

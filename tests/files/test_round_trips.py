@@ -164,7 +164,7 @@ def test_a_refusal_names_the_cause_and_changes_no_file(run, content, line, cause
 
 
 def test_text_comes_out_smaller_than_under_xz(run, corpus, monkeypatch):
-    monkeypatch.setattr("streamcode.files.contents.TEXT_BLOCK_BYTES", 1 << 22)
+    monkeypatch.setattr("streamcode.files.archive.contents.TEXT_BLOCK_BYTES", 1 << 22)
     for name in ("SOURCES.md", "tables/play_tennis.csv", "tables/soybean.csv", "rain/sw_england_daily.csv"):
         Path("in").write_bytes(text := (corpus / name).read_bytes())
         assert run("compress in --force --json")["output_bytes"] < len(lzma.compress(text, preset=9))

@@ -8,8 +8,8 @@ import pytest
 from scipy.signal import lfilter
 
 import streamcode as sc
-from streamcode.forecast import many, saved
-from streamcode.forecast.base import LEVELS, pinball
+from streamcode.forecast import fleet, saved
+from streamcode.scoring.distributions.base import LEVELS, pinball
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -298,11 +298,11 @@ def test_a_refused_update_changes_nothing():
 
 
 def test_many_series_each_get_their_own_forecasters_forecasts():
-    series, states = np.column_stack([gappy(), prices(), rain()]), many.new_states(3)
-    many.observe(states, np.tile([0, 1, 2], 1000), series[:1000].ravel())
+    series, states = np.column_stack([gappy(), prices(), rain()]), fleet.new_states(3)
+    fleet.observe(states, np.tile([0, 1, 2], 1000), series[:1000].ravel())
     states = np.frombuffer(states[::-1].tobytes()).reshape(3, -1).copy()
-    forecast, _, _ = many.observe_forecasts(states, np.tile([2, 1, 0], 2000), series[1000:].ravel())
-    ahead = many.predict(states, [2, 1, 0], [7, 1, 40])
+    forecast, _, _ = fleet.observe_forecasts(states, np.tile([2, 1, 0], 2000), series[1000:].ravel())
+    ahead = fleet.predict(states, [2, 1, 0], [7, 1, 40])
     for index, horizon in enumerate([7, 1, 40]):
         alone = sc.Forecaster(order=4, seasons=())
         np.testing.assert_array_equal(forecast.mean[index::3], alone.backtest(series[:, index]).mean[1000:])
@@ -311,8 +311,8 @@ def test_many_series_each_get_their_own_forecasters_forecasts():
 
 @pytest.mark.parametrize("values", [prices(6000), rain(6000), np.round(sensor(6000) / 2), np.ones(6000)])
 def test_pit_is_uniform_and_only_an_anomaly_is_surprising(values):
-    surprise, pit = many.observe(
-        many.new_states(1), np.zeros(6001, int), np.append(values, 30 * values.max())
+    surprise, pit = fleet.observe(
+        fleet.new_states(1), np.zeros(6001, int), np.append(values, 30 * values.max())
     )
     assert np.histogram(pit[1000:-1], 5, (0, 1))[0] / 5000 == pytest.approx(0.2, abs=0.04)
     assert np.nanmean(surprise[:-1] > 10) < 0.003
@@ -320,7 +320,7 @@ def test_pit_is_uniform_and_only_an_anomaly_is_surprising(values):
 
 
 def test_on_real_recordings(corpus):
-    from streamcode.files.tables import read_table
+    from streamcode.files.tables.reader import read_table
 
     for file, column, day in (("nab_nyc_taxi", "value", 48), ("ett_h2", "OT", 24)):
         values = read_table(corpus / f"telemetry/{file}.csv").numbers(column)
@@ -331,7 +331,7 @@ def test_on_real_recordings(corpus):
 
 
 def test_state_saved_by_the_first_release_still_opens():
-    forecaster = sc.Forecaster.load(Path(__file__).with_name("forecaster-v1.bin").read_bytes())
+    forecaster = sc.Forecaster.load((Path(__file__).parents[1] / "frozen/v1/forecaster.bin").read_bytes())
     assert forecaster.seasons == (12,)
     assert forecaster.forecast(3).quantile(0.5)[:, 0] == pytest.approx([20.25, 21.25, 22.25], abs=0.5)
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
 from streamcode import StreamcodeError, info
-from streamcode.info.pruning import likely_errors
+from streamcode.info.trees.pruning import likely_errors
 
 
 @pytest.mark.parametrize("by", ["gain", "gain-ratio"])

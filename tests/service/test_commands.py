@@ -16,7 +16,7 @@ from deploy.kafka.broker import free_ports
 from streamcode.errors import KafkaError
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.topics import leaders
-from tests.kafka_kit import PASSWORD, USER, administering, consume, create_topic, eventually
+from tests.support.kafka import PASSWORD, USER, administering, consume, create_topic, eventually
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
 from streamcode.service import frames_topic, partition
 from streamcode.service.kafka.topics import leaders, topic_config
-from tests.kafka_kit import administering, consume, create_topic, eventually
-from tests.service.rig import reading
+from tests.support.kafka import administering, consume, create_topic, eventually
+from tests.support.rig import reading
 
 
 async def delete_before(rig, topic, offset):

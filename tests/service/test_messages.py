@@ -10,14 +10,14 @@ import pytest
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import OptionError, StreamError
+from streamcode.service.archive.receiving import Choice, Receiver
+from streamcode.service.archive.restoring import Restoration
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.publishing import Publication
-from streamcode.service.receiving import Choice, Receiver
-from streamcode.service.restoring import Restoration
 from streamcode.service.sizes import Sizer
-from tests.kafka_kit import consume, create_topic, eventually
-from tests.service.rig import plain, reading
+from tests.support.kafka import consume, create_topic, eventually
+from tests.support.rig import plain, reading
 
 MODELLED = [
     b"disk,host=gw7,path=/data free=81264640i,used_percent=63.2 1767349200000000000",

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from streamcode.codec.records.batch import Record
 from streamcode.service.kafka.writer import open_writer
-from tests.kafka_kit import eventually
+from tests.support.kafka import eventually
 
 
 async def test_sigterm_commits_and_leaves(rig):

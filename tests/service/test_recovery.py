@@ -5,8 +5,8 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from streamcode.service.frames_topic import KEEP_FOR_EVER
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live_topics import STATE_CONFIG
-from tests.kafka_kit import consume, create_topic, delete_topic, eventually, produce
-from tests.service.rig import reading
+from tests.support.kafka import consume, create_topic, delete_topic, eventually, produce
+from tests.support.rig import reading
 
 
 async def move_offset(rig, offset):

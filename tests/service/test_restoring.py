@@ -11,11 +11,11 @@ from aiokafka import AIOKafkaProducer
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
-from streamcode.service import receiving
+from streamcode.service.archive import receiving
+from streamcode.service.archive.receiving import Choice, Receiver
+from streamcode.service.archive.restoring import Restoration
 from streamcode.service.publishing import SendersFrames
-from streamcode.service.receiving import Choice, Receiver
-from streamcode.service.restoring import Restoration
-from tests.kafka_kit import consume, create_topic, delete_topic
+from tests.support.kafka import consume, create_topic, delete_topic
 
 EIGHT = 1_792_915_200  # 2026-10-25T08:00Z
 

@@ -4,7 +4,7 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
-from tests.kafka_kit import consume, create_topic, eventually
+from tests.support.kafka import consume, create_topic, eventually
 
 
 async def test_a_new_producer_fences_the_old_one_and_readers_never_see_its_records(kafka, topic):

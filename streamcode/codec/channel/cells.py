@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.entropy.rangecoder import TOTAL, Data, code_bits, narrow, target
-from streamcode.jit import State, inline, outline
-from streamcode.model.hill import REACH, cumulative, quantile, teach_hill
-from streamcode.scalars import clamp, exponent, power_of_two
+from streamcode.codec.entropy.rangecoder import TOTAL, Data, RangeCoder, code_bits, narrow, target
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import clamp, exponent, power_of_two
+from streamcode.model.hill import REACH, Hill, cumulative, quantile, teach_hill
 
 NO_CELL = 1 << 62
 _GROUPS = 1 << 17  # on either side of the centre
@@ -40,7 +40,7 @@ def reaches(span: Span, cell: int) -> bool:
 
 
 @inline
-def below(hill: State, span: Span, group: float) -> float:
+def below(hill: Hill, span: Span, group: float) -> float:
     return cumulative(hill, group * span.slope - span.offset)
 
 
@@ -51,7 +51,7 @@ def _shares(span: Span, group: int, probability: float) -> int:
 
 @inline
 def code_cell(
-    coder: State, data: Data, hill: State, span: Span, escapes: int, without: int, cell: int
+    coder: RangeCoder, data: Data, hill: Hill, span: Span, escapes: int, without: int, cell: int
 ) -> tuple[int, float]:
     """Code a cell other than `without`, or NO_CELL to escape. Return it and the hill's probability of it.
 
@@ -92,14 +92,14 @@ def code_cell(
 
 
 @inline
-def _bounds(hill: State, span: Span, group: int) -> tuple[int, int]:
+def _bounds(hill: Hill, span: Span, group: int) -> tuple[int, int]:
     return _shares(span, group, below(hill, span, float(group))), _shares(
         span, group + 1, below(hill, span, group + 1.0)
     )
 
 
-@outline
-def _search(hill: State, span: Span, share: int) -> int:
+@noinline
+def _search(hill: Hill, span: Span, share: int) -> int:
     """The last group that starts at or below a share."""
     low, high = -_GROUPS, _GROUPS
     while high - low > 1:

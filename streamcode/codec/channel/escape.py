@@ -1,25 +1,25 @@
 """The one escape: for a change of grid, and for any sample that the hill cannot code or should not learn."""
 
 from streamcode.codec.channel.place import cell_of, code_part, distance_of, place_of, sample_at
-from streamcode.codec.channel.policy import may_review, review, sets_aside
-from streamcode.codec.channel.state import ASIDES
+from streamcode.codec.channel.state import ASIDES, Channel
 from streamcode.codec.entropy.adaptive import code_flag, code_number
-from streamcode.codec.entropy.rangecoder import Data, code_bits, code_uniform
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder, code_bits, code_uniform
 from streamcode.codec.grids.floats import INTEGER, ordered
 from streamcode.codec.grids.grid import (
     FIELDS,
     LEAST,
     MOST,
 )
-from streamcode.codec.grids.survey import ordinary
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import bit_length
+from streamcode.codec.search.policy import may_review, review, sets_aside
+from streamcode.codec.search.survey import ordinary
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import bit_length
 
 ESCAPE, _REGRID, _KNOWN, _LITERAL, _ASIDE, _CHANGED = range(6)  # the chances of a channel's escapes
 
 
-@outline
-def code_escape(coder: State, data: Data, channel: State, bits: int) -> int:
+@noinline
+def code_escape(coder: RangeCoder, data: Data, channel: Channel, bits: int) -> int:
     """Code any new grid, and then any sample: as a known aside, whole, or by its cell."""
     escapes, policy = channel.escapes, channel.policy
     chances = escapes.chances
@@ -57,8 +57,8 @@ def code_escape(coder: State, data: Data, channel: State, bits: int) -> int:
     return bits
 
 
-@outline
-def _code_grid(coder: State, data: Data, channel: State) -> None:
+@noinline
+def _code_grid(coder: RangeCoder, data: Data, channel: Channel) -> None:
     """Code the fields that change. Keys that stand for steps mean nothing on another grid."""
     was_stepping = channel.grid.stepping
     for index in range(FIELDS):
@@ -72,7 +72,7 @@ def _code_grid(coder: State, data: Data, channel: State) -> None:
 
 
 @inline
-def _code_field(coder: State, data: Data, value: int) -> int:
+def _code_field(coder: RangeCoder, data: Data, value: int) -> int:
     """An Elias gamma code of the value, with its sign in the lowest bit."""
     folded, length = (value << 1 ^ value >> 63) + 1, 1
     while length < 64 and code_bits(coder, data, int(bit_length(folded) > length), 1):

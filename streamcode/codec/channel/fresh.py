@@ -3,17 +3,18 @@
 from streamcode.codec.channel.cells import NO_CELL, code_cell, reaches, span_of
 from streamcode.codec.channel.escape import ESCAPE, code_escape
 from streamcode.codec.channel.place import cell_of, code_part, distance_of, place_of, sample_at
-from streamcode.codec.channel.policy import FAR, sets_aside
+from streamcode.codec.channel.state import Channel
 from streamcode.codec.entropy.adaptive import code_number, learn_bit, probability
-from streamcode.codec.entropy.rangecoder import TOTAL, Data
+from streamcode.codec.entropy.rangecoder import TOTAL, Data, RangeCoder
 from streamcode.codec.grids.floats import INTEGER, ordered
-from streamcode.jit import State, inline
-from streamcode.scalars import nearest
+from streamcode.codec.search.policy import FAR, sets_aside
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import nearest
 
 
 @inline
 def code_fresh(
-    coder: State, data: Data, channel: State, centre: float, bits: int
+    coder: RangeCoder, data: Data, channel: Channel, centre: float, bits: int
 ) -> tuple[int, float, float]:
     """Code a sample. Return it, the probability of its cell (0 after an escape), and the cell's size."""
     escapes = channel.escapes
@@ -53,7 +54,7 @@ def code_fresh(
 
 
 @inline
-def _corrects(channel: State, correction: int) -> bool:
+def _corrects(channel: Channel, correction: int) -> bool:
     grid = channel.grid
     shift = max(grid.corrected - 1, 0)
     return bool(

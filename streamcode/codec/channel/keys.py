@@ -1,13 +1,14 @@
 """Keys, which repeats and the prior compare: a sample's bits or, while its grid is stepping, its step."""
 
+from streamcode.codec.channel.state import Channel
 from streamcode.codec.grids.floats import INTEGER, value_of
 from streamcode.codec.grids.grid import bits_at, count_at, number_at
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import nearest
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import nearest
 
 
 @inline
-def key_of(channel: State, bits: int) -> tuple[int, bool]:
+def key_of(channel: Channel, bits: int) -> tuple[int, bool]:
     """Return a sample's key, and whether it has one."""
     if not channel.grid.stepping:
         return bits, True
@@ -18,14 +19,14 @@ def key_of(channel: State, bits: int) -> tuple[int, bool]:
 
 
 @inline
-def sample_of(channel: State, key: int) -> int:
+def sample_of(channel: Channel, key: int) -> int:
     if not channel.grid.stepping:
         return key
     return channel.last + key if channel.kind == INTEGER else _stepped(channel, key)
 
 
 @inline
-def position_of(channel: State, key: int) -> float:
+def position_of(channel: Channel, key: int) -> float:
     """Where a key lies on the number line."""
     grid = channel.grid
     if channel.kind == INTEGER:
@@ -34,17 +35,17 @@ def position_of(channel: State, key: int) -> float:
 
 
 @inline
-def value_at(channel: State, bits: int) -> float:
+def value_at(channel: Channel, bits: int) -> float:
     return float(bits) if channel.kind == INTEGER else value_of(bits)
 
 
-@outline
-def _units(channel: State, bits: int) -> int:
+@noinline
+def _units(channel: Channel, bits: int) -> int:
     grid = channel.grid
     return nearest(count_at(grid, grid.scale, value_of(bits)))
 
 
-@outline
-def _stepped(channel: State, key: int) -> int:
+@noinline
+def _stepped(channel: Channel, key: int) -> int:
     grid = channel.grid
     return bits_at(grid, grid.scale, _units(channel, channel.last) + key)

@@ -3,23 +3,24 @@
 import numpy as np
 
 from streamcode.codec.channel.keys import value_at
+from streamcode.codec.channel.state import Channel
 from streamcode.codec.grids.floats import INTEGER, value_of
 from streamcode.codec.grids.grid import wrapped
-from streamcode.jit import State, inline
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import at_least, clamp
+from streamcode.kernels.simd import reinterpret
+from streamcode.kernels.structs import Pool
 from streamcode.model.centre import advance, gather
 from streamcode.model.hill import cumulative, teach_hill
-from streamcode.model.solver import learn, predict
+from streamcode.model.rls import learn, predict
 from streamcode.model.stages import learn_stages, refine, stages_at
 from streamcode.model.width import learn_width, predict_width
-from streamcode.scalars import at_least, clamp
-from streamcode.state import Pool
-from streamcode.vectors import reinterpret
 
 _EAGER = 256  # until a channel has had this many samples, its centre learns from every one
 
 
 @inline
-def foresee(pool: Pool, channel: State, before: State, neighbour: float) -> None:
+def foresee(pool: Pool, channel: Channel, before: Channel, neighbour: float) -> None:
     gather(channel.centre, before.centre, pool)
     channel.predicted = clamp(predict(channel.centre.solver, pool), -1e100, 1e100)
     if channel.stages:
@@ -33,7 +34,7 @@ def foresee(pool: Pool, channel: State, before: State, neighbour: float) -> None
 
 
 @inline
-def observe_hill(channel: State, error: float, unit: float) -> float:
+def observe_hill(channel: Channel, error: float, unit: float) -> float:
     """Teach the hill a sample that it did not code. Return the probability that it gave the sample's cell."""
     inverse = 1 / channel.spread
     low = cumulative(channel.hill, (error - unit * 0.5) * inverse)
@@ -43,7 +44,7 @@ def observe_hill(channel: State, error: float, unit: float) -> float:
 
 
 @inline
-def learn_sample(pool: Pool, channel: State, bits: int, neighbour: float, unit: float) -> float:
+def learn_sample(pool: Pool, channel: Channel, bits: int, neighbour: float, unit: float) -> float:
     """Update the centre and the width. Return the sample's step."""
     predicted, spread, width = channel.predicted, channel.spread, channel.width
     if channel.kind == INTEGER:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.entropy.rangecoder import Data, code_uniform
+from streamcode.codec.channel.state import Channel
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder, code_uniform
 from streamcode.codec.grids.floats import INTEGER, value_of
 from streamcode.codec.grids.grid import (
     count_at,
@@ -16,8 +17,8 @@ from streamcode.codec.grids.grid import (
     unwrapped,
     wrapped,
 )
-from streamcode.jit import State, inline
-from streamcode.scalars import clamp, nearest
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import clamp, nearest
 
 
 class Place(NamedTuple):
@@ -31,7 +32,7 @@ class Place(NamedTuple):
 
 
 @inline
-def place_of(channel: State) -> Place:
+def place_of(channel: Channel) -> Place:
     grid, step = channel.grid, channel.predicted
     if channel.kind == INTEGER:
         if grid.spacing == 0:
@@ -55,7 +56,7 @@ def place_of(channel: State) -> Place:
 
 
 @inline
-def cell_of(channel: State, place: Place, bits: int) -> tuple[int, int]:
+def cell_of(channel: Channel, place: Place, bits: int) -> tuple[int, int]:
     """The cell, counted from the centre's, and the part of it that are nearest to a sample."""
     grid = channel.grid
     if channel.kind == INTEGER:
@@ -66,7 +67,7 @@ def cell_of(channel: State, place: Place, bits: int) -> tuple[int, int]:
 
 
 @inline
-def sample_at(channel: State, place: Place, cell: int, part: int) -> int:
+def sample_at(channel: Channel, place: Place, cell: int, part: int) -> int:
     grid = channel.grid
     if channel.kind == INTEGER:
         return unwrapped(grid, place.base + cell * (grid.spacing + 1))
@@ -74,12 +75,12 @@ def sample_at(channel: State, place: Place, cell: int, part: int) -> int:
 
 
 @inline
-def distance_of(channel: State, place: Place, cell: int) -> float:
+def distance_of(channel: Channel, place: Place, cell: int) -> float:
     """In widths."""
     return float(abs(float(cell)) * place.unit / max(channel.spread, place.unit))
 
 
 @inline
-def code_part(coder: State, data: Data, channel: State, cell: int, part: int) -> int:
+def code_part(coder: RangeCoder, data: Data, channel: Channel, cell: int, part: int) -> int:
     parts = extra_digits(channel.grid, cell)[1]
     return code_uniform(coder, data, part, parts) if parts > 1 else 0

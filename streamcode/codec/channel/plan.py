@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamcode.errors import DamagedError
-from streamcode.jit import inline
+from streamcode.kernels.jit import inline
 
 
 class Plan(NamedTuple):

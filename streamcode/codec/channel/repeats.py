@@ -1,16 +1,16 @@
 """The flag that says "same as last", for channels that repeat more often than their hill expects."""
 
-from streamcode.codec.channel.state import RUN_CONTEXTS
+from streamcode.codec.channel.state import RUN_CONTEXTS, Repeats
 from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
-from streamcode.codec.entropy.rangecoder import Data
-from streamcode.jit import State, inline
-from streamcode.scalars import bit_length
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import bit_length
 
 _PARENTS = 8 * RUN_CONTEXTS
 
 
 @inline
-def code_repeat(coder: State, data: Data, repeats: State, row: int, repeated: bool) -> bool:
+def code_repeat(coder: RangeCoder, data: Data, repeats: Repeats, row: int, repeated: bool) -> bool:
     """Code the flag, in the context of this channel's latest repeats and those of the two before it."""
     own = repeats.history & 15 if repeats.run < 4 else 15 + min(bit_length(repeats.run - 4) + 1 >> 1, 4)
     resting = repeats.key == repeats.favourite
@@ -22,7 +22,7 @@ def code_repeat(coder: State, data: Data, repeats: State, row: int, repeated: bo
 
 
 @inline
-def note_repeat(repeats: State, row: int, repeated: bool, adjacent: bool) -> None:
+def note_repeat(repeats: Repeats, row: int, repeated: bool, adjacent: bool) -> None:
     """Under a smooth hill, a repeat is about half as common as a move to an `adjacent` cell."""
     if repeated:
         if repeats.votes == 0:

@@ -3,20 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.channel.policy import look_ahead
 from streamcode.codec.channel.state import channel_at, channel_size, open_channel
 from streamcode.codec.channel.step import step_sample
-from streamcode.codec.entropy.rangecoder import Data, finish, start
-from streamcode.jit import State, bare_kernel, outline
-from streamcode.state import Pool
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder, finish, start
+from streamcode.codec.search.policy import look_ahead
+from streamcode.kernels.jit import bare_kernel, noinline
+from streamcode.kernels.structs import Pool
 
 FIRST_MARKER = 0xFE  # no payload coded here starts with this byte or a higher one
 Block = NDArray[np.int64]  # channels x rows: integers, and the bits of floats
 
 
-@outline
+@noinline
 def code_rows(
-    coder: State, data: Data, pool: Pool, first: int, size: int, block: Block, stop: int, limit: int
+    coder: RangeCoder, data: Data, pool: Pool, first: int, size: int, block: Block, stop: int, limit: int
 ) -> int:
     """Code the rows before `stop`; the encoder may look at later ones. Channel c lies at `first + c * size`.
 

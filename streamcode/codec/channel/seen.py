@@ -3,15 +3,15 @@
 import numpy as np
 
 from streamcode.codec.channel.keys import position_of, sample_of
-from streamcode.codec.channel.policy import FAR, sets_aside
-from streamcode.codec.channel.state import NOVELTY_CONTEXTS
+from streamcode.codec.channel.state import NOVELTY_CONTEXTS, Channel, Novelty
 from streamcode.codec.entropy.adaptive import code_bit, code_flag, learn_bit, probability
-from streamcode.codec.entropy.rangecoder import Data, code_uniform, narrow, spent, target
-from streamcode.jit import State, inline, outline
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder, code_uniform, narrow, spent, target
+from streamcode.codec.search.policy import FAR, sets_aside
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import bit_length, clamp, exponent, log2
+from streamcode.kernels.simd import convert, count, lane, load, running_total, total
+from streamcode.kernels.structs import Pool
 from streamcode.model.prior import LANES, expose, find, insert, rank, tally, weigh
-from streamcode.scalars import bit_length, clamp, exponent, log2
-from streamcode.state import Pool
-from streamcode.vectors import convert, count, lane, load, running_total, total
 
 _REACH = 4.0  # the window follows the values within this many widths over the sharpness,
 _MOST = 192  # but no more than this many on either side
@@ -19,9 +19,9 @@ _TOTAL_BITS = 30
 _TRIAL = 256
 
 
-@outline
+@noinline
 def code_known(
-    coder: State, data: Data, pool: Pool, channel: State, centre: float, given: tuple[int, bool]
+    coder: RangeCoder, data: Data, pool: Pool, channel: Channel, centre: float, given: tuple[int, bool]
 ) -> int:
     """Weigh the values near the centre. If the prior is in use, code the index of the encoder's `given` key.
 
@@ -54,7 +54,7 @@ def code_known(
 
 
 @inline
-def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> None:
+def _open_window(coder: RangeCoder, pool: Pool, channel: Channel, centre: float) -> None:
     prior, novelty, repeats, width = channel.prior, channel.novelty, channel.repeats, channel.spread
     first, stop = 0, prior.size
     if stop > 2 * LANES:
@@ -78,7 +78,7 @@ def _open_window(coder: State, pool: Pool, channel: State, centre: float) -> Non
 
 
 @inline
-def _code_index(coder: State, data: Data, novelty: State, index: int) -> int:
+def _code_index(coder: RangeCoder, data: Data, novelty: Novelty, index: int) -> int:
     length, decoding = novelty.stop - novelty.first, coder.decoding
     scale, unit = ((1 << _TOTAL_BITS) - 16384) / novelty.weight, coder.range >> np.uint64(_TOTAL_BITS)
     share, first, at = target(coder, unit) if decoding else 0, 0, 0
@@ -96,9 +96,9 @@ def _code_index(coder: State, data: Data, novelty: State, index: int) -> int:
     return index
 
 
-@outline
+@noinline
 def learn_known(
-    coder: State, pool: Pool, channel: State, value: tuple[float, int], index: int, likelihood: float
+    coder: RangeCoder, pool: Pool, channel: Channel, value: tuple[float, int], index: int, likelihood: float
 ) -> None:
     """Learn from a value's position and key, after `code_known`.
 
@@ -135,7 +135,7 @@ def learn_known(
 
 
 @inline
-def _judge(novelty: State, saving: float, cost: float) -> None:
+def _judge(novelty: Novelty, saving: float, cost: float) -> None:
     """Count the bits that the prior saved, and put it to sleep if they stay under 2% of the cost."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
     novelty.price += (cost - novelty.price) * (1 / 16)

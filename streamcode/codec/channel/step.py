@@ -5,31 +5,31 @@ A sample is a repeat, a value seen before, or a fresh one; each stage is asked o
 
 import numpy as np
 
-from streamcode.codec.channel.echoes import expect_echo, remember
 from streamcode.codec.channel.fresh import code_fresh
 from streamcode.codec.channel.keys import key_of, position_of, sample_of, value_at
+from streamcode.codec.channel.lag_match import expect_echo, remember
 from streamcode.codec.channel.learning import foresee, learn_sample, observe_hill
-from streamcode.codec.channel.policy import observe, review, seek_echo
 from streamcode.codec.channel.repeats import code_repeat, note_repeat
 from streamcode.codec.channel.seen import code_known, learn_known
-from streamcode.codec.channel.state import channel_at
-from streamcode.codec.entropy.rangecoder import Data
+from streamcode.codec.channel.state import Channel, channel_at
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder
 from streamcode.codec.grids.floats import FLOAT64, INTEGER, shorten, widen
-from streamcode.codec.grids.survey import ordinary
-from streamcode.jit import State, inline, outline
+from streamcode.codec.search.policy import observe, review, seek_echo
+from streamcode.codec.search.survey import ordinary
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.structs import Pool, words
 from streamcode.model.centre import publish
 from streamcode.model.width import TINY
-from streamcode.state import Pool, words
 
 
-@outline
-def code_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int:
+@noinline
+def code_sample(coder: RangeCoder, data: Data, pool: Pool, at: int, bits: int) -> int:
     """Code a sample of the channel that lies at `at`: an integer, or the bits of a float."""
     return step_sample(coder, data, pool, at, bits)
 
 
 @inline
-def step_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int:
+def step_sample(coder: RangeCoder, data: Data, pool: Pool, at: int, bits: int) -> int:
     """`code_sample`, for a loop that calls it from one place and so can spare the call."""
     channel = channel_at(pool, at)
     before, repeats = channel_at(pool, channel.before), channel.repeats
@@ -65,7 +65,13 @@ def step_sample(coder: State, data: Data, pool: Pool, at: int, bits: int) -> int
 
 @inline
 def _code_change(
-    coder: State, data: Data, pool: Pool, channel: State, before: State, bits: int, given: tuple[int, bool]
+    coder: RangeCoder,
+    data: Data,
+    pool: Pool,
+    channel: Channel,
+    before: Channel,
+    bits: int,
+    given: tuple[int, bool],
 ) -> int:
     prior, novelty, repeats = channel.prior, channel.novelty, channel.repeats
     neighbour = before.unrest + TINY

@@ -7,9 +7,9 @@ seen. So zeros make a fresh table.
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.entropy.rangecoder import Data, code_bits, narrow
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import bit_length
+from streamcode.codec.entropy.rangecoder import Data, RangeCoder, code_bits, narrow
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import bit_length
 
 Chances = NDArray[np.int32]
 NUMBER_CHANCES = 65
@@ -39,7 +39,7 @@ def inherit(chances: Chances, index: int, parent: int) -> None:
 
 
 @inline
-def code_bit(coder: State, data: Data, chances: Chances, index: int, bit: bool) -> bool:
+def code_bit(coder: RangeCoder, data: Data, chances: Chances, index: int, bit: bool) -> bool:
     ones, unit = (chances[np.uint64(index)] >> 8) + _HALF, coder.range >> np.uint64(24)
     if coder.decoding:
         bit = coder.low < unit * np.uint64(ones)
@@ -48,14 +48,14 @@ def code_bit(coder: State, data: Data, chances: Chances, index: int, bit: bool) 
     return bit
 
 
-@outline
-def code_flag(coder: State, data: Data, chances: Chances, index: int, bit: bool) -> bool:
+@noinline
+def code_flag(coder: RangeCoder, data: Data, chances: Chances, index: int, bit: bool) -> bool:
     """`code_bit` for rare paths, where a call costs less than compiling it again."""
     return code_bit(coder, data, chances, index, bit)
 
 
-@outline
-def code_number(coder: State, data: Data, chances: Chances, value: int) -> int:
+@noinline
+def code_number(coder: RangeCoder, data: Data, chances: Chances, value: int) -> int:
     """Code any int64 under NUMBER_CHANCES chances, which learn how long its magnitude tends to be."""
     if code_flag(coder, data, chances, 0, value == 0):
         return 0

@@ -5,36 +5,38 @@ value written or read.
 encoder that runs out of room goes on, and `finish` then says so.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import bit_length, log2, read_word, write_word
-from streamcode.state import record
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import bit_length, log2, read_word, write_word
+from streamcode.kernels.structs import Array, Struct, UInt64
 
 Data = NDArray[np.uint8]
 PADDING = 16
 TOTAL = 1 << 32  # probabilities are shares of this, or of less
 SCRATCH = 560
 
-CODER = record(
-    low=np.uint64,  # when decoding, how far the code lies above the low end
-    range=np.uint64,
-    at=np.int64,
-    decoding=np.bool_,
-    hills=(np.float32, SCRATCH),  # working space, which every channel shares
-    weights=(np.float32, SCRATCH),
-    shares=(np.int32, SCRATCH),
-)
+
+class RangeCoder(Struct):
+    low: UInt64  # when decoding, how far the code lies above the low end
+    range: UInt64
+    at: int
+    decoding: bool
+    hills: Annotated[Array, np.float32, SCRATCH]  # working space, which every channel shares
+    weights: Annotated[Array, np.float32, SCRATCH]
+    shares: Annotated[Array, np.int32, SCRATCH]
 
 
 def new_coder() -> NDArray[np.void]:
     """Allocate a coder. Pass the array to a kernel, which works on its element 0."""
-    return np.zeros(1, CODER)
+    return np.zeros(1, RangeCoder.dtype)
 
 
 @inline
-def start(coder: State, data: Data, decoding: bool) -> None:
+def start(coder: RangeCoder, data: Data, decoding: bool) -> None:
     coder.decoding = decoding
     coder.range = ~np.uint64(0)
     coder.low = read_word(data, 0) if decoding else np.uint64(0)
@@ -42,13 +44,13 @@ def start(coder: State, data: Data, decoding: bool) -> None:
 
 
 @inline
-def target(coder: State, unit: np.uint64) -> int:
+def target(coder: RangeCoder, unit: np.uint64) -> int:
     """When decoding, the share that the code lies in; `unit` is `coder.range` over the total."""
     return int(np.int64(min(coder.low // unit, np.uint64(TOTAL))))
 
 
 @inline
-def narrow(coder: State, data: Data, unit: np.uint64, first: int, size: int) -> None:
+def narrow(coder: RangeCoder, data: Data, unit: np.uint64, first: int, size: int) -> None:
     """Keep `size` shares, at least one, from `first` on."""
     step, width = unit * np.uint64(first), unit * np.uint64(size)
     shift = np.uint64(64 - bit_length(width) & 56)
@@ -61,7 +63,7 @@ def narrow(coder: State, data: Data, unit: np.uint64, first: int, size: int) -> 
         write_word(data, at, low)
         coder.low = low << shift
     coder.range = width << shift
-    coder.at += np.int64(shift) >> 3
+    coder.at += np.int64(shift) >> 3  # type: ignore[assignment]
 
 
 @inline
@@ -74,8 +76,8 @@ def _carry(data: Data, at: int, carry: bool) -> None:
             break
 
 
-@outline
-def finish(coder: State, data: Data) -> int:
+@noinline
+def finish(coder: RangeCoder, data: Data) -> int:
     """End an encoding on the fewest bytes. Return their number, or -1 if `data` was too short."""
     if coder.at > len(data) - PADDING:
         return -1
@@ -90,13 +92,13 @@ def finish(coder: State, data: Data) -> int:
 
 
 @inline
-def spent(coder: State) -> float:
+def spent(coder: RangeCoder) -> float:
     """Bits coded so far, plus a constant: in 256ths, so that both directions see the same differences."""
     return float(2048 * coder.at - int(256 * log2(float(coder.range)))) / 256
 
 
-@outline
-def code_uniform(coder: State, data: Data, value: int, count: int) -> int:
+@noinline
+def code_uniform(coder: RangeCoder, data: Data, value: int, count: int) -> int:
     """Code one of `count` equally likely values, up to 2**32."""
     unit = coder.range // np.uint64(count)
     if coder.decoding:
@@ -105,8 +107,8 @@ def code_uniform(coder: State, data: Data, value: int, count: int) -> int:
     return value
 
 
-@outline
-def code_bits(coder: State, data: Data, value: int, length: int) -> int:
+@noinline
+def code_bits(coder: RangeCoder, data: Data, value: int, length: int) -> int:
     """Code the lowest `length` bits of a value, up to 64, as they are."""
     result = 0
     for done in range(0, length, 32):

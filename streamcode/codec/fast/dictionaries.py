@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.jit import bare_kernel
+from streamcode.kernels.jit import bare_kernel
 
 _MOST = 1 << 16
 _PROBES = 64  # values that collide this often are not worth the time

@@ -11,9 +11,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from streamcode.codec.grids.floats import MOST_PLACES, TENS
-from streamcode.jit import bare_kernel, inline, outline
-from streamcode.scalars import log2
-from streamcode.vectors import reinterpret
+from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.scalars import log2
+from streamcode.kernels.simd import reinterpret
 
 QUOTIENT = 0  # index / scale
 NARROWED = 1  # the same, rounded to float32
@@ -95,7 +95,7 @@ def _index(value: Any, kind: int, scale: float) -> Any:
     return np.int64(scaled if kind != DIGITS and abs(scaled) < 2.0**53 else 0.0)
 
 
-@outline
+@noinline
 def _index_and_fix(value: Any, kind: int, scale: float) -> tuple[Any, Any]:
     index = _index(value, kind, scale)
     fix = reinterpret(value, np.int64) - reinterpret(_value(index, kind, scale), np.int64)
@@ -126,7 +126,7 @@ def join(indices: Any, fixes: Any, kind: int, scale: float) -> None:
             indices[row] = reinterpret(_value(indices[row], kind, scale), np.int64) + fixes[row]
 
 
-@outline
+@noinline
 def _better(best: Form, pairs: Any, kind: int, scale: float, outlier_bits: float) -> Form:
     bits, exact = 0.0, True
     for at in range(0, len(pairs), 2):

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from streamcode.jit import bare_kernel, inline
+from streamcode.kernels.jit import bare_kernel, inline
 
 
 class Grid(NamedTuple):

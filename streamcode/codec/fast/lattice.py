@@ -10,8 +10,18 @@ import numpy as np
 
 from streamcode.codec.fast.hills import LEAST_WIDTH
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.jit import inline
-from streamcode.vectors import Lanes, absolute, convert, load, maximum, minimum, reinterpret, splat, store
+from streamcode.kernels.jit import inline
+from streamcode.kernels.simd import (
+    Lanes,
+    absolute,
+    convert,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+)
 
 MAX_ORDER = 32
 _LINK = MAX_ORDER * LANES  # the link's weight and energy follow those of the lattice

@@ -10,9 +10,9 @@ import numpy as np
 
 from streamcode.codec.fast.grids import Grid, index_of
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.jit import bare_kernel, inline, kernel
-from streamcode.scalars import prefetch
-from streamcode.vectors import convert, load, splat, store
+from streamcode.kernels.jit import bare_kernel, inline, kernel
+from streamcode.kernels.scalars import prefetch
+from streamcode.kernels.simd import convert, load, splat, store
 
 WEIGHT_BITS = 10  # a mix's weights are multiples of 2**-10
 _TILE = 128  # steps moved at once, to stay in the first cache

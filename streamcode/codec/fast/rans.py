@@ -9,8 +9,19 @@ import numpy as np
 
 from streamcode.codec.fast.hills import CLASS_BITS, DIRECT, SLOT_BITS, SLOTS, UNSHIFTED
 from streamcode.codec.fast.shuffles import LANES, gather, peek_words, prepend_words
-from streamcode.jit import bare_kernel, inline
-from streamcode.vectors import Lanes, convert, count, load, maximum, minimum, reinterpret, splat, store, where
+from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.simd import (
+    Lanes,
+    convert,
+    count,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
 
 CODED_LOW = 1 << 15  # `coded` stays below 2**31, so that a float32 division is within 1 of the quotient
 RAW_LOW = 1 << 16

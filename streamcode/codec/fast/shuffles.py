@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from streamcode.vectors import Typed, Vector, address, call, primitive, shuffle
+from streamcode.kernels.simd import Typed, Vector, address, call, primitive, shuffle
 
 LANES = 16
 _HALF = LANES // 2  # the widest permutation that AVX2 has

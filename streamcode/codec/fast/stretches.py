@@ -8,8 +8,8 @@ from streamcode.codec.fast import lattice
 from streamcode.codec.fast.lattice import Tuning
 from streamcode.codec.fast.rans import CODED_LOW, RAW_LOW, STATE_WORDS, STEP_WORDS, read_errors, read_states
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.jit import bare_kernel
-from streamcode.vectors import convert, count, load, splat, store
+from streamcode.kernels.jit import bare_kernel
+from streamcode.kernels.simd import convert, count, load, splat, store
 
 
 @bare_kernel

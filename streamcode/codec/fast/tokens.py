@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from streamcode.codec.fast.fields import damaged, read_signed, signed
 from streamcode.codec.fast.grids import Grid, indices
 from streamcode.codec.wire import Cursor, sized
-from streamcode.jit import bare_kernel, inline
-from streamcode.scalars import bit_length, log2
-from streamcode.vectors import lane, load, reinterpret, splat, store
+from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.scalars import bit_length, log2
+from streamcode.kernels.simd import lane, load, reinterpret, splat, store
 
 _DIRECT = 128  # below this, each number is a token; above it, each half of an octave
 _TOKENS = _DIRECT + 2 * 57

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamcode.jit import inline, outline
-from streamcode.scalars import exponent, nearest, power_of_two
-from streamcode.vectors import reinterpret
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import exponent, nearest, power_of_two
+from streamcode.kernels.simd import reinterpret
 
 INTEGER, FLOAT64, FLOAT32, FLOAT16 = range(4)  # the kinds of channel
 MOST_PLACES = 22  # 10**22 is the last power of ten that a float64 holds exactly
@@ -33,7 +33,7 @@ def single(value: float) -> float:
     return float(np.float64(np.float32(value)))
 
 
-@outline
+@noinline
 def widen(bits: int, kind: int) -> int:
     """Turn the bits of a float32 or float16 into a float64's. Unlike a cast, this keeps every NaN."""
     size, digits, bias = (32, 23, 127) if kind == FLOAT32 else (16, 10, 15)
@@ -45,7 +45,7 @@ def widen(bits: int, kind: int) -> int:
     return moved | bits >> size - 1 << 63
 
 
-@outline
+@noinline
 def shorten(bits: int, kind: int) -> int:
     """Undo `widen`. The sign fills the upper bits, as in an integer of that size."""
     size, digits, bias = (32, 23, 127) if kind == FLOAT32 else (16, 10, 15)
@@ -74,7 +74,7 @@ def decade(value: float) -> int:
     return guess - (abs(value) < shifted(1.0, guess))
 
 
-@outline
+@noinline
 def shortest(value: float) -> float:
     """Return the shortest decimal that reads back as this float32."""
     first = -decade(value)

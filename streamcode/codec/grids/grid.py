@@ -20,8 +20,8 @@ from streamcode.codec.grids.floats import (
     single,
     value_of,
 )
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import bit_length, exponent, nearest, power_of_two
+from streamcode.kernels.jit import State, inline, noinline
+from streamcode.kernels.scalars import bit_length, exponent, nearest, power_of_two
 
 # Dresses: none; a float32; a float32 printed in shortest form, or to `places`; `places` significant digits.
 PLAIN, SINGLE, SHORTEST, PRINTED, SIGNIFICANT = range(5)
@@ -104,7 +104,7 @@ def count_at(grid: State, scale: int, value: float) -> float:
     return shifted(value * 3 if grid.divided else value, scale)
 
 
-@outline
+@noinline
 def dressed(dress: int, places: int, value: float) -> float:
     if dress == SIGNIFICANT:
         return rounded(value, places - 1 - decade(value))

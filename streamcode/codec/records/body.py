@@ -4,14 +4,14 @@ import numpy as np
 
 from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.records.batch import Batch, Column
-from streamcode.codec.records.book import MAX_FIXED_BYTES
-from streamcode.codec.records.epoch import Epoch
+from streamcode.codec.records.code_records import walk
+from streamcode.codec.records.coder_state import MAX_FIXED_BYTES
 from streamcode.codec.records.options import RecordOptions
-from streamcode.codec.records.printer import TIMESTAMPS, VALUES, print_rows
 from streamcode.codec.records.report import Part
-from streamcode.codec.records.scanned import Scanned
-from streamcode.codec.records.tokens import CHUNK, MAX_TEXT, MAX_TOKENS, ROW, SLACK, TOKEN, Rows, Text, Tokens
-from streamcode.codec.records.walk import walk
+from streamcode.codec.records.segment import Epoch
+from streamcode.codec.records.syntaxes.printer import TIMESTAMPS, VALUES, print_rows
+from streamcode.codec.records.syntaxes.scanned import Scanned
+from streamcode.codec.records.tokens import CHUNK, MAX_TEXT, MAX_TOKENS, SLACK, Row, Rows, Text, Token, Tokens
 from streamcode.codec.wire import Bytes, Cursor, sized, varint
 from streamcode.errors import DamagedError
 
@@ -58,14 +58,14 @@ def read_body(epoch: Epoch, body: bytes, count: int, pieces: int) -> Part:
     if count > MAX_TOKENS:
         raise DamagedError("a frame is damaged: it claims more records than a frame can hold")
     cursor = Cursor(body)
-    tokens = np.zeros(cursor.varint(MAX_TOKENS), TOKEN)
+    tokens = np.zeros(cursor.varint(MAX_TOKENS), Token.dtype)
     size = cursor.varint(min(MAX_TEXT * (pieces if count == 1 else 1), MAX_RECORD_BYTES))
     packed = cursor.sized()
     content = Cursor(epoch.literals.unpack(packed, size + len(tokens) + 2 * MAX_FIXED_BYTES) or varint(0))
     epoch.templates.read_new(content, epoch.settings.columns)
     literals, data = _padded(content.rest(), SLACK), _padded(cursor.sized(), PADDING)
 
-    rows = np.zeros(count, ROW)
+    rows = np.zeros(count, Row.dtype)
     done, _ = walk(epoch.books, epoch.pool, data, rows, tokens, literals, literals, 0, True)
     out, numbers = np.empty((3, size + SLACK), np.uint8), np.empty((4, count), np.int64)
     if done < count or not print_rows(epoch.books, rows, tokens, literals, out.reshape(-1), numbers):

@@ -8,11 +8,11 @@ import numpy as np
 from streamcode.codec.channel.plan import PLAN_BYTES, read_plan
 from streamcode.codec.columns import Array
 from streamcode.codec.layout import Form, Layout
-from streamcode.codec.options import Model
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
 from streamcode.codec.records.batch import Batch, Integers
 from streamcode.codec.records.headers import unpack_headers
 from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
+from streamcode.codec.search.plans import Model
 from streamcode.codec.wire import Bytes, Cursor, sized
 from streamcode.errors import StreamcodeError
 

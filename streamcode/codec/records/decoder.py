@@ -6,8 +6,8 @@ from streamcode.codec.decoder import as_bytes, unpack_metadata
 from streamcode.codec.frames import End, Frame, Key, Payload, parse
 from streamcode.codec.records.batch import Batch
 from streamcode.codec.records.body import read_body
-from streamcode.codec.records.epoch import Epoch
 from streamcode.codec.records.report import Report
+from streamcode.codec.records.segment import Epoch
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, Span
 from streamcode.codec.sequence import Admitted, Sequence

@@ -7,19 +7,19 @@ import numpy as np
 
 from streamcode.codec.encoder import pack_metadata
 from streamcode.codec.frames import FrameWriter, Payload
-from streamcode.codec.records.assign import assign
 from streamcode.codec.records.batch import Batch, Integers, Record
 from streamcode.codec.records.body import write_body
 from streamcode.codec.records.chunks import find_chunks
 from streamcode.codec.records.decoder import RecordDecoder
-from streamcode.codec.records.epoch import Epoch
 from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
 from streamcode.codec.records.report import Report
-from streamcode.codec.records.scanned import Scanned
+from streamcode.codec.records.segment import Epoch
 from streamcode.codec.records.settings import Settings
-from streamcode.codec.records.shapes import Shapes
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
-from streamcode.codec.records.splits import Splits
+from streamcode.codec.records.syntaxes.scanned import Scanned
+from streamcode.codec.records.templates.assign import assign
+from streamcode.codec.records.templates.shapes import Shapes
+from streamcode.codec.records.templates.splits import Splits
 from streamcode.codec.records.tokens import MAX_TEXT, Rows
 from streamcode.errors import DataError, OptionError
 

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
-from streamcode.vectors import Typed, address, call, primitive
+from streamcode.kernels.simd import Typed, address, call, primitive
 
 _WORD = ir.IntType(64)
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Integers
 from streamcode.codec.records.chunks import to_rows
-from streamcode.codec.records.epoch import EPOCH_SERIES, Epoch, Series
 from streamcode.codec.records.samples import Samples, gather, nanoseconds
+from streamcode.codec.records.segment import EPOCH_SERIES, Epoch, Series
 from streamcode.codec.records.tokens import CHUNK, OPAQUE, Rows, Tokens
 
 __all__ = ["BySeries", "Part", "Report", "Samples", "Series"]

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
-from streamcode.codec.records.decimals import MAX_NUMBER, count_digits, shifted, to_float
-from streamcode.codec.records.tokens import CLOCK, DECIMAL, ENVELOPE, LOOP, TIME, VALUE, Rows, Tokens
-from streamcode.jit import State, bare_kernel, inline
+from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, shifted, to_float
+from streamcode.codec.records.tokens import CLOCK, DECIMAL, ENVELOPE, LOOP, TIME, VALUE, Rows, Token, Tokens
+from streamcode.kernels.jit import bare_kernel, inline
 
 MILLISECOND = 1_000_000
 NO_TIME = -(1 << 63)
@@ -30,7 +30,7 @@ def nanoseconds(timestamps: Integers) -> Integers:
 
 
 @inline
-def _event_time(token: State) -> int:
+def _event_time(token: Token) -> int:
     """Read a time. A number counts s, ms, us or ns since 1970: the first that falls before the year 5138."""
     whole = count_digits(token.number) + token.exponent
     places = 9 if token.form & TIME or whole <= 11 else 6 if whole <= 14 else 3 if whole <= 17 else 0

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamcode.codec.channel.plan import PLAN_BYTES, Plan, read_plan
 from streamcode.codec.channel.rows import open_rows
-from streamcode.codec.options import Model
-from streamcode.codec.records.book import SETTINGS
+from streamcode.codec.records.coder_state import SETTINGS
 from streamcode.codec.records.options import MAX_CHANNELS, RecordOptions
+from streamcode.codec.search.plans import Model
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError
 

@@ -1,12 +1,14 @@
 """Tables that only grow: numbered keys, and numbered strings."""
 
+from typing import Annotated, Any
+
 import numpy as np
 
 from streamcode.codec.records.memory import copy, equal
 from streamcode.codec.records.tokens import Text
-from streamcode.jit import State, inline
-from streamcode.scalars import read_word
-from streamcode.state import record
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import read_word
+from streamcode.kernels.structs import Array, Int32, Struct
 
 MAX_KEYS = 1 << 21
 MAX_STRINGS = 1 << 20
@@ -14,15 +16,24 @@ MAX_STRING_BYTES = 1 << 26
 _BUCKET_BITS = 18
 _GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 
+
 # Links are 1 more than an entry's number, so that zeros make an empty index.
-INDEX = record(
-    count=np.int64,
-    buckets=(np.int32, 1 << _BUCKET_BITS),
-    entries=(record(key=np.int64, link=np.int32), MAX_KEYS),
-)
-STRINGS = record(
-    index=INDEX, count=np.int64, bounds=(np.int32, MAX_STRINGS + 1), text=(np.uint8, MAX_STRING_BYTES)
-)
+class Link(Struct):
+    key: int
+    link: Int32
+
+
+class Index(Struct):
+    count: int
+    buckets: Annotated[Array, np.int32, 1 << _BUCKET_BITS]
+    entries: Annotated[Array, Link, MAX_KEYS]
+
+
+class Strings(Struct):
+    index: Index
+    count: int
+    bounds: Annotated[Array, np.int32, MAX_STRINGS + 1]
+    text: Annotated[Array, np.uint8, MAX_STRING_BYTES]
 
 
 @inline
@@ -47,7 +58,7 @@ def _bucket(key: int) -> int:
 
 
 @inline
-def find(index: State, key: int) -> int:
+def find(index: Index, key: int) -> int:
     """Return the number of the newest entry with this key, or -1."""
     link = index.buckets[_bucket(key)]
     while link > 0 and index.entries[link - 1].key != key:
@@ -56,7 +67,7 @@ def find(index: State, key: int) -> int:
 
 
 @inline
-def add(index: State, key: int) -> int:
+def add(index: Index, key: int) -> int:
     entry = index.entries[index.count]
     entry.key, entry.link = key, index.buckets[_bucket(key)]
     index.count += 1
@@ -65,20 +76,20 @@ def add(index: State, key: int) -> int:
 
 
 @inline
-def holds(strings: State, number: int, text: Text, start: int, length: int) -> bool:
+def holds(strings: Strings, number: int, text: Text, start: int, length: int) -> bool:
     at = strings.bounds[number]
     return bool(strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length))
 
 
 @inline
-def has_room(strings: State, count: int, length: int) -> bool:
+def has_room(strings: Strings, count: int, length: int) -> bool:
     return bool(
         strings.count + count <= MAX_STRINGS and strings.bounds[strings.count] + length <= MAX_STRING_BYTES
     )
 
 
 @inline
-def append(strings: State, text: Text, start: int, length: int) -> None:
+def append(strings: Strings, text: Text, start: int, length: int) -> None:
     """Store a string. An encoder also adds its hash to the index, which a decoder has no use for."""
     at = strings.bounds[strings.count]
     copy(strings.text, at, text, start, length)
@@ -86,7 +97,7 @@ def append(strings: State, text: Text, start: int, length: int) -> None:
     strings.bounds[strings.count] = at + length
 
 
-def string(strings: State, number: int) -> bytes:
+def string(strings: Any, number: int) -> bytes:
     """Read a string from Python."""
     start, end = strings["bounds"][number : number + 2]
     return bytes(strings["text"][start:end])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.state import record
+from streamcode.kernels.structs import Float32, Int16, Int32, Struct, UInt8
 
 Text = NDArray[np.uint8]
 Tokens = NDArray[Any]  # of TOKEN
@@ -45,30 +45,30 @@ PLACES_AT, PLACES = 2, 31  # the fewest digits after the point
 PAD_AT, PAD = 7, 15  # spaces in front
 WIDTH_AT, WIDTH = 11, 31  # numbers only: the fewest digits before the point
 
-TOKEN = record(
-    number=np.int64,  # for text, 1 more than its place among the remembered strings, or 0
-    start=np.int64,
-    length=np.int32,  # -1 for none
-    slot=np.int32,
-    form=np.int32,
-    free=np.int32,  # the bits of the form that make no difference to this token
-    exponent=np.int16,
-    kind=np.uint8,
-    places=np.uint8,  # the digits after the point, and so the most that the form may ask for
-    width=np.uint8,
-)
 
-ROW = record(
-    offset=np.int64,
-    start=np.int64,  # of the value in the batch's text
-    length=np.int64,
-    size=np.int64,  # of the key, value and headers
-    token=np.int32,  # its first
-    end=np.int32,
-    shape=np.int32,
-    template=np.int32,
-    source=np.int32,
-    literal=np.int32,  # the bytes it left to zstd
-    samples=np.int32,
-    bits=np.float32,
-)
+class Token(Struct):
+    number: int  # for text, 1 more than its place among the remembered strings, or 0
+    start: int
+    length: Int32  # -1 for none
+    slot: Int32
+    form: Int32
+    free: Int32  # the bits of the form that make no difference to this token
+    exponent: Int16
+    kind: UInt8
+    places: UInt8  # the digits after the point, and so the most that the form may ask for
+    width: UInt8
+
+
+class Row(Struct):
+    offset: int
+    start: int  # of the value in the batch's text
+    length: int
+    size: int  # of the key, value and headers
+    token: Int32  # its first
+    end: Int32
+    shape: Int32
+    template: Int32
+    source: Int32
+    literal: Int32  # the bytes it left to zstd
+    samples: Int32
+    bits: Float32

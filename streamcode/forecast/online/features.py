@@ -21,13 +21,16 @@ from streamcode.forecast.online.layout import (
     SEASON_SIZE,
     SEASONAL,
     WET_BINS,
+    Lag,
+    ModelState,
+    Season,
     lag_in,
     season_in,
 )
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import clamp
-from streamcode.state import Pool
-from streamcode.vectors import splat, store
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import clamp
+from streamcode.kernels.simd import splat, store
+from streamcode.kernels.structs import Pool
 
 CONSTANT_FEATURE = 3
 SHADOW = 2
@@ -39,7 +42,7 @@ _BIN_DOUBT = 24  # a bin starts with this many samples of no departure
 
 
 @inline
-def move_on(model: State, pool: Pool, at: int, time: int, step: float, shift: float) -> None:
+def move_on(model: ModelState, pool: Pool, at: int, time: int, step: float, shift: float) -> None:
     """Make a step part of the features at `at`. The series moved by `shift`: more, after a gap."""
     for index in range(len(_MEMORIES)):
         keep = 1 - 1 / _MEMORIES[index] if time >= _MEMORIES[index] else time / (time + 1)
@@ -50,8 +53,8 @@ def move_on(model: State, pool: Pool, at: int, time: int, step: float, shift: fl
         _stray(model, pool, at, time, shift)
 
 
-@outline
-def settle(model: State, pool: Pool, at: int, time: int, large: float) -> None:
+@noinline
+def settle(model: ModelState, pool: Pool, at: int, time: int, large: float) -> None:
     """Make the features at `at` those of a series that has always been at its present level.
 
     The `large` steps that led there are taken back out of the profiles, or they would recur each cycle.
@@ -72,8 +75,8 @@ def settle(model: State, pool: Pool, at: int, time: int, large: float) -> None:
         pool[index] = 0
 
 
-@outline
-def _stray(model: State, pool: Pool, at: int, time: int, shift: float) -> None:
+@noinline
+def _stray(model: ModelState, pool: Pool, at: int, time: int, shift: float) -> None:
     for index in range(model.seasons):
         period = season_in(pool, model.seasons_at + index * SEASON_SIZE).period
         if time > period:
@@ -83,8 +86,8 @@ def _stray(model: State, pool: Pool, at: int, time: int, shift: float) -> None:
                 pool[profile + 2] = pool[profile + 2] * 0.75 + (shift - pool[profile]) + FAINT
 
 
-@outline
-def look_up(model: State, pool: Pool, at: int, time: int, gap: int, ahead: int) -> None:
+@noinline
+def look_up(model: ModelState, pool: Pool, at: int, time: int, gap: int, ahead: int) -> None:
     """Fill in the features of sample `time`, and their shadows, that come from the seasons and the inputs."""
     at += LEVELS + model.order
     for index in range(model.seasons):
@@ -105,7 +108,7 @@ def look_up(model: State, pool: Pool, at: int, time: int, gap: int, ahead: int) 
 
 
 @inline
-def _distance(lag: State, pool: Pool, known: int, time: int) -> float:
+def _distance(lag: Lag, pool: Pool, known: int, time: int) -> float:
     """An input's distance from its mean. Beyond the `known` rows it fades as its own past suggests."""
     if time < known:
         return float(pool[lag.at + time % (lag.back + 1)])
@@ -113,24 +116,26 @@ def _distance(lag: State, pool: Pool, known: int, time: int) -> float:
 
 
 @inline
-def _persistence(lag: State) -> float:
+def _persistence(lag: Lag) -> float:
     return float(clamp(lag.product / lag.square, 0, 1))
 
 
 @inline
-def _phase(season: State, time: int, trial: bool) -> int:
+def _phase(season: Season, time: int, trial: bool) -> int:
     """Where a phase's profiles lie, followed by their shadows. A walk writes to trial ones, after those."""
     return int(season.at + PHASE_SIZE * (time % season.period) + PHASE_SIZE // 2 * trial)
 
 
 @inline
-def _cycles(season: State, time: int) -> int:
+def _cycles(season: Season, time: int) -> int:
     """How many cycles the mean profile averages, that of sample `time` included."""
     return _CYCLES if time > _CYCLES * season.period else int(max(time - 1, 0) // season.period + 1)
 
 
-@outline
-def learn_profiles(model: State, pool: Pool, at: int, time: int, step: float, trial: bool, part: int) -> None:
+@noinline
+def learn_profiles(
+    model: ModelState, pool: Pool, at: int, time: int, step: float, trial: bool, part: int
+) -> None:
     """Take a step into the profiles that the features at `at` came from. `part` is 0 or SHADOW."""
     for index in range(model.seasons):
         season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
@@ -144,29 +149,29 @@ def learn_profiles(model: State, pool: Pool, at: int, time: int, step: float, tr
 
 
 @inline
-def plain_step(model: State, pool: Pool, at: int) -> float:
+def plain_step(model: ModelState, pool: Pool, at: int) -> float:
     """The step of the first season's mean profile, less its drift."""
     profile = at + LEVELS + model.order + SEASONAL // 2
     return float(pool[profile] - pool[profile + 3] / season_in(pool, model.seasons_at).period)
 
 
 @inline
-def naive_step(model: State, pool: Pool, at: int, gap: int) -> float:
+def naive_step(model: ModelState, pool: Pool, at: int, gap: int) -> float:
     """The step a longest season ago. The first of a walk also goes back to the level that it had then."""
     profile = at + LEVELS + model.order + model.longest * SEASONAL
     return float(pool[profile] - (0.0 if gap else pool[profile + 3]))
 
 
-@outline
-def forget_trials(model: State, pool: Pool, start: int, stop: int) -> None:
+@noinline
+def forget_trials(model: ModelState, pool: Pool, start: int, stop: int) -> None:
     for index in range(model.seasons):
         season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
         for time in range(start, min(stop, start + season.period)):
             store(pool, _phase(season, time, True), splat(0.0, 4))
 
 
-@outline
-def learn_inputs(model: State, pool: Pool, time: int, inputs: Pool) -> None:
+@noinline
+def learn_inputs(model: ModelState, pool: Pool, time: int, inputs: Pool) -> None:
     """Take in one row of the inputs."""
     for index in range(model.lags):
         lag = lag_in(pool, model.lags_at + index * LAG_SIZE)
@@ -192,22 +197,22 @@ def learn_inputs(model: State, pool: Pool, time: int, inputs: Pool) -> None:
 
 
 @inline
-def _bin(model: State, pool: Pool, first: int, time: int) -> tuple[int, float]:
+def _bin(model: ModelState, pool: Pool, first: int, time: int) -> tuple[int, float]:
     """Where the sum and count of a part of the first season lie, and how many samples it gets a cycle."""
     period = season_in(pool, model.seasons_at).period
     bins = min(period, BINS if first == WIDTH_BINS else WET_BINS)
     return model.bins_at + 2 * (first + time % period * bins // period), period / bins
 
 
-@outline
-def departure(model: State, pool: Pool, first: int, time: int) -> float:
+@noinline
+def departure(model: ModelState, pool: Pool, first: int, time: int) -> float:
     """The mean of what `learn_departure` was given at this time of the season, or 0 if there is none."""
     at, _ = _bin(model, pool, first, time)
     return float(pool[at] / (pool[at + 1] + _BIN_DOUBT))
 
 
-@outline
-def learn_departure(model: State, pool: Pool, first: int, time: int, value: float) -> None:
+@noinline
+def learn_departure(model: ModelState, pool: Pool, first: int, time: int, value: float) -> None:
     at, samples = _bin(model, pool, first, time)
     keep = 1 - 1 / (max(samples, 4.0) * _BIN_CYCLES)
     pool[at], pool[at + 1] = pool[at] * keep + value + FAINT, pool[at + 1] * keep + 1

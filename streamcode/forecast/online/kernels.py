@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.forecast.arrays import Floats, Rows
 from streamcode.forecast.checks import LARGEST
-from streamcode.forecast.online.layout import model_in, past_in
+from streamcode.forecast.online.horizon_calibration import centre_for, hill_for
+from streamcode.forecast.online.layout import ModelState, Past, model_in, past_in
 from streamcode.forecast.online.learning import take
-from streamcode.forecast.online.rungs import centre_for, hill_for
-from streamcode.forecast.online.tables import UNBOUNDED, chance_to
-from streamcode.forecast.online.walking import end_walk, walk
-from streamcode.jit import State, bare_kernel, inline, outline
-from streamcode.state import Pool
+from streamcode.forecast.online.rollout import end_walk, walk
+from streamcode.forecast.online.tables import UNBOUNDED, Entry, chance_to
+from streamcode.inputs.arrays import Floats, Rows
+from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.structs import Pool
+from streamcode.model.hill import Hill
 
 Records = NDArray[Any]
 _SETTLED = 8  # samples, before which a surprise would only measure the first guess
@@ -77,12 +78,12 @@ def look_ahead(models: Floats, rows: Rows, horizons: Rows, entries: Records, hil
 
 
 @inline
-def _zero_of(model: State, past: State) -> float:
+def _zero_of(model: ModelState, past: Past) -> float:
     return UNBOUNDED if model.negative else 1 - past.wet if model.zeros else 0.0
 
 
 @inline
-def _write(model: State, pool: Pool, past: State, entry: State, hill: int) -> None:
+def _write(model: ModelState, pool: Pool, past: Past, entry: Entry, hill: int) -> None:
     entry.centre, entry.width, entry.zero, entry.hill = (
         centre_for(model, pool, past),
         past.width,
@@ -91,8 +92,8 @@ def _write(model: State, pool: Pool, past: State, entry: State, hill: int) -> No
     )
 
 
-@outline
-def _mark(model: State, pool: Pool, value: float, hill: State) -> tuple[float, float]:
+@noinline
+def _mark(model: ModelState, pool: Pool, value: float, hill: Hill) -> tuple[float, float]:
     """Judge a sample as the cell of the finest step around it, so that rounded series are judged fairly."""
     past = past_in(pool, model.past_at)
     if np.isnan(value) or model.seen < _SETTLED:

@@ -5,18 +5,18 @@ A forecast for several steps copies the past and moves the copy on as if over a 
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from streamcode.forecast.online.blend import BLEND
-from streamcode.forecast.online.regression import REGRESSION
-from streamcode.jit import State, bare_kernel
-from streamcode.model.hill import EDGES, HILL, LEARNT, open_hill
-from streamcode.model.solver import INVERSE, open_solver
-from streamcode.model.width import CONSTANT, ERRORS, WIDTH, open_width
-from streamcode.state import Pool, new_pool, record, viewer
-from streamcode.vectors import load, store
+from streamcode.forecast.online.blend import Blend
+from streamcode.forecast.online.regression import Regression
+from streamcode.kernels.jit import State, bare_kernel
+from streamcode.kernels.simd import load, store
+from streamcode.kernels.structs import Array, Pool, Struct, new_pool, viewer
+from streamcode.model.hill import EDGES, LEARNT, Hill, open_hill
+from streamcode.model.rls import INVERSE, open_solver
+from streamcode.model.width import CONSTANT, ERRORS, Width, open_width
 
 RUNGS = (3, 11, 37, 131)  # primes, so that a rung's trials fall on every phase of a season
 LEVELS = 4  # features: the distance from three running means, and a constant
@@ -28,114 +28,135 @@ BINS = 48  # the most parts into which a season is cut for the width
 WET_BINS = 12  # and for the wetness, where the evidence is scarce
 _LONGEST_KEPT = 10_000  # samples of seasons and lags, in a first state that is cached
 
-SHAPE = record(hill=HILL, misses=np.float64)
-EVIDENCE = record(total=np.float64, squares=np.float64)
-RUNG = record(
-    shape=SHAPE,
-    horizon=np.int64,
-    pause=np.int64,  # samples between trials
+
+class Shape(Struct):
+    hill: Hill
+    misses: float
+
+
+class Evidence(Struct):
+    total: float
+    squares: float
+
+
+class Rung(Struct):
+    shape: Shape
+    horizon: int
+    pause: int  # samples between trials
     # The open trial
-    due=np.int64,
-    centre=np.float64,
-    plain=np.float64,
-    naive=np.float64,
-    width=np.float64,
-    plain_blend=BLEND,
-    naive_blend=BLEND,
-)
-SEASON = record(at=np.int64, period=np.int64)
-LAG = record(
-    at=np.int64,  # of a ring with the latest `back + 1` distances from the mean
-    back=np.int64,
-    column=np.int64,
-    seen=np.int64,
-    moves=np.int64,
-    mean=np.float64,
-    size=np.float64,
-    square=np.float64,
-    product=np.float64,  # of neighbouring distances
-)
-PAST = record(
-    last=np.float64,  # the latest sample, or what was expected of it
-    time=np.int64,  # samples so far, gaps included
-    gap=np.int64,  # steps since the latest known sample
-    plain=np.float64,  # the latest known sample, moved on by the season alone
-    naive=np.float64,  # the sample one longest season before the next
-    recall=np.float64,  # how much of the width's latest departure from its mean is left
-    echo=np.float64,  # how far an error of 1 at the start of the gap has moved the series
-    echoes=np.float64,  # the sum of its squares
-    variances=np.float64,  # the sum of the one-step widths' squares over the gap
+    due: int
+    centre: float
+    plain: float
+    naive: float
+    width: float
+    plain_blend: Blend
+    naive_blend: Blend
+
+
+class Season(Struct):
+    at: int
+    period: int
+
+
+class Lag(Struct):
+    at: int  # of a ring with the latest `back + 1` distances from the mean
+    back: int
+    column: int
+    seen: int
+    moves: int
+    mean: float
+    size: float
+    square: float
+    product: float  # of neighbouring distances
+
+
+class Past(Struct):
+    last: float  # the latest sample, or what was expected of it
+    time: int  # samples so far, gaps included
+    gap: int  # steps since the latest known sample
+    plain: float  # the latest known sample, moved on by the season alone
+    naive: float  # the sample one longest season before the next
+    recall: float  # how much of the width's latest departure from its mean is left
+    echo: float  # how far an error of 1 at the start of the gap has moved the series
+    echoes: float  # the sum of its squares
+    variances: float  # the sum of the one-step widths' squares over the gap
     # The forecast of the next sample. The first three are in the model's unit.
-    step=np.float64,
-    own_width=np.float64,  # had the sample before been known
-    step_width=np.float64,
-    wet=np.float64,  # the chance of more than 0
-    fitted_wet=np.float64,  # as the regression has it
-    counted_wet=np.float64,  # and as the counts do
-    amount=np.float64,  # the expected sample if so, over the mean of such samples
-    centre=np.float64,
-    width=np.float64,
-)
-MODEL = record(
-    steps=REGRESSION,
-    chance=REGRESSION,
-    amounts=REGRESSION,
-    spread=REGRESSION,
-    width=WIDTH,
-    step_shape=SHAPE,
-    amount_shape=SHAPE,
-    shown=HILL,  # the one-step hill that forecasts use; it changes only now and then, so they can share it
+    step: float
+    own_width: float  # had the sample before been known
+    step_width: float
+    wet: float  # the chance of more than 0
+    fitted_wet: float  # as the regression has it
+    counted_wet: float  # and as the counts do
+    amount: float  # the expected sample if so, over the mean of such samples
+    centre: float
+    width: float
+
+
+class ModelState(Struct):
+    steps: Regression
+    chance: Regression
+    amounts: Regression
+    spread: Regression
+    width: Width
+    step_shape: Shape
+    amount_shape: Shape
+    shown: Hill  # the one-step hill that forecasts use; it changes only now and then, so they can share it
     # Sizes and places in the pool
-    order=np.int64,
-    seasons=np.int64,
-    seasons_at=np.int64,
-    longest=np.int64,  # which of the seasons that is
-    cycle=np.int64,  # its period, or 0
-    lags=np.int64,
-    lags_at=np.int64,
-    bins_at=np.int64,
-    spread_at=np.int64,
-    rungs_at=np.int64,
-    past_at=np.int64,
-    past_size=np.int64,
-    spare_at=np.int64,
-    weighted=np.bool_,  # the information criterion
-    climbs=np.bool_,  # whether the rungs learn
+    order: int
+    seasons: int
+    seasons_at: int
+    longest: int  # which of the seasons that is
+    cycle: int  # its period, or 0
+    lags: int
+    lags_at: int
+    bins_at: int
+    spread_at: int
+    rungs_at: int
+    past_at: int
+    past_size: int
+    spare_at: int
+    weighted: bool  # the information criterion
+    climbs: bool  # whether the rungs learn
     # What the series has shown
-    seen=np.int64,
-    moves=np.int64,
-    still=np.int64,  # samples since the latest move
-    unit=np.float64,  # the size of the first step that was not 0
-    usual=np.float64,  # the mean size of such steps
-    largest=np.float64,
-    finest=np.float64,
-    anchor=np.float64,  # the sample before the latest wild jump
-    scale=np.float64,  # `usual` as the first samples showed it, in which weights are measured
-    base_width=np.float64,
-    correction=np.float64,
-    last_size=np.float64,
-    lean=np.float64,  # a running mean of error over width
-    last_z=np.float64,
-    overshoot=EVIDENCE,  # that errors follow the predicted step
-    streak=EVIDENCE,  # that they follow each other
-    negative=np.bool_,
-    zeros=np.bool_,  # it has been 0, and never less
-    bursty=np.bool_,  # and its samples above 0 are drawn afresh, not stepped to
-    wets=np.int64,
-    wet_share=np.float64,
-    first_share=np.float64,
-    wet_mean=np.float64,
-    followers=(np.float64, 2),  # counts of the samples after a dry one, and after a wet one
-    wet_followers=(np.float64, 2),
-    wet_blend=BLEND,  # towards the counts
-    runs=np.int64,
-    step_miss=np.float64,
-    amount_miss=np.float64,
-    due=np.int64,  # samples until the next renewal
-    edition=np.int64,  # counts the changes to `shown` and the rungs
+    seen: int
+    moves: int
+    still: int  # samples since the latest move
+    unit: float  # the size of the first step that was not 0
+    usual: float  # the mean size of such steps
+    largest: float
+    finest: float
+    anchor: float  # the sample before the latest wild jump
+    scale: float  # `usual` as the first samples showed it, in which weights are measured
+    base_width: float
+    correction: float
+    last_size: float
+    lean: float  # a running mean of error over width
+    last_z: float
+    overshoot: Evidence  # that errors follow the predicted step
+    streak: Evidence  # that they follow each other
+    negative: bool
+    zeros: bool  # it has been 0, and never less
+    bursty: bool  # and its samples above 0 are drawn afresh, not stepped to
+    wets: int
+    wet_share: float
+    first_share: float
+    wet_mean: float
+    followers: Annotated[Array, np.float64, 2]  # counts of the samples after a dry one, and after a wet one
+    wet_followers: Annotated[Array, np.float64, 2]
+    wet_blend: Blend  # towards the counts
+    runs: int
+    step_miss: float
+    amount_miss: float
+    due: int  # samples until the next renewal
+    edition: int  # counts the changes to `shown` and the rungs
+
+
+model_in, past_in, rung_in, season_in, lag_in = map(
+    viewer, (ModelState.dtype, Past.dtype, Rung.dtype, Season.dtype, Lag.dtype)
 )
-model_in, past_in, rung_in, season_in, lag_in = map(viewer, (MODEL, PAST, RUNG, SEASON, LAG))
-RUNG_SIZE, SEASON_SIZE, LAG_SIZE, PAST_SIZE = (kind.itemsize // 8 for kind in (RUNG, SEASON, LAG, PAST))
+RUNG_SIZE, SEASON_SIZE, LAG_SIZE, PAST_SIZE = (
+    kind.itemsize // 8 for kind in (Rung.dtype, Season.dtype, Lag.dtype, Past.dtype)
+)
 
 
 class Plan(NamedTuple):
@@ -166,12 +187,12 @@ def _first_state(plan: Plan) -> Pool:
 
 
 def model_of(pool: Pool) -> State:
-    return np.ndarray((), MODEL, pool)[()]
+    return np.ndarray((), ModelState.dtype, pool)[()]
 
 
 def lay_out(plan: Plan, pool: Pool | None) -> int:
     """Write every size and place into the pool, if one is given, and return the size that it needs."""
-    model = np.zeros((), MODEL)[()] if pool is None else model_of(pool)
+    model = np.zeros((), ModelState.dtype)[()] if pool is None else model_of(pool)
     end = 0
 
     def take(size: int) -> int:
@@ -179,7 +200,7 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         start, end = end, end + _padded(size)
         return start
 
-    take(MODEL.itemsize // 8)
+    take(ModelState.dtype.itemsize // 8)
     features = _padded(LEVELS + plan.order + SEASONAL * len(plan.seasons) + 2 * len(plan.lags))
     wetness = _padded(WETNESS + 2 * bool(plan.seasons) + 2 * len(plan.lags))
     for name, order in (("steps", features), ("chance", wetness), ("amounts", wetness), ("spread", 8)):
@@ -208,11 +229,11 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
     if pool is not None:
         for name, place in places.items():
             model[name] = place
-        np.ndarray(len(RUNGS), RUNG, pool, 8 * places["rungs_at"])[["horizon", "pause"]] = _rungs(plan)
+        np.ndarray(len(RUNGS), Rung.dtype, pool, 8 * places["rungs_at"])[["horizon", "pause"]] = _rungs(plan)
         if seasons:
-            np.ndarray(len(seasons), SEASON, pool, 8 * places["seasons_at"])[:] = seasons
+            np.ndarray(len(seasons), Season.dtype, pool, 8 * places["seasons_at"])[:] = seasons
         if lags:
-            np.ndarray(len(lags), LAG, pool, 8 * places["lags_at"])[["at", "column", "back"]] = lags
+            np.ndarray(len(lags), Lag.dtype, pool, 8 * places["lags_at"])[["at", "column", "back"]] = lags
     return end
 
 

@@ -6,16 +6,16 @@ import numpy as np
 
 from streamcode.forecast.online.blend import FAINT
 from streamcode.forecast.online.features import learn_inputs, learn_profiles, move_on, settle
-from streamcode.forecast.online.layout import PAST_SIZE, STEPS_MEMORY, past_in
+from streamcode.forecast.online.horizon_calibration import climb, forget_rungs
+from streamcode.forecast.online.hurdle import is_bursty, learn_wetness
+from streamcode.forecast.online.layout import PAST_SIZE, STEPS_MEMORY, Evidence, ModelState, Past, past_in
 from streamcode.forecast.online.regression import shrink, teach
-from streamcode.forecast.online.rungs import climb, forget_rungs
+from streamcode.forecast.online.rollout import foresee, pass_over
 from streamcode.forecast.online.spread import learn_spread
 from streamcode.forecast.online.tables import knee_of, learn_shape, show, standardize
-from streamcode.forecast.online.walking import foresee, pass_over
-from streamcode.forecast.online.wetness import is_bursty, learn_wetness
-from streamcode.jit import State, inline, outline
-from streamcode.scalars import clamp
-from streamcode.state import Pool
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import clamp
+from streamcode.kernels.structs import Pool
 
 _WILD = 32.0  # usual steps; a larger error is a glitch or a new level, and says nothing of the dynamics
 _BOLD = 4.0  # usual steps; if the model expects more and the series stays, it has found a new level
@@ -25,8 +25,8 @@ _STALE_MEMORY = 32
 _EVIDENCE_KEPT = 1 - 1 / 64
 
 
-@outline
-def take(model: State, pool: Pool, value: float, inputs: Pool) -> None:
+@noinline
+def take(model: ModelState, pool: Pool, value: float, inputs: Pool) -> None:
     """Move on by one sample, which is NaN for a gap, and foresee the next."""
     past = past_in(pool, model.past_at)
     if model.lags:
@@ -43,7 +43,7 @@ def take(model: State, pool: Pool, value: float, inputs: Pool) -> None:
 
 
 @inline
-def _learn(model: State, pool: Pool, past: State, value: float) -> None:
+def _learn(model: ModelState, pool: Pool, past: Past, value: float) -> None:
     if model.bursty and value > 0:
         learn_shape(model.amount_shape, standardize(value, past.centre, past.width, True))
     if value < 0:
@@ -67,7 +67,7 @@ def _learn(model: State, pool: Pool, past: State, value: float) -> None:
 
 
 @inline
-def _learn_step(model: State, pool: Pool, past: State, value: float) -> None:
+def _learn_step(model: ModelState, pool: Pool, past: Past, value: float) -> None:
     features, scale = model.past_at + PAST_SIZE, 1 / model.unit
     shift, reach = (value - past.last) * scale, _WILD * max(model.usual, past.step_width)
     error = clamp(shift - past.step, -reach, reach)
@@ -107,7 +107,7 @@ def _learn_step(model: State, pool: Pool, past: State, value: float) -> None:
 
 
 @inline
-def _weight(model: State, past: State, z: float) -> float:
+def _weight(model: ModelState, past: Past, z: float) -> float:
     """The information criterion's equations are the normal ones, weighted by one over the squared width.
 
     A power of 1.5 has the same solution where the model is true, and where it is not, keeps lulls from
@@ -120,7 +120,7 @@ def _weight(model: State, past: State, z: float) -> float:
 
 
 @inline
-def _watch(model: State, z: float, boldness: float) -> None:
+def _watch(model: ModelState, z: float, boldness: float) -> None:
     """Forget fast while errors follow the predicted step or each other, as they do after a change."""
     stale = _weigh(model.overshoot, z * boldness) | _weigh(model.streak, z * model.last_z)
     model.last_z = z
@@ -130,14 +130,14 @@ def _watch(model: State, z: float, boldness: float) -> None:
 
 
 @inline
-def _weigh(evidence: State, product: float) -> bool:
+def _weigh(evidence: Evidence, product: float) -> bool:
     evidence.total = evidence.total * _EVIDENCE_KEPT + product + FAINT
     evidence.squares = evidence.squares * _EVIDENCE_KEPT**2 + product * product + FAINT
     return bool(evidence.total**2 > _STALE * (evidence.squares + 1))
 
 
-@outline
-def _renew(model: State, pool: Pool) -> None:
+@noinline
+def _renew(model: ModelState, pool: Pool) -> None:
     """Bring what forecasts use up to date with what has been learnt."""
     model.due = min(model.seen // 8 + 1, _LONGEST_WAIT)
     if model.bursty != is_bursty(model):

@@ -7,21 +7,21 @@ series, and makes them safe on a few dozen samples.
 
 import numpy as np
 
-from streamcode.jit import State, inline, outline
-from streamcode.model.solver import COEFFICIENTS, FEATURES, GAIN, INVERSE, SOLVER, dot, learn, predict, row
-from streamcode.state import Pool, record
-from streamcode.vectors import load, splat, store
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.simd import load, splat, store
+from streamcode.kernels.structs import Pool, Struct
+from streamcode.model.rls import COEFFICIENTS, FEATURES, GAIN, INVERSE, Rls, dot, learn, predict, row
 
 _NOISE_MEMORY = 256
 _CLEARLY = 0.999  # of two copies the first goes, whatever the rounding
 
-REGRESSION = record(
-    solver=SOLVER,
-    shrunk=np.int64,  # where the coefficients in use lie
-    doubt=np.float64,  # the squared t statistic at which half of a coefficient is kept
-    noise=np.float64,  # the mean weighted squared error
-    seen=np.int64,
-)
+
+class Regression(Struct):
+    solver: Rls
+    shrunk: int  # where the coefficients in use lie
+    doubt: float  # the squared t statistic at which half of a coefficient is kept
+    noise: float  # the mean weighted squared error
+    seen: int
 
 
 @inline
@@ -43,12 +43,14 @@ def _add(pool: Pool, source: int, factor: float, target: int, length: int) -> No
 
 
 @inline
-def apply(regression: State, pool: Pool, features: int) -> float:
+def apply(regression: Regression, pool: Pool, features: int) -> float:
     return dot(pool, features, regression.shrunk, regression.solver.order)
 
 
-@outline
-def teach(regression: State, pool: Pool, features: int, target: float, error: float, weight: float) -> None:
+@noinline
+def teach(
+    regression: Regression, pool: Pool, features: int, target: float, error: float, weight: float
+) -> None:
     """Take in a sample, on which `apply` made this error."""
     solver = regression.solver
     copy(pool, features, row(solver, FEATURES), solver.order)
@@ -57,8 +59,8 @@ def teach(regression: State, pool: Pool, features: int, target: float, error: fl
     regression.noise += (weight * error * error - regression.noise) / min(regression.seen, _NOISE_MEMORY)
 
 
-@outline
-def shrink(regression: State, pool: Pool, spare: int) -> None:
+@noinline
+def shrink(regression: Regression, pool: Pool, spare: int) -> None:
     """Renew the coefficients in use, with room at `spare` for the solver's matrix and one more row.
 
     The least significant feature is dropped, and the others make up for it, until none is left. Each

@@ -8,12 +8,13 @@ they fall, and river levels after they rise.
 
 from streamcode.forecast.online.blend import FAINT
 from streamcode.forecast.online.features import WIDTH_BINS, departure, learn_departure
+from streamcode.forecast.online.layout import ModelState, Past
 from streamcode.forecast.online.regression import apply, teach
-from streamcode.jit import State, inline
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import clamp
+from streamcode.kernels.simd import load, minimum, store, with_lane
+from streamcode.kernels.structs import Pool
 from streamcode.model.width import learn_width, predict_width
-from streamcode.scalars import clamp
-from streamcode.state import Pool
-from streamcode.vectors import load, minimum, store, with_lane
 
 _LEAST = 1e-3  # of the usual step
 _LEAN_RATE = 0.15
@@ -21,7 +22,7 @@ _LAST, _BEFORE, _LEAN = 5, 6, 7  # the features that follow the five running mea
 
 
 @inline
-def own_width(model: State, pool: Pool, past: State) -> float:
+def own_width(model: ModelState, pool: Pool, past: Past) -> float:
     """The width of the next step alone. Over a gap it returns to its long-run mean."""
     width = model.width.long + (model.base_width * model.correction - model.width.long) * past.recall
     if model.seasons and model.weighted:
@@ -30,7 +31,7 @@ def own_width(model: State, pool: Pool, past: State) -> float:
 
 
 @inline
-def learn_spread(model: State, pool: Pool, past: State, error: float, step: float) -> None:
+def learn_spread(model: ModelState, pool: Pool, past: Past, error: float, step: float) -> None:
     if model.weighted:
         limit = 16 * max(past.own_width, model.width.long)
         error = clamp(error, -limit, limit)
@@ -47,7 +48,7 @@ def learn_spread(model: State, pool: Pool, past: State, error: float, step: floa
 
 
 @inline
-def _correct(model: State, pool: Pool, error: float, ratio: float) -> None:
+def _correct(model: ModelState, pool: Pool, error: float, ratio: float) -> None:
     """Take in an error, and its ratio to the codec's width, and work out the next correction."""
     features, inverse = model.spread_at, 1 / model.correction
     size = min(abs(ratio), 6 * model.correction)

@@ -9,13 +9,21 @@ import math
 
 import numpy as np
 
-from streamcode.jit import State, inline, outline
-from streamcode.model.hill import BINS, EDGES, cumulative, learn_hill, quantile
-from streamcode.state import record
-from streamcode.vectors import Lanes, load, store
+from streamcode.forecast.online.layout import ModelState, Shape
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.simd import Lanes, load, store
+from streamcode.kernels.structs import Struct
+from streamcode.model.hill import BINS, EDGES, Hill, cumulative, learn_hill, quantile
 
 UNBOUNDED = -1.0
-ENTRY = record(centre=np.float64, width=np.float64, zero=np.float64, hill=np.int64)
+
+
+class Entry(Struct):
+    centre: float
+    width: float
+    zero: float
+    hill: int
+
 
 TAIL = float(EDGES[-2])  # beyond it, the outer bins' probabilities fall off with the square of z
 _INNER = float(EDGES[BINS // 2 + 1])
@@ -28,7 +36,7 @@ _TOO_MANY = 3 * math.sqrt(0.1 * 0.9 * _MISS_MEMORY / 2)  # three standard deviat
 
 
 @inline
-def learn_shape(shape: State, z: float) -> None:
+def learn_shape(shape: Shape, z: float) -> None:
     """Take in an error. Forget fast while the 90% interval misses too often or too seldom."""
     low = high = cumulative(
         shape.hill, z * 1.0001
@@ -47,8 +55,8 @@ def with_floor(below: Lanes) -> Lanes:
     return below * (1 - BINS * _LEAST) + load(_EVEN, 0, BINS)
 
 
-@outline
-def show(model: State) -> None:
+@noinline
+def show(model: ModelState) -> None:
     """Renew the one-step hill. A share of wide tails stands for what has not been seen yet."""
     hill = (model.amount_shape if model.bursty else model.step_shape).hill
     wide = 1 / 512 if model.bursty else max(4 / (model.steps.seen + 4) ** 1.25, 1 / 512)
@@ -59,7 +67,7 @@ def show(model: State) -> None:
 
 
 @inline
-def hill_below(hill: State, z: float) -> float:
+def hill_below(hill: Hill, z: float) -> float:
     """The probability of less than z, with the tails."""
     if z < -TAIL:
         return float(hill.below[1] * (TAIL / z) ** 2)
@@ -69,7 +77,7 @@ def hill_below(hill: State, z: float) -> float:
 
 
 @inline
-def hill_quantile(hill: State, level: float) -> float:
+def hill_quantile(hill: Hill, level: float) -> float:
     if level < hill.below[1]:
         return -TAIL * math.sqrt(hill.below[1] / level)
     if level > hill.below[BINS - 1]:
@@ -94,8 +102,8 @@ def standardize(x: float, centre: float, width: float, bounded: bool) -> float:
     return ((x if x >= knee else knee * (2 - knee / x)) - centre) / width
 
 
-@outline
-def chance_to(hill: State, centre: float, width: float, zero: float, x: float) -> float:
+@noinline
+def chance_to(hill: Hill, centre: float, width: float, zero: float, x: float) -> float:
     """The probability of x or less."""
     bounded, atom = zero != UNBOUNDED, max(zero, 0.0)
     if bounded and x <= 0:

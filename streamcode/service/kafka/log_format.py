@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Column, Integers
 from streamcode.errors import KafkaError
-from streamcode.jit import bare_kernel, inline
+from streamcode.kernels.jit import bare_kernel, inline
 
 Bytes = NDArray[np.uint8]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from streamcode.forecast.arrays import LN2, Floats, Rows
-from streamcode.forecast.totals import PIT_BINS
+from streamcode.inputs.arrays import LN2, Floats, Rows
+from streamcode.scoring.totals import PIT_BINS
 
 ANOMALY_BITS = 14.0  # of surprise: a calibrated model reaches it once in 16,384 samples
 DRIFT_SAMPLES = 200

@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamcode.forecast import many
-from streamcode.forecast.arrays import quietly
-from streamcode.forecast.vocabulary import Vocabulary
-from streamcode.service.live import following, room, settling
+from streamcode.forecast import fleet
+from streamcode.inputs.arrays import quietly
+from streamcode.scoring.vocabulary import Vocabulary
+from streamcode.service.live import outcomes, own_forecasts, pending
 from streamcode.service.live.journal import Input, Journal
-from streamcode.service.live.judging import judge
 from streamcode.service.live.messages import LARGEST_MESSAGE, Offered
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.publishing import publish
 from streamcode.service.live.samples import Samples
+from streamcode.service.live.scoring import judge
 from streamcode.service.live.state import Settings, State, Step, Words
 from streamcode.service.live.tally import Tally
 
@@ -47,11 +47,11 @@ class Live:
             partition,
             partitions,
         )
-        self._state = State(settings, many.STATE_VERSION)
+        self._state = State(settings, fleet.STATE_VERSION)
         steps: list[Input] = []
         if self._journal and saved and (found := self._journal.read(saved)):
             self._state, steps = found
-        if self._state.model_version != many.STATE_VERSION:
+        if self._state.model_version != fleet.STATE_VERSION:
             _restart_models(self._state)
         for each in steps:  # under the settings of their time
             self._advance(Step(self._state), each, [])
@@ -99,24 +99,24 @@ class Live:
         state, samples = self._state, given.samples
         at_once = min(state.settings.max_series, _TRACKS_AT_ONCE)
         with quietly():
-            offered = dict.fromkeys(room.admit(step, given.forecasts))
+            offered = dict.fromkeys(pending.admit(step, given.forecasts))
             for start in range(0, len(samples.names), at_once):
                 part = samples.part(start, start + at_once)
-                tracks = following.tracks_of(step, part.names)
-                following.follow(step, tracks, part)
+                tracks = own_forecasts.tracks_of(step, part.names)
+                own_forecasts.follow(step, tracks, part)
                 judge(
                     step,
-                    [match for track in tracks if track.waiting for match in settling.settle(step, track)],
+                    [match for track in tracks if track.waiting for match in outcomes.settle(step, track)],
                 )
                 if horizons:
                     publish(step, part.names, tracks, horizons)
                 for name, track in zip(part.names, tracks, strict=True):
-                    settling.trim(step, track)
+                    outcomes.trim(step, track)
                     offered.pop(name, None)
             idle = [state.tracks[name] for name in offered if name in state.tracks]
-            judge(step, [match for track in idle for match in settling.settle(step, track)])
+            judge(step, [match for track in idle for match in outcomes.settle(step, track)])
         # The median, so that one record from the far future does not make every forecast expire.
-        room.tidy(step, int(np.median(samples.recorded)) if samples.names else None)
+        pending.tidy(step, int(np.median(samples.recorded)) if samples.names else None)
         step.close()
 
 
@@ -124,9 +124,9 @@ def warm_up(options: LiveOptions) -> None:
     """Compile every kernel that a step needs."""
     times = np.arange(8, dtype=np.int64)
     Live(options).step(Samples.of([("", "")], 0 * times, times, times, np.sin(times)))
-    models = many.new_states(1, options.criterion)
-    many.observe(models, np.zeros(1, np.intp), np.zeros(1))
-    many.predict(models, np.zeros(1, np.intp), np.ones(1, np.intp))
+    models = fleet.new_states(1, options.criterion)
+    fleet.observe(models, np.zeros(1, np.intp), np.zeros(1))
+    fleet.predict(models, np.zeros(1, np.intp), np.ones(1, np.intp))
 
 
 def _words(source: str | None) -> Words | None:
@@ -141,7 +141,7 @@ def _adopt(state: State, settings: Settings) -> Step:
     """Start the first step after the options have changed."""
     before, state.settings = state.settings, settings
     step = Step(state)
-    following.evict(step, len(state.tracks) - settings.max_series)
+    own_forecasts.evict(step, len(state.tracks) - settings.max_series)
     slots = [track.slot for track in state.tracks.values()]
     state.models, state.bins = state.models[slots], state.bins[slots]
     for slot, track in enumerate(state.tracks.values()):
@@ -149,15 +149,15 @@ def _adopt(state: State, settings: Settings) -> Step:
     if before.criterion != settings.criterion:
         _restart_models(state)
     if before.words != settings.words:
-        room.drop_statements(step)
+        pending.drop_statements(step)
     return step
 
 
 def _restart_models(state: State) -> None:
     """Totals, samples and waiting forecasts stay; our models of another criterion or release cannot."""
-    state.model_version = many.STATE_VERSION
-    state.models = many.new_states(len(state.models), state.settings.criterion)
-    fresh = many.new_states(1, state.settings.criterion)[0]
+    state.model_version = fleet.STATE_VERSION
+    state.models = fleet.new_states(len(state.models), state.settings.criterion)
+    fresh = fleet.new_states(1, state.settings.criterion)[0]
     for track in state.tracks.values():
         for history in (track.history, *track.totals.values()):
             history.oldest = history.latest = None

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 
 from streamcode.errors import DataError
-from streamcode.forecast.base import Forecast
-from streamcode.forecast.vocabulary import Vocabulary
+from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.vocabulary import Vocabulary
 
 Numbers = Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=1000)]
 

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.forecast import many
-from streamcode.forecast.arrays import Floats
+from streamcode.forecast import fleet
+from streamcode.inputs.arrays import Floats
 
 Times = NDArray[np.int64]
 
@@ -71,9 +71,9 @@ class History(msgspec.Struct):
         if self.latest is not None and self.dropped <= self.latest.count <= wanted:
             start = self.latest
         if start is None:
-            start = Checkpoint(self.dropped, many.new_states(1, criterion)[0])
+            start = Checkpoint(self.dropped, fleet.new_states(1, criterion)[0])
         if start.count == wanted:
             return start
         model, values = start.model[None].copy(), self.values[start.count - self.dropped : count]
-        many.observe(model, np.zeros(len(values), np.intp), values)
+        fleet.observe(model, np.zeros(len(values), np.intp), values)
         return Checkpoint(wanted, model[0])

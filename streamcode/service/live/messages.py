@@ -9,8 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from streamcode.errors import DataError
-from streamcode.forecast.leads import horizon_of, seconds_of
-from streamcode.forecast.vocabulary import Vocabulary
+from streamcode.scoring.leads import horizon_of, seconds_of
+from streamcode.scoring.vocabulary import Vocabulary
 from streamcode.service.live.forms import Form, forecast_of, shape_of
 
 OURS, NAIVE = "streamcode", "naive"

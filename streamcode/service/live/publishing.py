@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamcode.forecast import many
-from streamcode.forecast.base import Forecast
-from streamcode.forecast.prior import Known, climatology
-from streamcode.forecast.vocabulary import Vocabulary, percent_change
+from streamcode.forecast import fleet
+from streamcode.scoring.climatology import Known, climatology
+from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.vocabulary import Vocabulary, percent_change
 from streamcode.service.live.forms import Quantiles
 from streamcode.service.live.history import PRIOR_SAMPLES
-from streamcode.service.live.judging import changes
 from streamcode.service.live.messages import OURS, Message, iso, outgoing
+from streamcode.service.live.scoring import changes
 from streamcode.service.live.state import Name, Step, Track
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
@@ -22,7 +22,7 @@ def publish(step: Step, names: list[Name], tracks: list[Track], horizons: Sequen
     times = [int(track.history.times[-1]) for track in tracks]
     gaps = [track.history.gap(len(track.history.times)) for track in tracks]
     for horizon in horizons:
-        forecast = many.predict(step.state.models, slots, horizon)
+        forecast = fleet.predict(step.state.models, slots, horizon)
         quantiles = forecast.quantile(LEVELS)
         ready = np.isfinite(quantiles.sum(axis=1)).tolist()
         said = _statements(step.vocabulary, forecast, tracks, horizon) if step.vocabulary else None

@@ -6,7 +6,7 @@ from itertools import count, islice
 import msgspec
 import numpy as np
 
-from streamcode.forecast.arrays import Floats
+from streamcode.inputs.arrays import Floats
 from streamcode.service.live.engine import Live
 from streamcode.service.live.forms import Ensemble, Form, Normal
 from streamcode.service.live.messages import Message, Offered, iso

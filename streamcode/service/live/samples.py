@@ -5,7 +5,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streamcode.forecast.arrays import Floats
+from streamcode.inputs.arrays import Floats
 from streamcode.service.live.history import Times
 from streamcode.service.live.state import Name
 

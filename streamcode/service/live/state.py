@@ -6,13 +6,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamcode.forecast import many
-from streamcode.forecast.arrays import Floats
-from streamcode.forecast.duel import Duel
-from streamcode.forecast.scoreboard import Recent, Scoreboard
-from streamcode.forecast.scores import Scores
-from streamcode.forecast.totals import PIT_BINS, Totals
-from streamcode.forecast.vocabulary import Vocabulary
+from streamcode.forecast import fleet
+from streamcode.inputs.arrays import Floats
+from streamcode.scoring.diebold_mariano import Duel
+from streamcode.scoring.scoreboard import Recent, Scoreboard
+from streamcode.scoring.scores import Scores
+from streamcode.scoring.totals import PIT_BINS, Totals
+from streamcode.scoring.vocabulary import Vocabulary
 from streamcode.service.live.history import History
 from streamcode.service.live.matching import Waiting
 from streamcode.service.live.messages import NAIVE, OURS, Claim, Outgoing
@@ -58,7 +58,7 @@ class Track(msgspec.Struct):
 class State(msgspec.Struct):
     settings: Settings
     model_version: int = 0
-    models: Floats = msgspec.field(default_factory=lambda: np.empty((0, many.STATE_SIZE)))
+    models: Floats = msgspec.field(default_factory=lambda: np.empty((0, fleet.STATE_SIZE)))
     bins: Floats = msgspec.field(default_factory=lambda: np.empty((0, PIT_BINS)))
     tracks: dict[Name, Track] = {}  # the one longest without a sample comes first
     strangers: dict[Name, list[Claim]] = {}  # forecasts of series that this partition has not seen

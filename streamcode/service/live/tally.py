@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from streamcode.forecast.scoreboard import Scoreboard
-from streamcode.forecast.totals import Totals
+from streamcode.scoring.scoreboard import Scoreboard
+from streamcode.scoring.totals import Totals
 
 COUNTS = {
     "published": "Our forecasts published.",

@@ -7,11 +7,11 @@ import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from streamcode.forecast import many
-from streamcode.forecast.arrays import Floats
-from streamcode.forecast.base import Forecast
-from streamcode.forecast.scoreboard import Scoreboard
-from streamcode.forecast.scores import score
+from streamcode.forecast import fleet
+from streamcode.inputs.arrays import Floats
+from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.scoreboard import Scoreboard
+from streamcode.scoring.scores import score
 from streamcode.service.live.alarms import ANOMALY_BITS, DRIFT_BITS, watch_drift
 from streamcode.service.live.messages import NAIVE, OURS
 from streamcode.service.live.state import ONE_SAMPLE
@@ -33,7 +33,7 @@ def ordinary(values: Floats) -> Floats:
 
 def foresee(values: Floats, criterion: str = "information") -> tuple[Forecast, Floats, Floats]:
     """The forecast made just before each sample, with the sample's surprise and PIT."""
-    return many.observe_forecasts(many.new_states(1, criterion), np.zeros(len(values), np.intp), values)
+    return fleet.observe_forecasts(fleet.new_states(1, criterion), np.zeros(len(values), np.intp), values)
 
 
 class Forecasts:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.report import Report
-from streamcode.forecast.arrays import Floats
+from streamcode.inputs.arrays import Floats
 
 Integers = NDArray[np.int64]
 MAX_SERIES = 100_000

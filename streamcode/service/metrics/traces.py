@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.codec.records.report import Report
-from streamcode.forecast.arrays import Floats
-from streamcode.forecast.totals import PIT_BINS
+from streamcode.inputs.arrays import Floats
+from streamcode.scoring.totals import PIT_BINS
 from streamcode.service.metrics.series import Entry, Integers, Numbering, SeriesTable
 
 RECENT_SAMPLES = 1 << 19

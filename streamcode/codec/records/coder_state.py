@@ -1,0 +1,133 @@
+"""All that encoder and decoder learn between one keyframe and the next, as one record."""
+
+from typing import Annotated
+
+import numpy as np
+
+from streamcode.codec.entropy.rangecoder import RangeCoder
+from streamcode.codec.records.options import MAX_SERIES
+from streamcode.codec.records.tables import MAX_KEYS, Index, Strings
+from streamcode.codec.records.tokens import MAX_FIELDS, MAX_TEMPLATES
+from streamcode.kernels.structs import Array, Int16, Int32, Struct, UInt8
+
+MAX_CELLS = MAX_KEYS
+MAX_SLOTS = 1 << 20
+MAX_FIXED_BYTES = 1 << 23
+
+FIELD_CHANCES = 64
+HASHED_BITS = 18
+HEAD = MAX_FIELDS  # stands for a field in the contexts of a record's offset, source and template
+HASHED_AT = (HEAD + 1) * FIELD_CHANCES
+
+LAST, STEP, TIED = range(3)  # ways to guess a number: as before, one more step, or moved with the timestamp
+
+ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's setting, which picks the plan of its channels
+SETTINGS = 3
+
+
+class Slot(Struct):
+    start: Int32  # of the fixed text before it
+    length: Int32
+    field: Int32
+    column: Int16  # its place among the template's values; for a loop, how many slots back it goes
+    role: UInt8
+    setting: UInt8
+
+
+class TemplateEntry(Struct):  # `whole` is OPAQUE, CHUNK or 0
+    slot: Int32
+    whole: UInt8
+
+
+class Source(Struct):
+    successor: Int32  # the other source that last came after it
+    template: Int32
+    channel: Int32  # the last that coded one of its tokens
+    cell: Int32  # the cells of its first record, which hold its tags
+    cell_end: Int32
+
+
+class FieldModel(Struct):
+    last: int  # in units of ten to the `scale`; for a loop, the turns so far
+    step: int  # for a loop, the turns it took last time
+    stamp: int  # the record timestamp that `last` came with
+    form: Int32
+    other_form: Int32
+    text: Int32
+    channel: Int32  # its place in the pool, or 0 while it has none
+    next: Int32  # the cell that came after it last time, which saves a search
+    scale: Int16
+    misses: Int16
+    kind: UInt8
+    digits: UInt8  # that a float from its channel is printed to; 0 for the fewest
+    hits: UInt8  # a bit for each of the latest tokens, set if it was foreseen
+    styles: UInt8  # the same for their styles
+    magnitude: UInt8  # of its misses, in quarters of a bit
+    coarse: UInt8  # the encoder's count of numbers in a row that a larger scale would have held
+    seen: bool
+    floating: bool
+    tied: bool
+    is_tag: bool
+
+
+class Guesser(Struct):
+    costs: Annotated[Array, np.int32, 3]
+    way: Int32
+
+
+class Field(Struct):
+    common: (
+        FieldModel  # follows the field in every source, and codes for those it suits better than their own
+    )
+    for_own: Guesser
+    for_common: Guesser
+    bytes: int
+    literal: int
+    novel: int  # the encoder's counts of strings
+    reused: int
+    length: int  # the encoder's: of the latest literal, and how usual that has been
+    steady: int
+    splits: bool  # the encoder's: it tells sources apart, though it is no tag
+    borrows: bool
+
+
+# How a decimal differs from its cell's style. The encoder works this out before anything is coded.
+class Draft(Struct):
+    bits: int
+    correction: int
+    shift: int
+    scale: int
+    digits: int
+
+
+class CoderState(Struct):
+    coder: RangeCoder
+    draft: Draft
+    chances: Annotated[Array, np.int32, HASHED_AT + (1 << HASHED_BITS) + 64]
+    fixed: Annotated[Array, np.uint8, MAX_FIXED_BYTES]
+    slots: Annotated[Array, Slot, MAX_SLOTS]
+    templates: Annotated[Array, TemplateEntry, MAX_TEMPLATES]
+    fields: Annotated[Array, Field, MAX_FIELDS]
+    sources: Annotated[Array, Source, MAX_SERIES + 1]
+    cells: Annotated[Array, FieldModel, MAX_CELLS]
+    cell_index: Index
+    source_index: Index  # the encoder's only
+    strings: Strings
+    plans: Annotated[Array, np.int64, 2 * SETTINGS]  # the small ones, then the roomy ones
+    max_channels: int
+    roomy: int  # the first so many channels are roomy
+    roomy_misses: int  # a cell earns a channel by missing so often
+    small_misses: int
+    enveloped: bool
+    template_count: int
+    source_count: int
+    string_count: int  # that have been coded; the encoder's table runs ahead
+    channel_count: int
+    pool_used: int
+    offset: int
+    stamp: int
+    source: int
+    moves: int  # two bits for how each of the latest sources was named
+    calm: int  # 1 if the token before was foreseen
+    literal_at: int
+    failed: bool

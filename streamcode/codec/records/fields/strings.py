@@ -1,0 +1,101 @@
+"""Text tokens: the cell's last again, a remembered string, or a literal that is left to zstd."""
+
+from streamcode.codec.entropy.rangecoder import Data
+from streamcode.codec.records.coder_state import CoderState, Field, FieldModel
+from streamcode.codec.records.fields.delta_model import code_foreseen
+from streamcode.codec.records.fields.symbols import (
+    EXACTLY,
+    KNOWN,
+    LENGTH,
+    MORE,
+    REMEMBERED,
+    STRING,
+    code_name,
+    code_symbol,
+    context,
+    rare_flag,
+    refined,
+)
+from streamcode.codec.records.memory import copy, find_byte
+from streamcode.codec.records.tables import append, has_room
+from streamcode.codec.records.tokens import NULL, SLACK, TEXT, Text, Token
+from streamcode.kernels.jit import inline, noinline
+
+# Where a literal ends. A newline lets zstd foresee a length from the text, as it could without us.
+_BEFORE_NEWLINE, _WHOLE_LINE, _COUNTED = range(3)
+_NEWLINE = ord("\n")
+
+
+@inline
+def code_text(
+    book: CoderState,
+    data: Data,
+    field: int,
+    cell: FieldModel,
+    token: Token,
+    borrowed: bool,
+    text: Text,
+    literals: Text,
+) -> None:
+    if cell.text > 0 and code_foreseen(book, data, field, cell, borrowed, token.number == cell.text):
+        token.number = cell.text
+    else:
+        _code_other(book, data, field, cell.text, token, text, literals)
+        cell.text = token.number
+
+
+@noinline
+def _code_other(
+    book: CoderState, data: Data, field: int, last: int, token: Token, text: Text, literals: Text
+) -> None:
+    if rare_flag(book, data, field, KNOWN, 0 < token.number <= book.string_count):
+        broad = context(STRING, field)
+        token.number = code_symbol(book, data, broad, refined(broad, last), token.number, EXACTLY)
+        if not 0 < token.number <= book.string_count:
+            book.failed, token.number = True, 0
+        return
+    remembered = rare_flag(book, data, field, REMEMBERED, token.number > 0)
+    extent = 0 if book.coder.decoding else _choose_extent(book.fields[field], token, text)
+    extent, at = code_name(book, data, LENGTH, field, extent), book.literal_at
+    length, left = int(token.length), len(literals) - SLACK - at
+    if book.coder.decoding:
+        line = find_byte(literals, at, left, _NEWLINE) if extent < _COUNTED else 0
+        length = extent - _COUNTED if extent >= _COUNTED else line + (extent == _WHOLE_LINE)
+        if line < 0 or length > left:
+            book.failed = True
+            return
+    book.literal_at += length + (extent == _BEFORE_NEWLINE)
+    book.fields[field].literal += length
+    book.string_count += remembered
+    if not book.coder.decoding:
+        copy(literals, at, text, token.start, length)
+        literals[at + length] = _NEWLINE
+        return
+    token.start, token.length, token.number = at, length, book.string_count * remembered
+    if remembered and has_room(book.strings, 1, length):
+        append(book.strings, literals, at, length)
+    elif remembered:
+        book.failed = True
+
+
+@inline
+def _choose_extent(field: Field, token: Token, text: Text) -> int:
+    field.steady = max(0, min(field.steady + (1 if token.length == field.length else -16), 256))
+    field.length = token.length
+    line = find_byte(text, token.start, token.length, _NEWLINE)
+    if field.steady > 32 or 0 <= line < token.length - 1:
+        return int(_COUNTED + token.length)
+    return _BEFORE_NEWLINE if line < 0 else _WHOLE_LINE
+
+
+@inline
+def code_turn(book: CoderState, data: Data, field: int, cell: FieldModel, token: Token) -> bool:
+    """Code whether an array goes on. It mostly has as many elements as the last one."""
+    cell.last += 1
+    more = rare_flag(
+        book, data, field, MORE + (cell.last == cell.step) + 2 * (cell.last == 1), token.kind == TEXT
+    )
+    token.kind = TEXT if more else NULL
+    if not more:
+        cell.last, cell.step = 0, cell.last
+    return more

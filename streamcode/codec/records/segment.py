@@ -1,0 +1,128 @@
+"""An epoch: all the state from one keyframe to the next, for either direction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamcode.codec.records.batch import Integers
+from streamcode.codec.records.chunks import Chunks
+from streamcode.codec.records.coder_state import CoderState
+from streamcode.codec.records.literals import Literals
+from streamcode.codec.records.memory import reserve
+from streamcode.codec.records.options import Pcm
+from streamcode.codec.records.settings import Settings
+from streamcode.codec.records.tables import string
+from streamcode.codec.records.templates.registry import Templates
+from streamcode.codec.records.tokens import (
+    CHUNK,
+    HEADERS,
+    KEY,
+    MAX_FIELDS,
+    MAX_TEMPLATES,
+    TAG,
+    TIMESTAMP,
+    VALUE,
+    Rows,
+)
+
+EPOCH_SERIES = 1 << 32  # ids that each epoch has for its sources and templates
+_BARE = ("(key)", "measurement")  # tags that a name gives without saying which they are
+_MAX_DESCRIBED = 1 << 16
+
+
+@dataclass(frozen=True)
+class Series:
+    """A source with one of its templates.
+
+    `tags` holds what identifies it: the key, under "(key)", and the values of any identifying fields.
+    """
+
+    name: str
+    fields: tuple[str, ...]
+    pcm: Pcm | None = None
+    tags: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def matches(self, text: str) -> bool:
+        """Is this its name, or the value of one of its tags, alone or as TAG=VALUE?"""
+        return text == self.name or any(text in (value, f"{tag}={value}") for tag, value in self.tags.items())
+
+
+class Epoch:
+    """Its tables only grow, so what a report says of it stays true."""
+
+    def __init__(self, number: int, settings: Settings, enveloped: bool) -> None:
+        self.number, self.settings, self.enveloped = number, settings, enveloped
+        self.books, self.pool = reserve(CoderState.dtype), reserve(np.float64, settings.pool_size() + 8)
+        self.book = book = self.books[0]
+        book["enveloped"], book["plans"] = enveloped, settings.codes()
+        book["max_channels"], book["roomy"] = settings.channels, settings.roomy
+        book["roomy_misses"], book["small_misses"] = settings.roomy_misses, settings.small_misses
+        self.templates = Templates(book, (TAG if settings.keyed else VALUE) if enveloped else None)
+        self.literals, self.chunks = Literals(), Chunks()
+        self.records = 0
+        self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
+        self._named = 0
+        self._described: dict[int, Series] = {}
+
+    @property
+    def sources(self) -> int:
+        return int(self.book["source_count"])
+
+    @property
+    def memory(self) -> int:
+        """Estimate the bytes in use."""
+        book, strings = self.book, self.book["strings"]
+        cells = book["cell_index"]["count"] * (book["cells"].itemsize + 16)
+        text = strings["count"] * 20 + strings["bounds"][strings["count"]]
+        return int((4 << 20) + 8 * book["pool_used"] + cells + text + self.sources * 40)
+
+    def series_of(self, rows: Rows) -> Integers:
+        return self.series_number(rows["source"].astype(np.int64), rows["template"])
+
+    def series_number(self, sources: Integers, templates: Integers) -> Integers:
+        return sources * MAX_TEMPLATES + templates + self.number * EPOCH_SERIES
+
+    def chunk_series(self, rows: Rows) -> Iterator[tuple[int, Pcm, Integers]]:
+        """Yield each PCM series, in the order of their ids, with its layout and its rows."""
+        if not self.templates.has_chunks:
+            return
+        chosen = np.flatnonzero(self.templates.wholes(rows["template"]) == CHUNK)
+        series = self.series_of(rows)[chosen]
+        order = np.argsort(series, kind="stable")
+        ids, starts = np.unique(series[order], return_index=True)
+        for number, places in zip(ids.tolist(), np.split(chosen[order], starts[1:]), strict=False):
+            pcm = self.templates[number % MAX_TEMPLATES].pcm
+            assert pcm
+            yield number, pcm, places
+
+    def field_name(self, number: int) -> str:
+        while number not in self._field_names and self._named < len(self.templates):
+            template, self._named = self.templates[self._named], self._named + 1
+            for known, name in zip(template.fields, template.names, strict=True):
+                self._field_names.setdefault(known, name)
+        return self._field_names.get(number, "")
+
+    def describe(self, series: int) -> Series:
+        if series not in self._described:
+            if len(self._described) > _MAX_DESCRIBED:
+                self._described.clear()
+            source, template = divmod(series % EPOCH_SERIES, MAX_TEMPLATES)
+            tags, layout = self._tags(source), self.templates[template]
+            spell = self.settings.keyed
+            parts = (f"{tag}={value}" if spell and tag not in _BARE else value for tag, value in tags.items())
+            self._described[series] = Series(",".join(parts), layout.value_names, layout.pcm, tags)
+        return self._described[series]
+
+    def _tags(self, source: int) -> dict[str, str]:
+        book = self.book
+        start, end = book["sources"]["cell"][source], book["sources"]["cell_end"][source]
+        cells, keys = book["cells"][start:end], book["cell_index"]["entries"]["key"][start:end]
+        found = zip(keys.tolist(), cells["is_tag"].tolist(), cells["text"].tolist(), strict=True)
+        return {
+            self.field_name(key % MAX_FIELDS): string(book["strings"], text - 1).decode(
+                errors="backslashreplace"
+            )
+            for key, is_tag, text in found
+            if is_tag and text
+        }

@@ -1,0 +1,1 @@
+"""Records' bytes to tokens and back, a file for each syntax."""

@@ -1,0 +1,100 @@
+"""Decimals to floats and back, on pairs of floats that carry about 100 bits between them.
+
+Only the size of a frame rests on these being right: a token that they miss is corrected.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from streamcode.codec.records.tokens import MAX_EXPONENT
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import bit_length, exponent, nearest
+
+MAX_DIGITS = 19
+SAFE_DIGITS = 15  # so many always survive a trip through a float
+MAX_NUMBER = 9 * 10**18
+POWERS = np.array([10**power for power in range(MAX_DIGITS)], np.int64)
+
+_REACH = MAX_EXPONENT + MAX_DIGITS
+_EXACT = [Fraction(10) ** power for power in range(-_REACH, _REACH + 1)]
+_HIGH = np.array([float(power) for power in _EXACT])
+_LOW = np.array([float(power - Fraction(float(power))) for power in _EXACT])
+
+
+@inline
+def count_digits(number: int) -> int:
+    """Count the digits of a number's magnitude. Zero has none."""
+    guess = min(bit_length(abs(number)) * 1233 >> 12, MAX_DIGITS - 1)
+    return int(guess + (abs(number) >= POWERS[guess]))
+
+
+@inline
+def shifted(number: int, places: int) -> int:
+    """Multiply by a power of ten, rounding down and wrapping round. Past 18 places it gives 0."""
+    if abs(places) >= MAX_DIGITS:
+        return 0
+    return int(number * POWERS[places] if places >= 0 else number // POWERS[-places])
+
+
+@inline
+def stripped(number: int, power: int) -> tuple[int, int]:
+    """Move the zeros that end a number into its exponent."""
+    if number == 0:
+        return 0, 0
+    while number % 10000 == 0:
+        number, power = number // 10000, power + 4
+    while number % 10 == 0:
+        number, power = number // 10, power + 1
+    return number, power
+
+
+@inline
+def _halves(value: float) -> tuple[float, float]:
+    spread = value * 134217729.0
+    high = spread - (spread - value)
+    return high, value - high
+
+
+@noinline
+def _times_power(high: float, low: float, power: int) -> tuple[float, float]:
+    """Multiply a pair by a power of ten, with Dekker's exact product."""
+    factor = _HIGH[power + _REACH]
+    (a, b), (c, d) = _halves(high), _halves(factor)
+    product = high * factor
+    error = ((a * c - product) + a * d + b * c) + b * d
+    return product, error + (high * _LOW[power + _REACH] + low * factor)
+
+
+@inline
+def to_float(number: int, power: int) -> float:
+    if abs(number) < 1 << 53 and abs(power) <= 22:
+        factor = _HIGH[abs(power) + _REACH]
+        return float(number * factor if power >= 0 else number / factor)
+    top = number >> 11 << 11
+    high = float(top) + float(number - top)
+    product, error = _times_power(
+        high, float(number - top) - (high - float(top)), max(-_REACH, min(power, _REACH))
+    )
+    return product + error
+
+
+@noinline
+def to_decimal(value: float, digits: int) -> tuple[int, int]:
+    """Round a float to so many significant digits; with 0, to the fewest that give it back."""
+    size = abs(value)
+    if not _HIGH[_REACH - MAX_EXPONENT] <= size <= _HIGH[_REACH + MAX_EXPONENT]:
+        return 0, 0
+    lead = exponent(size) * 78913 >> 18
+    lead += size >= _HIGH[lead + 1 + _REACH]
+    count = digits if digits > 0 else SAFE_DIGITS
+    while True:
+        product, error = _times_power(size, 0.0, count - 1 - lead)
+        if product >= MAX_NUMBER:
+            count -= 1
+            continue
+        even = int(product) & ~1
+        number, power = stripped(even + nearest((product - even) + error), lead + 1 - count)
+        if digits > 0 or count == 17 or to_float(number, power) == size:
+            return number if value > 0 else -number, power
+        count += 1

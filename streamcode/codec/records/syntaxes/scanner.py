@@ -1,0 +1,180 @@
+"""The first stage of encoding: records to tokens and numbered shapes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.records.batch import Integers
+from streamcode.codec.records.memory import peek
+from streamcode.codec.records.syntaxes import lexer as lex
+from streamcode.codec.records.syntaxes.decimals import stripped
+from streamcode.codec.records.syntaxes.lexer import Lexer
+from streamcode.codec.records.syntaxes.numbers import parse_number
+from streamcode.codec.records.syntaxes.times import parse_time
+from streamcode.codec.records.syntaxes.tokenize import (
+    is_line_protocol,
+    is_opening,
+    lex_cells,
+    lex_json,
+    lex_line_protocol,
+)
+from streamcode.codec.records.tables import Strings, add, append, find, hash_text, holds
+from streamcode.codec.records.tokens import (
+    DECIMAL,
+    ENVELOPE,
+    HEADERS,
+    KEY,
+    MAX_RECORD_TOKENS,
+    MAX_TEXT,
+    NULL,
+    PAD,
+    PAD_AT,
+    TEXT,
+    TIME,
+    Rows,
+    Text,
+    Token,
+    Tokens,
+)
+from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.scalars import read_word
+from streamcode.kernels.structs import Struct
+
+MAX_SHAPES = 1 << 16
+UNSHAPED = -1  # a value that fits no template
+TOKENS_A_BYTE = 2  # at most
+MAX_SHAPE_BYTES = 1 << 23
+_SHORT_CELL = 12
+_BYTE_ORDER_MARK = 0xEFBBBF  # which .NET producers write
+
+
+class ScannerState(Struct):
+    lexer: lex.Lexer
+    shapes: Strings
+
+
+@bare_kernel
+def scan(
+    scanners: NDArray[np.void],
+    text: Text,
+    places: Integers,
+    columns: Integers,
+    enveloped: bool,
+    rows: Rows,
+    tokens: Tokens,
+) -> int:
+    """Fill in rows and tokens until they or the records run out, and return how many records were taken.
+
+    `places` says where the first key, value and headers are in the text.
+    `columns` has a row for each record: the lengths of its key, value and headers, its timestamp and its
+    offset, and 1 if it is a PCM chunk.
+    """
+    scanner = scanners[0]
+    lexer = scanner.lexer
+    key_at, value_at, headers_at = places[0], places[1], places[2]
+    lexer.count, total, shape = 0, 0, UNSHAPED
+    for index in range(len(rows)):
+        row, first = rows[index], lexer.count
+        key, length, headers = columns[index, 0], columns[index, 1], columns[index, 2]
+        row.size = max(key, 0) + max(length, 0) + max(headers, 0)
+        row.start, row.length, row.offset, row.token = value_at, length, columns[index, 4], first
+        total += row.size
+        needed = ENVELOPE + 1 + min(TOKENS_A_BYTE * (length + 1), MAX_RECORD_TOKENS)
+        if index > 0 and (first + needed > len(tokens) or total > MAX_TEXT):
+            return index
+        if enveloped:
+            set_number(tokens[first], columns[index, 3], TIME)
+            set_text(tokens[first + KEY], key_at, key)
+            set_text(tokens[first + HEADERS], headers_at, headers)
+            first += ENVELOPE
+        lexer.count, lexer.limit = first, min(first + MAX_RECORD_TOKENS, len(tokens))
+        if length > 0 and not columns[index, 5] and _cut(lexer, text, tokens, row.start, row.start + length):
+            shape = _number(scanner.shapes, lexer, shape)
+        else:
+            shape = UNSHAPED
+        lexer.count = max(lexer.count, first + 1) if shape != UNSHAPED else first + 1
+        row.shape, row.end = shape, lexer.count
+        key_at += max(key, 0)
+        value_at += max(length, 0)
+        headers_at += max(headers, 0)
+    return len(rows)
+
+
+@inline
+def set_text(token: Token, start: int, length: int) -> None:
+    token.kind, token.start, token.length = TEXT if length >= 0 else NULL, start, length
+
+
+@inline
+def set_number(token: Token, number: int, form: int) -> None:
+    token.kind, token.form = DECIMAL, form
+    token.free = token.places = token.width = 0
+    token.number, token.exponent = stripped(number, 0)
+
+
+@inline
+def _cut(lexer: Lexer, text: Text, tokens: Tokens, start: int, end: int) -> bool:
+    """Cut a value into a shape and tokens, and say whether that is worth doing."""
+    last = end
+    while last > start and lex.class_of(text, last - 1) == lex.NEWLINE:
+        last -= 1
+    found = 0
+    for at in range(start, last):
+        found |= lex.class_of(text, at)
+    if found & lex.CONTROL:
+        return False
+    lexer.size, lexer.done, lexer.failed, first = 0, start, False, lexer.count
+    if last - start > 3 and read_word(text, start) >> np.uint64(40) == np.uint64(_BYTE_ORDER_MARK):
+        start += 3
+    lead, delimiter = peek(text, lex.skip(text, start, end - 1, lex.WHITE)), 0
+    if is_opening(lead):
+        lex_json(lexer, text, tokens, start, last, found & lex.COLON > 0)
+    elif found & lex.EQUALS and is_line_protocol(text, start, last):
+        lex_line_protocol(lexer, text, tokens, start, last)
+    else:
+        delimiter = _delimiter(found)
+        lex_cells(lexer, text, tokens, start, last, delimiter, found & lex.NEWLINE > 0)
+    lex.flush(lexer, text, end)
+    if lexer.failed:
+        return False
+    numbers = cells = 0
+    for index in range(first, lexer.count):
+        numbers += _parse(text, tokens[index])
+        cells += tokens[index].length >= 0
+    if delimiter == lex.BLANK:
+        return numbers > 0 and 3 * numbers >= cells
+    return delimiter == 0 or numbers > 0 or (cells >= 3 and end - start <= _SHORT_CELL * cells)
+
+
+@inline
+def _delimiter(found: int) -> int:
+    """A tab or semicolon comes before a comma, which may then be a decimal point."""
+    if found & (lex.TAB | lex.SEMICOLON):
+        return lex.TAB if found & lex.TAB else lex.SEMICOLON
+    return lex.COMMA if found & lex.COMMA else lex.BAR if found & lex.BAR else lex.BLANK
+
+
+@inline
+def _parse(text: Text, token: Token) -> bool:
+    start, end = token.start, token.start + token.length
+    at = lex.skip(text, start, min(end, start + PAD), lex.BLANK)
+    if at < end and (parse_number(text, at, end, token) or parse_time(text, at, end, token)):
+        token.kind = DECIMAL
+        token.form |= at - start << PAD_AT
+        return True
+    token.kind = TEXT if token.length >= 0 else NULL
+    return False
+
+
+@inline
+def _number(shapes: Strings, lexer: Lexer, previous: int) -> int:
+    """Find the number of the lexer's shape, or give it one."""
+    if previous >= 0 and holds(shapes, previous, lexer.shape, 0, lexer.size):
+        return previous
+    hashed = hash_text(lexer.shape, 0, lexer.size)
+    shape = find(shapes.index, hashed)
+    if shape >= 0:
+        return shape if holds(shapes, shape, lexer.shape, 0, lexer.size) else UNSHAPED
+    if shapes.count == MAX_SHAPES or shapes.bounds[shapes.count] > MAX_SHAPE_BYTES:
+        return UNSHAPED
+    append(shapes, lexer.shape, 0, lexer.size)
+    return add(shapes.index, hashed)

@@ -1,0 +1,1 @@
+"""Templates: a record's fixed bytes, with slots for its numbers, times and text."""

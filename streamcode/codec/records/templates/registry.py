@@ -1,0 +1,136 @@
+"""The templates in use since the last keyframe, and how they are laid out in the book."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.records.batch import Integers
+from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW, MAX_FIXED_BYTES, MAX_SLOTS
+from streamcode.codec.records.options import Pcm
+from streamcode.codec.records.templates.names import MARK, name_slots
+from streamcode.codec.records.tokens import (
+    CHUNK,
+    CLOCK,
+    END,
+    ENVELOPE,
+    HEADERS,
+    KEY,
+    LOOP,
+    MAX_FIELDS,
+    MAX_TEMPLATE_BYTES,
+    MAX_TEMPLATE_SLOTS,
+    MAX_TEMPLATES,
+    OPAQUE,
+    OPEN,
+    TIMESTAMP,
+    VALUE,
+)
+from streamcode.codec.wire import Cursor, sized, varint
+from streamcode.errors import DamagedError, OptionError
+
+_ARRAY = [OPEN, VALUE, LOOP]
+
+
+class Template:
+    """Fixed text with a mark for each slot, and the field of each slot that takes a token."""
+
+    def __init__(self, text: bytes, fields: Sequence[int], columns: Sequence[str]) -> None:
+        self.text, self.fields, self._columns = text, fields, columns
+        parts = MARK.split(text)
+        self.pieces, self.roles = parts[::2], [mark[0] for mark in parts[1::2]]
+        self.whole = text[0] if text[0] in (OPAQUE, CHUNK) else 0
+        self.pcm = Pcm.parse(text[1:]) if self.whole == CHUNK else None
+
+    @classmethod
+    def read(cls, cursor: Cursor, columns: Sequence[str]) -> "Template":
+        text = bytes(cursor.sized(MAX_TEMPLATE_BYTES))
+        try:
+            template = cls(text, (), columns)
+        except (IndexError, OptionError):
+            raise DamagedError("a frame is damaged: a template makes no sense") from None
+        roles = template.roles
+        fields = [cursor.varint(MAX_FIELDS - ENVELOPE - 1) + ENVELOPE for role in roles if role != OPEN]
+        depths = np.cumsum([0] + [(role == OPEN) - (role == LOOP) for role in roles])
+        strays = {END, OPAQUE, CHUNK} & set(roles) and roles != [template.whole or None]
+        if strays or depths.min() < 0 or depths[-1]:
+            raise DamagedError("a frame is damaged: a template makes no sense")
+        return cls(text, fields, columns)
+
+    def write(self) -> bytes:
+        return sized(self.text) + b"".join(varint(field - ENVELOPE) for field in self.fields)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A name for each of `fields`."""
+        return name_slots(self.text, self._columns)
+
+    @cached_property
+    def value_names(self) -> tuple[str, ...]:
+        """The names of the slots that may hold samples."""
+        if self.pcm:
+            return tuple(map(str, range(self.pcm.channels)))
+        roles = (role for role in self.roles if role != OPEN)
+        return tuple(name for name, role in zip(self.names, roles, strict=True) if role == VALUE)
+
+
+class Templates(list[Template]):
+    """`key_role` is the role of a record's key, or None for lines, which have no envelope."""
+
+    def __init__(self, book: Any, key_role: int | None) -> None:
+        self._book, self._slots, self._fixed, self._written = book, 0, 0, 0
+        self._envelope = [] if key_role is None else [(TIMESTAMP, VALUE), (KEY, key_role), (HEADERS, VALUE)]
+        self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
+
+    def wholes(self, numbers: Integers) -> NDArray[np.uint8]:
+        """For each of these templates, OPAQUE, CHUNK or 0."""
+        return np.asarray(self._book["templates"]["whole"][numbers])
+
+    def write_new(self) -> bytes:
+        """Write the templates that were added since the last call."""
+        new, self._written = self[self._written :], len(self)
+        return varint(len(new)) + b"".join(template.write() for template in new)
+
+    def read_new(self, cursor: Cursor, columns: Sequence[str]) -> None:
+        for _ in range(cursor.varint(MAX_TEMPLATES)):
+            self.add(Template.read(cursor, columns))
+
+    def has_room(self, template: Template, spare: int = 0) -> bool:
+        """Would it fit, and leave room for so many small ones?"""
+        return (
+            len(self) + spare < MAX_TEMPLATES
+            and len(template.roles) <= MAX_TEMPLATE_SLOTS
+            and self._slots + len(template.roles) + (1 + spare) * (ENVELOPE + 2) <= MAX_SLOTS
+            and self._fixed + len(template.text) + 32 * spare <= MAX_FIXED_BYTES
+        )
+
+    def add(self, template: Template) -> int:
+        if not self.has_room(template):
+            raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
+        slots = [(0, 0, field, 0, role, ALONE) for field, role in self._envelope]
+        pieces = [b"", b""] if template.whole else template.pieces
+        setting = IN_ROW if template.roles.count(VALUE) + template.roles.count(CLOCK) > 2 else ALONE
+        fields, opened, values, at = iter(template.fields), [], 0, self._fixed
+        for index, (piece, role) in enumerate(zip(pieces, [*template.roles, END], strict=True)):
+            if role == OPEN:
+                opened.append(len(slots))
+            column = len(slots) - opened.pop() if role == LOOP else values
+            field, alone = (
+                0 if role in (OPEN, END) else next(fields),
+                template.roles[index - 1 : index + 2] == _ARRAY,
+            )
+            slots.append((at, len(piece), field, column, role, IN_ARRAY if alone else setting))
+            values, at = values + (role == VALUE), at + len(piece)
+        book = self._book
+        book["slots"][self._slots : self._slots + len(slots)] = slots
+        book["fixed"][self._fixed : at] = np.frombuffer(b"".join(pieces), np.uint8)
+        book["templates"][len(self)] = self._slots, template.whole
+        self._slots, self._fixed = self._slots + len(slots), at
+        self.field_count = max(self.field_count, max(template.fields, default=0) + 1)
+        self.has_chunks |= template.whole == CHUNK
+        self.has_clocks |= CLOCK in template.roles
+        self.append(template)
+        book["template_count"] = len(self)
+        return len(self) - 1

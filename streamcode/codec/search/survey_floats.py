@@ -1,0 +1,142 @@
+"""The encoder's choice of a grid for floats: it guesses how they were made, and prices each guess."""
+
+from streamcode.codec.channel.state import Policy
+from streamcode.codec.grids.floats import MOST_PLACES, bits_of, ordered, value_of
+from streamcode.codec.grids.grid import (
+    PLAIN,
+    PRINTED,
+    SIGNIFICANT,
+    SINGLE,
+    count_at,
+    join,
+    number_at,
+    scale_for,
+    split,
+)
+from streamcode.codec.search.precision import NEVER, binary, decimals, wears
+from streamcode.codec.search.survey import CHANGE_BITS, Values, clear, gcd, ordinary
+from streamcode.codec.search.survey_gain import find_gain
+from streamcode.kernels.jit import State, noinline
+from streamcode.kernels.scalars import bit_length, log2, nearest
+
+_GAIN_BITS = 32  # that a gain adds to the cost of announcing a grid
+_SINGLE_PLACE = 29  # a float32's last place is 2**this of a float64's
+
+
+@noinline
+def _cost(values: Values, count: int, grid: State) -> tuple[float, int]:
+    """Estimate the bits that a grid needs, plus a constant, and say what `corrected` should be."""
+    cost, doubles, singles = 0.0, 0, 0
+    for index in range(count):
+        bits = values[index]
+        if ordinary(bits):
+            scale = scale_for(grid, value_of(bits) if bits << 1 else 1.0)
+            cell, part = split(grid, scale, value_of(bits))
+            distance = ordered(bits) - ordered(join(grid, scale, cell, part))
+            cost += log2(1 + abs(value_of(bits)) / number_at(grid, scale, grid.spacing + 1.0))
+            if distance:
+                length = bit_length(abs(distance))
+                doubles += length < 16
+                if distance >> _SINGLE_PLACE << _SINGLE_PLACE == distance and length < 16 + _SINGLE_PLACE:
+                    length, singles = length - _SINGLE_PLACE, singles + 1
+                cost += length + (3 if length < 16 else 12)
+    return cost, (0 if doubles + singles == 0 else 1 if doubles >= singles else 1 + _SINGLE_PLACE)
+
+
+@noinline
+def _consider(values: Values, count: int, policy: Policy, least: float) -> float:
+    """Adopt the trial grid, at its widest step, if it costs less than `least`. Return the least cost."""
+    step, first, used, grid = 0, 0, 0, policy.trial
+    for index in range(0 if grid.digits or grid.gain else count):
+        value = value_of(values[index])
+        units = nearest(count_at(grid, grid.scale, value))
+        if (
+            ordinary(values[index])
+            and abs(number_at(grid, grid.scale, float(units)) - value) <= abs(value) * 2e-7
+        ):
+            first = first if used else units
+            step, used = gcd(step, units - first), used + 1
+    if step < 2 or (used - 1) * log2(float(step)) < 12 or used < 4:
+        step = 1
+    grid.spacing, grid.origin = step - 1, first % step
+    cost, corrected = _cost(values, count, grid)
+    if cost + CHANGE_BITS * min(count / 16, 1) >= least:
+        return least
+    grid.stepping, grid.echo, grid.corrected = policy.wanted.stepping, policy.wanted.echo, corrected
+    policy.wanted = grid
+    return cost + CHANGE_BITS * min(count / 16, 1)
+
+
+@noinline
+def _trial(policy: Policy, dress: int, places: int) -> None:
+    """Clear the trial grid, and dress it."""
+    clear(policy.trial)
+    policy.trial.dress, policy.trial.places = dress, places
+
+
+@noinline
+def _consider_gains(values: Values, count: int, policy: Policy, least: float, dress: int) -> float:
+    """Try the unit that `max_error` gave. Try any that the values share: as a whole divisor, as it is, and a
+    last place either way."""
+    trial = policy.trial
+    if policy.gain:
+        _trial(policy, dress, 0)
+        trial.gain = policy.gain
+        least = _consider(values, count, policy, least)
+    unit = find_gain(values, count, 2.0**-52 if dress == PLAIN else 2.0**-24) if count >= 8 else 0.0
+    divisor = float(nearest(1 / unit))
+    for nudge in range(-2, 2 if unit else -2):
+        _trial(policy, dress, 0)
+        trial.divided = nudge == -2
+        trial.gain = bits_of(divisor) if trial.divided else bits_of(unit) + nudge
+        if not trial.divided or abs(divisor * unit - 1) < 1e-6:
+            least = _consider(values, count, policy, least - _GAIN_BITS) + _GAIN_BITS
+            if policy.wanted.gain == trial.gain and not policy.wanted.corrected:
+                break
+    return least
+
+
+@noinline
+def _consider_dress(
+    values: Values, count: int, policy: Policy, least: float, dress: int, places: int
+) -> float:
+    """Try the decimal and binary grids, fixed and floating, that could lie under a dress."""
+    trial, hidden = policy.trial, dress != PLAIN
+    fine, coarse, figures = decimals(values, count, hidden)
+    for scale in (fine, coarse, 3 if coarse > 6 else -NEVER):
+        if scale != -NEVER:
+            _trial(policy, dress, places)
+            trial.scale = scale
+            least = _consider(values, count, policy, least)
+    if figures > 3:
+        _trial(policy, dress, places)
+        trial.digits = figures
+        least = _consider(values, count, policy, least)
+    if not hidden and figures > 7 and coarse < fine - 3:  # means of three readings, perhaps
+        for scale in (max(coarse, 0), 2):
+            _trial(policy, SIGNIFICANT, figures)
+            trial.scale, trial.divided = scale, 1
+            least = _consider(values, count, policy, least)
+    scale, bits = binary(values, count, hidden)
+    if scale > -1000 and bits < 48:
+        _trial(policy, dress, places)
+        trial.binary, trial.scale = 1, scale
+        least = _consider(values, count, policy, least)
+    if bits > 7 and (hidden or figures == 0 or figures > 9 or bits < 48):
+        _trial(policy, dress, places)
+        trial.binary, trial.digits = 1, bits if count > 8 else 24 if bits <= 24 else 53
+        least = _consider(values, count, policy, least)
+    return _consider_gains(values, count, policy, least, dress) if dress <= SINGLE else least
+
+
+@noinline
+def survey_floats(values: Values, count: int, policy: Policy) -> None:
+    """Improve the grid that a policy wants, for the first `count` values."""
+    least, policy.wanted.corrected = _cost(values, count, policy.wanted)
+    least = _consider_dress(values, count, policy, least, PLAIN, 0)
+    most, _, digits = decimals(values, count, False)
+    for dress in range(SINGLE, (PRINTED if digits > 6 else SINGLE) + 1):
+        places = min(max(most, 0), MOST_PLACES) if dress == PRINTED else 0
+        if wears(values, count, dress, places):
+            _consider_dress(values, count, policy, least, dress, places)
+            break

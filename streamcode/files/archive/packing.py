@@ -1,0 +1,122 @@
+"""Turns an input's pieces into the frames of one stream, on threads."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from streamcode.codec.encoder import Encoder, pack_metadata
+from streamcode.codec.frames import FrameWriter, Payload, digest
+from streamcode.codec.records.batch import Batch
+from streamcode.files.archive.contents import Content, Piece
+from streamcode.files.archive.jobs import in_bursts
+from streamcode.files.archive.origin import Notes
+from streamcode.files.source import Source
+
+# A cut file loses only its last frame.
+_FRAME_VALUES, _FAST_FRAME_VALUES = 1 << 15, 1 << 18
+_LEAST_FRAME_ROWS, _TABLE_FRAME_ROWS = 64, 1 << 13  # a frame costs some time a column
+# A live stream has a keyframe, where a receiver can join or recover, once both have passed.
+_KEYFRAME_SECONDS, _KEYFRAME_BYTES = 10.0, 1 << 17
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: str = "default"
+    criterion: str = "information"
+    max_error: float | dict[str, float] | None = None
+    threads: int | None = None
+
+
+Coded = tuple[bytes, Piece]
+
+
+def pack(source: Source, content: Content, settings: Settings) -> Iterator[Coded]:
+    """Yield the frames of each piece, and last the end marker."""
+    end = FrameWriter(Payload.SAMPLES)
+    first = next(content.pieces)
+    content.pieces = chain([first], content.pieces)
+    yield from in_bursts(_jobs(source, content, settings, end), settings.threads, first.channels)
+    yield end.end(pack_metadata(Notes(tail=content.tail).as_metadata())), Piece(None, 0, len(content.tail))
+
+
+def _jobs(
+    source: Source, content: Content, settings: Settings, end: FrameWriter
+) -> Iterator[Callable[[], Coded] | None]:
+    notes = content.notes
+    encode: Callable[[Piece], bytes] | None = None
+    size, since = 0, 0.0  # of the open block, which only a live input has
+    for piece in content.pieces:
+        if end.stream is None:
+            # Two recordings may well start alike, but a file must give the same bytes every time.
+            end.stream = secrets.randbits(32) if piece.hurried else digest(_glimpse(piece)) & 0xFFFFFFFF
+        due = size >= _KEYFRAME_BYTES and time.monotonic() - since >= _KEYFRAME_SECONDS
+        if encode is None or due or size + piece.size > content.block_bytes:
+            encode = _new_encoder(piece, settings, notes, end.stream, end.row)
+            notes = notes.headless()
+            size, since = 0, time.monotonic()
+        yield partial(_code, encode, piece)
+        end.row, size = end.row + piece.length, size + piece.size
+        if piece.hurried or not source.has(content.block_bytes):
+            yield None
+        if not piece.hurried:
+            encode = None
+
+
+def _code(encode: Callable[[Piece], bytes], piece: Piece) -> Coded:
+    return encode(piece), piece._replace(rows=None)
+
+
+def _glimpse(piece: Piece) -> bytes:
+    if isinstance(piece.rows, Batch):
+        return piece.rows.text()
+    return piece.rows[::64].tobytes() if isinstance(piece.rows, np.ndarray) else b"%d" % piece.size
+
+
+def _new_encoder(
+    first: Piece, settings: Settings, notes: Notes, stream: int, row: int
+) -> Callable[[Piece], bytes]:
+    if isinstance(first.rows, Batch):
+        from streamcode.files.archive.lines import LineEncoder
+
+        return LineEncoder(settings.level, settings.criterion, notes.as_metadata(), stream, row).encode
+    bounds: Any = settings.max_error
+    if isinstance(bounds, dict) and isinstance(first.rows, np.ndarray):
+        bounds = {int(name) if name.isdecimal() else name: bound for name, bound in bounds.items()}
+
+    def new(level: str, start: int = 0) -> Encoder:
+        metadata = (notes.headless() if start else notes).as_metadata()
+        return Encoder(level, settings.criterion, bounds, metadata=metadata, stream=stream, row=row + start)
+
+    def in_frames(encoder: Encoder, piece: Piece) -> bytes:
+        return b"".join(encoder.encode(rows) for _, rows in _cut(piece, _FRAME_VALUES))
+
+    def in_keyframes(piece: Piece) -> bytes:
+        """Fast frames learn nothing from those before them, so damage to one need cost no other."""
+        return b"".join(new("fast", start).encode(rows) for start, rows in _cut(piece, _FAST_FRAME_VALUES))
+
+    def at_its_smallest(piece: Piece) -> bytes:
+        """The extra stages of "max" may cost more to learn than they save."""
+        return min((in_frames(new(level), piece) for level in ("max", "default")), key=len)
+
+    if first.hurried or settings.level == "default":
+        return partial(in_frames, new(settings.level))
+    return in_keyframes if settings.level == "fast" else at_its_smallest
+
+
+def _cut(piece: Piece, values: int) -> Iterator[tuple[int, Any]]:
+    """Cut a piece into equal frames of about this many values, each with its first row."""
+    rows = piece.rows
+    least = _LEAST_FRAME_ROWS if isinstance(rows, np.ndarray) else _TABLE_FRAME_ROWS
+    count = max(1, round(piece.length / max(values // piece.channels, least)))
+    for start, stop in pairwise(piece.length * index // count for index in range(count + 1)):
+        named = isinstance(rows, dict)
+        yield (
+            start,
+            {name: column[start:stop] for name, column in rows.items()} if named else rows[start:stop],
+        )

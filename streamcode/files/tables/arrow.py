@@ -1,0 +1,99 @@
+"""Arrow arrays as a table's columns, and tests on cells of text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from streamcode.codec.dataframes.buffers import (
+    as_arrow,
+    as_binary,
+    as_mask,
+    as_numpy,
+    bitmap,
+    numpy_dtype,
+    whole,
+)
+from streamcode.errors import DataError
+from streamcode.files.tables.table import Column, Table, distinct_names
+
+Cells = Any  # an Arrow array of strings, with no nulls
+
+
+def matching(cells: Cells, pattern: str) -> NDArray[np.bool_]:
+    """Say which cells match a pattern whole, in any letter case."""
+    return as_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True))
+
+
+def select(array: Any, mask: NDArray[np.bool_]) -> Any:
+    return array if mask.all() else array.filter(as_arrow(mask, pa.bool_()))
+
+
+def spread(values: Column, present: NDArray[np.bool_]) -> Column:
+    """Put values where `present` holds, and NaN, NaT or None elsewhere."""
+    if present.all():
+        return values if values.flags.writeable else values.copy()
+    column = np.full(len(present), None, values.dtype if values.dtype.kind in "fMmO" else np.float64)
+    column[present] = values
+    return column
+
+
+def to_column(array: Any) -> Column:
+    """Turn any Arrow array into a table's column."""
+    array = whole(array)
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    present = as_mask(array.is_valid())
+    return spread(_values(select(array, present)), present)
+
+
+def _values(array: Any) -> Column:
+    kind = array.type
+    if pa.types.is_boolean(kind):
+        return as_mask(array)
+    if pa.types.is_decimal(kind):
+        return _values(array.cast(pa.string()).cast(pa.float64()))  # the direct cast rounds twice
+    if pa.types.is_date(kind):
+        return _values(array.cast(pa.timestamp("us")))
+    if (dtype := numpy_dtype(kind)) is not None and not pa.types.is_time(kind):
+        return as_numpy(array, dtype)
+    return np.array([str(value) for value in to_python(array)], object)
+
+
+def to_python(array: Any) -> list[Any]:
+    try:
+        return list(array.to_pylist())
+    except (ValueError, OverflowError):
+        raise DataError(f"a column of type {array.type} holds times that fit only in Parquet") from None
+
+
+def from_column(column: Column) -> Any:
+    """Turn a column into an Arrow array, in which NaT and None are null."""
+    if column.dtype.kind in "OUST":
+        values = column.tolist()
+        if not all(value is None or isinstance(value, str | bytes) for value in values):
+            return pa.array(values, from_pandas=True)
+        array = as_binary([value.encode() if isinstance(value, str) else value for value in values])
+        return array if column.dtype.kind == "S" else array.cast(pa.string())
+    if column.dtype.kind not in "biufMm" or column.dtype.itemsize > 8:
+        raise DataError(f"values of type {column.dtype} fit only in an npy file")
+    native = column.astype(column.dtype.newbyteorder("="), copy=False)
+    if native.dtype.kind not in "Mm":
+        return as_arrow(native, pa.from_numpy_dtype(native.dtype))
+    unit, step = np.datetime_data(native.dtype)
+    if unit not in ("s", "ms", "us", "ns") or step != 1:
+        native = native.astype(f"{native.dtype.kind}8[{unit if unit in ('ms', 'us', 'ns') else 's'}]")
+    return as_arrow(native, pa.from_numpy_dtype(native.dtype), bitmap(~np.isnat(native)))
+
+
+def from_columns(columns: Mapping[str, Column]) -> Any:
+    return pa.Table.from_arrays([from_column(column) for column in columns.values()], list(map(str, columns)))
+
+
+def to_table(table: Any) -> Table:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return Table(zip(distinct_names(table.column_names), map(to_column, table.columns), strict=True))

@@ -1,0 +1,1 @@
+"""Detection: decisions, diagnostic tests and alarm thresholds."""

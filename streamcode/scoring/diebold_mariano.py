@@ -1,0 +1,74 @@
+"""The differences between two forecasters' scores on the same outcomes, and the Diebold-Mariano test."""
+
+from __future__ import annotations
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from streamcode.inputs.arrays import Floats, columns
+
+_MOST_BLOCKS = 512
+_FEWEST_BLOCKS = 8
+
+
+class Duel(msgspec.Struct, frozen=True):
+    """Differences summed in blocks of time, so that series that move together count once.
+
+    Each time is a block until there are too many; then neighbours merge, which bounds the memory.
+    """
+
+    times: Floats
+    sums: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, times: Floats, sums: Floats, counts: Floats) -> Duel:
+        times, block = np.unique(times, return_inverse=True)
+        sums, counts = np.bincount(block, sums).astype(float), np.bincount(block, counts).astype(float)
+        if len(times) <= _MOST_BLOCKS:
+            return cls(times, sums, counts)
+        part = (np.cumsum(counts) - counts / 2) * (_MOST_BLOCKS // 2) // counts.sum()
+        first = np.flatnonzero(np.diff(part, prepend=-1))
+        return cls(times[first], np.add.reduceat(sums, first), np.add.reduceat(counts, first))
+
+    def __add__(self, other: Duel) -> Duel:
+        return Duel.of(
+            np.append(self.times, other.times),
+            np.append(self.sums, other.sums),
+            np.append(self.counts, other.counts),
+        )
+
+    @property
+    def mean(self) -> float:
+        return float(self.sums.sum() / self.counts.sum())
+
+    def test(self) -> tuple[float, float]:
+        """The statistic and its two-sided p-value, both NaN if there are too few times to tell."""
+        count, spread = len(self.sums), self.sums - self.counts * self.mean
+        if count < _FEWEST_BLOCKS:
+            return np.nan, np.nan
+        if not spread @ spread:
+            return (float(np.copysign(np.inf, self.mean)), 0.0) if self.mean else (0.0, 1.0)
+        # Forecasts that overlap have errors alike: Newey and West's variance, with Andrews's bandwidth.
+        rho = np.clip(spread[1:] @ spread[:-1] / (spread @ spread), 0, 0.97)
+        bandwidth = np.clip(1.1447 * np.cbrt(count * (2 * rho / (1 - rho**2)) ** 2), 1, count / 2)
+        lags = range(1, int(np.ceil(bandwidth)))
+        variance = spread @ spread + 2 * sum(
+            (1 - lag / bandwidth) * spread[lag:] @ spread[:-lag] for lag in lags
+        )
+        statistic = float(self.sums.sum() / np.sqrt(variance * count / (count - bandwidth)))
+        return statistic, float(2 * special.stdtr(count / bandwidth - 1, -abs(statistic)))
+
+
+def diebold_mariano(first: ArrayLike, second: ArrayLike) -> tuple[float, float]:
+    """Test whether two scores of the same outcomes, in order of time, have the same mean.
+
+    Gives the statistic, which is positive if the first is higher, and its two-sided p-value.
+    """
+    difference = np.subtract(*columns(first=first, second=second))
+    difference = difference[~np.isnan(difference)]
+    if not len(difference):
+        return np.nan, np.nan
+    return Duel(np.arange(len(difference), dtype=float), difference, np.ones(len(difference))).test()

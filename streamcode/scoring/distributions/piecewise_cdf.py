@@ -1,0 +1,137 @@
+"""Distributions whose CDF is a line through knots: quantile forecasts and climatologies."""
+
+import copy
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamcode.errors import DataError
+from streamcode.inputs.arrays import Floats, Rows, count_below, floats, quietly, refuse, table
+from streamcode.scoring.distributions.base import Forecast
+
+if TYPE_CHECKING:
+    from streamcode.scoring.climatology import Prior
+
+
+class Knots(Forecast):
+    """Entry i's CDF passes through (values[rows[i]], levels[rows[i]]). Knots at one value make an atom.
+
+    Beyond an outer knot, the share of its tail that lies further than d is (1 + d / reach)^-3, where
+    `reach` has a column for each side. A reach of 0 puts the tail on the knot.
+    """
+
+    def __init__(self, values: Floats, levels: Floats, reach: Floats, rows: Rows) -> None:
+        self.values, self.levels, self.reach, self.rows = np.ascontiguousarray(values), levels, reach, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def mean(self) -> Floats:
+        values, levels = self.values, self.levels
+        body = ((values[:, 1:] + values[:, :-1]) / 2 * np.diff(levels)).sum(axis=1)
+        lower = levels[:, 0] * (values[:, 0] - self.reach[:, 0] / 2)
+        upper = (1 - levels[:, -1]) * (values[:, -1] + self.reach[:, 1] / 2)
+        return np.asarray((body + lower + upper)[self.rows])
+
+    def _take(self, rows: Rows) -> Self:
+        taken = copy.copy(self)
+        used, taken.rows = np.unique(self.rows[rows], return_inverse=True)
+        taken.values, taken.levels, taken.reach = self.values[used], self.levels[used], self.reach[used]
+        return taken
+
+    def _segment(self, passed: Rows) -> tuple[Floats, Floats, Floats, Floats]:
+        """The values and levels of the knots on either side, after so many. In a tail both are the outer."""
+        rows, left = self.rows[:, None], np.maximum(passed - 1, 0)
+        right = np.minimum(passed, self.values.shape[1] - 1)
+        return (
+            self.values[rows, left],
+            self.values[rows, right],
+            self.levels[rows, left],
+            self.levels[rows, right],
+        )
+
+    def _reach(self, passed: Rows) -> Floats:
+        return self.reach[self.rows[:, None], np.minimum(passed, 1)]
+
+    def _level(self, x: Floats, or_equal: bool) -> Floats:
+        passed = count_below(self.values, self.rows, x, or_equal=or_equal)
+        a, b, p, q = self._segment(passed)
+        reach = self._reach(passed)
+        further = np.where(reach == 0, 0 * x, (1 + np.abs(x - a) / reach) ** -3)
+        tail = np.where(passed == 0, p * further, 1 - (1 - p) * further)
+        return np.where(b > a, p + (q - p) * (x - a) / (b - a), tail)
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._level(x, True)
+
+    def _mass(self, x: Floats) -> Floats:
+        mass = self._level(x, True) - self._level(x, False)
+        return np.where(mass > 1e-12, mass, 0)
+
+    def _log_density(self, x: Floats) -> Floats:
+        passed = count_below(self.values, self.rows, x, or_equal=True)
+        a, b, p, q = self._segment(passed)
+        reach = self._reach(passed)
+        tail = np.log(3 * np.where(passed == 0, p, 1 - p) / reach) - 4 * np.log1p(np.abs(x - a) / reach)
+        return np.where(b > a, np.log((q - p) / (b - a)), np.where(reach == 0, 0 * x - np.inf, tail))
+
+    def _quantile(self, levels: Floats) -> Floats:
+        wanted = np.broadcast_to(levels, (len(self), len(levels)))
+        passed = count_below(np.ascontiguousarray(self.levels), self.rows, wanted, or_equal=False)
+        a, b, p, q = self._segment(passed)
+        reach = self._reach(passed)
+        out = np.where(passed == 0, 1 - np.cbrt(p / wanted), np.cbrt((1 - p) / (1 - wanted)) - 1)
+        tail = a + np.where((reach == 0) | (wanted == p), 0, reach * out)
+        return np.where(wanted == q, b, np.where(q > p, a + (b - a) * (wanted - p) / (q - p), tail))
+
+    def _crps(self, x: Floats) -> Floats:
+        total = np.zeros(x.shape)
+        for knot in range(1, self.values.shape[1]):
+            a, b, p, q = self._segment(np.full((1, 1), knot))
+            cut = np.clip(x, a, b)
+            r = np.where(b > a, p + (q - p) * (cut - a) / (b - a), p)
+            total += (cut - a) * (p * p + p * r + r * r) / 3
+            total += (b - cut) * ((1 - r) ** 2 + (1 - r) * (1 - q) + (1 - q) ** 2) / 3
+        for end, outward in ((0, -1), (-1, 1)):
+            share = np.abs(self.levels[self.rows, end, None] + end)
+            reach = self.reach[self.rows, end, None]
+            beyond = np.maximum(outward * (x - self.values[self.rows, end, None]), 0)
+            passed = np.where(reach == 0, 0, 1 - (1 + beyond / reach) ** -2)
+            total += share * share * reach / 5 + beyond - share * reach * passed
+        return total
+
+
+class Quantiles(Knots):
+    """Each tail starts at the density of the outermost step between two different quantiles."""
+
+    def __init__(self, quantiles: ArrayLike, levels: ArrayLike) -> None:
+        values, levels = table(quantiles, "quantiles"), floats(levels, "levels").ravel()
+        if len(levels) != values.shape[1]:
+            raise DataError(f"there are {len(levels)} levels for {values.shape[1]} quantiles a row")
+        if not np.all((levels >= 0) & (levels <= 1)) or len(set(levels)) < len(levels):
+            raise DataError("quantile levels must differ from each other and lie between 0 and 1")
+        values, levels = values[:, np.argsort(levels)], np.sort(levels)
+        refuse(
+            values < np.fmax.accumulate(values, axis=1),
+            "the quantiles cross: a higher level has a lower value",
+        )
+        values[np.isnan(values).any(axis=1)] = np.nan
+        rows = np.arange(len(values))
+        slopes = np.diff(values, prepend=values[:, :1]) / np.diff(levels, prepend=-1)
+        lower = slopes[rows, (slopes > 0).argmax(axis=1)]
+        upper = slopes[rows, -1 - (slopes[:, ::-1] > 0).argmax(axis=1)]
+        lower[(values[:, :2] == 0).all(axis=1)] = 0  # as for rain, which is often 0 and never less
+        reach = 3 * np.stack([levels[0] * lower, (1 - levels[-1]) * upper], axis=1)
+        super().__init__(values, np.broadcast_to(levels, values.shape), reach, rows)
+        self.stated = levels
+
+    def _against(self, x: Floats, prior: "Prior") -> tuple[Floats, Floats]:
+        chance, expected = super()._against(x, prior)
+        # Quantiles that are all equal give the tails no scale, so there the prior has their share.
+        flat = (self.values[self.rows, :1] == self.values[self.rows, -1:]) & ~np.isnan(expected)
+        doubt = self.stated[0] + 1 - self.stated[-1]
+        with quietly():
+            mixed = np.logaddexp(np.log1p(-doubt) + chance, np.log(doubt) + expected)
+        return np.where(flat, mixed, chance), expected

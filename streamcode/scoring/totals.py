@@ -1,0 +1,107 @@
+"""Sums of scores, which add up across batches and workers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from streamcode.inputs.arrays import Floats
+
+if TYPE_CHECKING:
+    from streamcode.scoring.scores import Scores
+
+WORST_BITS = -10.0  # what totals charge for an outcome that a forecast all but ruled out
+PIT_BINS = 10
+SUMMED = (
+    *("information", "log_score", "crps", "fair_crps", "pinball", "brier"),
+    *("absolute_error", "squared_error", "hit", "covered_50", "covered_90"),
+)
+_MEANS = {"absolute_error": "mae", "squared_error": "rmse", "hit": "hit_rate"}
+
+
+class Totals(msgspec.Struct, frozen=True):
+    forecaster: str = ""
+    horizon: str = ""
+    count: int = 0
+    skipped: int = 0  # rows without a forecast or an outcome
+    late: int = 0
+    contradicted: int = 0  # rows below WORST_BITS
+    sums: dict[str, float] = {}
+    counts: dict[str, int] = {}
+    pit: tuple[float, ...] = (0.0,) * PIT_BINS
+    categories: tuple[int, ...] = ()  # how often each happened
+
+    @classmethod
+    def of(cls, scores: Scores, forecaster: str = "", horizon: str = "") -> Totals:
+        finite = {name: values[np.isfinite(values)] for name in SUMMED for values in [bounded(scores, name)]}
+        count, late = len(finite["information"]), int(scores.late.sum())
+        happened = scores.category[~np.isnan(scores.category)].astype(np.intp)
+        return cls(
+            forecaster,
+            horizon,
+            count,
+            skipped=len(scores) - count - late,
+            late=late,
+            contradicted=int((scores.information < WORST_BITS).sum()),
+            sums={name: float(values.sum()) for name, values in finite.items() if len(values)},
+            counts={name: len(values) for name, values in finite.items() if len(values)},
+            pit=tuple(_pit_histogram(scores.pit, scores.pit_range).tolist()),
+            categories=tuple(np.bincount(happened, minlength=scores.categories).tolist()),
+        )
+
+    def __add__(self, other: Totals) -> Totals:
+        return Totals(
+            self.forecaster,
+            self.horizon,
+            self.count + other.count,
+            self.skipped + other.skipped,
+            self.late + other.late,
+            self.contradicted + other.contradicted,
+            {name: self.sums.get(name, 0) + other.sums.get(name, 0) for name in self.sums | other.sums},
+            dict(Counter(self.counts) + Counter(other.counts)),
+            tuple(map(sum, zip(self.pit, other.pit, strict=True))),
+            tuple(map(sum, zip_longest(self.categories, other.categories, fillvalue=0))),
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """The counts, and the mean of each score that applies."""
+        found: dict[str, Any] = {
+            name: getattr(self, name) for name in ("count", "skipped", "late", "contradicted")
+        }
+        found |= {
+            _MEANS.get(name, name): self.sums[name] / self.counts[name]
+            for name in SUMMED
+            if name in self.sums
+        }
+        if "rmse" in found:
+            found["rmse"] **= 0.5
+        if np.count_nonzero(self.categories) > 1:
+            rates = np.array(self.categories) / sum(self.categories)
+            base = (1 - rates @ rates) / (2 if len(rates) == 2 else 1)  # the Brier score of the base rates
+            found["brier_skill"] = float(1 - found["brier"] / base)
+        if any(self.pit):
+            found["pit"] = [share / sum(self.pit) for share in self.pit]
+        return found
+
+
+def bounded(scores: Scores, name: str) -> Floats:
+    """A score's rows as they enter totals, where one infinite row must not hide all the others."""
+    values: Floats = getattr(scores, name)
+    if name == "information":  # it is infinite upwards only if a prior that was given rules the outcome out
+        return np.where(values == np.inf, -WORST_BITS, np.maximum(values, WORST_BITS))
+    if name == "log_score":
+        return np.where(scores.information < WORST_BITS, scores.prior_log_score - WORST_BITS, values)
+    return values
+
+
+def _pit_histogram(middle: Floats, width: Floats) -> Floats:
+    """An outcome with a probability of its own is spread evenly over its range (Czado and others, 2009)."""
+    present = ~np.isnan(middle)
+    middle, width = middle[present], np.maximum(width[present], 1e-12)
+    edges = np.arange(1, PIT_BINS) / PIT_BINS
+    below = [np.clip((edge - middle) / width + 0.5, 0, 1).sum() for edge in edges]
+    return np.diff(below, prepend=0, append=len(middle))

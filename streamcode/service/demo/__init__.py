@@ -1,0 +1,1 @@
+"""The pipeline on made-up series or files, with no broker."""

@@ -1,0 +1,85 @@
+"""The pipeline with no broker: each feed is a partition, and every frame is decoded and checked."""
+
+import asyncio
+import math
+import time
+from dataclasses import dataclass
+from itertools import islice
+
+from streamcode.codec.records.batch import Batch
+from streamcode.errors import DamagedError
+from streamcode.service import pipeline
+from streamcode.service.archive.receiving import Choice, Receiver
+from streamcode.service.demo.synthetic import Feed
+from streamcode.service.events import Commit, Status
+from streamcode.service.live import engine
+from streamcode.service.live.options import LiveOptions
+from streamcode.service.live.rivals import LiveWithRivals
+from streamcode.service.live.samples import Samples
+from streamcode.service.pipeline import Pipeline, PipelineOptions
+from streamcode.service.running import pause, watched
+
+
+@dataclass
+class Outcome:
+    """The totals of one feed, in bytes as a broker would store them."""
+
+    name: str
+    records: int = 0
+    samples: int = 0
+    input_bytes: int = 0
+    zstd_bytes: int = 0
+    frame_bytes: int = 0
+
+
+class _Lane:
+    def __init__(self, feed: Feed, options: PipelineOptions, number: int) -> None:
+        self.outcome, self._feed = Outcome(feed.name), feed
+        self._pipeline = Pipeline(options, "demo", number, sampling=1)
+        self._receiver = Receiver("demo", number, Choice())
+        self._live = LiveWithRivals(LiveOptions(criterion=options.records.criterion))
+
+    def step(self, began: float, seconds: float) -> Commit:
+        """Code what the feed has sent in the `seconds` since the demo `began`."""
+        outcome, rate = self.outcome, self._feed.rate
+        due = min(math.ceil(seconds * rate) - outcome.records, pipeline.FULL_RECORDS)
+        records = [
+            record._replace(timestamp=round(1000 * (began + offset / rate)), offset=offset)
+            for offset, record in enumerate(islice(self._feed.records, due), outcome.records)
+        ]
+        self._pipeline.add(Batch.of(records))
+        frames, commit = self._pipeline.flush()
+        restored = [part.batch for frame in frames for part in self._receiver.receive(frame)]
+        if [record for batch in restored for record in batch.records()] != records:
+            raise DamagedError(f"{outcome.name} did not come back exactly, from record {outcome.records} on")
+        if commit.coded is not None:
+            commit.report = self._live.step(Samples.of_report(commit.coded)).tally
+        outcome.records += commit.records
+        outcome.samples += commit.values
+        outcome.input_bytes += commit.input_bytes
+        outcome.zstd_bytes += commit.zstd_bytes
+        outcome.frame_bytes += commit.frame_bytes
+        return commit
+
+
+def _warm_up() -> None:
+    pipeline.warm_up()
+    engine.warm_up(LiveOptions())
+
+
+async def run_demo(
+    feeds: list[Feed], title: str, options: PipelineOptions, http: tuple[str, int], duration: float | None
+) -> list[Outcome]:
+    status = Status(title, lag=dict.fromkeys(range(len(feeds)), 0))
+    async with watched(status, http, _warm_up) as (monitor, stopping):
+        lanes = [_Lane(feed, options, number) for number, feed in enumerate(feeds)]
+        began, start, seconds, end = time.time(), time.monotonic(), 0.0, duration or math.inf
+        while seconds < end and not stopping.is_set():
+            oldest = start + seconds
+            await pause(start + min(seconds + options.flush_interval, end) - time.monotonic(), stopping)
+            seconds = min(time.monotonic() - start, end)
+            for lane in lanes:
+                commit = await asyncio.to_thread(lane.step, began, seconds)
+                commit.latency = time.monotonic() - oldest
+                monitor.committed(commit)
+    return [lane.outcome for lane in lanes]

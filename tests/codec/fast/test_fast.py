@@ -1,0 +1,116 @@
+import hashlib
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import streamcode as sc
+from streamcode.codec import fast
+from streamcode.errors import DamagedError
+from tests.codec.fast import cases, soak
+from tests.codec.fast.cases import walk
+from tests.support import soaking
+
+DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+
+
+def bits(block):
+    """Check the round trip and the worst case, and return the bits for each value."""
+    block = block[:, None] if block.ndim == 1 else block
+    payload, out = fast.encode(block), np.empty_like(block)
+    fast.decode(payload, out)
+    assert out.tobytes() == block.tobytes()
+    assert len(payload) <= block.nbytes + block.shape[1] + 1
+    return 8 * len(payload) / max(block.size, 1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_type_comes_back(dtype):
+    random, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    signal = (walk(5003, 3) + 100).astype(dtype)
+    assert bits(signal) < 5
+    noise = random.integers(0, 256, 5003 * size, np.uint8).view(dtype)
+    bits(noise)
+    assert bits(np.where(random.random(5003) < 0.01, noise, signal)) < 9
+    ends = np.array([0, -1, -(1 << 8 * size - 1), (1 << 8 * size - 1) - 1], f"i{size}").view(dtype)
+    for picks in ([0, 1], [2, 3], [0, 2], [0, 1, 2, 3], [1]):
+        assert bits(random.choice(ends[picks], 3000)) < 4
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2, 3, 7, 8, 127, 128, 255, 256, 257, 2047, 2048, 2049])
+@pytest.mark.parametrize("channels", [1, 2, 20, 70])
+def test_every_shape_comes_back(rows, channels):
+    block = (walk(rows + 1)[:rows, None] + walk(rows * channels + 1, 2, 1)[1:].reshape(channels, rows).T) * 3
+    for shaped in (block, np.ascontiguousarray(block, np.int16), block / 10):
+        bits(shaped)
+
+
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [("leads", 6), ("times", 21), ("states", 1.3), ("decimals", 7), ("singles", 27), ("printed", 21)],
+)
+def test_structure_is_found(name, most):
+    assert bits(cases.blocks()[name]) < most
+
+
+def test_wasted_bits_and_hidden_integers_cost_nothing():
+    signal = walk(300_000, 2**17).astype(np.int32)
+    plain = bits(signal)
+    for disguised in (signal << 8, (signal / 2**23).astype(np.float32), signal * np.int64(1000) + 2**60):
+        assert bits(disguised) < plain + 0.01
+
+
+def test_stereo_gains_from_the_other_channel():
+    left = walk(50_000, 500)
+    right = left + walk(50_000, 2, seed=1)
+    assert bits(np.array([left, right], np.int16).T) < 0.7 * bits(right.astype(np.int16))
+
+
+def test_odd_floats_leave_the_others_cheap():
+    values = walk(20_000) / 100
+    plain = bits(values)
+    odd = [0x7FF0000000000001, 0xFFF8000000000123, 0x7FF << 52, 0xFFF << 52, 1 << 63, 1]
+    values.view(np.uint64)[::1000] = np.resize(np.array(odd, np.uint64), 20)
+    assert bits(values) < plain + 0.2
+
+
+def test_a_signal_after_long_silence_costs_what_it_did():
+    signal = walk(16 * 8000).reshape(16, -1)
+    mixed = np.hstack([np.zeros((16, 30_000), np.int64), signal]).ravel()
+    assert bits(mixed) * len(mixed) < 1.1 * bits(signal.ravel()) * signal.size
+
+
+def test_the_public_functions_use_it():
+    columns = {"t": np.arange(9000).astype("M8[s]"), "x": walk(9000) / 10, "on": walk(9000) > 0}
+    restored = sc.decompress(sc.compress(columns, level="fast"))
+    assert all(np.array_equal(restored[name], column) for name, column in columns.items())
+
+
+def test_a_cut_or_lengthened_payload_is_refused():
+    block = cases.blocks()["decimals"]
+    payload = fast.encode(block)
+    for forged in (*(payload[:end] for end in range(0, len(payload), 37)), payload + b"\0"):
+        with pytest.raises(DamagedError):
+            fast.decode(forged, np.empty_like(block))
+
+
+@pytest.mark.parametrize(
+    ("cpu", "features", "forgeries"), [("generic", "", 0), ("haswell", "+avx2,+fma", 4000)]
+)
+def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features, forgeries, tmp_path):
+    from llvmlite.binding import get_host_cpu_features
+
+    if features and not get_host_cpu_features().get("avx2"):
+        cpu, features = "generic", ""
+    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": str(int(forgeries > 0))}
+    command = [sys.executable, "-W", "error::RuntimeWarning", cases.__file__, str(forgeries)]
+    printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    payloads = b"".join(map(fast.encode, cases.blocks().values()))
+    assert printed.strip() == hashlib.sha256(payloads).hexdigest()
+
+
+def test_columns_of_mixed_habits_come_back():
+    soaking.soak(soak.check, 150)

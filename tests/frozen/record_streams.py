@@ -1,0 +1,102 @@
+"""The frozen streams and the records that they hold. Until the format is released, rewrite them with
+
+python -m tests.frozen.record_streams
+"""
+
+import struct
+from pathlib import Path
+
+from streamcode.codec.frames import parse
+from streamcode.codec.records.batch import Batch, Record
+from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.options import PCM_HEADER, RecordOptions
+from tests.codec.records.kit import START
+
+FOLDER = Path(__file__).parent / "v1/records"
+
+
+def noise(seed):
+    """Whole numbers from -8 to 7, the same under every version of Python and numpy."""
+    while True:
+        seed = (seed * 1103515245 + 12345) % 2**31
+        yield (seed >> 16) % 16 - 8
+
+
+def messages():
+    steps, level, time = noise(1), 2000, START
+    for n in range(240):
+        level, time = level + next(steps), time + 1000 + next(steps)
+        single = struct.unpack("f", struct.pack("f", level / 100))[0]
+        iso, gap = f"2026-01-02T10:{n // 60:02}:{n % 60:02}.{n % 7}+01:00", "null" if n % 9 == 0 else n
+        values = [
+            f"disk,host=gw{n % 2} free={level * 4096}i,used={level / 10} {time}000000",
+            f'{{"t":"{iso}","v":{single!r},"w":{level / 100:.18e}}}',
+            f'{{"s":"{"ABC"[level % 3]}","p":"{level / 100:.8f}","q":{gap},"T":{time + level % 3}}}',
+            f"{{'EHZ', {time / 1000:.3f}, {', '.join(str(level + next(steps)) for _ in range(4 + n % 2))}}}",
+            f"02.01.2026 9:{n % 60:02};{level // 100},{level % 100:02};{next(steps):+4}",
+        ]
+        for index, value in enumerate(values):
+            yield Record(b"k%d" % index, value.encode(), time, 7 * n + index)
+        odd = [None, b"", b"Offline", b"\0\n%d\n" % level, b"line %x\n" % (level * 977)][n % 5]
+        yield Record(None, odd, time - 5, 7 * n + 5, (("id", b"%d" % (n // 8)), ("none", None)))
+
+
+def fleet():
+    steps = noise(2)
+    levels = [500 + 40 * n for n in range(200)]
+    for n in range(16_000):
+        sensor = n % 200 if n % 50 else (n * 7) % 200
+        levels[sensor] += next(steps)
+        yield Record(
+            b"%x" % n if n < 20 else None, b'{"id":%d,"at":%d,"v":%d}' % (sensor, n, levels[sensor]), START, n
+        )
+
+
+def chunks():
+    steps, level = noise(3), 0
+    for n, layout in enumerate([b"int16,2,8000", b"int24,1"] * 4):
+        size = 2 + n % 2
+        samples = [(level := level + next(steps)).to_bytes(size, "little", signed=True) for _ in range(400)]
+        yield Record(b"mic", b"".join(samples), START + n, n, ((PCM_HEADER, layout),))
+
+
+def lines():
+    return Batch.of_lines(b"".join(record.value + b"\r\n" for record in messages() if record.key == b"k4"))
+
+
+def samples():
+    """Return each stream's options and batch by name."""
+    mixed = Batch.of(list(messages()))
+    return {
+        "messages": (RecordOptions(), mixed),
+        "fast": (RecordOptions(level="fast"), mixed.cut(0, 300)),
+        "max": (RecordOptions(level="max", time_field="t"), mixed.cut(0, 300)),
+        "squared-error": (RecordOptions(criterion="squared-error"), mixed.cut(0, 300)),
+        "pieces": (RecordOptions(max_frame_bytes=256, max_series=3), mixed.cut(0, 12)),
+        "fleet": (RecordOptions(series_fields=("id",), time_field="at"), Batch.of(list(fleet()))),
+        "chunks": (RecordOptions(), Batch.of(list(chunks()))),
+        "lines": (RecordOptions(columns=("at", "level", "step")), lines()),
+    }
+
+
+def encode(options, batch):
+    encoder, half = RecordEncoder(options, "topic", 1), len(batch) // 2
+    reports = [encoder.encode(part) for part in (batch.cut(0, half), batch.cut(half, len(batch)))]
+    return b"".join(frame for report in reports for frame in report.frames) + encoder.finish()
+
+
+def thaw(name):
+    """Decode a frozen stream to its end marker."""
+    stream, decoder, records, at = (FOLDER / f"{name}.sc").read_bytes(), RecordDecoder(), [], 0
+    while not decoder.sequence.ended:
+        frame = parse(stream, at)
+        records += decoder.decode(frame).batch.records()
+        at += frame.size
+    return records
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, sample in samples().items():
+        (FOLDER / f"{name}.sc").write_bytes(encode(*sample))
