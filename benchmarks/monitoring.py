@@ -16,13 +16,13 @@ import numpy as np
 from aiokafka import AIOKafkaProducer
 
 from deploy.kafka.broker import Broker
-from streamcode.service import worker
 from streamcode.service.events import Status
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.metrics import Monitor
 from streamcode.service.pipeline import PipelineOptions
-from streamcode.service.settings import Settings
 from streamcode.service.web import serving
+from streamcode.service.worker import member
+from streamcode.service.worker.settings import Settings
 
 PAGE_SECONDS, SCRAPE_SECONDS = 1.5, 5
 RANDOM = np.random.default_rng(0)
@@ -95,11 +95,11 @@ async def measure(address, topic, records):
     await fill(address, topic, records)
     gc.freeze()  # a real worker does not hold its whole input for the collector to walk
     settings = Settings(Cluster(address), topic, f"{topic}.frames", PipelineOptions(flush_interval=1))
-    await worker.check_topics(settings)
+    await member.check_topics(settings)
     status, stopping = Status(), asyncio.Event()
     monitor = TimedMonitor(status)
     started = time.process_time()
-    working = asyncio.create_task(worker.Worker(settings, monitor, status, stopping).run())
+    working = asyncio.create_task(member.Worker(settings, monitor, status, stopping).run())
     while monitor.totals["records"] < len(records) and not working.done():
         await asyncio.sleep(0.1)
     seconds = time.process_time() - started
@@ -115,7 +115,7 @@ async def measure(address, topic, records):
 
 def main():
     logging.disable(logging.ERROR)  # aiokafka reports each topic that is about to be created
-    worker.warm_up()
+    member.warm_up()
     Monitor(Status()).warm_up()
     print("| Input | Million values a CPU-second | Metrics | A page and scrapes | Together |")
     print("|---|---|---|---|---|")

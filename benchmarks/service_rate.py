@@ -19,7 +19,7 @@ from streamcode.codec.records.span import span_of
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.reader import open_reader
 from streamcode.service.kafka.topics import check_answer, leaders
-from streamcode.service.messages import CHUNK_ROWS, chunk_bytes, chunk_records
+from streamcode.service.publish.messages import CHUNK_ROWS, chunk_bytes, chunk_records
 
 SERIES, ROUNDS = 1000, 3000
 QUIX_RECORDS = 300_000

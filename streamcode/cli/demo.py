@@ -25,9 +25,9 @@ ROWS_A_SECOND = 2000
 
 def _feed(path: str, table_options: TableOptions, pcm: Any, rate: float | None) -> Any:
     """A sound plays in real time. Each file plays once, since repeats would flatter the savings."""
-    from streamcode.cli.file_records import FileRecords
     from streamcode.codec.records.options import Pcm
     from streamcode.service.demo.synthetic import Feed
+    from streamcode.service.publish.file_records import FileRecords
 
     source = FileRecords(path, table_options, pcm=pcm)
     blocks = source.blocks()

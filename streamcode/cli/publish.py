@@ -53,8 +53,8 @@ def publish(
     streamcode publish pump.csv --kafka 127.0.0.1:9092 --topic sensors
     arecord -f cd | streamcode publish - --kafka 127.0.0.1:9092 --topic sound --encode
     """
-    from streamcode.cli.file_records import FileRecords
-    from streamcode.service.publishing import Publication, Sent
+    from streamcode.service.publish.file_records import FileRecords
+    from streamcode.service.publish.publication import Publication, Sent
     from streamcode.service.running import stop_on_signals
 
     if compression not in (None, *COMPRESSIONS):

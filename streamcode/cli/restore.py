@@ -12,7 +12,7 @@ from streamcode.files.output import open_output
 
 def _moment(flag: str, text: str | None) -> int | None:
     """Milliseconds since 1970, from ISO 8601 (in UTC, unless it has an offset) or an epoch in any unit."""
-    from streamcode.service.messages import epoch_milliseconds
+    from streamcode.service.publish.messages import epoch_milliseconds
 
     if text is None:
         return None
@@ -61,9 +61,9 @@ def restore(
         --since 2026-10-25T08:00 --until 2026-10-25T09:00
     streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series mic -o mic.wav
     """
-    from streamcode.cli.restored_files import OUTPUTS
-    from streamcode.service.archive.receiving import Choice
-    from streamcode.service.archive.restoring import Restoration
+    from streamcode.service.archive.decoding import Choice
+    from streamcode.service.archive.outputs import OUTPUTS
+    from streamcode.service.archive.restore import Restoration
     from streamcode.service.running import stop_on_signals
 
     choice = Choice(tuple(series or ()), _moment("--since", since), _moment("--until", until))

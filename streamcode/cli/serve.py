@@ -49,11 +49,11 @@ def serve(
     streamcode serve --kafka 127.0.0.1:9092 --input trades --output kept --series-field s --time-field T
     streamcode serve --kafka 127.0.0.1:9092 --input rain --output kept --forecast-input rivals
     """
-    from streamcode.service import worker
     from streamcode.service.pipeline import PipelineOptions
-    from streamcode.service.settings import Settings
+    from streamcode.service.worker import member
+    from streamcode.service.worker.settings import Settings
 
     pipeline = PipelineOptions(coding, flush_interval, keyframe_interval)
     live = replace(live, criterion=coding.criterion)
     settings = Settings(cluster, source, output, pipeline, group, allow_expiry, session_timeout, live)
-    cluster.run(worker.serve(settings, host_and_port(http)))
+    cluster.run(member.serve(settings, host_and_port(http)))

@@ -10,11 +10,11 @@ import pytest
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import OptionError, StreamError
-from streamcode.service.archive.receiving import Choice, Receiver
-from streamcode.service.archive.restoring import Restoration
+from streamcode.service.archive.decoding import Choice, Receiver
+from streamcode.service.archive.restore import Restoration
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.writer import open_writer
-from streamcode.service.publishing import Publication
+from streamcode.service.publish.publication import Publication
 from streamcode.service.sizes import Sizer
 from tests.support.kafka import consume, create_topic, eventually
 from tests.support.rig import plain, reading

@@ -6,10 +6,10 @@ import os
 import pytest
 import typer
 
-from streamcode.cli.file_records import FileRecords
 from streamcode.cli.main import application
 from streamcode.errors import DataError, OptionError
 from streamcode.service.kafka.cluster import Cluster
+from streamcode.service.publish.file_records import FileRecords
 
 
 def options_of(name):

@@ -14,15 +14,15 @@ from aiokafka import AIOKafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamcode.codec.records.options import RecordOptions
-from streamcode.service import worker
-from streamcode.service.archive.receiving import Choice
-from streamcode.service.archive.restoring import Restoration
+from streamcode.service.archive.decoding import Choice
+from streamcode.service.archive.restore import Restoration
 from streamcode.service.events import Status
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import partition_count
 from streamcode.service.pipeline import PipelineOptions
-from streamcode.service.settings import Settings
+from streamcode.service.worker import member
+from streamcode.service.worker.settings import Settings
 from tests.support.kafka import consume, create_topic, eventually, produce
 
 
@@ -98,9 +98,9 @@ class Rig:
         pipeline = PipelineOptions(records or RecordOptions(), flush_interval, keyframe_interval)
         settings = Settings(self.cluster, self.input, self.output, pipeline, **options)
         tally, stopping = Tally(), asyncio.Event()
-        await worker.check_topics(settings)
-        await asyncio.to_thread(worker.warm_up)
-        tally.task = asyncio.create_task(worker.Worker(settings, tally, tally.status, stopping).run())
+        await member.check_topics(settings)
+        await asyncio.to_thread(member.warm_up)
+        tally.task = asyncio.create_task(member.Worker(settings, tally, tally.status, stopping).run())
         try:
             yield tally
         finally:

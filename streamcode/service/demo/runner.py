@@ -9,7 +9,7 @@ from itertools import islice
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DamagedError
 from streamcode.service import pipeline
-from streamcode.service.archive.receiving import Choice, Receiver
+from streamcode.service.archive.decoding import Choice, Receiver
 from streamcode.service.demo.synthetic import Feed
 from streamcode.service.events import Commit, Status
 from streamcode.service.live import engine

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import Pcm
-from streamcode.service.messages import chunk_bytes, chunk_records, row_messages
+from streamcode.service.publish.messages import chunk_bytes, chunk_records, row_messages
 
 _ROWS = 1 << 14
 _SOUND = Pcm("int16", 1, 8000)

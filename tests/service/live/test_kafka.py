@@ -10,7 +10,7 @@ from aiokafka.admin import RecordsToDelete
 
 import streamcode as sc
 from streamcode.service.live.options import LiveOptions
-from streamcode.service.settings import Settings
+from streamcode.service.worker.settings import Settings
 from tests.support.kafka import administering, consume, create_topic, eventually, produce
 from tests.support.live import START, Partition, message
 from tests.support.rig import Rig

@@ -13,8 +13,9 @@ from aiokafka.protocol.admin import DeleteGroupsRequest
 
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
-from streamcode.service import frames_topic, partition
+from streamcode.service import frames_topic
 from streamcode.service.kafka.topics import leaders, topic_config
+from streamcode.service.worker import partition
 from tests.support.kafka import administering, consume, create_topic, eventually
 from tests.support.rig import reading
 

@@ -18,9 +18,9 @@ from streamcode.service.kafka.cluster import GREETING_SECONDS, REFUSALS, TROUBLE
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.topics import leaders, partition_count
 from streamcode.service.live.options import LiveOptions
-from streamcode.service.partition import Partition
 from streamcode.service.running import pause, watched
-from streamcode.service.settings import Settings
+from streamcode.service.worker.partition import Partition
+from streamcode.service.worker.settings import Settings
 
 log = logging.getLogger("streamcode")
 
@@ -37,7 +37,7 @@ async def check_topics(settings: Settings) -> None:
         partitions = await partition_count(client, settings.input)
         await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
         if settings.live.enabled:
-            from streamcode.service import live_topics
+            from streamcode.service.worker import live_topics
 
             await live_topics.prepare(client, settings, partitions)
 

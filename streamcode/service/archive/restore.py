@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaClient
 from aiokafka.errors import MessageSizeTooLargeError
 
 from streamcode.errors import KafkaError, OptionError, StreamError
-from streamcode.service.archive.receiving import Choice, Receiver, Restored
+from streamcode.service.archive.decoding import Choice, Receiver, Restored
 from streamcode.service.frames_topic import KEEP_FOR_EVER, seek
 from streamcode.service.kafka.cluster import TROUBLE, Cluster
 from streamcode.service.kafka.reader import PartitionReader, open_reader

@@ -13,7 +13,7 @@ from streamcode.files.formats import wav
 from streamcode.files.output import can_rewrite
 from streamcode.files.writers import write_blocks
 from streamcode.inputs import pcm
-from streamcode.service.archive.receiving import Restored
+from streamcode.service.archive.decoding import Restored
 from streamcode.service.kafka.writer import valid_text
 
 

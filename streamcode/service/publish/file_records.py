@@ -15,7 +15,7 @@ from streamcode.files.formats import wav
 from streamcode.files.formats.detection import HEAD_BYTES, format_of_head, format_of_name
 from streamcode.files.source import Source, open_source
 from streamcode.files.tables.reader import Table, TableOptions, parse_table, read_table
-from streamcode.service.messages import (
+from streamcode.service.publish.messages import (
     CHUNK_ROWS,
     chunk_bytes,
     chunk_records,

@@ -14,11 +14,11 @@ from streamcode.service.kafka.reader import FETCH_BYTES, PartitionReader
 from streamcode.service.kafka.topics import leaders
 from streamcode.service.kafka.writer import Writer, open_writer
 from streamcode.service.pipeline import Pipeline
-from streamcode.service.recovery import recover
-from streamcode.service.settings import Settings
+from streamcode.service.worker.recovery import recover
+from streamcode.service.worker.settings import Settings
 
 if TYPE_CHECKING:
-    from streamcode.service.live_topics import LiveTopics
+    from streamcode.service.worker.live_topics import LiveTopics
 
 log = logging.getLogger("streamcode")
 
@@ -52,7 +52,7 @@ class Partition:
         limits = await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
         largest = limits.frame_bytes
         if settings.live.enabled:
-            from streamcode.service import live_topics
+            from streamcode.service.worker import live_topics
 
             largest = min(largest, await live_topics.prepare(client, settings, partitions))
         # Offsets in a transaction carry no group generation, so only this id keeps a former owner out.

@@ -11,10 +11,10 @@ from aiokafka import AIOKafkaProducer
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
-from streamcode.service.archive import receiving
-from streamcode.service.archive.receiving import Choice, Receiver
-from streamcode.service.archive.restoring import Restoration
-from streamcode.service.publishing import SendersFrames
+from streamcode.service.archive import decoding
+from streamcode.service.archive.decoding import Choice, Receiver
+from streamcode.service.archive.restore import Restoration
+from streamcode.service.publish.publication import SendersFrames
 from tests.support.kafka import consume, create_topic, delete_topic
 
 EIGHT = 1_792_915_200  # 2026-10-25T08:00Z
@@ -55,7 +55,7 @@ async def test_a_record_too_large_for_the_copy_names_the_limit(rig, topic):
 
 
 def test_a_sender_that_lost_its_decoder_is_a_fault(monkeypatch):
-    monkeypatch.setattr(receiving, "MAX_SENDERS", 1)
+    monkeypatch.setattr(decoding, "MAX_SENDERS", 1)
     first, second = (SendersFrames(RecordOptions(), "topic", 0) for _ in range(2))
     receiver = Receiver("topic", 0, Choice())
     for sender in (first, second, first):

@@ -20,8 +20,8 @@ from streamcode.service.live.messages import Offered, Outgoing
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
 from streamcode.service.live.state import Step
-from streamcode.service.settings import Settings
 from streamcode.service.sizes import MARKER_BYTES
+from streamcode.service.worker.settings import Settings
 
 log = logging.getLogger("streamcode")
 
