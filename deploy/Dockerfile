@@ -21,7 +21,7 @@ WORKDIR /home/streamcode
 # This compiles the service's kernels for the CPU that builds the image. On any other model of CPU numba
 # passes over them, and compiles anew when the container starts.
 RUN streamcode demo --duration 1 --http 127.0.0.1:0 \
- && python -c "from streamcode.service import worker; worker.warm_up()"
+ && python -c "from streamcode.service.worker import member; member.warm_up()"
 
 COPY deploy/sensors.py deploy/
 ENV STREAMCODE_HTTP=0.0.0.0:9464

@@ -30,12 +30,12 @@ def estimate(
     \b
     streamcode estimate --kafka 127.0.0.1:9092 --input sensors
     """
-    from streamcode.service import estimate
+    from streamcode.service.estimate import estimate_topic
     from streamcode.service.pipeline import PipelineOptions
 
     if records < 1:
         raise OptionError("--records must be 1 or more")
-    found = cluster.run(estimate.estimate(cluster, source, PipelineOptions(coding, flush_interval), records))
+    found = cluster.run(estimate_topic(cluster, source, PipelineOptions(coding, flush_interval), records))
     over_stored, over_zstd = (1 - found.frame_bytes / size for size in (found.stored_bytes, found.zstd_bytes))
     if as_json:
         print_json({**asdict(found), "saving_over_stored": over_stored, "saving_over_zstd": over_zstd})

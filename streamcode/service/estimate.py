@@ -28,7 +28,7 @@ class Estimate:
     live_bytes: int = 0
 
 
-async def estimate(cluster: Cluster, topic: str, options: PipelineOptions, records: int) -> Estimate:
+async def estimate_topic(cluster: Cluster, topic: str, options: PipelineOptions, records: int) -> Estimate:
     total = Estimate()
     async with cluster.connect() as client:
         readers = [PartitionReader(client, topic, n) for n in range(await partition_count(client, topic))]
