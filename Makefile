@@ -30,7 +30,11 @@ lint: .venv/has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint  ## Run every check, on a broker of its own
+.PHONY: programs
+programs:  ## Install the programs that the tests need, if any is missing
+	@$(PYTHON) tests/support/programs.py
+
+test: programs lint  ## Run every check, on a broker of its own
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 $(BIN)/python:

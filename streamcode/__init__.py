@@ -1,4 +1,4 @@
-"""Compress, forecast and score numeric streams with one online model."""
+"""Compress, forecast and score numeric streams by one criterion: code length."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

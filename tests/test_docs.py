@@ -40,22 +40,61 @@ def test_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
             subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_commands_and_options_exist(page):
-    commands = typer.main.get_command(application()).commands
+PARAMETERS = {name: each.params for name, each in typer.main.get_command(application()).commands.items()}
+COMMANDS = {
+    name: {option for each in parameters for option in [*each.opts, *each.secondary_opts]} | {"--help"}
+    for name, parameters in PARAMETERS.items()
+}
+OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+
+
+def calls(page):
+    """The commands in a page's shell examples, with their arguments."""
     shell = "".join(code for opening, code in blocks(page) if re.match("sh|bash|console", opening))
-    calls = re.findall(
+    return re.findall(
         r"(?:^|\$ |\| |bin/)streamcode ([a-z]+)([^|#\n]*)", shell.replace("\\\n", ""), re.MULTILINE
     )
-    for name, arguments in calls:
-        known = {option for each in commands[name].params for option in [*each.opts, *each.secondary_opts]}
-        assert set(re.findall(r" (--[a-z-]+)", arguments)) <= known | {"--help"}, (
-            f"streamcode {name}{arguments}"
-        )
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    prose = re.sub("`.*?`", "", FENCE.sub("", PAGES[page].read_text(encoding="utf-8")))
-    targets = re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
+def option_tables(page):
+    """The options in the first column of each table of options."""
+    tables = re.findall(r"^\| Option.*\n(?:\|.*\n)+", PAGES[page].read_text(encoding="utf-8"), re.MULTILINE)
+    firsts = (" ".join(re.split(r"(?<!\\)\|", row)[1] for row in table.splitlines()) for table in tables)
+    return [options for first in firsts if (options := set(OPTION.findall(first)))]
+
+
+@pytest.mark.parametrize("page", filter(calls, PAGES))
+def test_commands_and_options_exist(page):
+    for name, arguments in calls(page):
+        assert set(OPTION.findall(arguments)) <= COMMANDS[name], f"streamcode {name}{arguments}"
+
+
+@pytest.mark.parametrize("page", filter(option_tables, PAGES))
+def test_each_table_of_options_belongs_to_a_command(page):
+    for options in option_tables(page):
+        assert min((options - known for known in COMMANDS.values()), key=len) == set()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_manual_has_every_option(name):
+    pages = [
+        text
+        for page in PAGES.values()
+        if re.search(rf"(`|streamcode ){name}\b", text := page.read_text("utf-8"))
+    ]
+    words = set(re.findall(r"[\w-]+", " ".join(pages)))
+    assert [
+        each.opts for each in PARAMETERS[name] if each.opts[0][0] == "-" and words.isdisjoint(each.opts)
+    ] == []
+
+
+def test_links_lead_somewhere():
+    for page in PAGES.values():
+        prose = re.sub("`.*?`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+        for file, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+                assert anchor in anchors, f"{page.name} links to {file}#{anchor}"

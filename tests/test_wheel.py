@@ -60,7 +60,7 @@ def test_it_declares_what_it_imports(installed):
 
 
 def test_the_demo_serves_its_page(installed, tmp_path):
-    for kernel in ROOT.glob("streamcode/**/__pycache__/*.nb[ic]"):  # spares compiling them a second time
+    for kernel in ROOT.glob("streamcode/**/__pycache__/*.nbc"):  # spares compiling them a second time
         copy = installed / kernel.relative_to(ROOT)
         copy.parent.mkdir(exist_ok=True)
         shutil.copy(kernel, copy)

@@ -46,7 +46,7 @@ def _about(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Compress, forecast and score numeric streams with one online model."""
+    """Compress, forecast and score numeric streams by one criterion: code length."""
 
 
 def application() -> typer.Typer:

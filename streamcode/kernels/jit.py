@@ -1,6 +1,9 @@
 """Compile options, in one place.
 
 Nothing here allows fastmath, and integers wrap: every kernel computes the same bits on every machine.
+
+Three private hooks of numba are used. Correctness needs `_Library`, without which stored bytes would depend
+on the optimiser. `_StepLibrary` and the call template in `noinline` only shorten compiling.
 """
 
 import logging

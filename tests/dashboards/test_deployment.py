@@ -61,7 +61,9 @@ def dashboard_queries():
 @pytest.mark.parametrize("arguments", ["check config prometheus.yml", "test rules alerts.test.yml"])
 def test_promtool_accepts_the_configuration_and_the_alerts(arguments):
     done = subprocess.run(
-        [programs.promtool(), *arguments.split()], cwd=ROOT / "deploy/prometheus", capture_output=True
+        [programs.program("promtool"), *arguments.split()],
+        cwd=ROOT / "deploy/prometheus",
+        capture_output=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -96,7 +98,7 @@ async def test_the_compose_commands_feed_every_query_of_the_dashboard(kafka, top
         line = re.sub("|".join(addresses), lambda found: addresses[found[0]], shlex.join(words))
         return shlex.split(line)
 
-    programs.prometheus()
+    programs.program("prometheus")
     with ExitStack() as stack:
         stack.enter_context(running(local(SERVICES["streamcode"]["command"]), env=ENVIRONMENT))
         await eventually(lambda: fetch(f"http://{http}/healthz"), 240)
@@ -115,7 +117,9 @@ async def test_the_compose_commands_feed_every_query_of_the_dashboard(kafka, top
                 os.killpg(publisher.pid, signal.SIGTERM)
 
         scrape = await fetch(f"http://{http}/metrics")
-        subprocess.run([programs.promtool(), "check", "metrics"], input=scrape, text=True, check=True)
+        subprocess.run(
+            [programs.program("promtool"), "check", "metrics"], input=scrape, text=True, check=True
+        )
 
         async def agrees_with_the_broker():
             stored = sum(log.stat().st_size for log in kafka.folder.glob(f"log/{name}.frames-*/*.log"))
@@ -141,7 +145,7 @@ async def test_the_kubernetes_container_starts_as_described_and_answers_its_prob
 
 
 async def test_make_stack_runs_everything_and_ctrl_c_stops_it(tmp_path):
-    programs.prometheus()
+    programs.program("prometheus")
     ports = dict(zip(("kafka", "http", "prometheus"), free_ports(3), strict=True))
     command = [
         sys.executable,

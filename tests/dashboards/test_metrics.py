@@ -23,7 +23,9 @@ def one_each(keys):
 
 
 def assert_passes_promtool(scrape):
-    checked = subprocess.run([programs.promtool(), "check", "metrics"], input=scrape, capture_output=True)
+    checked = subprocess.run(
+        [programs.program("promtool"), "check", "metrics"], input=scrape, capture_output=True
+    )
     assert checked.returncode == 0, checked.stderr + checked.stdout
 
 

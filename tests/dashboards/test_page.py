@@ -57,7 +57,7 @@ async def test_the_page_in_chromium(feed, url, walk, monkeypatch):
     expect.set_options(timeout=PATIENCE)
     feed.monitor.warm_up()
     feed.monitor.status.source = MARKUP
-    chromium = programs.chromium()
+    chromium = programs.program("chromium")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         page = await browser.new_page(viewport={"width": 1400, "height": 900})

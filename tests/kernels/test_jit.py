@@ -25,7 +25,7 @@ def python(tmp_path):
         (package / "callee.py").write_text(
             f"from streamcode.kernels.jit import inline\n@inline\ndef inner():\n    return {answer}\n"
         )
-        kept = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_CACHE")}
         command = [sys.executable, "-B", "-c", f"import logging; logging.basicConfig(level='INFO'); {code}"]
         return subprocess.run(
             command, cwd=tmp_path, env=kept | variables, capture_output=True, text=True, check=True
@@ -40,6 +40,23 @@ def test_a_cached_kernel_is_reused_until_its_callee_is_edited(python):
     assert ["Compiling" in run.stderr for run in runs] == [True, False, True]
 
 
+@pytest.mark.parametrize("harm", ["empty", "cut", "flipped", "unwritable"])
+def test_a_damaged_cache_means_compiling_again(python, tmp_path, harm):
+    code = "from streamcode.caller import outer; print(outer())"
+    python(code)
+    (file,) = tmp_path.rglob("*.nbc")
+    stored = file.read_bytes()
+    file.unlink()
+    if harm == "unwritable":
+        file.mkdir()
+    else:
+        flipped = stored[:2000] + bytes([stored[2000] ^ 1]) + stored[2001:]
+        file.write_bytes({"empty": b"", "cut": stored[:-9], "flipped": flipped}[harm])
+    runs = [python(code), python(code)]
+    assert [run.stdout for run in runs] == ["1\n", "1\n"]
+    assert ["Compiling" in run.stderr for run in runs] == [True, harm == "unwritable"]
+
+
 def test_compress_works_where_no_folder_is_writable(python, tmp_path):
     # Files in the folders' places stop even root from writing a cache.
     for folder in [tmp_path / "streamcode", *filter(Path.is_dir, (tmp_path / "streamcode").rglob("*"))]:
@@ -47,7 +64,7 @@ def test_compress_works_where_no_folder_is_writable(python, tmp_path):
     (home := tmp_path / "home").touch()
     code = "import streamcode as sc; print(sc.decompress(sc.compress([1, 2, 3])))"
     assert python(code, HOME=str(home), XDG_CACHE_HOME=str(home)).stdout == "[1 2 3]\n"
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 @inline
