@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -9,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from xxhash import xxh3_64
 
-from streamcode.codec.records.headers import Headers, pack_headers, unpack_headers
+from streamcode.codec.wire import Cursor, varint
+from streamcode.errors import DamagedError, StreamError
 
 Integers = NDArray[np.int64]
+Headers = Sequence[tuple[str, bytes | None]]
 
 
 class Record(NamedTuple):
@@ -173,3 +176,27 @@ class Batch:
 
 def _joined(parts: list[Integers]) -> Integers:
     return np.concatenate([np.zeros(0, np.int64), *parts])
+
+
+def pack_headers(headers: Headers) -> bytes:
+    """Write a count, and each name and value after its length. Numbers are zigzag varints, -1 for None."""
+    parts = [varint(2 * len(headers))]
+    for name, value in headers:
+        for string in (name.encode(errors="surrogateescape"), value):
+            parts += [b"\x01"] if string is None else [varint(2 * len(string)), string]
+    return b"".join(parts)
+
+
+@lru_cache(64)
+def unpack_headers(packed: bytes) -> Headers:
+    cursor = Cursor(packed)
+
+    def string() -> bytes | None:
+        length = cursor.varint()
+        return None if length & 1 else bytes(cursor.take(length >> 1))
+
+    try:
+        count = cursor.varint() >> 1
+        return tuple(((string() or b"").decode(errors="surrogateescape"), string()) for _ in range(count))
+    except StreamError:
+        raise DamagedError("a frame is damaged: a record's headers make no sense") from None

@@ -7,9 +7,9 @@ from streamcode.codec.channel.state import channel_at
 from streamcode.codec.channel.step import code_sample
 from streamcode.codec.entropy.rangecoder import Data, finish, spent, start
 from streamcode.codec.grids.floats import value_of
-from streamcode.codec.records.coder_state import MAX_CELLS, CoderState, Draft, Field, FieldModel
+from streamcode.codec.records.coder_state import MAX_MODELS, CoderState, Draft, Field, FieldModel
 from streamcode.codec.records.fields.delta_model import (
-    code_guessed,
+    code_delta,
     compare,
     follow,
     in_units,
@@ -17,7 +17,7 @@ from streamcode.codec.records.fields.delta_model import (
     promote,
 )
 from streamcode.codec.records.fields.heads import code_head
-from streamcode.codec.records.fields.strings import code_text, code_turn
+from streamcode.codec.records.fields.strings import code_loop, code_text
 from streamcode.codec.records.fields.styles import code_style, within_reach
 from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes.decimals import shifted, stripped, to_decimal
@@ -44,15 +44,15 @@ from streamcode.kernels.jit import State, bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Pool
 
-RECORD_CELLS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
+_RECORD_MODELS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
 _CACHED, _SMALL_CHANNEL = 1 << 17, 576  # elements of the pool
 # Cutting a body hides repeats from zstd, so one with many literals is left to run over into pieces.
 _LITERAL_RATIO = 16
 
 
 @bare_kernel
-def walk(
-    books: NDArray[np.void],
+def code_records(
+    states: NDArray[np.void],
     pool: Pool,
     data: Data,
     rows: Rows,
@@ -65,116 +65,122 @@ def walk(
     """Code rows as one payload. Return how many were done, and the encoder's bytes.
 
     The encoder reads `text` and fills `literals`, and stops before a record that would fill `room`.
-    The decoder fills the rows and tokens, and sets the book's `failed` if they make no sense.
+    The decoder fills the rows and tokens, and sets the state's `failed` if they make no sense.
     The whole loop is one function because each caller of `code_sample` pays for compiling it again.
     """
-    book = books[0]
-    coder = book.coder
+    state = states[0]
+    coder = state.coder
     start(coder, data, decoding)
-    book.literal_at = done = at = 0
+    state.literal_at = done = at = 0
     for row in rows:
         if decoding:
             row.token = at
-        elif done > 0 and coder.at + book.literal_at // _LITERAL_RATIO + row.size > room:
+        elif done > 0 and coder.at + state.literal_at // _LITERAL_RATIO + row.size > room:
             break
-        if book.cell_index.count + RECORD_CELLS > MAX_CELLS:
+        if state.model_index.count + _RECORD_MODELS > MAX_MODELS:
             break
-        at, bits, literal = row.token, spent(coder), book.literal_at
-        fresh = code_head(book, data, row)
-        source, template = book.sources[row.source], book.templates[row.template]
+        at, bits, literal = row.token, spent(coder), state.literal_at
+        fresh = code_head(state, data, row)
+        source, template = state.sources[row.source], state.templates[row.template]
         if fresh:
-            source.cell = book.cell_index.count
-        coming = book.sources[source.successor].channel
-        if book.pool_used > _CACHED and coming > 0 and source.channel != coming:
+            source.model = state.model_index.count
+        coming = state.sources[source.successor].channel
+        if state.pool_used > _CACHED and coming > 0 and source.channel != coming:
             for line in range(coming, coming + _SMALL_CHANNEL, 8):
                 prefetch(pool, 8 * line)
-        place, number, previous, samples, book.stamp = wide(template.slot), wide(source.cell), wide(-1), 0, 0
-        while book.slots[place].role != END and not book.failed:
-            slot = book.slots[place]
+        place, number, previous, samples, state.stamp = (
+            wide(template.slot),
+            wide(source.model),
+            wide(-1),
+            0,
+            0,
+        )
+        while state.slots[place].role != END and not state.failed:
+            slot = state.slots[place]
             place += 1
             if slot.role == OPEN:
                 continue
             if at == len(tokens):
-                book.failed = True
+                state.failed = True
                 break
             name = wide(slot.field)
-            token, field, position = tokens[at], book.fields[name], coder.at
+            token, field, position = tokens[at], state.fields[name], coder.at
             token.slot, at = place - 1, at + 1
-            previous = _find_cell(book, row.source * MAX_FIELDS + name, number, previous)
-            cell = book.cells[previous]
-            number = cell.next
-            borrowed = not cell.seen or (field.borrows and cell.channel == 0)
-            model = field.common if borrowed else cell
+            previous = _find_model(state, row.source * MAX_FIELDS + name, number, previous)
+            own = state.models[previous]
+            number = own.next
+            use_common = not own.seen or (field.prefers_common and own.channel == 0)
+            model = field.common if use_common else own
 
             if slot.role != LOOP:
-                code_style(book, data, name, model, token, borrowed)
-            elif code_turn(book, data, name, cell, token):
+                code_style(state, data, name, model, token, use_common)
+            elif code_loop(state, data, name, own, token):
                 place -= slot.column
             if token.kind == TEXT:
-                code_text(book, data, name, model, token, borrowed, text, literals)
-                cell.text = token.number
+                code_text(state, data, name, model, token, use_common, text, literals)
+                own.text = token.number
             elif token.kind == DECIMAL:
-                way = field.for_common.way if borrowed else field.for_own.way
+                predictor = field.for_common.predictor if use_common else field.for_own.predictor
                 if model.channel == 0:
-                    units = code_guessed(book, data, name, model, way, borrowed)
+                    units = code_delta(state, data, name, model, predictor, use_common)
                 else:
-                    base = in_units(model, book.stamp) if model.tied else 0
+                    base = in_units(model, state.stamp) if model.tied else 0
                     channel = channel_at(pool, model.channel)
                     channel.before, source.channel = source.channel or model.channel, model.channel
-                    sample = book.draft.bits - base
+                    sample = state.draft.bits - base
                     units = base + code_sample(coder, data, pool, wide(model.channel), sample)
-                    book.calm = channel.repeats.row & 1
+                    state.last_hit = channel.repeats.row & 1
                 if decoding:
-                    _restore(book.draft, model, token, units)
-                _learn(book, field, cell, model, token, units, borrowed)
-                if model.channel == 0 and is_due(book, model):
-                    promote(book, pool, model, way, wide(slot.setting))
+                    _restore(state.draft, model, token, units)
+                _learn(state, field, own, model, token, units, use_common)
+                if model.channel == 0 and is_due(state, model):
+                    promote(state, pool, model, predictor, wide(slot.placement))
                 if name == TIMESTAMP:
-                    book.stamp = shifted(token.number, token.exponent)
+                    state.stamp = shifted(token.number, token.exponent)
                 samples += slot.role == VALUE and name >= ENVELOPE and not token.form & TIME
-            if not cell.seen:
-                cell.seen, cell.is_tag, cell.hits, cell.styles = True, slot.role == TAG, 255, 255
-            cell.kind = token.kind
+            if not own.seen:
+                own.seen, own.is_tag, own.hits, own.styles = True, slot.role == TAG, 255, 255
+            own.kind = token.kind
             field.bytes += coder.at - position
-        if book.failed:
+        if state.failed:
             break
         if fresh:
-            source.cell_end = book.cell_index.count
-        row.end, row.bits, row.literal = at, spent(coder) - bits, book.literal_at - literal
+            source.model_end = state.model_index.count
+        row.end, row.bits, row.literal = at, spent(coder) - bits, state.literal_at - literal
         row.samples, done = samples, done + 1
     return done, 0 if decoding else finish(coder, data)
 
 
 @inline
-def _find_cell(book: CoderState, key: int, likely: int, previous: int) -> int:
-    index = book.cell_index
+def _find_model(state: CoderState, key: int, likely: int, previous: int) -> int:
+    index = state.model_index
     if likely < index.count and index.entries[likely].key == key:
         return likely
     number = find(index, key)
     if number < 0:
         number = add(index, key)
     if previous >= 0:
-        book.cells[previous].next = number
+        state.models[previous].next = number
     return number
 
 
 @inline
-def _restore(draft: Draft, cell: FieldModel, token: Token, units: int) -> None:
-    if cell.floating:
-        number, power = to_decimal(value_of(units), wide(cell.digits))
+def _restore(draft: Draft, own: FieldModel, token: Token, units: int) -> None:
+    if own.floating:
+        number, power = to_decimal(value_of(units), wide(own.digits))
         token.number = shifted(number, -draft.shift) + draft.correction
         token.exponent = within_reach(power + draft.shift)
     else:
-        token.number, token.exponent = stripped(units, cell.scale)
+        token.number, token.exponent = stripped(units, own.scale)
 
 
 @inline
 def _learn(
-    book: CoderState, field: Field, cell: FieldModel, model: State, token: Token, units: int, borrowed: bool
+    state: CoderState, field: Field, own: FieldModel, model: State, token: Token, units: int, use_common: bool
 ) -> None:
-    if not borrowed and (cell.channel > 0 or (cell.hits & 15 == 15 and cell.misses == 0)):
-        follow(cell, units, book.stamp)  # the cell is doing well by itself
+    if not use_common and (own.channel > 0 or (own.hits & 15 == 15 and own.misses == 0)):
+        follow(own, units, state.stamp)  # the own is doing well by itself
     elif model.floating:
-        compare(field, cell, token, token.number, wide(token.exponent), book.stamp)
+        compare(field, own, token, token.number, wide(token.exponent), state.stamp)
     else:
-        compare(field, cell, token, units, wide(model.scale), book.stamp)
+        compare(field, own, token, units, wide(model.scale), state.stamp)

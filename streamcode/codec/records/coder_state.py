@@ -10,7 +10,7 @@ from streamcode.codec.records.tables import MAX_KEYS, Index, Strings
 from streamcode.codec.records.tokens import MAX_FIELDS, MAX_TEMPLATES
 from streamcode.kernels.structs import Array, Int16, Int32, Struct, UInt8
 
-MAX_CELLS = MAX_KEYS
+MAX_MODELS = MAX_KEYS
 MAX_SLOTS = 1 << 20
 MAX_FIXED_BYTES = 1 << 23
 
@@ -19,10 +19,12 @@ HASHED_BITS = 18
 HEAD = MAX_FIELDS  # stands for a field in the contexts of a record's offset, source and template
 HASHED_AT = (HEAD + 1) * FIELD_CHANCES
 
-LAST, STEP, TIED = range(3)  # ways to guess a number: as before, one more step, or moved with the timestamp
+LAST, STEP, TIED = range(
+    3
+)  # ways to predicted a number: as before, one more step, or moved with the timestamp
 
-ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's setting, which picks the plan of its channels
-SETTINGS = 3
+ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's placement, which picks the plan of its channels
+PLACEMENTS = 3
 
 
 class Slot(Struct):
@@ -31,7 +33,7 @@ class Slot(Struct):
     field: Int32
     column: Int16  # its place among the template's values; for a loop, how many slots back it goes
     role: UInt8
-    setting: UInt8
+    placement: UInt8
 
 
 class TemplateEntry(Struct):  # `whole` is OPAQUE, CHUNK or 0
@@ -43,8 +45,8 @@ class Source(Struct):
     successor: Int32  # the other source that last came after it
     template: Int32
     channel: Int32  # the last that coded one of its tokens
-    cell: Int32  # the cells of its first record, which hold its tags
-    cell_end: Int32
+    model: Int32  # the models of its first record, which hold its tags
+    model_end: Int32
 
 
 class FieldModel(Struct):
@@ -55,7 +57,7 @@ class FieldModel(Struct):
     other_form: Int32
     text: Int32
     channel: Int32  # its place in the pool, or 0 while it has none
-    next: Int32  # the cell that came after it last time, which saves a search
+    next: Int32  # the model that came after it last time, which saves a search
     scale: Int16
     misses: Int16
     kind: UInt8
@@ -70,17 +72,17 @@ class FieldModel(Struct):
     is_tag: bool
 
 
-class Guesser(Struct):
+class DeltaChoice(Struct):
     costs: Annotated[Array, np.int32, 3]
-    way: Int32
+    predictor: Int32
 
 
 class Field(Struct):
     common: (
         FieldModel  # follows the field in every source, and codes for those it suits better than their own
     )
-    for_own: Guesser
-    for_common: Guesser
+    for_own: DeltaChoice
+    for_common: DeltaChoice
     bytes: int
     literal: int
     novel: int  # the encoder's counts of strings
@@ -88,10 +90,10 @@ class Field(Struct):
     length: int  # the encoder's: of the latest literal, and how usual that has been
     steady: int
     splits: bool  # the encoder's: it tells sources apart, though it is no tag
-    borrows: bool
+    prefers_common: bool
 
 
-# How a decimal differs from its cell's style. The encoder works this out before anything is coded.
+# How a decimal differs from its model's style. The encoder works this out before anything is coded.
 class Draft(Struct):
     bits: int
     correction: int
@@ -109,14 +111,14 @@ class CoderState(Struct):
     templates: Annotated[Array, TemplateEntry, MAX_TEMPLATES]
     fields: Annotated[Array, Field, MAX_FIELDS]
     sources: Annotated[Array, Source, MAX_SERIES + 1]
-    cells: Annotated[Array, FieldModel, MAX_CELLS]
-    cell_index: Index
+    models: Annotated[Array, FieldModel, MAX_MODELS]
+    model_index: Index
     source_index: Index  # the encoder's only
     strings: Strings
-    plans: Annotated[Array, np.int64, 2 * SETTINGS]  # the small ones, then the roomy ones
+    plans: Annotated[Array, np.int64, 2 * PLACEMENTS]  # the small ones, then the full ones
     max_channels: int
-    roomy: int  # the first so many channels are roomy
-    roomy_misses: int  # a cell earns a channel by missing so often
+    full: int  # the first so many channels are full
+    full_misses: int  # a model earns a channel by missing so often
     small_misses: int
     enveloped: bool
     template_count: int
@@ -128,6 +130,6 @@ class CoderState(Struct):
     stamp: int
     source: int
     moves: int  # two bits for how each of the latest sources was named
-    calm: int  # 1 if the token before was foreseen
+    last_hit: int  # 1 if the token before was foreseen
     literal_at: int
     failed: bool

@@ -2,17 +2,25 @@
 
 from typing import Any
 
+import numpy as np
+
 from streamcode.codec.decoder import as_bytes, unpack_metadata
+from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.frames import End, Frame, Key, Payload, parse
-from streamcode.codec.records.batch import Batch
-from streamcode.codec.records.body import read_body
-from streamcode.codec.records.report import Report
-from streamcode.codec.records.segment import Epoch
+from streamcode.codec.records.batch import Batch, Column
+from streamcode.codec.records.code_records import code_records
+from streamcode.codec.records.coder_state import MAX_FIXED_BYTES
+from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, Span
+from streamcode.codec.records.syntaxes.printer import TIMESTAMPS, VALUES, print_rows
+from streamcode.codec.records.tokens import MAX_TEXT, MAX_TOKENS, SLACK, Row, Rows, Text, Token
 from streamcode.codec.sequence import Admitted, Sequence
-from streamcode.codec.wire import Bytes, Cursor
+from streamcode.codec.wire import Bytes, Cursor, varint
 from streamcode.errors import DamagedError, StreamError, TruncatedError
+
+MAX_RECORD_BYTES = (1 << 31) - 1  # as in Kafka
 
 
 class RecordDecoder:
@@ -26,8 +34,8 @@ class RecordDecoder:
         self.metadata: dict[str, Any] = {}
         self.topic = ""
         self.sequence = Sequence()
-        self._epoch: Epoch | None = None
-        self._epochs = 0
+        self._segment: Segment | None = None
+        self._segments = 0
         self._pieces: list[bytes] = []
 
     def decode(self, frame: Bytes | Frame | End) -> Report:
@@ -63,33 +71,83 @@ class RecordDecoder:
         return frame
 
     def _decode(self, frame: Frame, admitted: Admitted) -> Report:
-        dropped = self._epoch.sources if self._epoch else 0
-        epoch = self._begin(frame.key) if frame.key else self._epoch
-        assert epoch
+        dropped = self._segment.sources if self._segment else 0
+        segment = self._begin(frame.key) if frame.key else self._segment
+        assert segment
         cursor = Cursor(frame.payload)
         first = cursor.take(1)[0]
         piece, evicting = first & ~EVICTING, bool(first & EVICTING and frame.key)
         if piece not in (LAST_PIECE, EARLIER_PIECE) or (piece == EARLIER_PIECE and admitted.rows):
             raise DamagedError("a frame is damaged: it is no piece of a body")
-        if epoch.enveloped:
+        if segment.enveloped:
             Span.read(cursor)
         self._pieces.append(bytes(cursor.rest()))
         parts = []
         if piece == LAST_PIECE:
             pieces, self._pieces = self._pieces, []
             if admitted.rows:
-                parts.append(read_body(epoch, b"".join(pieces), admitted.rows, len(pieces)))
+                parts.append(_read_body(segment, b"".join(pieces), admitted.rows, len(pieces)))
                 admitted.verify(parts[0].batch.digest())
         batch = parts[0].batch if parts else self._nothing()
         return Report(batch, [], parts, frame.size, int(bool(frame.key)), dropped * evicting)
 
-    def _begin(self, key: Key) -> Epoch:
+    def _begin(self, key: Key) -> Segment:
         if key.kind not in (Payload.RECORDS, Payload.LINES):
             raise StreamError("these frames hold samples, not records: use streamcode decompress")
         settings, self.metadata = Settings.read(key.layout), unpack_metadata(key.metadata)
-        self._epoch = Epoch(self._epochs, settings, key.kind == Payload.RECORDS)
-        self._epochs, self._pieces, self.topic = self._epochs + 1, [], settings.topic
-        return self._epoch
+        self._segment = Segment(self._segments, settings, key.kind == Payload.RECORDS)
+        self._segments, self._pieces, self.topic = self._segments + 1, [], settings.topic
+        return self._segment
 
     def _nothing(self) -> Batch:
-        return Batch.of_lines(b"") if self._epoch and not self._epoch.enveloped else Batch.of([])
+        return Batch.of_lines(b"") if self._segment and not self._segment.enveloped else Batch.of([])
+
+
+def _read_body(segment: Segment, body: bytes, count: int, pieces: int) -> Part:
+    """Decode `count` records that came in so many frames."""
+    if count > MAX_TOKENS:
+        raise DamagedError("a frame is damaged: it claims more records than a frame can hold")
+    cursor = Cursor(body)
+    tokens = np.zeros(cursor.varint(MAX_TOKENS), Token.dtype)
+    size = cursor.varint(min(MAX_TEXT * (pieces if count == 1 else 1), MAX_RECORD_BYTES))
+    packed = cursor.sized()
+    content = Cursor(segment.literals.unpack(packed, size + len(tokens) + 2 * MAX_FIXED_BYTES) or varint(0))
+    segment.templates.read_new(content, segment.settings.columns)
+    literals, data = _padded(content.rest(), SLACK), _padded(cursor.sized(), PADDING)
+
+    rows = np.zeros(count, Row.dtype)
+    done, _ = code_records(segment.states, segment.pool, data, rows, tokens, literals, literals, 0, True)
+    out, numbers = np.empty((3, size + SLACK), np.uint8), np.empty((4, count), np.int64)
+    if done < count or not print_rows(segment.states, rows, tokens, literals, out.reshape(-1), numbers):
+        raise DamagedError("a frame is damaged: its records make no sense")
+    chunk_bytes = _fill_chunks(segment, cursor, rows, out[VALUES])
+
+    def column(index: int) -> Column:
+        return Column(out[index, : np.maximum(numbers[index], 0).sum()].tobytes(), numbers[index])
+
+    if segment.enveloped:
+        batch = Batch(column(0), column(1), column(2), numbers[TIMESTAMPS], rows["offset"].copy())
+    else:
+        batch = Batch.of_values(column(VALUES))
+    rows["size"] = sum(np.maximum(each.lengths, 0) for each in batch.columns)
+    part = Part(segment, batch, rows, tokens)
+    part.chunk_bytes, part.literal_ratio = chunk_bytes, len(packed) / len(content.data)
+    return part
+
+
+def _fill_chunks(segment: Segment, cursor: Cursor, rows: Rows, values: Text) -> list[int]:
+    """Decode the PCM series into the gaps that the printer left. Return the coded bytes of each."""
+    sizes = []
+    for series, pcm, places in segment.chunk_series(rows):
+        starts, lengths, before = rows["start"][places], rows["length"][places], cursor.at
+        if lengths.min() <= 0 or (lengths % pcm.row_bytes).any():
+            raise DamagedError("a frame is damaged: a chunk is not whole rows")
+        raw, at = segment.chunks.decode(series, pcm, int(lengths.sum()), cursor), 0
+        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
+            values[start : start + length] = raw[at : (at := at + length)]
+        sizes.append(cursor.at - before)
+    return sizes
+
+
+def _padded(content: Bytes, padding: int) -> Text:
+    return np.frombuffer(bytearray().join((content, bytes(padding))), np.uint8)

@@ -8,23 +8,27 @@ import numpy as np
 from streamcode.codec.encoder import pack_metadata
 from streamcode.codec.frames import FrameWriter, Payload
 from streamcode.codec.records.batch import Batch, Integers, Record
-from streamcode.codec.records.body import write_body
-from streamcode.codec.records.chunks import find_chunks
+from streamcode.codec.records.code_records import code_records
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
-from streamcode.codec.records.report import Report
-from streamcode.codec.records.segment import Epoch
-from streamcode.codec.records.settings import Settings
+from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
-from streamcode.codec.records.syntaxes.scanned import Scanned
-from streamcode.codec.records.templates.assign import assign
-from streamcode.codec.records.templates.shapes import Shapes
-from streamcode.codec.records.templates.splits import Splits
-from streamcode.codec.records.tokens import MAX_TEXT, Rows
+from streamcode.codec.records.tokens import CHUNK, MAX_TEXT, SLACK, Rows, Tokens
+from streamcode.codec.search.records.assign import assign
+from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
+from streamcode.codec.search.records.plans import choose_settings
+from streamcode.codec.search.records.scanner import Scanned
+from streamcode.codec.search.records.shapes import Shapes
+from streamcode.codec.search.records.splits import Splits
+from streamcode.codec.wire import sized, varint
 from streamcode.errors import DataError, OptionError
 
 _ENVELOPE_BYTES = 48 + MAX_SPAN_BYTES  # the most that a frame adds to its piece, layout and metadata
 _MAX_PIECE_BYTES = 1 << 26
+_BODY_BYTES = 40  # about what a body adds to its records
+_TOKEN_BYTES = 256  # far more than the range coder spends on a token, even of noise
+_SPARE_BYTES = 4096
 
 
 class RecordEncoder:
@@ -45,7 +49,7 @@ class RecordEncoder:
         row: int = 0,
     ) -> None:
         self.options = options = options or RecordOptions()
-        self._settings, self._partition = Settings.choose(options, topic), partition
+        self._settings, self._partition = choose_settings(options, topic), partition
         self._layout, self._metadata = self._settings.write(), pack_metadata(metadata)
         self._room = min(options.max_frame_bytes, _MAX_PIECE_BYTES) - _ENVELOPE_BYTES
         if self._room - len(self._layout) - len(self._metadata) < 1:
@@ -55,19 +59,19 @@ class RecordEncoder:
         self._writer = FrameWriter(Payload.RECORDS, stream, row)
         self._splits = Splits(options, self._settings)
         self._unmatched = {*options.series_fields, options.time_field or ""} - {""}
-        self._epoch: Epoch | None = None
-        self._epochs = self._evicted = 0
+        self._segment: Segment | None = None
+        self._segments = self._evicted = 0
         self._stretch = 1 << 30  # the most records to scan at once
 
     @property
     def live_series(self) -> int:
         """The keys, or sets of tags, that have had a record since the last keyframe."""
-        return self._epoch.sources if self._epoch else 0
+        return self._segment.sources if self._segment else 0
 
     @property
     def memory(self) -> int:
         """Estimate the bytes that the models take."""
-        return self._epoch.memory if self._epoch else 0
+        return self._segment.memory if self._segment else 0
 
     @property
     def unmatched(self) -> list[str]:
@@ -76,12 +80,12 @@ class RecordEncoder:
 
     def encode(self, batch: Batch, keyframe: bool = False) -> Report:
         """Code every record. An empty batch gives no frame, and leaves a keyframe for the next to start."""
-        if not self._epochs:
+        if not self._segments:
             self._writer.kind = Payload.LINES if batch.lines else Payload.RECORDS
         elif len(batch) and batch.lines != (self._writer.kind == Payload.LINES):
             raise DataError("one encoder codes either Kafka records or lines, not both")
         if keyframe:
-            self._epoch = None
+            self._segment = None
         report, chunks = Report(batch), find_chunks(batch, self.options.pcm)
         scanned = Scanned(batch, list(chunks.values()))
         self._splits.watch(batch)
@@ -89,7 +93,7 @@ class RecordEncoder:
             while scanned.done < len(batch):
                 self._encode_stretch(scanned, chunks, report)
         except BaseException:
-            self._epoch = None  # its models have seen records that no decoder will
+            self._segment = None  # its models have seen records that no decoder will
             raise
         report.coded_bytes = sum(map(len, report.frames))
         return report
@@ -97,45 +101,45 @@ class RecordEncoder:
     def finish(self, metadata: Mapping[str, Any] | None = None) -> bytes:
         """Return the end marker, which tells a whole file from one that was cut."""
         report = Report(Batch.of([]))
-        if not self._epochs:
-            epoch = self._begin(self._writer.kind == Payload.RECORDS)
-            self._write(epoch, b"", Span(self._partition, 0, 0, 0, 0, 0), report.batch, report)
-        self._epoch = None
+        if not self._segments:
+            segment = self._begin(self._writer.kind == Payload.RECORDS)
+            self._write(segment, b"", Span(self._partition, 0, 0, 0, 0, 0), report.batch, report)
+        self._segment = None
         return b"".join(report.frames) + self._writer.end(pack_metadata(metadata))
 
-    def _begin(self, enveloped: bool) -> Epoch:
-        self._epoch = Epoch(self._epochs, self._settings, enveloped)
-        self._shapes = Shapes(self.options, self._epoch.templates)
-        self._epochs += 1
-        return self._epoch
+    def _begin(self, enveloped: bool) -> Segment:
+        self._segment = Segment(self._segments, self._settings, enveloped)
+        self._shapes = Shapes(self.options, self._segment.templates)
+        self._segments += 1
+        return self._segment
 
     def _encode_stretch(self, scanned: Scanned, chunks: dict[Pcm, Integers], report: Report) -> None:
-        epoch, spacing = self._epoch, self.options.keyframe_samples
-        if not epoch or 0 < spacing * epoch.sources <= epoch.records:
-            epoch = self._begin(not scanned.batch.lines)
+        segment, spacing = self._segment, self.options.keyframe_samples
+        if not segment or 0 < spacing * segment.sources <= segment.records:
+            segment = self._begin(not scanned.batch.lines)
         rows, tokens = self._shapes.scan(scanned, self._stretch)
         self._choose_templates(rows, chunks, scanned.done)
         self._unmatched -= self._shapes.matched
         for name in self._splits.names & self._shapes.fields.keys():
-            epoch.book["fields"]["splits"][self._shapes.fields[name]] = True
-        taken = assign(epoch.books, rows, tokens, scanned.text, self.options.max_series)
+            segment.state["fields"]["splits"][self._shapes.fields[name]] = True
+        taken = assign(segment.states, rows, tokens, scanned.text, self.options.max_series)
         done = 0
         while done < taken:
-            written = write_body(
-                epoch, scanned, rows[done:taken], tokens, self._piece_bytes(epoch), self.options
+            written = _write_body(
+                segment, scanned, rows[done:taken], tokens, self._piece_bytes(segment), self.options
             )
             if not written:
                 break
             part, body = written
             self._write(
-                epoch, body, Span.of(self._partition, part.batch.offsets, part.times), part.batch, report
+                segment, body, Span.of(self._partition, part.batch.offsets, part.times), part.batch, report
             )
             report.parts.append(part)
             done += len(part.rows)
         if done < len(rows):
-            self._epoch, self._evicted = None, epoch.sources
+            self._segment, self._evicted = None, segment.sources
         # What was scanned past an eviction is scanned again, which must not make the work quadratic.
-        self._stretch = min(2 * (epoch.records if done < len(rows) else self._stretch) + 16, 1 << 30)
+        self._stretch = min(2 * (segment.records if done < len(rows) else self._stretch) + 16, 1 << 30)
 
     def _choose_templates(self, rows: Rows, chunks: dict[Pcm, Integers], first: int) -> None:
         others = np.ones(len(rows), bool)
@@ -148,15 +152,15 @@ class RecordEncoder:
         elif others.any():
             rows["template"][others] = self._shapes.templates_for(rows["shape"][others])
 
-    def _piece_bytes(self, epoch: Epoch) -> int:
-        return self._room - (0 if epoch.records else len(self._layout) + len(self._metadata))
+    def _piece_bytes(self, segment: Segment) -> int:
+        return self._room - (0 if segment.records else len(self._layout) + len(self._metadata))
 
-    def _write(self, epoch: Epoch, body: bytes, span: Span, batch: Batch, report: Report) -> None:
+    def _write(self, segment: Segment, body: bytes, span: Span, batch: Batch, report: Report) -> None:
         """Write a body in as few frames as the limits on their bytes and on their text allow."""
-        size, values = self._piece_bytes(epoch), batch.digest()
+        size, values = self._piece_bytes(segment), batch.digest()
         count = max(-(-len(body) // size), -(-batch.nbytes // MAX_TEXT), 1)
         for index in range(count):
-            last, key = index == count - 1, index == 0 and not epoch.records
+            last, key = index == count - 1, index == 0 and not segment.records
             records = span.records * last
             head = bytes(((LAST_PIECE if last else EARLIER_PIECE) | EVICTING * (self._evicted > 0),))
             payload = head + (b"" if batch.lines else span._replace(records=records).write())
@@ -169,7 +173,7 @@ class RecordEncoder:
             else:
                 report.frames.append(self._writer.frame(payload, records, values))
             self._evicted = 0
-        epoch.records += span.records
+        segment.records += span.records
 
 
 def warm_up(options: RecordOptions | None = None) -> None:
@@ -179,3 +183,37 @@ def warm_up(options: RecordOptions | None = None) -> None:
     encoder, decoder = RecordEncoder(RecordOptions(options.level, options.criterion)), RecordDecoder()
     for frame in encoder.encode(Batch.of([Record(None, b"1"), chunk])).frames:
         decoder.decode(frame).samples  # noqa: B018
+
+
+def _write_body(
+    segment: Segment, scanned: Scanned, rows: Rows, tokens: Tokens, room: int, options: RecordOptions
+) -> tuple[Part, bytes] | None:
+    """Code as many rows as may fit in `room` bytes, and at least one. Return None if the state is full."""
+    definitions = segment.templates.write_new()
+    rows = rows[: 64 * room]  # so that a small frame looks at no more than it could use
+    room -= _BODY_BYTES + min(len(definitions), room // 2)
+    if segment.templates.has_chunks:  # the code_records does not see what they take
+        raw = np.where(segment.templates.wholes(rows["template"]) == CHUNK, rows["size"], 0)
+        rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
+    counts = rows["end"] - rows["token"]
+    bounds = _TOKEN_BYTES * (counts + 1)  # a record's head costs as much as a token
+    most = min(int(bounds.sum()), room + int(bounds.max()))
+    data = np.empty(most + _SPARE_BYTES, np.uint8)
+    literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
+    count, length = code_records(
+        segment.states, segment.pool, data, rows, tokens, scanned.text, literals, room, False
+    )
+    if not count:
+        return None
+    assert length >= 0
+
+    part = Part(segment, scanned.take(count), rows[:count], tokens)
+    content = definitions + literals[: segment.state["literal_at"]].tobytes()
+    packed = b"" if content == varint(0) else segment.literals.pack(content, options.level)
+    chunks = [
+        encode_chunks(segment.chunks, series, pcm, part.batch.values.take(places).data, options)
+        for series, pcm, places in part.chunks
+    ]
+    part.chunk_bytes, part.literal_ratio = list(map(len, chunks)), len(packed) / len(content)
+    sizes = varint(int(counts[:count].sum())) + varint(part.batch.nbytes)
+    return part, b"".join((sizes, sized(packed), varint(length), data[:length].data, *chunks))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamcode.codec.records.batch import Batch, Integers
 from streamcode.codec.records.chunks import to_rows
 from streamcode.codec.records.samples import Samples, gather, nanoseconds
-from streamcode.codec.records.segment import EPOCH_SERIES, Epoch, Series
+from streamcode.codec.records.segment import SEGMENT_SERIES, Segment, Series
 from streamcode.codec.records.tokens import CHUNK, OPAQUE, Rows, Tokens
 
 __all__ = ["BySeries", "Part", "Report", "Samples", "Series"]
@@ -32,32 +32,32 @@ class BySeries(NamedTuple):
 class Part:
     """The records of one body, just after they were walked."""
 
-    def __init__(self, epoch: Epoch, batch: Batch, rows: Rows, tokens: Tokens) -> None:
-        self.epoch, self.batch, self.rows, self._tokens = epoch, batch, rows, tokens
+    def __init__(self, segment: Segment, batch: Batch, rows: Rows, tokens: Tokens) -> None:
+        self.segment, self.batch, self.rows, self._tokens = segment, batch, rows, tokens
         self.sample_count = self._numbers = int(rows["samples"].sum())
-        self.chunks = list(epoch.chunk_series(rows))
+        self.chunks = list(segment.chunk_series(rows))
         for _, pcm, places in self.chunks:
             rows["samples"][places] = counts = rows["length"][places] // pcm.row_bytes * pcm.channels
             self.sample_count += int(counts.sum())
         self.chunk_bytes: list[int] = []  # coded, for each of `chunks`
         self.literal_ratio = 0.0  # coded bytes to a byte that was left to zstd
-        fields = epoch.book["fields"][: epoch.templates.field_count]
+        fields = segment.state["fields"][: segment.templates.field_count]
         self._field_bytes = fields["bytes"].copy(), fields["literal"].copy()
         fields["bytes"] = fields["literal"] = 0
 
     @property
     def opaque(self) -> int:
-        return int(np.count_nonzero(self.epoch.templates.wholes(self.rows["template"]) == OPAQUE))
+        return int(np.count_nonzero(self.segment.templates.wholes(self.rows["template"]) == OPAQUE))
 
     @property
     def times(self) -> Integers:
-        return self._gathered[0] if self.epoch.templates.has_clocks else nanoseconds(self.batch.timestamps)
+        return self._gathered[0] if self.segment.templates.has_clocks else nanoseconds(self.batch.timestamps)
 
     @cached_property
     def _gathered(self) -> tuple[Integers, Integers, NDArray[np.float64]]:
         times = nanoseconds(self.batch.timestamps)
         found, values = np.empty((3, self._numbers), np.int64), np.empty(self._numbers)
-        gather(self.epoch.books, self.rows, self._tokens, times, found, values)
+        gather(self.segment.states, self.rows, self._tokens, times, found, values)
         return times, found, values
 
     def tail(self, start: int) -> "Part":
@@ -67,8 +67,8 @@ class Part:
         tail = copy(self)
         vars(tail).pop("_gathered", None)
         tail.batch, tail.rows = self.batch.cut(start, len(self.batch)), self.rows[start:]
-        tail.chunks = list(self.epoch.chunk_series(tail.rows))
-        in_text = self.epoch.templates.wholes(tail.rows["template"]) != CHUNK
+        tail.chunks = list(self.segment.chunk_series(tail.rows))
+        in_text = self.segment.templates.wholes(tail.rows["template"]) != CHUNK
         tail._numbers = int(tail.rows["samples"][in_text].sum())
         return tail
 
@@ -78,7 +78,7 @@ class Part:
             records = np.repeat(np.arange(len(self.rows)), self.rows["samples"])
             numbers = fields, moments, values
             fields, moments, values = arrays = tuple(np.empty(len(records), old.dtype) for old in numbers)
-            in_text = (self.epoch.templates.wholes(self.rows["template"]) != CHUNK)[records]
+            in_text = (self.segment.templates.wholes(self.rows["template"]) != CHUNK)[records]
             for array, old in zip(arrays, numbers, strict=True):
                 array[in_text] = old
             starts = self.rows["samples"].cumsum() - self.rows["samples"]
@@ -87,17 +87,17 @@ class Part:
                 for start, time, chunk in zip(starts[places].tolist(), times[places], chunks, strict=True):
                     _spread(to_rows(chunk or b"", pcm), pcm.rate, time, *(a[start:] for a in arrays))
         return Samples(
-            records + first_record, self.epoch.series_of(self.rows)[records], fields, moments, values
+            records + first_record, self.segment.series_of(self.rows)[records], fields, moments, values
         )
 
     def by_series(self) -> BySeries:
         rows = self.rows
         places, templates = rows["source"].astype(np.int64), rows["template"]
-        present = self.epoch.book["sources"]["template"][: self.epoch.sources]
+        present = self.segment.state["sources"]["template"][: self.segment.sources]
         if len(present) <= 4 * len(rows) and np.array_equal(present[places], templates):
-            series = self.epoch.series_number(np.arange(len(present)), present)  # which saves a sort
+            series = self.segment.series_number(np.arange(len(present)), present)  # which saves a sort
         else:
-            series, places = np.unique(self.epoch.series_of(rows), return_inverse=True)
+            series, places = np.unique(self.segment.series_of(rows), return_inverse=True)
         coded = rows["bits"] / 8 + rows["literal"] * self.literal_ratio
         for (_, _, chunks), size in zip(self.chunks, self.chunk_bytes, strict=True):
             coded[chunks] += size / len(chunks)
@@ -106,7 +106,8 @@ class Part:
     def field_bytes(self) -> Iterator[tuple[str, float]]:
         coded = self._field_bytes[0] + self._field_bytes[1] * self.literal_ratio
         return (
-            (self.epoch.field_name(number), float(coded[number])) for number in np.flatnonzero(coded).tolist()
+            (self.segment.field_name(number), float(coded[number]))
+            for number in np.flatnonzero(coded).tolist()
         )
 
 
@@ -141,7 +142,7 @@ class Report:
     @cached_property
     def series(self) -> Integers:
         """Each record's series."""
-        return _joined([part.epoch.series_of(part.rows) for part in self.parts])
+        return _joined([part.segment.series_of(part.rows) for part in self.parts])
 
     @cached_property
     def times(self) -> Integers:
@@ -189,11 +190,11 @@ class Report:
 
     def describe(self, series: int) -> Series:
         """Name one of this report's series."""
-        return self._epochs[int(series) // EPOCH_SERIES].describe(int(series))
+        return self._segments[int(series) // SEGMENT_SERIES].describe(int(series))
 
     @cached_property
-    def _epochs(self) -> dict[int, Epoch]:
-        return {part.epoch.number: part.epoch for part in self.parts}
+    def _segments(self) -> dict[int, Segment]:
+        return {part.segment.number: part.segment for part in self.parts}
 
 
 def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:

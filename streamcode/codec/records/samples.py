@@ -41,7 +41,7 @@ def _event_time(token: Token) -> int:
 
 @bare_kernel
 def gather(
-    books: NDArray[np.void],
+    states: NDArray[np.void],
     rows: Rows,
     tokens: Tokens,
     times: Integers,
@@ -53,11 +53,11 @@ def gather(
     `times` holds each record's timestamp, which its first clock replaces. A later clock, in an array of
     objects, dates the samples of its own element.
     """
-    book, count = books[0], 0
+    state, count = states[0], 0
     for index in range(len(rows)):
         row, time, dated, undated = rows[index], times[index], False, count
         for token in tokens[row.token : row.end]:
-            slot = book.slots[token.slot]
+            slot = state.slots[token.slot]
             if slot.role == LOOP and dated:
                 undated = count
             if token.kind != DECIMAL or slot.field < ENVELOPE:

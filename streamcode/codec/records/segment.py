@@ -1,4 +1,4 @@
-"""An epoch: all the state from one keyframe to the next, for either direction."""
+"""An segment: all the state from one keyframe to the next, for either direction."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.chunks import Chunks
 from streamcode.codec.records.coder_state import CoderState
-from streamcode.codec.records.literals import Literals
+from streamcode.codec.records.fields.literals import Literals
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.settings import Settings
@@ -26,7 +26,7 @@ from streamcode.codec.records.tokens import (
     Rows,
 )
 
-EPOCH_SERIES = 1 << 32  # ids that each epoch has for its sources and templates
+SEGMENT_SERIES = 1 << 32  # ids that each segment has for its sources and templates
 _BARE = ("(key)", "measurement")  # tags that a name gives without saying which they are
 _MAX_DESCRIBED = 1 << 16
 
@@ -48,17 +48,17 @@ class Series:
         return text == self.name or any(text in (value, f"{tag}={value}") for tag, value in self.tags.items())
 
 
-class Epoch:
+class Segment:
     """Its tables only grow, so what a report says of it stays true."""
 
     def __init__(self, number: int, settings: Settings, enveloped: bool) -> None:
         self.number, self.settings, self.enveloped = number, settings, enveloped
-        self.books, self.pool = reserve(CoderState.dtype), reserve(np.float64, settings.pool_size() + 8)
-        self.book = book = self.books[0]
-        book["enveloped"], book["plans"] = enveloped, settings.codes()
-        book["max_channels"], book["roomy"] = settings.channels, settings.roomy
-        book["roomy_misses"], book["small_misses"] = settings.roomy_misses, settings.small_misses
-        self.templates = Templates(book, (TAG if settings.keyed else VALUE) if enveloped else None)
+        self.states, self.pool = reserve(CoderState.dtype), reserve(np.float64, settings.pool_size() + 8)
+        self.state = state = self.states[0]
+        state["enveloped"], state["plans"] = enveloped, settings.codes()
+        state["max_channels"], state["full"] = settings.channels, settings.full
+        state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
+        self.templates = Templates(state, (TAG if settings.keyed else VALUE) if enveloped else None)
         self.literals, self.chunks = Literals(), Chunks()
         self.records = 0
         self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
@@ -67,21 +67,21 @@ class Epoch:
 
     @property
     def sources(self) -> int:
-        return int(self.book["source_count"])
+        return int(self.state["source_count"])
 
     @property
     def memory(self) -> int:
         """Estimate the bytes in use."""
-        book, strings = self.book, self.book["strings"]
-        cells = book["cell_index"]["count"] * (book["cells"].itemsize + 16)
+        state, strings = self.state, self.state["strings"]
+        models = state["model_index"]["count"] * (state["models"].itemsize + 16)
         text = strings["count"] * 20 + strings["bounds"][strings["count"]]
-        return int((4 << 20) + 8 * book["pool_used"] + cells + text + self.sources * 40)
+        return int((4 << 20) + 8 * state["pool_used"] + models + text + self.sources * 40)
 
     def series_of(self, rows: Rows) -> Integers:
         return self.series_number(rows["source"].astype(np.int64), rows["template"])
 
     def series_number(self, sources: Integers, templates: Integers) -> Integers:
-        return sources * MAX_TEMPLATES + templates + self.number * EPOCH_SERIES
+        return sources * MAX_TEMPLATES + templates + self.number * SEGMENT_SERIES
 
     def chunk_series(self, rows: Rows) -> Iterator[tuple[int, Pcm, Integers]]:
         """Yield each PCM series, in the order of their ids, with its layout and its rows."""
@@ -107,7 +107,7 @@ class Epoch:
         if series not in self._described:
             if len(self._described) > _MAX_DESCRIBED:
                 self._described.clear()
-            source, template = divmod(series % EPOCH_SERIES, MAX_TEMPLATES)
+            source, template = divmod(series % SEGMENT_SERIES, MAX_TEMPLATES)
             tags, layout = self._tags(source), self.templates[template]
             spell = self.settings.keyed
             parts = (f"{tag}={value}" if spell and tag not in _BARE else value for tag, value in tags.items())
@@ -115,12 +115,12 @@ class Epoch:
         return self._described[series]
 
     def _tags(self, source: int) -> dict[str, str]:
-        book = self.book
-        start, end = book["sources"]["cell"][source], book["sources"]["cell_end"][source]
-        cells, keys = book["cells"][start:end], book["cell_index"]["entries"]["key"][start:end]
-        found = zip(keys.tolist(), cells["is_tag"].tolist(), cells["text"].tolist(), strict=True)
+        state = self.state
+        start, end = state["sources"]["model"][source], state["sources"]["model_end"][source]
+        models, keys = state["models"][start:end], state["model_index"]["entries"]["key"][start:end]
+        found = zip(keys.tolist(), models["is_tag"].tolist(), models["text"].tolist(), strict=True)
         return {
-            self.field_name(key % MAX_FIELDS): string(book["strings"], text - 1).decode(
+            self.field_name(key % MAX_FIELDS): string(state["strings"], text - 1).decode(
                 errors="backslashreplace"
             )
             for key, is_tag, text in found

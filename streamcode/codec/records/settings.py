@@ -8,47 +8,39 @@ import numpy as np
 
 from streamcode.codec.channel.plan import PLAN_BYTES, Plan, read_plan
 from streamcode.codec.channel.rows import open_rows
-from streamcode.codec.records.coder_state import SETTINGS
-from streamcode.codec.records.options import MAX_CHANNELS, RecordOptions
-from streamcode.codec.search.plans import Model
+from streamcode.codec.records.coder_state import PLACEMENTS
+from streamcode.codec.records.options import MAX_CHANNELS
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError
 
-_ROOMY, _MAX_ROOMY = 128, 1024
+_MAX_FULL = 1024
 _MAX_MISSES = 1000
 
 
 class Settings(NamedTuple):
-    """There may be so many `channels`. A cell earns one of the first `roomy` after `roomy_misses`, and a
+    """There may be so many `channels`. A model earns one of the first `full` after `full_misses`, and a
     later one, whose plan is cut down, after `small_misses`.
     """
 
     topic: str
     columns: Sequence[str]
     keyed: bool  # the key is a tag
-    plans: Sequence[Plan]  # for each setting of a slot
+    plans: Sequence[Plan]  # for each placement of a slot
     small_prior: int
     channels: int
-    roomy: int
-    roomy_misses: int
+    full: int
+    full_misses: int
     small_misses: int
-
-    @classmethod
-    def choose(cls, options: RecordOptions, topic: str) -> Self:
-        model = Model(options.level, options.criterion)
-        plans = [model.plan(*use)._replace(near=0) for use in ((1, False), (3, False), (1, True))]
-        channels = 0 if options.level == "fast" else options.max_channels
-        return cls(topic, options.columns, not options.series_fields, plans, 5, channels, _ROOMY, 4, 64)
 
     @classmethod
     def read(cls, layout: bytes) -> Self:
         cursor = Cursor(layout)
         topic, keyed = _read_name(cursor), bool(cursor.varint(1))
         plans, code = [], 0
-        for _ in range(SETTINGS):
+        for _ in range(PLACEMENTS):
             code ^= int.from_bytes(cursor.sized(PLAN_BYTES), "little")
             plans.append(read_plan(code))
-        numbers = [cursor.varint(limit) for limit in (6, MAX_CHANNELS, _MAX_ROOMY, _MAX_MISSES, _MAX_MISSES)]
+        numbers = [cursor.varint(limit) for limit in (6, MAX_CHANNELS, _MAX_FULL, _MAX_MISSES, _MAX_MISSES)]
         if any(plan.near for plan in plans) or numbers[0] < 3:
             raise DamagedError("a keyframe is damaged: its plan is impossible")
         columns = []
@@ -61,18 +53,18 @@ class Settings(NamedTuple):
         codes = [plan.code for plan in self.plans]
         changes = (code ^ before for code, before in zip(codes, [0, *codes], strict=False))
         plans = (sized(change.to_bytes(PLAN_BYTES, "little").rstrip(b"\0")) for change in changes)
-        numbers = self.small_prior, self.channels, self.roomy, self.roomy_misses, self.small_misses
+        numbers = self.small_prior, self.channels, self.full, self.full_misses, self.small_misses
         return b"".join((topic, varint(self.keyed), *plans, *map(varint, numbers), *columns))
 
     def codes(self) -> list[int]:
-        """The plans in the book's order."""
+        """The plans in the state's order."""
         small = [plan._replace(own=1, prior=min(plan.prior, self.small_prior), long=0) for plan in self.plans]
         return [plan.code for plan in (*small, *self.plans)]
 
     def pool_size(self) -> int:
         """The elements that the channels could take."""
         sizes = list(map(_channel_size, self.codes()))
-        return self.channels * max(sizes[:SETTINGS]) + self.roomy * max(sizes[SETTINGS:])
+        return self.channels * max(sizes[:PLACEMENTS]) + self.full * max(sizes[PLACEMENTS:])
 
 
 @lru_cache(64)

@@ -2,7 +2,7 @@
 
 A *template* is a record's fixed text with *slots* in it. A *token* is what one record puts in one slot.
 Slots of the same name, in whatever template, are one *field*. Records whose *tags* agree have one *source*,
-and a *cell* is the model of one field of one source.
+and a *model* is the model of one field of one source.
 """
 
 from typing import Any
@@ -28,7 +28,7 @@ MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
 SLACK = 512  # spare bytes after any text, for whole-word reads and for printing one number unchecked
 
 # The roles of slots, which are also their marks in a template's text.
-END, VALUE, TAG, PART, CLOCK, OPEN, LOOP, OPAQUE, CHUNK = range(9)
+END, VALUE, TAG, UNSAMPLED, CLOCK, OPEN, LOOP, OPAQUE, CHUNK = range(9)
 MARKS = 9
 
 # The fields that every Kafka record starts with.

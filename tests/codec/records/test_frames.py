@@ -13,8 +13,8 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import Pcm, RecordOptions
 from streamcode.codec.records.span import Span, span_of
-from streamcode.codec.records.syntaxes.scanner import MAX_SHAPES
 from streamcode.codec.records.tokens import MAX_TEMPLATES, MAX_TEXT
+from streamcode.codec.search.records.scanner import MAX_SHAPES
 from streamcode.errors import SequenceError, StreamError
 from tests.codec.records.kit import START, decode_all, records_of, round_trip
 

@@ -12,8 +12,8 @@ import zstandard
 from streamcode.codec.frames import Payload
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.options import RecordOptions
-from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import LAST_PIECE
+from streamcode.codec.search.records.plans import choose_settings
 from streamcode.codec.wire import sized, varint
 from streamcode.errors import DamagedError
 from tests.codec.records import soak
@@ -46,7 +46,7 @@ def test_mutated_streams_come_back_under_any_options(seed):
 def test_huge_claims_are_refused_before_any_room_is_made(rows, tokens, size, literals):
     bomb = zstandard.compress(bytes(literals), 1)[4:]
     payload = bytes((LAST_PIECE,)) + varint(tokens) + varint(size) + sized(bomb) + sized(b"")
-    frame = forge(Settings.choose(RecordOptions(), "").write(), payload, rows, Payload.LINES)
+    frame = forge(choose_settings(RecordOptions(), "").write(), payload, rows, Payload.LINES)
     tracemalloc.start()
     try:
         with pytest.raises(DamagedError):

@@ -23,43 +23,43 @@ _SAME_TEMPLATE = 48
 
 
 @inline
-def code_head(book: CoderState, data: Data, row: Row) -> bool:
+def code_head(state: CoderState, data: Data, row: Row) -> bool:
     """Return whether the source is a new one."""
-    if book.enveloped:
-        row.offset = book.offset + code_signed(book, data, OFFSET, HEAD, row.offset - book.offset)
-        book.offset = row.offset + 1
-    before = book.sources[book.source]
-    number = _code_source(book, data, before, wide(row.source))
-    if number > book.source_count or number == MAX_SERIES:
-        book.failed, number = True, 0
-    if number != book.source:
+    if state.enveloped:
+        row.offset = state.offset + code_signed(state, data, OFFSET, HEAD, row.offset - state.offset)
+        state.offset = row.offset + 1
+    before = state.sources[state.source]
+    number = _code_source(state, data, before, wide(row.source))
+    if number > state.source_count or number == MAX_SERIES:
+        state.failed, number = True, 0
+    if number != state.source:
         before.successor = number
-    source, fresh = book.sources[number], number == book.source_count
-    book.source = row.source = number
-    book.source_count += fresh
+    source, fresh = state.sources[number], number == state.source_count
+    state.source = row.source = number
+    state.source_count += fresh
 
     template = before.template if fresh else source.template
-    if not flag(book, data, HEAD, _SAME_TEMPLATE + fresh, row.template == template):
+    if not flag(state, data, HEAD, _SAME_TEMPLATE + fresh, row.template == template):
         broad = context(TEMPLATE, HEAD)
-        template = code_symbol(book, data, broad, refined(broad, template), wide(row.template), EXACTLY)
-    if template >= book.template_count:
-        book.failed, template = True, 0
+        template = code_symbol(state, data, broad, refined(broad, template), wide(row.template), EXACTLY)
+    if template >= state.template_count:
+        state.failed, template = True, 0
     source.template = row.template = template
     return bool(fresh)
 
 
 @inline
-def _code_source(book: CoderState, data: Data, before: Source, number: int) -> int:
+def _code_source(state: CoderState, data: Data, before: Source, number: int) -> int:
     move = _SAME
     while move < _NAMED:
-        guess = (
-            book.source if move == _SAME else before.successor if move == _SUCCESSOR else book.source_count
+        predicted = (
+            state.source if move == _SAME else before.successor if move == _SUCCESSOR else state.source_count
         )
-        if flag(book, data, HEAD, 16 * move + (book.moves & 15), number == guess):
-            number = guess
+        if flag(state, data, HEAD, 16 * move + (state.moves & 15), number == predicted):
+            number = predicted
             break
         move += 1
     if move == _NAMED:
-        number = code_symbol(book, data, context(SOURCE, HEAD), context(SOURCE, HEAD), number, EXACTLY)
-    book.moves = book.moves << 2 | move
+        number = code_symbol(state, data, context(SOURCE, HEAD), context(SOURCE, HEAD), number, EXACTLY)
+    state.moves = state.moves << 2 | move
     return number

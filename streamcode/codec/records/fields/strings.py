@@ -1,8 +1,8 @@
-"""Text tokens: the cell's last again, a remembered string, or a literal that is left to zstd."""
+"""Text tokens: the model's last again, a remembered string, or a literal that is left to zstd."""
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import CoderState, Field, FieldModel
-from streamcode.codec.records.fields.delta_model import code_foreseen
+from streamcode.codec.records.fields.delta_model import code_hit
 from streamcode.codec.records.fields.symbols import (
     EXACTLY,
     KNOWN,
@@ -28,54 +28,54 @@ _NEWLINE = ord("\n")
 
 @inline
 def code_text(
-    book: CoderState,
+    state: CoderState,
     data: Data,
     field: int,
-    cell: FieldModel,
+    model: FieldModel,
     token: Token,
-    borrowed: bool,
+    use_common: bool,
     text: Text,
     literals: Text,
 ) -> None:
-    if cell.text > 0 and code_foreseen(book, data, field, cell, borrowed, token.number == cell.text):
-        token.number = cell.text
+    if model.text > 0 and code_hit(state, data, field, model, use_common, token.number == model.text):
+        token.number = model.text
     else:
-        _code_other(book, data, field, cell.text, token, text, literals)
-        cell.text = token.number
+        _code_other(state, data, field, model.text, token, text, literals)
+        model.text = token.number
 
 
 @noinline
 def _code_other(
-    book: CoderState, data: Data, field: int, last: int, token: Token, text: Text, literals: Text
+    state: CoderState, data: Data, field: int, last: int, token: Token, text: Text, literals: Text
 ) -> None:
-    if rare_flag(book, data, field, KNOWN, 0 < token.number <= book.string_count):
+    if rare_flag(state, data, field, KNOWN, 0 < token.number <= state.string_count):
         broad = context(STRING, field)
-        token.number = code_symbol(book, data, broad, refined(broad, last), token.number, EXACTLY)
-        if not 0 < token.number <= book.string_count:
-            book.failed, token.number = True, 0
+        token.number = code_symbol(state, data, broad, refined(broad, last), token.number, EXACTLY)
+        if not 0 < token.number <= state.string_count:
+            state.failed, token.number = True, 0
         return
-    remembered = rare_flag(book, data, field, REMEMBERED, token.number > 0)
-    extent = 0 if book.coder.decoding else _choose_extent(book.fields[field], token, text)
-    extent, at = code_name(book, data, LENGTH, field, extent), book.literal_at
+    remembered = rare_flag(state, data, field, REMEMBERED, token.number > 0)
+    extent = 0 if state.coder.decoding else _choose_extent(state.fields[field], token, text)
+    extent, at = code_name(state, data, LENGTH, field, extent), state.literal_at
     length, left = int(token.length), len(literals) - SLACK - at
-    if book.coder.decoding:
+    if state.coder.decoding:
         line = find_byte(literals, at, left, _NEWLINE) if extent < _COUNTED else 0
         length = extent - _COUNTED if extent >= _COUNTED else line + (extent == _WHOLE_LINE)
         if line < 0 or length > left:
-            book.failed = True
+            state.failed = True
             return
-    book.literal_at += length + (extent == _BEFORE_NEWLINE)
-    book.fields[field].literal += length
-    book.string_count += remembered
-    if not book.coder.decoding:
+    state.literal_at += length + (extent == _BEFORE_NEWLINE)
+    state.fields[field].literal += length
+    state.string_count += remembered
+    if not state.coder.decoding:
         copy(literals, at, text, token.start, length)
         literals[at + length] = _NEWLINE
         return
-    token.start, token.length, token.number = at, length, book.string_count * remembered
-    if remembered and has_room(book.strings, 1, length):
-        append(book.strings, literals, at, length)
+    token.start, token.length, token.number = at, length, state.string_count * remembered
+    if remembered and has_room(state.strings, 1, length):
+        append(state.strings, literals, at, length)
     elif remembered:
-        book.failed = True
+        state.failed = True
 
 
 @inline
@@ -89,13 +89,13 @@ def _choose_extent(field: Field, token: Token, text: Text) -> int:
 
 
 @inline
-def code_turn(book: CoderState, data: Data, field: int, cell: FieldModel, token: Token) -> bool:
+def code_loop(state: CoderState, data: Data, field: int, model: FieldModel, token: Token) -> bool:
     """Code whether an array goes on. It mostly has as many elements as the last one."""
-    cell.last += 1
+    model.last += 1
     more = rare_flag(
-        book, data, field, MORE + (cell.last == cell.step) + 2 * (cell.last == 1), token.kind == TEXT
+        state, data, field, MORE + (model.last == model.step) + 2 * (model.last == 1), token.kind == TEXT
     )
     token.kind = TEXT if more else NULL
     if not more:
-        cell.last, cell.step = 0, cell.last
+        model.last, model.step = 0, model.last
     return more

@@ -1,4 +1,4 @@
-"""A token's style: its kind and, for a decimal, its form and scale. Most tokens keep their cell's."""
+"""A token's style: its kind and, for a decimal, its form and scale. Most tokens keep their model's."""
 
 import numpy as np
 
@@ -46,46 +46,48 @@ _PATIENCE = 6  # numbers in a row that must end in a zero before the scale grows
 
 @inline
 def code_style(
-    book: CoderState, data: Data, field: int, cell: FieldModel, token: Token, borrowed: bool
+    state: CoderState, data: Data, field: int, model: FieldModel, token: Token, use_common: bool
 ) -> None:
-    """Give the token its kind and form, and the cell and the book's draft all else that a decimal needs."""
-    draft, same = book.draft, False
-    draft.scale, draft.digits, draft.shift, draft.correction = cell.scale, cell.digits, 0, 0
-    if not book.coder.decoding:
-        same = token.kind == cell.kind
+    """Give the token its kind and form, and the model and the state's draft all else that a decimal needs."""
+    draft, same = state.draft, False
+    draft.scale, draft.digits, draft.shift, draft.correction = model.scale, model.digits, 0, 0
+    if not state.coder.decoding:
+        same = token.kind == model.kind
         if token.kind == DECIMAL:
-            _draft(draft, cell, token)
-            same &= token.form == cell.form and draft.scale == cell.scale and draft.digits == cell.digits
+            _draft(draft, model, token)
+            same &= token.form == model.form and draft.scale == model.scale and draft.digits == model.digits
             same &= draft.shift | draft.correction == 0
-    same = flag(book, data, field, SAME_STYLE + 8 * borrowed + (cell.styles & 7), same)
-    cell.styles = cell.styles << 1 | same
+    same = flag(state, data, field, SAME_STYLE + 8 * use_common + (model.styles & 7), same)
+    model.styles = model.styles << 1 | same
     if not same:
-        _code_change(book, data, field, cell, token)
-    token.kind, token.form = cell.kind, cell.form
+        _code_change(state, data, field, model, token)
+    token.kind, token.form = model.kind, model.form
 
 
 @noinline
-def _code_change(book: CoderState, data: Data, field: int, cell: FieldModel, token: Token) -> None:
-    draft, change = book.draft, wide(token.kind)
-    if change == DECIMAL and token.form != cell.form:
-        change = _OTHER_FORM if token.form == cell.other_form else _NEW_FORM
-    change = code_name(book, data, STYLE + (cell.kind << 20), field, change)
-    cell.kind = min(change, DECIMAL)
+def _code_change(state: CoderState, data: Data, field: int, model: FieldModel, token: Token) -> None:
+    draft, change = state.draft, wide(token.kind)
+    if change == DECIMAL and token.form != model.form:
+        change = _OTHER_FORM if token.form == model.other_form else _NEW_FORM
+    change = code_name(state, data, STYLE + (model.kind << 20), field, change)
+    model.kind = min(change, DECIMAL)
     if change < DECIMAL:
         return
     if change > DECIMAL:
         form = (
-            cell.other_form if change == _OTHER_FORM else code_name(book, data, FORM, field, wide(token.form))
+            model.other_form
+            if change == _OTHER_FORM
+            else code_name(state, data, FORM, field, wide(token.form))
         )
-        cell.form, cell.other_form = form & _FORM_BITS, cell.form
-    if cell.floating:
-        digits = cell.digits + code_signed(book, data, DIGITS, field, draft.digits - cell.digits)
-        cell.digits = max(0, min(digits, MAX_DIGITS))
-        draft.shift = max(-_FARTHEST, min(code_signed(book, data, SHIFT, field, draft.shift), _FARTHEST))
-        draft.correction = code_signed(book, data, CORRECTION, field, draft.correction)
+        model.form, model.other_form = form & _FORM_BITS, model.form
+    if model.floating:
+        digits = model.digits + code_signed(state, data, DIGITS, field, draft.digits - model.digits)
+        model.digits = max(0, min(digits, MAX_DIGITS))
+        draft.shift = max(-_FARTHEST, min(code_signed(state, data, SHIFT, field, draft.shift), _FARTHEST))
+        draft.correction = code_signed(state, data, CORRECTION, field, draft.correction)
     else:
-        change = code_signed(book, data, SCALE, field, draft.scale - cell.scale)
-        rescale(cell, within_reach(cell.scale + change))
+        change = code_signed(state, data, SCALE, field, draft.scale - model.scale)
+        rescale(model, within_reach(model.scale + change))
 
 
 @inline
@@ -94,29 +96,32 @@ def within_reach(power: int) -> int:
 
 
 @inline
-def rescale(cell: FieldModel, scale: int) -> None:
-    cell.last, cell.step = shifted(cell.last, cell.scale - scale), shifted(cell.step, cell.scale - scale)
-    cell.scale = scale
+def rescale(model: FieldModel, scale: int) -> None:
+    model.last, model.step = (
+        shifted(model.last, model.scale - scale),
+        shifted(model.step, model.scale - scale),
+    )
+    model.scale = scale
 
 
 @inline
-def _draft(draft: Draft, cell: FieldModel, token: Token) -> None:
-    """Choose, of the styles that can spell a decimal, the nearest to the cell's."""
-    if token.form != cell.form:
-        token.form = _nearest_form(token, cell.form)
+def _draft(draft: Draft, model: FieldModel, token: Token) -> None:
+    """Choose, of the styles that can spell a decimal, the nearest to the model's."""
+    if token.form != model.form:
+        token.form = _nearest_form(token, model.form)
     number, power = token.number, wide(token.exponent)
-    if cell.floating:
+    if model.floating:
         value = to_float(number, power)
         draft.bits = reinterpret(value, np.int64)
-        if cell.digits > 0 or abs(number) >= 10**SAFE_DIGITS:
+        if model.digits > 0 or abs(number) >= 10**SAFE_DIGITS:
             _draft_digits(draft, number, power, value)
         return
-    if number != 0 and (power < cell.scale or count_digits(number) + power - cell.scale >= MAX_DIGITS):
+    if number != 0 and (power < model.scale or count_digits(number) + power - model.scale >= MAX_DIGITS):
         draft.scale = power
-    elif number != 0 and cell.channel == 0 and shifted(number, power - cell.scale) != cell.last:
-        cell.coarse = cell.coarse + 1 if power > cell.scale else 0
-        if cell.coarse == _PATIENCE:
-            draft.scale, cell.coarse = power, 0
+    elif number != 0 and model.channel == 0 and shifted(number, power - model.scale) != model.last:
+        model.coarse = model.coarse + 1 if power > model.scale else 0
+        if model.coarse == _PATIENCE:
+            draft.scale, model.coarse = power, 0
     draft.bits = shifted(number, power - draft.scale)
 
 

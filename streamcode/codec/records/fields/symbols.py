@@ -1,4 +1,4 @@
-"""Flags and whole numbers under the book's chances. Numbers find theirs by hashing a context."""
+"""Flags and whole numbers under the state's chances. Numbers find theirs by hashing a context."""
 
 from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
 from streamcode.codec.entropy.rangecoder import Data, code_bits
@@ -8,7 +8,7 @@ from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length
 
 # Where each kind of flag starts among a field's chances.
-FORESEEN, SAME_STYLE, KNOWN, REMEMBERED, MORE, NEGATIVE, NOTHING = 0, 32, 48, 49, 50, 54, 56
+HIT, SAME_STYLE, KNOWN, REMEMBERED, MORE, NEGATIVE, NOTHING = 0, 32, 48, 49, 50, 54, 56
 
 # What a number stands for. With a field, this makes its context.
 OFFSET, SCALE, DIGITS, SHIFT, CORRECTION, SOURCE, TEMPLATE, STYLE, FORM, STRING, LENGTH, MISS = range(12)
@@ -18,13 +18,13 @@ ROUGHLY = 3
 
 
 @inline
-def flag(book: CoderState, data: Data, field: int, which: int, bit: bool) -> bool:
-    return code_bit(book.coder, data, book.chances, field * FIELD_CHANCES + which, bit)
+def flag(state: CoderState, data: Data, field: int, which: int, bit: bool) -> bool:
+    return code_bit(state.coder, data, state.chances, field * FIELD_CHANCES + which, bit)
 
 
 @noinline
-def rare_flag(book: CoderState, data: Data, field: int, which: int, bit: bool) -> bool:
-    return flag(book, data, field, which, bit)
+def rare_flag(state: CoderState, data: Data, field: int, which: int, bit: bool) -> bool:
+    return flag(state, data, field, which, bit)
 
 
 @inline
@@ -44,12 +44,12 @@ def _place(key: int) -> int:
 
 
 @noinline
-def code_symbol(book: CoderState, data: Data, broad: int, narrow: int, value: int, depth: int) -> int:
+def code_symbol(state: CoderState, data: Data, broad: int, narrow: int, value: int, depth: int) -> int:
     """Code a number below 2**63: its length in bits, then `depth` bits under chances, then the rest.
 
     The chances of the narrow context start from those of the broad one, and both learn.
     """
-    chances, length = book.chances, bit_length(value)
+    chances, length = state.chances, bit_length(value)
     parent, child = _place(broad), _place(narrow)
     node, left, rest, in_length = 1, 6, 0, True
     while left > 0:
@@ -61,7 +61,7 @@ def code_symbol(book: CoderState, data: Data, broad: int, narrow: int, value: in
             bit = value >> left + rest & 1
             at, fallback = _place(mix(narrow, 0) + path), _place(mix(broad, 0) + path)
         inherit(chances, at, fallback)
-        bit = code_bit(book.coder, data, chances, at, bit == 1)
+        bit = code_bit(state.coder, data, chances, at, bit == 1)
         if at != fallback:
             learn_bit(chances, fallback, bit)
         node = 2 * node + bit
@@ -69,21 +69,21 @@ def code_symbol(book: CoderState, data: Data, broad: int, narrow: int, value: in
             length, in_length = node - 64, False
             node, left = min(length, 1), min(length - 1, depth)
             rest = max(length - 1 - left, 0)
-    return node << rest | code_bits(book.coder, data, value, rest)
+    return node << rest | code_bits(state.coder, data, value, rest)
 
 
 @inline
-def code_name(book: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
+def code_name(state: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
     """Code a number that is likely to come again, in this field or in others."""
-    return code_symbol(book, data, context(purpose, -1), context(purpose, field), value, EXACTLY)
+    return code_symbol(state, data, context(purpose, -1), context(purpose, field), value, EXACTLY)
 
 
 @noinline
-def code_signed(book: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
+def code_signed(state: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
     """Code any int64 that is often 0."""
-    if rare_flag(book, data, field, NOTHING + purpose, value == 0):
+    if rare_flag(state, data, field, NOTHING + purpose, value == 0):
         return 0
-    negative = code_bits(book.coder, data, int(value < 0), 1)
+    negative = code_bits(state.coder, data, int(value < 0), 1)
     size = ~value if negative else value - 1
-    size = code_symbol(book, data, context(purpose, -1), context(purpose, field), size, ROUGHLY)
+    size = code_symbol(state, data, context(purpose, -1), context(purpose, field), size, ROUGHLY)
     return ~size if negative else size + 1

@@ -60,7 +60,7 @@ _TABLE = np.array(
 # An array being read. A group is a run of elements with one shape, which the shape holds once.
 class Level(Struct):
     is_array: bool
-    stamp: bool  # the group is one number that looks like a time since the epoch
+    stamp: bool  # the group is one number that looks like a Unix time
     element: int  # where the open element starts in the shape, or -1
     element_at: int  # and in the text
     gap_at: int  # where the element before it ended in the text

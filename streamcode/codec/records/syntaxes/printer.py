@@ -35,31 +35,36 @@ KEYS, VALUES, HEADER_LISTS, TIMESTAMPS = range(4)
 
 @bare_kernel
 def print_rows(
-    books: NDArray[np.void], rows: Rows, tokens: Tokens, literals: Text, out: Text, columns: NDArray[np.int64]
+    states: NDArray[np.void],
+    rows: Rows,
+    tokens: Tokens,
+    literals: Text,
+    out: Text,
+    columns: NDArray[np.int64],
 ) -> bool:
     """Write keys, values and headers to their thirds of `out`, and their lengths and the timestamps to the
     rows of `columns`. A PCM chunk is left as a gap. Return False if the text does not fit.
     """
-    book, third = books[0], len(out) // 3
+    state, third = states[0], len(out) // 3
     key_at, at, headers_at, limit = 0, third, 2 * third, 2 * third - SLACK
     for index in range(len(rows)):
         row = rows[index]
-        place, taken, row.start = book.templates[row.template].slot, int(row.token), at - third
-        if book.enveloped:
+        place, taken, row.start = state.templates[row.template].slot, int(row.token), at - third
+        if state.enveloped:
             columns[TIMESTAMPS, index] = shifted(tokens[taken].number, tokens[taken].exponent)
             key, headers = tokens[taken + KEY], tokens[taken + HEADERS]
-            key_end = _print_text(book, key, literals, out, key_at, third - SLACK)
-            headers_end = _print_text(book, headers, literals, out, headers_at, len(out) - SLACK)
+            key_end = _print_text(state, key, literals, out, key_at, third - SLACK)
+            headers_end = _print_text(state, headers, literals, out, headers_at, len(out) - SLACK)
             columns[KEYS, index] = key_end - key_at if key.kind == TEXT else -1
             columns[HEADER_LISTS, index] = headers_end - headers_at if headers.kind == TEXT else -1
             place, taken, key_at, headers_at = place + ENVELOPE, taken + ENVELOPE, key_end, headers_end
-        absent = book.templates[row.template].whole > 0 and tokens[taken].kind == NULL
+        absent = state.templates[row.template].whole > 0 and tokens[taken].kind == NULL
         while True:
-            slot = book.slots[place]
+            slot = state.slots[place]
             place += 1
-            if at + slot.length > limit or book.failed:
+            if at + slot.length > limit or state.failed:
                 return False
-            copy(out, at, book.fixed, slot.start, slot.length)
+            copy(out, at, state.fixed, slot.start, slot.length)
             at += slot.length
             if slot.role == END:
                 break
@@ -76,25 +81,25 @@ def print_rows(
                     at = put(out, at, SPACE)
                 at = print_time(out, at, token) if token.form & TIME else print_number(out, at, token)
             elif token.kind == TEXT:
-                at = _print_text(book, token, literals, out, at, limit)
+                at = _print_text(state, token, literals, out, at, limit)
                 place -= slot.column * (slot.role == LOOP)
         row.length = columns[VALUES, index] = -1 if absent else at - third - row.start
     return True
 
 
 @noinline
-def _print_text(book: CoderState, token: Token, literals: Text, out: Text, at: int, limit: int) -> int:
+def _print_text(state: CoderState, token: Token, literals: Text, out: Text, at: int, limit: int) -> int:
     if token.kind != TEXT:
         return at
     start, length = token.start, token.length
     if token.number > 0:
-        start = book.strings.bounds[token.number - 1]
-        length = book.strings.bounds[token.number] - start
+        start = state.strings.bounds[token.number - 1]
+        length = state.strings.bounds[token.number] - start
     if at + length > limit:
-        book.failed = True
+        state.failed = True
         return at
     if token.number > 0:
-        copy(out, at, book.strings.text, start, length)
+        copy(out, at, state.strings.text, start, length)
     else:
         copy(out, at, literals, start, length)
     return int(at + length)

@@ -26,7 +26,7 @@ from streamcode.codec.records.syntaxes.lexer import (
 )
 from streamcode.codec.records.syntaxes.numbers import DASH, POINT, is_digit, read_digits
 from streamcode.codec.records.syntaxes.times import SLASH
-from streamcode.codec.records.tokens import PART, TAG, VALUE, Text, Tokens
+from streamcode.codec.records.tokens import TAG, UNSAMPLED, VALUE, Text, Tokens
 from streamcode.kernels.jit import inline
 
 LEFT_BRACE, LEFT_BRACKET, _RIGHT_BRACKET, _SIGNED, _UNSIGNED = b"{[]iu"
@@ -139,7 +139,7 @@ def lex_line_protocol(lexer: Lexer, text: Text, tokens: Tokens, at: int, end: in
         after = class_of(text, at) if at < end else NEWLINE
         if after != EQUALS and stop > start:
             is_time = blanks == 2 and class_of(text, start - 1) & BLANK
-            role = TAG if blanks == 0 else PART if is_time else VALUE
+            role = TAG if blanks == 0 else UNSAMPLED if is_time else VALUE
             slot(lexer, text, tokens, start, stop, role if named else VALUE)
         blanks = 0 if after == NEWLINE else blanks + (after & BLANK > 0)
         at += 1
@@ -163,9 +163,9 @@ def lex_cells(
             at = seek(text, stop, end, delimiter | NEWLINE)
         else:
             at = stop = seek(text, first, end, delimiter | NEWLINE)
-        role = PART if _has_parts(text, start, stop) else VALUE
+        role = UNSAMPLED if _has_parts(text, start, stop) else VALUE
         while True:
-            cut = seek(text, start, stop, PUNCTUATION) if role == PART else stop
+            cut = seek(text, start, stop, PUNCTUATION) if role == UNSAMPLED else stop
             slot(lexer, text, tokens, start, cut, role)
             start = cut + 1
             if start >= stop:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from streamcode.codec.records.tokens import CHUNK, LOOP, OPAQUE, OPEN, PART
+from streamcode.codec.records.tokens import CHUNK, LOOP, OPAQUE, OPEN, UNSAMPLED
 
 MARK = re.compile(rb"([\x00-\x08])")
 _TEXT_MARK = re.compile(MARK.pattern.decode())
@@ -95,7 +95,7 @@ def _cell_names(text: str, columns: Sequence[str]) -> list[str]:
         elif mark == chr(LOOP):
             names.append("[]")
         else:
-            column += not (mark == last == chr(PART) and before in ("/", ":", ".", "-", " "))
+            column += not (mark == last == chr(UNSAMPLED) and before in ("/", ":", ".", "-", " "))
             names.append(columns[column] if column < len(columns) else str(column))
         last = mark
     return ["value"] if names == ["0"] else names

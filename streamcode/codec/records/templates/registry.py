@@ -1,4 +1,4 @@
-"""The templates in use since the last keyframe, and how they are laid out in the book."""
+"""The templates in use since the last keyframe, and how they are laid out in the state."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -79,14 +79,14 @@ class Template:
 class Templates(list[Template]):
     """`key_role` is the role of a record's key, or None for lines, which have no envelope."""
 
-    def __init__(self, book: Any, key_role: int | None) -> None:
-        self._book, self._slots, self._fixed, self._written = book, 0, 0, 0
+    def __init__(self, state: Any, key_role: int | None) -> None:
+        self._state, self._slots, self._fixed, self._written = state, 0, 0, 0
         self._envelope = [] if key_role is None else [(TIMESTAMP, VALUE), (KEY, key_role), (HEADERS, VALUE)]
         self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
 
     def wholes(self, numbers: Integers) -> NDArray[np.uint8]:
         """For each of these templates, OPAQUE, CHUNK or 0."""
-        return np.asarray(self._book["templates"]["whole"][numbers])
+        return np.asarray(self._state["templates"]["whole"][numbers])
 
     def write_new(self) -> bytes:
         """Write the templates that were added since the last call."""
@@ -111,7 +111,7 @@ class Templates(list[Template]):
             raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
         slots = [(0, 0, field, 0, role, ALONE) for field, role in self._envelope]
         pieces = [b"", b""] if template.whole else template.pieces
-        setting = IN_ROW if template.roles.count(VALUE) + template.roles.count(CLOCK) > 2 else ALONE
+        placement = IN_ROW if template.roles.count(VALUE) + template.roles.count(CLOCK) > 2 else ALONE
         fields, opened, values, at = iter(template.fields), [], 0, self._fixed
         for index, (piece, role) in enumerate(zip(pieces, [*template.roles, END], strict=True)):
             if role == OPEN:
@@ -121,16 +121,16 @@ class Templates(list[Template]):
                 0 if role in (OPEN, END) else next(fields),
                 template.roles[index - 1 : index + 2] == _ARRAY,
             )
-            slots.append((at, len(piece), field, column, role, IN_ARRAY if alone else setting))
+            slots.append((at, len(piece), field, column, role, IN_ARRAY if alone else placement))
             values, at = values + (role == VALUE), at + len(piece)
-        book = self._book
-        book["slots"][self._slots : self._slots + len(slots)] = slots
-        book["fixed"][self._fixed : at] = np.frombuffer(b"".join(pieces), np.uint8)
-        book["templates"][len(self)] = self._slots, template.whole
+        state = self._state
+        state["slots"][self._slots : self._slots + len(slots)] = slots
+        state["fixed"][self._fixed : at] = np.frombuffer(b"".join(pieces), np.uint8)
+        state["templates"][len(self)] = self._slots, template.whole
         self._slots, self._fixed = self._slots + len(slots), at
         self.field_count = max(self.field_count, max(template.fields, default=0) + 1)
         self.has_chunks |= template.whole == CHUNK
         self.has_clocks |= CLOCK in template.roles
         self.append(template)
-        book["template_count"] = len(self)
+        state["template_count"] = len(self)
         return len(self) - 1

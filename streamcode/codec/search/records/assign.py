@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.coder_state import CoderState
-from streamcode.codec.records.syntaxes.scanner import set_number, set_text
 from streamcode.codec.records.tables import (
     MAX_STRING_BYTES,
     MAX_STRINGS,
@@ -37,6 +36,7 @@ from streamcode.codec.records.tokens import (
     Token,
     Tokens,
 )
+from streamcode.codec.search.records.scanner import set_number, set_text
 from streamcode.kernels.jit import bare_kernel, inline
 
 _MAX_TAGS = MAX_TEMPLATE_SLOTS + 1
@@ -44,36 +44,36 @@ _TRUSTED = 256  # new strings that a field may have remembered before any has co
 
 
 @bare_kernel
-def assign(books: NDArray[np.void], rows: Rows, tokens: Tokens, text: Text, max_sources: int) -> int:
-    """Give each row its source and each text token its number. Return how many rows the book had room for."""
-    book = books[0]
+def assign(states: NDArray[np.void], rows: Rows, tokens: Tokens, text: Text, max_sources: int) -> int:
+    """Give each row its source and each text token its number. Return how many rows there was room for."""
+    state = states[0]
     for index in range(len(rows)):
         row = rows[index]
-        template, body = book.templates[row.template], tokens[row.token + ENVELOPE * book.enveloped]
+        template, body = state.templates[row.template], tokens[row.token + ENVELOPE * state.enveloped]
         if template.whole == OPAQUE:
             set_text(body, row.start, row.length)
         elif template.whole == CHUNK:
             set_number(body, row.length, 0)
-        identity = _identify(book, row, tokens, text, template.slot)
-        row.source = find(book.source_index, identity)
-        if not has_room(book.strings, _MAX_TAGS, _MAX_TAGS * MAX_REMEMBERED):
+        identity = _identify(state, row, tokens, text, template.slot)
+        row.source = find(state.source_index, identity)
+        if not has_room(state.strings, _MAX_TAGS, _MAX_TAGS * MAX_REMEMBERED):
             return index
         if row.source < 0:
-            if book.source_index.count == max_sources:
+            if state.source_index.count == max_sources:
                 return index
-            row.source = add(book.source_index, identity)
+            row.source = add(state.source_index, identity)
         for at in range(row.token, row.end):
             if tokens[at].kind == TEXT:
-                tokens[at].number = _number(book, tokens[at], text)
+                tokens[at].number = _number(state, tokens[at], text)
     return len(rows)
 
 
 @inline
-def _identify(book: CoderState, row: Row, tokens: Tokens, text: Text, place: int) -> int:
+def _identify(state: CoderState, row: Row, tokens: Tokens, text: Text, place: int) -> int:
     """Give the tokens their slots and the texts their hashes, and return a hash of the tags."""
     identity, at = 0, int(row.token)
-    while book.slots[place].role != END:
-        slot = book.slots[place]
+    while state.slots[place].role != END:
+        slot = state.slots[place]
         place += 1
         if slot.role == OPEN:
             continue
@@ -84,7 +84,7 @@ def _identify(book: CoderState, row: Row, tokens: Tokens, text: Text, place: int
         if token.kind == TEXT:
             token.number = hash_text(text, token.start, min(token.length, MAX_REMEMBERED))
             place -= slot.column * (slot.role == LOOP)
-        if token.kind != NULL and (slot.role == TAG or book.fields[slot.field].splits):
+        if token.kind != NULL and (slot.role == TAG or state.fields[slot.field].splits):
             power = token.exponent * (token.kind != TEXT)
             identity += mix(mix(slot.field, power << 32), token.number)  # in any order
     row.end = at
@@ -92,9 +92,9 @@ def _identify(book: CoderState, row: Row, tokens: Tokens, text: Text, place: int
 
 
 @inline
-def _number(book: CoderState, token: Token, text: Text) -> int:
-    strings, slot = book.strings, book.slots[token.slot]
-    field = book.fields[slot.field]
+def _number(state: CoderState, token: Token, text: Text) -> int:
+    strings, slot = state.strings, state.slots[token.slot]
+    field = state.fields[slot.field]
     if token.length > MAX_REMEMBERED:
         return 0
     number = find(strings.index, token.number)
@@ -103,7 +103,7 @@ def _number(book: CoderState, token: Token, text: Text) -> int:
         return number + 1 if holds(strings, number, text, token.start, token.length) else 0
     # Half the table is kept for tags, which give series their names.
     if slot.role != TAG and (
-        field.novel >= _TRUSTED + 2 * field.reused + book.source_index.count * (slot.role != OPAQUE)
+        field.novel >= _TRUSTED + 2 * field.reused + state.source_index.count * (slot.role != OPAQUE)
         or not has_room(strings, MAX_STRINGS // 2, MAX_STRING_BYTES // 2)
     ):
         return 0

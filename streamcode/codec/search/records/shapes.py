@@ -5,8 +5,6 @@ import numpy as np
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.options import Pcm, RecordOptions
-from streamcode.codec.records.syntaxes.scanned import Scanned
-from streamcode.codec.records.syntaxes.scanner import MAX_SHAPE_BYTES, MAX_SHAPES, UNSHAPED, ScannerState
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.names import MARK, name_slots
 from streamcode.codec.records.templates.registry import Template, Templates
@@ -22,6 +20,13 @@ from streamcode.codec.records.tokens import (
     VALUE,
     Rows,
     Tokens,
+)
+from streamcode.codec.search.records.scanner import (
+    MAX_SHAPE_BYTES,
+    MAX_SHAPES,
+    UNSHAPED,
+    Scanned,
+    ScannerState,
 )
 
 _WELCOME = 16  # templates made at first sight; a later shape must come twice

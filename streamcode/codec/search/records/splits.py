@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Integers
 from streamcode.codec.records.options import MAX_SERIES, RecordOptions
-from streamcode.codec.records.segment import Epoch
+from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.settings import Settings
-from streamcode.codec.records.syntaxes.scanned import Scanned
-from streamcode.codec.records.templates.assign import assign
-from streamcode.codec.records.templates.shapes import Shapes
 from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT, TIME, VALUE
+from streamcode.codec.search.records.assign import assign
+from streamcode.codec.search.records.scanner import Scanned
+from streamcode.codec.search.records.shapes import Shapes
 
 _LOOKS = (64, 1024, 16384)  # the first so many records are looked at
 _MAX_BYTES = 1 << 20
@@ -69,22 +69,24 @@ class Splits:
 
     def _tabulate(self, sample: Batch) -> tuple[Integers, dict[str, Integers], dict[str, NDArray[Any]]]:
         """Return each record's source, labels by field, and numbers by field in units of their last place."""
-        epoch, scanned = Epoch(0, self._settings, not sample.lines), Scanned(sample, [])
-        shapes = Shapes(self._options, epoch.templates)
+        segment, scanned = Segment(0, self._settings, not sample.lines), Scanned(sample, [])
+        shapes = Shapes(self._options, segment.templates)
         rows, tokens = shapes.scan(scanned, len(sample))
         rows = rows[: max(1, int(np.searchsorted(rows["end"], _MAX_TOKENS)))]
         rows["template"] = shapes.templates_for(rows["shape"])
-        rows = rows[: assign(epoch.books, rows, tokens, scanned.text, MAX_SERIES)]
+        rows = rows[: assign(segment.states, rows, tokens, scanned.text, MAX_SERIES)]
         counts = rows["end"] - rows["token"]
         records = np.repeat(np.arange(len(rows)), counts)
         places = np.arange(len(records)) + (rows["token"] - counts.cumsum() + counts)[records]
         slots = tokens["slot"][places]
-        fields = np.where(epoch.book["slots"]["role"][slots] == VALUE, epoch.book["slots"]["field"][slots], 0)
+        fields = np.where(
+            segment.state["slots"]["role"][slots] == VALUE, segment.state["slots"]["field"][slots], 0
+        )
         labels: dict[str, Integers] = {}
         numbers: dict[str, NDArray[Any]] = {}
         common = np.flatnonzero(np.bincount(fields) * 4 >= len(rows))
         for field in common[common >= ENVELOPE][: 4 * _MAX_FIELDS].tolist():
-            chosen, name = fields == field, epoch.field_name(field)
+            chosen, name = fields == field, segment.field_name(field)
             found, at = tokens[places[chosen]], records[chosen]
             numeric = (found["kind"] == DECIMAL) & (found["form"] & TIME == 0)
             values = np.where(numeric, found["number"] * 10.0 ** (found["exponent"] * numeric), np.nan)

@@ -1,0 +1,1 @@
+"""What only the record encoder runs: scanning, and its choices of templates, sources and plans."""
