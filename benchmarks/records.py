@@ -19,7 +19,8 @@ import streamcode as sc
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder, warm_up
-from streamcode.codec.records.options import Pcm, RecordOptions
+from streamcode.codec.records.options import RecordOptions
+from streamcode.inputs.pcm import Pcm
 
 BATCH = 1024
 BATCH_HEAD = 61  # Kafka's header, which is never compressed

@@ -14,8 +14,8 @@ from on_kafka import fill, local_cluster, readings, worker
 from scipy.signal import lfilter
 
 import streamcode as sc
-from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.span import span_of
+from streamcode.inputs.pcm import Pcm
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.reader import open_reader
 from streamcode.service.kafka.topics import check_answer, leaders

@@ -72,7 +72,7 @@ def compress(
         from streamcode.files.archive.packing import Settings, pack
         from streamcode.inputs.pcm import Pcm
 
-        samples = Pcm.parse(pcm, channels or 1, rate) if pcm else None
+        samples = Pcm(pcm, channels or 1, rate) if pcm else None
         content = open_content(source, samples, latency, level, table_options if bounds else None)
         coded = pack(source, content, Settings(level, criterion, bounds, threads))
         rows = written = 0

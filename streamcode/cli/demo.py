@@ -25,7 +25,7 @@ ROWS_A_SECOND = 2000
 
 def _feed(path: str, table_options: TableOptions, pcm: Any, rate: float | None) -> Any:
     """A sound plays in real time. Each file plays once, since repeats would flatter the savings."""
-    from streamcode.codec.records.options import Pcm
+    from streamcode.inputs.pcm import Pcm
     from streamcode.service.demo.synthetic import Feed
     from streamcode.service.publish.file_records import FileRecords
 

@@ -1,29 +1,22 @@
 """streamcode restore"""
 
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from streamcode.cli.output import note
 from streamcode.cli.service_options import connects, option
-from streamcode.errors import OptionError, StreamError
+from streamcode.errors import DataError, OptionError, StreamError
 from streamcode.files.formats.detection import format_to_write
 from streamcode.files.output import open_output
 
 
 def _moment(flag: str, text: str | None) -> int | None:
-    """Milliseconds since 1970, from ISO 8601 (in UTC, unless it has an offset) or an epoch in any unit."""
-    from streamcode.service.publish.messages import epoch_milliseconds
+    """Milliseconds since 1970."""
+    from streamcode.inputs.times import MILLISECOND, parse_time
 
-    if text is None:
-        return None
     try:
-        if text.isdecimal() and (epoch := epoch_milliseconds(int(text))):
-            return epoch
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise OptionError(f"{flag} is a time such as 2026-10-25T02:30, or an epoch, not {text!r}") from None
-    since_1970 = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
-    return since_1970 // timedelta(milliseconds=1)
+        return None if text is None else parse_time(text, small_epochs=False) // MILLISECOND
+    except DataError as error:
+        raise OptionError(f"{flag}: {error}") from None
 
 
 @connects

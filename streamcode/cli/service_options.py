@@ -86,7 +86,8 @@ def _coding(
         int, option("--max-series", "N", "The most series with a model, in each partition.")
     ] = 200_000,
 ) -> object:
-    from streamcode.codec.records.options import Pcm, RecordOptions
+    from streamcode.codec.records.options import RecordOptions
+    from streamcode.inputs.pcm import Pcm
 
     return RecordOptions(
         level,

@@ -1,6 +1,5 @@
 """Users' data to columns and back."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.layout import MAX_CHANNELS, Dtype, Form, Layout, is_text
 from streamcode.errors import DataError
+from streamcode.inputs.arrays import is_masked
 
 Array = NDArray[Any]
 Columns = list[Array] | Array  # one 1-D array a channel; an array's are the rows of its transpose
@@ -125,7 +125,7 @@ def _counted(channels: int) -> int:
 def _array(data: Any, column: object) -> Array:
     name = "the data" if column is None else f"column {column!r}"
     listed = not hasattr(data, "__array__") and isinstance(data, Sequence)
-    if "numpy.ma" in sys.modules and _masked(data if listed else [data]):
+    if is_masked(data):
         raise DataError(
             f"{name} is a masked array, whose mask would be lost: fill it, or add the mask as a column"
         )
@@ -146,11 +146,6 @@ def _array(data: Any, column: object) -> Array:
                 raise DataError(f"{name} mixes numbers that no one type holds exactly: give it a dtype")
             return given
     return array
-
-
-def _masked(items: Sequence[Any]) -> bool:
-    masks = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, items)))
-    return masks and any(map(np.ma.is_masked, items))
 
 
 def _refusal(name: object, column: Array, shape: tuple[int, ...]) -> DataError:

@@ -121,7 +121,7 @@ def _write_sound(
     if as_wav and not rate:
         raise OptionError("the samples have no rate, which a WAV file needs; pass --rate")
     first = next(blocks)
-    pcm = Pcm.parse(encoding, first.shape[1], rate) if encoding else Pcm.holding(first, rate)
+    pcm = Pcm(encoding, first.shape[1], rate) if encoding else Pcm.holding(first, rate)
     pcm = pcm.for_wav() if as_wav else pcm
     samples = (pcm.pack(pcm.convert(block)) for block in chain([first], blocks))
     if as_wav:

@@ -14,14 +14,6 @@ LARGEST = 1e290  # leaves room for differences and outer quantiles
 
 def as_series(values: ArrayLike, what: str = "values") -> Floats:
     """One series as floats, with NaN for each gap."""
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.where(values.mask, np.nan, floats(values.data, what))
-    if hasattr(values, "__array__"):
-        if (array := np.asarray(values)).dtype.kind in "cmM":
-            raise DataError(f"{what} must be real numbers, not {array.dtype}")
-        if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no float
-            array = np.where(values.isna(), np.nan, array)
-        values = array
     series = floats(values, what)
     if series.ndim > 2 or (series.ndim == 2 and series.shape[1] != 1):
         raise DataError(f"{what} must be one series, not an array of the shape {series.shape}")

@@ -7,12 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.inputs.arrays import is_gap
+
 Array = NDArray[Any]
-
-
-def is_gap(value: object) -> bool:
-    """Whether a value is None, NaN, NaT or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamcode.errors import DataError
-from streamcode.info.categories import is_gap
+from streamcode.inputs.arrays import floats, is_gap
 
 Floats = NDArray[np.float64]
 Distribution = ArrayLike | Mapping[Any, float]
@@ -17,10 +17,7 @@ _TOLERANCE = 1e-6  # lets through probabilities that were stored as float32
 
 def as_numbers(values: ArrayLike | Mapping[Any, float], what: str, dimensions: int | None = None) -> Floats:
     """Read an array of floats, or say why it is not one."""
-    try:
-        array = np.asarray(list(values.values()) if isinstance(values, Mapping) else values, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"{what} must be an array of numbers: {error}") from None
+    array = floats(list(values.values()) if isinstance(values, Mapping) else values, what)
     if dimensions is not None and array.ndim != dimensions:
         raise DataError(f"{what} must be a {dimensions}-D array, not {array.ndim}-D")
     if array.size == 0:

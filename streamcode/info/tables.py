@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from datetime import date
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, describe_unknown
-from streamcode.info.categories import Categories, from_frame, is_gap
+from streamcode.info.categories import Categories, from_frame
+from streamcode.inputs.arrays import is_gap, unmasked
+from streamcode.inputs.times import is_time, to_seconds
 
 Array = NDArray[Any]
 Values = Any  # a column as read: an Array of numbers or truth values, or Categories
@@ -25,8 +26,7 @@ def as_column(values: Any, what: str) -> Values:
     """Read a column. Numbers with gaps become floats with NaN, and times become seconds since 1970."""
     if isinstance(values, Categories):
         return values
-    if isinstance(values, np.ma.MaskedArray):
-        values = values.tolist()
+    values = unmasked(values)
     if len(getattr(values, "shape", (0,))) == 1 and (coded := from_frame(values)):
         return coded
     # Left to itself, numpy would turn the NaN or the 1 in a list of text into text.
@@ -37,8 +37,7 @@ def as_column(values: Any, what: str) -> Values:
     if len(array) == 0:
         raise DataError(f"{what} has no rows")
     if array.dtype.kind in "Mm":
-        zero = np.datetime64(0, "s") if array.dtype.kind == "M" else np.timedelta64(0, "s")
-        return np.asarray((array - zero) / np.timedelta64(1, "s"))
+        return to_seconds(array)
     if array.dtype.kind == "O" and not isinstance(array[0], str):
         array = _narrowed(array)
     try:
@@ -55,28 +54,9 @@ def _narrowed(array: Array) -> Array:
         return np.array(array.tolist())
     if not kinds & {bool, np.bool_} and all(isinstance(x, Real | Decimal) or is_gap(x) for x in array):
         return np.array([np.nan if is_gap(value) else value for value in array], np.float64)
-    if all(_is_time(value) or is_gap(value) for value in array):
-        return np.array([np.nan if is_gap(value) else _seconds(value) for value in array])
+    if all(is_time(value) or is_gap(value) for value in array):
+        return to_seconds(array)
     return array
-
-
-def holds_times(values: Any) -> bool:
-    """Whether a column, as it was given, holds dates or times: numpy's, Python's or pandas'."""
-    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind != "O":
-        return bool(values.dtype.kind == "M")
-    items = (value.as_py() if hasattr(value, "as_py") else value for value in values)
-    return _is_time(next((value for value in items if not is_gap(value)), None))
-
-
-def _is_time(value: object) -> bool:
-    return isinstance(value, date | np.datetime64) or type(value).__name__ == "Period"
-
-
-def _seconds(time: Any) -> float:
-    time = getattr(time, "start_time", time)  # of a period
-    if getattr(time, "tzinfo", None):
-        return float(time.timestamp())
-    return float((np.datetime64(time) - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
 
 def raw_columns(features: Features) -> dict[Any, Any]:

@@ -7,7 +7,8 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.inputs.arrays import Floats, floats, refuse
+from streamcode.inputs.arrays import Floats, floats, refuse, unmasked
+from streamcode.inputs.times import holds_times, to_seconds
 from streamcode.scoring.climatology import Known, Prior, Timeline
 from streamcode.scoring.distributions.base import Forecast
 
@@ -90,15 +91,14 @@ def digest(name: str) -> int:
 
 
 def _one_a_row(values: ArrayLike, count: int, what: str) -> NDArray[Any]:
-    array = np.asarray(values)
+    array = np.asarray(unmasked(values))
     if array.shape != (count,):
         raise DataError(f"there are {count:,} rows, but the {what} have the shape {array.shape}")
     return array
 
 
 def _seconds(times: NDArray[Any], what: str) -> Floats:
-    if times.dtype.kind == "M":
-        times = (times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    numbers = floats(times, f"each {what}, unless it is a datetime64,")
+    dated = times.dtype.kind == "m" or holds_times(times)
+    numbers = to_seconds(times) if dated else floats(times, f"each {what}, unless it is a time,")
     refuse(~np.isfinite(numbers), f"the {what} is missing")
     return numbers

@@ -8,28 +8,10 @@ from streamcode.codec.channel.plan import PLAN_BYTES, read_plan
 from streamcode.codec.columns import Array
 from streamcode.codec.layout import Form, Layout
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
-from streamcode.codec.records.options import Pcm
-from streamcode.codec.wire import Bytes, Cursor
+from streamcode.codec.wire import Cursor
+from streamcode.inputs.pcm import Pcm
 
 MAX_KEPT_CHANNELS = 1024  # the models of further series start afresh in each frame
-
-
-def to_rows(raw: Bytes, pcm: Pcm) -> Array:
-    """Return rows x channels."""
-    if pcm.dtype != "int24":
-        return np.frombuffer(raw, _dtype(pcm)).reshape(-1, pcm.channels)
-    words = np.zeros((len(raw) // 3, 4), np.uint8)
-    words[:, 1:] = np.frombuffer(raw, np.uint8).reshape(-1, 3)
-    return np.reshape(words.view("<i4") >> 8, (-1, pcm.channels))
-
-
-def _to_bytes(rows: Array, pcm: Pcm) -> Array:
-    raw = np.ascontiguousarray(rows, _dtype(pcm)).view(np.uint8)
-    return (raw.reshape(-1, 4)[:, :3] if pcm.dtype == "int24" else raw).ravel()
-
-
-def _dtype(pcm: Pcm) -> np.dtype[np.generic]:
-    return np.dtype("int32" if pcm.dtype == "int24" else pcm.dtype).newbyteorder("<")
 
 
 class Chunks:
@@ -44,13 +26,13 @@ class Chunks:
         coder = self.coders.get(series)
         if coder is None:
             coder = self.open(series, pcm, int.from_bytes(cursor.take(PLAN_BYTES), "little"))
-        rows = np.empty((size // pcm.row_bytes, pcm.channels), _dtype(pcm))
+        rows = np.empty((size // pcm.row_bytes, pcm.channels), pcm.dtype)
         for part in payload_slices(len(rows), pcm):
             coder.decode(cursor.sized(), len(rows[part]), rows[part].T)
-        return _to_bytes(rows, pcm)
+        return np.frombuffer(pcm.pack(rows), np.uint8)
 
     def open(self, series: int, pcm: Pcm, plan: int) -> PayloadCoder:
-        layout = Layout(Form.MATRIX, (), (_dtype(pcm),) * pcm.channels, pcm.channels)
+        layout = Layout(Form.MATRIX, (), (pcm.dtype,) * pcm.channels, pcm.channels)
         coder = PayloadCoder(layout, read_plan(plan))
         if self._channels + pcm.channels <= MAX_KEPT_CHANNELS:
             self.coders[series], self._channels = coder, self._channels + pcm.channels

@@ -10,7 +10,7 @@ from streamcode.codec.frames import FrameWriter, Payload
 from streamcode.codec.records.batch import Batch, Integers, Record
 from streamcode.codec.records.code_records import code_records
 from streamcode.codec.records.decoder import RecordDecoder
-from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
+from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.codec.records.report import Part, Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
@@ -23,6 +23,7 @@ from streamcode.codec.search.records.shapes import Shapes
 from streamcode.codec.search.records.splits import Splits
 from streamcode.codec.wire import sized, varint
 from streamcode.errors import DataError, OptionError
+from streamcode.inputs.pcm import Pcm
 
 _ENVELOPE_BYTES = 48 + MAX_SPAN_BYTES  # the most that a frame adds to its piece, layout and metadata
 _MAX_PIECE_BYTES = 1 << 26

@@ -1,51 +1,14 @@
 """How records are encoded."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from streamcode.errors import OptionError
+from streamcode.inputs.pcm import Pcm
 
 PCM_HEADER = "streamcode-pcm"
-PCM_BYTES = {"uint8": 1, "int16": 2, "int24": 3, "int32": 4, "float32": 4, "float64": 8}
-MAX_PCM_CHANNELS = 256
 MAX_SERIES = 1 << 20
 MIN_FRAME_BYTES = 256
 MAX_CHANNELS = 1 << 17
-
-_PCM_ALIASES = dict(zip(("u8", "s16le", "s24le", "s32le", "f32le", "f64le"), PCM_BYTES, strict=True))
-
-
-@dataclass(frozen=True)
-class Pcm:
-    """The layout of raw chunks: little-endian samples with their channels interleaved."""
-
-    dtype: str = "int16"
-    channels: int = 1
-    rate: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.dtype not in PCM_BYTES:
-            raise OptionError(f"a PCM sample type is one of {', '.join(PCM_BYTES)}, not {self.dtype!r}")
-        if not 1 <= self.channels <= MAX_PCM_CHANNELS:
-            raise OptionError(f"PCM has from 1 to {MAX_PCM_CHANNELS} channels, not {self.channels}")
-        if self.rate is not None and not 1 <= self.rate < 1 << 32:
-            raise OptionError(f"a PCM rate is a number of samples a second, not {self.rate}")
-
-    @classmethod
-    def parse(cls, text: str | bytes) -> Self:
-        """Read TYPE[,CHANNELS[,RATE]], such as `int16,2,48000`. ffmpeg's names, such as s16le, work too."""
-        text = text if isinstance(text, str) else text.decode("latin-1")
-        dtype, *numbers = (part.strip() for part in text.split(","))
-        if len(numbers) > 2 or not all(number.isdecimal() and len(number) < 11 for number in numbers):
-            raise OptionError(f"PCM is spelled TYPE,CHANNELS[,RATE], such as int16,2,48000, not {text!r}")
-        return cls(_PCM_ALIASES.get(dtype, dtype), *map(int, numbers))
-
-    def __str__(self) -> str:
-        return f"{self.dtype},{self.channels}" + (f",{self.rate}" if self.rate else "")
-
-    @property
-    def row_bytes(self) -> int:
-        return PCM_BYTES[self.dtype] * self.channels
 
 
 @dataclass(frozen=True)
@@ -79,6 +42,8 @@ class RecordOptions:
             raise OptionError(f"the criterion is information or squared-error, not {self.criterion!r}")
         if isinstance(self.series_fields, str) or isinstance(self.columns, str):
             raise OptionError("series_fields and columns are sequences of names, not single strings")
+        if self.pcm:
+            Pcm.parse(str(self.pcm))  # refuses a layout that no template can store
         if self.time_field in self.series_fields:
             raise OptionError(f"the field {self.time_field!r} cannot be both the time and a series' name")
         if not 1 <= self.max_series <= MAX_SERIES:

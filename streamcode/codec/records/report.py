@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Integers
-from streamcode.codec.records.chunks import to_rows
 from streamcode.codec.records.samples import Samples, gather, nanoseconds
 from streamcode.codec.records.segment import SEGMENT_SERIES, Segment, Series
 from streamcode.codec.records.tokens import CHUNK, OPAQUE, Rows, Tokens
@@ -85,7 +84,7 @@ class Part:
             for _, pcm, places in self.chunks:
                 chunks = self.batch.values.take(places).strings()
                 for start, time, chunk in zip(starts[places].tolist(), times[places], chunks, strict=True):
-                    _spread(to_rows(chunk or b"", pcm), pcm.rate, time, *(a[start:] for a in arrays))
+                    _spread(pcm.unpack(chunk or b""), pcm.rate, time, *(a[start:] for a in arrays))
         return Samples(
             records + first_record, self.segment.series_of(self.rows)[records], fields, moments, values
         )

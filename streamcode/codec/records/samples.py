@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, shifted, to_float
+from streamcode.codec.records.syntaxes.times import civil_from_days, days_from_civil
 from streamcode.codec.records.tokens import CLOCK, DECIMAL, ENVELOPE, LOOP, TIME, VALUE, Rows, Token, Tokens
+from streamcode.inputs.times import FIRST_COMPACT_DATE, LAST_COMPACT_DATE, MILLISECOND, SECOND
 from streamcode.kernels.jit import bare_kernel, inline
 
-MILLISECOND = 1_000_000
 NO_TIME = -(1 << 63)
 
 
@@ -31,8 +32,14 @@ def nanoseconds(timestamps: Integers) -> Integers:
 
 @inline
 def _event_time(token: Token) -> int:
-    """Read a time. A number counts s, ms, us or ns since 1970: the first that falls before the year 5138."""
+    """Read a time as `inputs.times.parse_time` does."""
     whole = count_digits(token.number) + token.exponent
+    if whole == 8 and token.exponent >= 0 and not token.form & TIME:
+        digits = shifted(token.number, token.exponent)
+        date = digits // 10_000, digits // 100 % 100, digits % 100
+        days = days_from_civil(date[0], date[1], date[2])
+        if FIRST_COMPACT_DATE <= digits <= LAST_COMPACT_DATE and civil_from_days(days) == date:
+            return days * 86_400 * SECOND
     places = 9 if token.form & TIME or whole <= 11 else 6 if whole <= 14 else 3 if whole <= 17 else 0
     if abs(to_float(token.number, token.exponent + places)) >= MAX_NUMBER:
         return NO_TIME

@@ -10,7 +10,6 @@ from streamcode.codec.records.chunks import Chunks
 from streamcode.codec.records.coder_state import CoderState
 from streamcode.codec.records.fields.literals import Literals
 from streamcode.codec.records.memory import reserve
-from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.registry import Templates
@@ -25,6 +24,7 @@ from streamcode.codec.records.tokens import (
     VALUE,
     Rows,
 )
+from streamcode.inputs.pcm import Pcm
 
 SEGMENT_SERIES = 1 << 32  # ids that each segment has for its sources and templates
 _BARE = ("(key)", "measurement")  # tags that a name gives without saying which they are

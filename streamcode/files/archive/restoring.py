@@ -46,7 +46,7 @@ def restore(reader: Reader, file: BinaryIO, target: Target) -> None:
     elif origin.format == "npy" and origin.head:
         _restore_npy(reader, file, kind, target, untouched)
     elif as_it_was and (kind == "pcm" or (kind == "wav" and origin.head)):
-        pcm = Pcm.parse(origin.encoding, reader.layout.channels)
+        pcm = Pcm(origin.encoding, reader.layout.channels)
         samples = map(pcm.pack, reader)
         if untouched or kind == "pcm":
             _copy(reader, samples, file)

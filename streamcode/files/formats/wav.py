@@ -63,7 +63,7 @@ def _read_format(chunk: bytes, order: str) -> tuple[Pcm, bool]:
     if odd or size not in {_INTEGER: (1, 2, 3, 4, 8), _FLOAT: (4, 8)}.get(tag, ()):
         return Pcm("u8", channels if row_bytes == channels else 1, rate), False
     kind = "f" if tag == _FLOAT else "u" if size == 1 else "s"
-    return Pcm.parse(f"{kind}{8 * size}{'be' if order == '>' else 'le'}", channels, rate), True
+    return Pcm(f"{kind}{8 * size}{'be' if order == '>' else 'le'}", channels, rate), True
 
 
 def new_header(pcm: Pcm) -> bytes:

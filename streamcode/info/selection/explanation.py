@@ -18,12 +18,12 @@ from streamcode.info.tables import (
     as_column,
     as_table,
     categorical_names,
-    holds_times,
     raw_columns,
     require_columns,
 )
 from streamcode.info.trees.induction import grow_tree
 from streamcode.info.trees.tree import Tree
+from streamcode.inputs.times import holds_times
 
 _FEW_ROWS = 100  # below this, no rows can be spared, and rules cannot repay the bits that describe them
 _FEW_CLASSES = 20  # a target with no more numbers than this is not binned

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.inputs.arrays import Floats, Rows, columns, floats, refuse, table
+from streamcode.inputs.arrays import Floats, Rows, columns, floats, is_gap, refuse, table, unmasked
 from streamcode.scoring.climatology import Prior
 from streamcode.scoring.distributions.base import Forecast
 from streamcode.scoring.resolution import FUZZ
@@ -67,7 +67,7 @@ class Categories(Forecast):
 
     def _outcomes(self, x: ArrayLike) -> Floats:
         if self.names and self.numbered:
-            x = number_words(np.atleast_1d(np.asarray(x, object)).tolist(), self.names, "category")
+            x = number_words(np.atleast_1d(np.asarray(unmasked(x), object)).tolist(), self.names, "category")
         values = floats(x, "outcomes")
         if self.numbered:
             known = np.isin(values, np.arange(len(self.edges) + 1)) | np.isnan(values)
@@ -108,7 +108,7 @@ def number_words(words: Sequence[object], known: Sequence[str], what: str) -> Fl
     """The place of each word among the known ones, whatever its case and spacing. A blank gives NaN."""
     places = {" ".join(word.casefold().split()): float(place) for place, word in enumerate(known)}
     places[""] = np.nan
-    plain = ["" if word is None or word != word else " ".join(str(word).casefold().split()) for word in words]
+    plain = ["" if is_gap(word) else " ".join(str(word).casefold().split()) for word in words]
     unknown = np.array([word not in places for word in plain], bool)
     if unknown.any():
         refuse(unknown, f"{words[int(unknown.argmax())]!r} is no {what}; choose from {', '.join(known)}")

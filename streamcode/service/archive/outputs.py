@@ -7,12 +7,11 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from streamcode.codec.records.options import Pcm
 from streamcode.errors import DataError
 from streamcode.files.formats import wav
 from streamcode.files.output import can_rewrite
 from streamcode.files.writers import write_blocks
-from streamcode.inputs import pcm
+from streamcode.inputs.pcm import Pcm
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.kafka.writer import valid_text
 
@@ -115,8 +114,7 @@ class Wav(RawSound):
         layout = self.sound[1]
         if layout.rate is None:
             raise DataError("these samples came with no rate, which WAV needs; use --format pcm")
-        encoding = layout.dtype.replace("uint", "u").replace("int", "s").replace("float", "f")
-        self.header = wav.new_header(pcm.Pcm.parse(encoding, layout.channels, layout.rate))
+        self.header = wav.new_header(layout)
         return self.header + data
 
     def finish(self) -> None:

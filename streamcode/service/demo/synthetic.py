@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from streamcode.codec.records.batch import Record
-from streamcode.codec.records.options import Pcm
+from streamcode.inputs.pcm import Pcm
 from streamcode.service.publish.messages import chunk_bytes, chunk_records, row_messages
 
 _ROWS = 1 << 14

@@ -3,21 +3,20 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from streamcode.errors import DataError
+from streamcode.inputs.times import EPOCH, SECOND, parse_time
 from streamcode.scoring.leads import horizon_of, seconds_of
 from streamcode.scoring.vocabulary import Vocabulary
 from streamcode.service.live.forms import Form, forecast_of, shape_of
 
 OURS, NAIVE = "streamcode", "naive"
 LARGEST_MESSAGE = 65_536
-SECOND = 10**9  # times are in nanoseconds since 1970
 _LATEST = 2**62  # the year 2116
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Outgoing = tuple[bytes, bytes | None]  # a record's key and value
 
@@ -95,7 +94,7 @@ def outgoing(series: str, message: object) -> Outgoing:
 
 
 def iso(time: int) -> str:
-    return (_EPOCH + timedelta(microseconds=time // 1000)).isoformat().replace("+00:00", "Z")
+    return (EPOCH + timedelta(microseconds=time // 1000)).isoformat().replace("+00:00", "Z")
 
 
 def _read(record: Offered) -> Claim | str:
@@ -116,19 +115,12 @@ def _read(record: Offered) -> Claim | str:
             record.timestamp,
             len(record.value),
         )
-    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+    except (msgspec.DecodeError, DataError, ValueError, OverflowError, RecursionError) as error:
         return str(error)
 
 
 def _time(given: str | float) -> int:
-    """ISO 8601 (UTC unless it says otherwise), or a count since 1970 whose size shows its unit."""
-    if isinstance(given, str):
-        moment = datetime.fromisoformat(given)
-        time = 1000 * ((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1))
-    else:
-        unit = next((unit for unit in (SECOND, 10**6, 1000) if abs(given) * unit < 10**20), 1)
-        time = given * unit if isinstance(given, int) else 1000 * round(given * (unit / 1000))
-    if abs(time) >= _LATEST:
+    if abs(time := parse_time(given)) >= _LATEST:
         raise ValueError(f"the time {given!r} is not between the years 1824 and 2116")
     return time
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamcode.forecast import fleet
 from streamcode.inputs.arrays import Floats, Rows
+from streamcode.inputs.times import SECOND
 from streamcode.scoring.climatology import FEWEST, Known, Prior
 from streamcode.scoring.distributions.base import Forecast
 from streamcode.scoring.scores import score_against
@@ -11,7 +12,7 @@ from streamcode.scoring.timeline import digest
 from streamcode.service.live import pending
 from streamcode.service.live.alarms import ANOMALY_BITS, DRIFT_BITS, watch_drift
 from streamcode.service.live.history import PRIOR_SAMPLES
-from streamcode.service.live.messages import NAIVE, OURS, SECOND, iso, outgoing
+from streamcode.service.live.messages import NAIVE, OURS, iso, outgoing
 from streamcode.service.live.samples import Samples
 from streamcode.service.live.state import ONE_SAMPLE, Name, Step, Track
 

@@ -7,12 +7,12 @@ while as a stranger, in case the series turns up.
 from bisect import insort
 from collections.abc import Callable, Sequence
 
+from streamcode.inputs.times import MILLISECOND
 from streamcode.service.live.forms import Statement
 from streamcode.service.live.matching import Waiting
-from streamcode.service.live.messages import SECOND, Claim, Offered, outgoing, read_claims
+from streamcode.service.live.messages import Claim, Offered, outgoing, read_claims
 from streamcode.service.live.state import Name, Step, Track
 
-_MILLISECOND = SECOND // 1000
 PATIENCE = 86_400_000  # ms past its valid time that a forecast waits for a silent series
 STRANGER_PATIENCE = 3_600_000
 _SWEEP_EVERY = 60_000
@@ -103,7 +103,7 @@ def drop_statements(step: Step) -> None:
 
 
 def _due(claim: Claim) -> int:
-    return max(claim.valid // _MILLISECOND, claim.recorded)
+    return max(claim.valid // MILLISECOND, claim.recorded)
 
 
 def _fitting(weighed: Sequence[tuple[object, int]], budget: int) -> set[int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamcode.forecast import fleet
 from streamcode.inputs.arrays import Floats, quietly
+from streamcode.inputs.times import SECOND
 from streamcode.scoring.climatology import FEWEST, Known, Prior
 from streamcode.scoring.distributions.base import Forecast
 from streamcode.scoring.distributions.categories import Categories
@@ -18,7 +19,7 @@ from streamcode.scoring.timeline import digest
 from streamcode.scoring.totals import bounded
 from streamcode.scoring.vocabulary import percent_change
 from streamcode.service.live.forms import forecast_of, shape_of
-from streamcode.service.live.messages import NAIVE, OURS, SECOND, iso
+from streamcode.service.live.messages import NAIVE, OURS, iso
 from streamcode.service.live.options import LONGEST_HORIZON
 from streamcode.service.live.outcomes import Match
 from streamcode.service.live.state import Step

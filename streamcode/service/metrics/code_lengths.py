@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily
 
 from streamcode.codec.encoder import Encoder
 from streamcode.codec.frames import Frame, parse
-from streamcode.codec.records.options import PCM_BYTES
+from streamcode.inputs.pcm import Pcm
 from streamcode.service.metrics.traces import Trace
 
 MODELS = ("raw", "prior", "squared_error", "information")
@@ -30,10 +30,10 @@ class CodeLengths:
 
     def measure(self, trace: Trace, new: int) -> None:
         """Charge the `new` samples at the rate of the whole trace, which is coded as after a keyframe."""
-        dtype = trace.pcm or "float64"
-        values = trace.values.astype("int32" if dtype == "int24" else dtype)
+        pcm = Pcm(trace.pcm or "f64")
+        values = trace.values.astype(pcm.dtype)
         sizes = (
-            len(values) * PCM_BYTES[dtype],
+            len(values) * pcm.sample_bytes,
             # Shuffling leaves nothing to predict from but which values are common: the prior.
             _payload_bytes(self._shuffler.permutation(values), "information"),
             _payload_bytes(values, "squared-error"),

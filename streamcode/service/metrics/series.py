@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     partition: int
     name: str
     fields: tuple[str, ...]
-    pcm: str | None  # the sample type of raw chunks
+    pcm: str | None  # the encoding of raw chunks
 
 
 class Numbering(NamedTuple):
@@ -154,7 +154,7 @@ class SeriesTable:
         for series in map(report.describe, ids.tolist()):
             if series.fields not in self._fields:
                 self._fields[series.fields] = tuple(map(readable, series.fields))
-            pcm = series.pcm.dtype if series.pcm else None
+            pcm = series.pcm.encoding if series.pcm else None
             entry = Entry(partition, series.name[:KEPT_CHARACTERS], self._fields[series.fields], pcm)
             place = self._places.setdefault(entry, len(self.entries))
             if place == len(self.entries):

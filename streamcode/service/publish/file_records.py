@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from streamcode.codec.records.batch import Record
-from streamcode.codec.records.options import Pcm
 from streamcode.errors import DataError, OptionError
 from streamcode.files.formats import wav
 from streamcode.files.formats.detection import HEAD_BYTES, format_of_head, format_of_name
 from streamcode.files.source import Source, open_source
 from streamcode.files.tables.reader import Table, TableOptions, parse_table, read_table
+from streamcode.inputs.pcm import CHUNK_TYPES, Pcm
+from streamcode.inputs.times import MILLISECOND, parse_time
 from streamcode.service.publish.messages import (
     CHUNK_ROWS,
     chunk_bytes,
     chunk_records,
-    epoch_milliseconds,
     row_messages,
 )
 
@@ -109,12 +109,19 @@ class FileRecords:
 
 def _timestamps(table: Table, name: str) -> list[int]:
     if name in table.numeric:
-        stamps = [epoch_milliseconds(cell or 0) or 0 for cell in table[name].tolist()]
+        stamps = list(map(_milliseconds, table[name].tolist()))
     else:
         stamps = np.asarray(table.times(name)).astype("M8[ms]").view(np.int64).tolist()
     if row := next((row for row, stamp in enumerate(stamps, 1) if stamp <= 0), None):
         raise DataError(f"row {row} of column {name!r} holds no time after 1970, as a date or an epoch")
     return stamps
+
+
+def _milliseconds(number: float) -> int:
+    try:
+        return parse_time(number, small_epochs=False) // MILLISECOND
+    except DataError:
+        return 0
 
 
 def _format_of(source: Source) -> str:
@@ -125,7 +132,6 @@ def _format_of(source: Source) -> str:
 
 
 def _layout(header: wav.Header) -> Pcm:
-    found = header.pcm
-    if not header.linear or found.encoding.endswith("be") or found.encoding == "s64le":
+    if not header.linear or header.pcm.encoding not in CHUNK_TYPES.values():
         raise DataError("only WAV files of little-endian PCM, of up to 32 bits or floats, can be sent")
-    return Pcm.parse(f"{found.encoding},{found.channels}" + (f",{found.rate}" if found.rate else ""))
+    return Pcm.parse(str(header.pcm))

@@ -8,25 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Record
-from streamcode.codec.records.options import PCM_HEADER, Pcm
+from streamcode.codec.records.options import PCM_HEADER
+from streamcode.inputs.pcm import Pcm
 
 CHUNK_ROWS = 4096
 CHUNK_BYTES = 256 * 1024
 BLOCK_ROWS = 8192
-_LEAST_EPOCH = 10**8  # so that a year, or 20261025, is never taken for a moment of 1970
-_MOST_MILLISECONDS = 10**14
 
 Array = NDArray[Any]
-
-
-def epoch_milliseconds(count: float) -> int | None:
-    """A count since 1970 whose size shows its unit, from seconds to nanoseconds; None if it is no such."""
-    if not _LEAST_EPOCH <= count < 1 << 63:
-        return None
-    moment = round(count * 1000)
-    while moment >= _MOST_MILLISECONDS:
-        moment //= 1000
-    return moment
 
 
 def row_messages(columns: Mapping[str, Array], zoned: Container[str] = ()) -> Iterator[list[bytes]]:

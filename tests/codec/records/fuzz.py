@@ -13,10 +13,11 @@ from streamcode.codec.frames import FrameWriter, Payload, parse
 from streamcode.codec.records.batch import Batch
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import Pcm, RecordOptions
+from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import StreamError
+from streamcode.inputs.pcm import Pcm
 from tests.codec.records.kit import MESSAGES, mangled_messages, records_of, round_trip
 from tests.frozen.record_streams import thaw
 

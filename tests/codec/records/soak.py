@@ -13,7 +13,8 @@ import numpy as np
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import PCM_BYTES, PCM_HEADER, Pcm, RecordOptions
+from streamcode.codec.records.options import PCM_HEADER, RecordOptions
+from streamcode.inputs.pcm import CHUNK_TYPES, Pcm
 from tests.codec.records.kit import MESSAGES, START, mangled
 from tests.support.soaking import soak
 
@@ -67,7 +68,7 @@ def spellings(rng):
 
 
 def any_pcm(rng):
-    return Pcm(rng.choice(list(PCM_BYTES)), rng.choice([1, 2, 3, 40]), rng.choice([None, 1, 48000]))
+    return Pcm(rng.choice(list(CHUNK_TYPES)), rng.choice([1, 2, 3, 40]), rng.choice([None, 1, 48000]))
 
 
 def any_records(rng):

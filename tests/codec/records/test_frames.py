@@ -11,11 +11,12 @@ from streamcode.codec.frames import parse
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import Pcm, RecordOptions
+from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import Span, span_of
 from streamcode.codec.records.tokens import MAX_TEMPLATES, MAX_TEXT
 from streamcode.codec.search.records.scanner import MAX_SHAPES
 from streamcode.errors import SequenceError, StreamError
+from streamcode.inputs.pcm import Pcm
 from tests.codec.records.kit import START, decode_all, records_of, round_trip
 
 

@@ -6,8 +6,9 @@ import pytest
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
+from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.errors import OptionError
+from streamcode.inputs.pcm import Pcm
 from tests.codec.records.kit import MESSAGES, START, named_samples, records_of, round_trip
 
 

@@ -156,7 +156,7 @@ def test_price_statements_speak_of_the_move_since_the_issue():
         (message(0, 1, {"type": "statement", "text": "rain"}), "--vocabulary"),
         (message(0, 1, {"type": "point", "value": 1, "widht": 2}), "widht"),
         (message(0, 1, window="soon"), "length of time"),
-        (message(0, 1e300), "years"),
+        (message(0, 4e9), "years"),
     ],
     ids=range(11),
 )

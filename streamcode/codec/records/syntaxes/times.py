@@ -28,14 +28,14 @@ _AHEAD_AT, _AHEAD = 19, 2047  # in minutes
 
 
 @inline
-def _days(year: int, month: int, day: int) -> int:
+def days_from_civil(year: int, month: int, day: int) -> int:
     year -= month <= 2
     into_year = (153 * ((month + 9) % 12) + 2) // 5 + day - 1
     return year * 365 + year // 4 - year // 100 + year // 400 + into_year - 719468
 
 
 @inline
-def _date(days: int) -> tuple[int, int, int]:
+def civil_from_days(days: int) -> tuple[int, int, int]:
     era, into_era = divmod(days + 719468, 146097)
     year = (into_era - into_era // 1460 + into_era // 36524 - into_era // 146096) // 365
     into_year = into_era - (365 * year + year // 4 - year // 100)
@@ -63,8 +63,8 @@ def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
     if end - at < 10 or (mark != DASH and mark != SLASH) or peek(text, at + 7) != mark:
         return False
     year, month, day = read_digits(text, at, 4), _pair(text, at + 5, 13), _pair(text, at + 8, 32)
-    days = _days(year, month, day)
-    if min(year, month, day) < 1 or (day > 28 and _date(days)[2] != day):
+    days = days_from_civil(year, month, day)
+    if min(year, month, day) < 1 or (day > 28 and civil_from_days(days)[2] != day):
         return False
     form = TIME | (mark == SLASH) * _SLASHED
     seconds = fraction = places = 0
@@ -126,7 +126,7 @@ def print_time(out: Text, at: int, token: Token) -> int:
     form, number, power = token.form, token.number, int(token.exponent)
     whole = shifted(number, power)
     days, seconds = divmod(whole + _ahead(form), _DAY)
-    year, month, day = _date(days)
+    year, month, day = civil_from_days(days)
     mark = SLASH if form & _SLASHED else DASH
     at = _put_pair(out, _put_pair(out, put_digits(out, at, year, 4), mark, month), mark, day)
     if form & _MINUTES:

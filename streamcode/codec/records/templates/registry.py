@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW, MAX_FIXED_BYTES, MAX_SLOTS
-from streamcode.codec.records.options import Pcm
 from streamcode.codec.records.templates.names import MARK, name_slots
 from streamcode.codec.records.tokens import (
     CHUNK,
@@ -30,6 +29,7 @@ from streamcode.codec.records.tokens import (
 )
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError, OptionError
+from streamcode.inputs.pcm import Pcm
 
 _ARRAY = [OPEN, VALUE, LOOP]
 

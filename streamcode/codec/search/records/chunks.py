@@ -6,11 +6,12 @@ import numpy as np
 
 from streamcode.codec.channel.plan import PLAN_BYTES
 from streamcode.codec.records.batch import Batch, Integers, unpack_headers
-from streamcode.codec.records.chunks import Chunks, payload_slices, to_rows
-from streamcode.codec.records.options import PCM_HEADER, Pcm, RecordOptions
+from streamcode.codec.records.chunks import Chunks, payload_slices
+from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.codec.search.plans import Model
 from streamcode.codec.wire import sized
 from streamcode.errors import StreamcodeError
+from streamcode.inputs.pcm import Pcm
 
 
 def find_chunks(batch: Batch, default: Pcm | None) -> dict[Pcm, Integers]:
@@ -53,7 +54,7 @@ def encode_chunks(chunks: Chunks, series: int, pcm: Pcm, raw: bytes, options: Re
         plan = Model(options.level, options.criterion).plan(pcm.channels, signal=True)
         coder = chunks.open(series, pcm, plan.code)
         parts.append(plan.code.to_bytes(PLAN_BYTES, "little"))
-    rows = to_rows(raw, pcm)
+    rows = pcm.unpack(raw)
     for part in payload_slices(len(rows), pcm):
         fast = options.level == "fast" and _suits_fast(rows[part].size)
         coded = coder.encode(rows[part].T, fast, 0, None)

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.memory import reserve
-from streamcode.codec.records.options import Pcm, RecordOptions
+from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.names import MARK, name_slots
 from streamcode.codec.records.templates.registry import Template, Templates
@@ -28,6 +28,7 @@ from streamcode.codec.search.records.scanner import (
     Scanned,
     ScannerState,
 )
+from streamcode.inputs.pcm import Pcm
 
 _WELCOME = 16  # templates made at first sight; a later shape must come twice
 _SPARE = 1  # the opaque template must always fit
