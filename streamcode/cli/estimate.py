@@ -4,14 +4,7 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from streamcode.cli.output import print_json, print_table, say
-from streamcode.cli.service_options import (
-    DEFAULT_FLUSH_INTERVAL,
-    FlushInterval,
-    Json,
-    codes_records,
-    connects,
-    option,
-)
+from streamcode.cli.service_options import FlushInterval, Json, codes_records, connects, option
 from streamcode.errors import OptionError
 
 
@@ -22,7 +15,7 @@ def estimate(
     coding: Any,
     source: Annotated[str, option("--input", "TOPIC", "The topic of records.")],
     records: Annotated[int, option("--records", "N", "How many of the newest records to read.")] = 1_000_000,
-    flush_interval: FlushInterval = DEFAULT_FLUSH_INTERVAL,
+    flush_interval: FlushInterval = 5.0,
     as_json: Json = False,
 ) -> None:
     """Say what `serve` would save on a topic. Writes and commits nothing.

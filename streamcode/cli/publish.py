@@ -1,6 +1,5 @@
 """streamcode publish"""
 
-from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from streamcode.cli.options import TableOptions
 from streamcode.cli.output import print_json, say
 from streamcode.cli.service_options import Json, codes_records, connects, option, reads_table
-from streamcode.errors import DataError, OptionError
+from streamcode.errors import OptionError
 
 COMPRESSIONS = ("gzip", "snappy", "lz4", "zstd")
 
@@ -68,11 +67,8 @@ def publish(
     publication = Publication(cluster, topic, partitions, rate, compression, coding if encode else None, keep)
 
     async def send() -> Sent:
-        blocks = source.blocks()
-        if file != "-":  # a file that cannot be read must not leave a new topic behind
-            if (first := next(filter(None, blocks), None)) is None:
-                raise DataError(f"{file} holds nothing to send")
-            blocks = chain([first], blocks, chain.from_iterable(iter(source.blocks, None)) if loop else ())
+        # A file that cannot be read must not leave a new topic behind.
+        blocks = source.blocks() if file == "-" else source.opened(loop)
         return await publication.run(blocks, stop_on_signals())
 
     sent = cluster.run(send())

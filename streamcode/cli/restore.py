@@ -4,9 +4,7 @@ from typing import Annotated, Any
 
 from streamcode.cli.output import note
 from streamcode.cli.service_options import connects, option
-from streamcode.errors import DataError, OptionError, StreamError
-from streamcode.files.formats.detection import format_to_write
-from streamcode.files.output import open_output
+from streamcode.errors import DataError, OptionError
 
 
 def _moment(flag: str, text: str | None) -> int | None:
@@ -54,38 +52,23 @@ def restore(
         --since 2026-10-25T08:00 --until 2026-10-25T09:00
     streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series mic -o mic.wav
     """
-    from streamcode.service.archive.decoding import Choice
-    from streamcode.service.archive.outputs import OUTPUTS
+    from streamcode.service.archive.outputs import write_file
+    from streamcode.service.archive.record_filter import RecordFilter
     from streamcode.service.archive.restore import Restoration
     from streamcode.service.running import stop_on_signals
 
-    choice = Choice(tuple(series or ()), _moment("--since", since), _moment("--until", until))
+    wanted = RecordFilter(tuple(series or ()), _moment("--since", since), _moment("--until", until))
     if to_topic and (to_file != "-" or kind):
         raise OptionError("--to-topic writes the records as they were, so it takes no -o or --format")
-    kind = kind or format_to_write(to_file) or "jsonl"
-    if kind not in OUTPUTS:
-        raise OptionError(f"restore writes one of {', '.join(OUTPUTS)}, not {kind!r}")
 
     async def run(destination: Any) -> None:
-        stopping = stop_on_signals()
         if not until_end and (until or to_file != "-"):
             note(f"Following {source} until Ctrl-C; --until-end stops at its present end.")
-        await Restoration(cluster, source, destination, choice, not until_end, stopping, force).run()
-        if until_end and stopping.is_set():
-            raise OptionError("stopped before the end of the topic")
+        await Restoration(cluster, source, destination, wanted, not until_end, force).run(stop_on_signals())
 
     if to_topic:
         cluster.run(run(to_topic))
         return
-    damage = None
-    with open_output(to_file, force, atomic=until_end) as file:
-        output = OUTPUTS[kind](file)
-        try:
-            cluster.run(run(output))
-        except StreamError as error:  # all that could be decoded is kept
-            damage = error
-        output.finish()
-    if damage:
-        raise damage
-    if to_file != "-" or not output.records:
-        note(f"Restored {output.records:,} records.")
+    records = write_file(to_file, kind, force, until_end, lambda output: cluster.run(run(output)))
+    if to_file != "-" or not records:
+        note(f"Restored {records:,} records.")

@@ -4,32 +4,24 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from streamcode.cli.live_options import forecasts_live
-from streamcode.cli.service_options import (
-    DEFAULT_FLUSH_INTERVAL,
-    DEFAULT_HTTP,
-    FlushInterval,
-    Http,
-    codes_records,
-    connects,
-    host_and_port,
-    option,
-)
+from streamcode.cli.service_options import FlushInterval, codes_records, connects, option, serves_http
 
 
 @forecasts_live
 @codes_records
 @connects
+@serves_http
 def serve(
     cluster: Any,
     coding: Any,
     live: Any,
+    http: tuple[str, int],
     source: Annotated[str, option("--input", "TOPIC", "The topic of records.")],
     output: Annotated[str, option("--output", "TOPIC", "The topic of frames; created if it is missing.")],
-    http: Http = DEFAULT_HTTP,
     group: Annotated[
         str | None, option("--group", "NAME", "The consumer group; streamcode.INPUT.OUTPUT by default.")
     ] = None,
-    flush_interval: FlushInterval = DEFAULT_FLUSH_INTERVAL,
+    flush_interval: FlushInterval = 5.0,
     keyframe_interval: Annotated[
         float, option("--keyframe-interval", "SECONDS", "The longest between keyframes.")
     ] = 21600,
@@ -56,4 +48,4 @@ def serve(
     pipeline = PipelineOptions(coding, flush_interval, keyframe_interval)
     live = replace(live, criterion=coding.criterion)
     settings = Settings(cluster, source, output, pipeline, group, allow_expiry, session_timeout, live)
-    cluster.run(member.serve(settings, host_and_port(http)))
+    cluster.run(member.serve(settings, http))

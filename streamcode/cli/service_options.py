@@ -20,19 +20,19 @@ def option(flag: str, metavar: str | None, text: str, *aliases: str) -> Any:
     return typer.Option(flag, *aliases, metavar=metavar, help=text, envvar=_variable(flag))
 
 
-Http = Annotated[str, option("--http", "HOST:PORT", "Where to serve /, /metrics and /healthz.")]
 FlushInterval = Annotated[
     float, option("--flush-interval", "SECONDS", "The longest that a record waits to be written.")
 ]
 Json = Annotated[bool, option("--json", None, "Print JSON, for scripts.")]
-DEFAULT_HTTP = "127.0.0.1:9464"
-DEFAULT_FLUSH_INTERVAL = 5.0
+_HTTP = "127.0.0.1:9464"
 
 
-def host_and_port(text: str) -> tuple[str, int]:
+def _address(
+    text: Annotated[str, option("--http", "HOST:PORT", "Where to serve /, /metrics and /healthz.")] = _HTTP,
+) -> tuple[str, int]:
     host, _, port = text.rpartition(":")
     if not (port.isascii() and port.isdecimal() and int(port) < 1 << 16):
-        raise OptionError(f"--http is HOST:PORT, such as {DEFAULT_HTTP}, not {text!r}")
+        raise OptionError(f"--http is HOST:PORT, such as {_HTTP}, not {text!r}")
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
@@ -78,7 +78,7 @@ def _coding(
         str | None,
         option("--time-field", "FIELD", "The field with the time: epoch in any unit, or ISO 8601."),
     ] = None,
-    columns: Annotated[str, option("--columns", "A,B,...", "Names for the cells of CSV lines.")] = "",
+    columns: Annotated[str, option("--columns", "A,B,...", "Names for the fields of CSV lines.")] = "",
     pcm: Annotated[
         str | None, option("--pcm", "TYPE,CHANNELS[,RATE]", "Values are raw samples, such as int16,2,48000.")
     ] = None,
@@ -100,6 +100,7 @@ def _coding(
     )
 
 
+serves_http = takes("http", _address)
 connects = takes("cluster", _cluster)
 codes_records = takes("coding", _coding)
 reads_table = takes("table_options", table_options, _with_variable)

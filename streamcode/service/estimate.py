@@ -1,4 +1,7 @@
-"""What `serve` would make of a topic, from its newest records. Nothing is written or committed."""
+"""What `serve` would make of a topic: runs the pipeline on its newest records, and drops the frames.
+
+Each partition gives its share of the records. No group is joined, and nothing is written or committed.
+"""
 
 from dataclasses import dataclass
 
@@ -29,7 +32,8 @@ class Estimate:
 
 
 async def estimate_topic(cluster: Cluster, topic: str, options: PipelineOptions, records: int) -> Estimate:
-    total = Estimate()
+    """Estimate from the newest `records` of `topic`, coded with `options`."""
+    total, commits = Estimate(), 0
     async with cluster.connect() as client:
         readers = [PartitionReader(client, topic, n) for n in range(await partition_count(client, topic))]
         bounds = [await reader.bounds() for reader in readers]
@@ -38,15 +42,17 @@ async def estimate_topic(cluster: Cluster, topic: str, options: PipelineOptions,
             if end > start:
                 share = (end - start) / present
                 start = max(start, end - int(np.ceil(records * share)))
-                await _add(total, reader, start, end, options, MOST_BYTES * share)
+                commits += await _add(total, reader, start, end, options, MOST_BYTES * share)
     if not total.records:
         raise DataError(f"topic {topic!r} holds no records to estimate from")
+    total.live_bytes = total.frame_bytes + COMMIT_BYTES * commits
     return total
 
 
 async def _add(
     total: Estimate, reader: PartitionReader, start: int, end: int, options: PipelineOptions, most: float
-) -> None:
+) -> int:
+    """Code up to `most` bytes of a partition. Return how many more commits a live worker would make."""
     pipeline = Pipeline(options, reader.topic, reader.partition, sampling=1)
     intervals, commits = set[int](), 0
     while start < end and most > 0:
@@ -56,12 +62,6 @@ async def _add(
         total.stored_bytes += fetched.stored_bytes
         intervals.update(np.unique(fetched.batch.timestamps // (options.flush_interval * 1000)).tolist())
         if pipeline.full or start >= end or most <= 0:
-            _, commit = pipeline.flush()
+            pipeline.flush()[1].add_to(total)
             commits += 1
-            total.records += commit.records
-            total.samples += commit.values
-            total.opaque += commit.opaque
-            total.zstd_bytes += commit.zstd_bytes
-            total.frame_bytes += commit.frame_bytes
-            total.live_bytes += commit.frame_bytes
-    total.live_bytes += COMMIT_BYTES * max(0, len(intervals) - commits)
+    return max(0, len(intervals) - commits)

@@ -18,7 +18,7 @@ class Commit:
 
     partition: int
     records: int = 0
-    values: int = 0
+    samples: int = 0
     opaque: int = 0
     passed_on: int = 0  # records that were frames already, coded at the sender
     evictions: int = 0
@@ -36,6 +36,11 @@ class Commit:
     @property
     def written_bytes(self) -> int:
         return self.frame_bytes + self.state_bytes
+
+    def add_to(self, totals: object) -> None:
+        """Add each count to the attribute of `totals` that has its name, if there is one."""
+        for name in vars(totals).keys() & vars(self).keys():
+            vars(totals)[name] += getattr(self, name)
 
 
 @dataclass

@@ -1,4 +1,8 @@
-"""The keys of the Kafka records that hold frames. docs/service.md specifies them."""
+"""The keys of the Kafka records that hold frames: a stored format, which docs/service.md specifies.
+
+A worker's keyframe is keyed by a `Watermark`, so that a reader can seek by event time without decoding. Its
+other frames have no key. Every frame from `publish --encode` has a `SenderKey`.
+"""
 
 import struct
 from typing import NamedTuple, Self
@@ -10,13 +14,13 @@ from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, varint
 from streamcode.errors import DamagedError
 
-_HORIZON_VERSION = 1
+_WATERMARK_VERSION = 1
 _NEVER = -(2**63)
 _SENDER = struct.Struct("<4s6sI")
 _SENDER_PREFIX = b"\x89SC\x01"
 
 
-class Horizon(NamedTuple):
+class Watermark(NamedTuple):
     """Bounds on the event times, in ms, of all the frames before some point. A keyframe's key holds one.
 
     Both only grow along a partition, so a binary search finds a time range whatever order times come in.
@@ -33,19 +37,19 @@ class Horizon(NamedTuple):
         return self._replace(latest=max(self.latest, span.latest), lateness=lateness)
 
     def pack(self) -> bytes:
-        return bytes([_HORIZON_VERSION, self.nested]) + varint(self.latest % 2**64) + varint(self.lateness)
+        return bytes([_WATERMARK_VERSION, self.nested]) + varint(self.latest % 2**64) + varint(self.lateness)
 
     @classmethod
     def unpack(cls, key: bytes) -> Self:
         cursor = Cursor(key)
         version, nested = cursor.take(2)
-        if version != _HORIZON_VERSION:
+        if version != _WATERMARK_VERSION:
             raise DamagedError("a frame's key is damaged, or was written by a later release")
         latest = (cursor.varint() + 2**63) % 2**64 - 2**63
         return cls(latest, cursor.varint(), bool(nested))
 
 
-class Sender(NamedTuple):
+class SenderKey(NamedTuple):
     """The key of a frame that was coded at the sender. `stream` tells senders in one partition apart."""
 
     stream: bytes
@@ -61,12 +65,12 @@ class Sender(NamedTuple):
         return cls(*_SENDER.unpack(key)[1:])
 
 
-def senders_in(batch: Batch) -> dict[int, Sender]:
+def senders_in(batch: Batch) -> dict[int, SenderKey]:
     """The records that are a sender's frames, by their place in the batch."""
     keys = batch.keys
     if _SENDER_PREFIX[:1] not in keys.data:
         return {}
     sized: Integers = np.flatnonzero(keys.lengths == _SENDER.size)
     starts = zip(sized.tolist(), keys.bounds()[sized].tolist(), strict=True)
-    found = ((place, Sender.unpack(keys.data[start : start + _SENDER.size])) for place, start in starts)
+    found = ((place, SenderKey.unpack(keys.data[start : start + _SENDER.size])) for place, start in starts)
     return {place: sender for place, sender in found if sender}

@@ -1,4 +1,8 @@
-"""Records in; frames and counts out. One pipeline serves one partition, and talks to no broker."""
+"""Records in; frames and counts out, for one partition.
+
+It gathers fetched batches until a flush, codes them as one, decides when a keyframe is due, and gives each
+keyframe its watermark. It imports nothing of Kafka, so `serve`, `estimate` and `demo` run the same code.
+"""
 
 import logging
 import time
@@ -11,7 +15,7 @@ from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import span_of
 from streamcode.errors import OptionError
 from streamcode.service.events import Commit
-from streamcode.service.frame_keys import Horizon, senders_in
+from streamcode.service.frame_keys import Watermark, senders_in
 from streamcode.service.sizes import MARKER_BYTES, Sizer, stored_alone
 
 log = logging.getLogger("streamcode")
@@ -37,24 +41,28 @@ class PipelineOptions:
                 raise OptionError(f"--{name.replace('_', '-')} is a number of seconds above 0")
 
     def within(self, frame_bytes: int, keyframe_seconds: float) -> Self:
+        """These options, with frames no larger and keyframes no rarer than a topic allows."""
         records = replace(self.records, max_frame_bytes=min(self.records.max_frame_bytes, frame_bytes))
         return replace(self, records=records, keyframe_interval=min(self.keyframe_interval, keyframe_seconds))
 
 
 class Pipeline:
-    """Its first frame is a keyframe, so it needs nothing of the pipeline before it but its `horizon`."""
+    """Its first frame is a keyframe, so it needs nothing of the pipeline before it but its `watermark`.
+
+    `topic` and `partition` are the input's. One byte in `sampling` is compressed to measure a producer's zstd.
+    """
 
     def __init__(
         self,
         options: PipelineOptions,
         topic: str = "",
         partition: int = 0,
-        horizon: Horizon | None = None,
+        watermark: Watermark | None = None,
         sampling: int = 32,
     ) -> None:
         self._options, self._partition = options, partition
         self._encoder = encoder.RecordEncoder(options.records, topic, partition)
-        self._horizon = horizon or Horizon()
+        self._watermark = watermark or Watermark()
         self._sizer = Sizer(sampling)
         self._waiting: list[Batch] = []
         self._waiting_bytes = self.waiting_records = 0
@@ -79,8 +87,8 @@ class Pipeline:
         batch = Batch.join(self._waiting)
         self._waiting, self._waiting_bytes, self.waiting_records = [], 0, 0
         senders = senders_in(batch).values()
-        if senders and not self._horizon.nested:
-            self._horizon, self._keyframe_time = self._horizon._replace(nested=True), float("-inf")
+        if senders and not self._watermark.nested:
+            self._watermark, self._keyframe_time = self._watermark._replace(nested=True), float("-inf")
         old = time.monotonic() - self._keyframe_time >= self._options.keyframe_interval
         coded = self._encoder.encode(batch, keyframe=old or self._bytes_since_keyframe >= KEYFRAME_BYTES)
         if not self._fields_checked:
@@ -91,7 +99,7 @@ class Pipeline:
         return frames, Commit(
             self._partition,
             records=len(batch),
-            values=coded.sample_count + sum(sender.samples for sender in senders),
+            samples=coded.sample_count + sum(sender.samples for sender in senders),
             opaque=max(0, coded.opaque - len(senders)),
             passed_on=len(senders),
             evictions=coded.evictions,
@@ -100,7 +108,7 @@ class Pipeline:
             live_series=self._encoder.live_series,
             input_bytes=input_bytes,
             zstd_bytes=zstd_bytes,
-            frame_bytes=MARKER_BYTES + sum(stored_alone(frame.key, frame.value or b"") for frame in frames),
+            frame_bytes=MARKER_BYTES + sum(map(stored_alone, frames)),
             coded=coded,
         )
 
@@ -109,23 +117,25 @@ class Pipeline:
         assert span is not None
         if span.keyframe:
             self._keyframe_time, self._bytes_since_keyframe = time.monotonic(), 0
-        key = self._horizon.pack() if span.keyframe else None
-        self._horizon = self._horizon.after(span)
+        key = self._watermark.pack() if span.keyframe else None
+        self._watermark = self._watermark.after(span)
         self._bytes_since_keyframe += len(frame)
         # Stamped with the time of writing: an old event time would make the broker expire the frame.
-        return Record(key, frame, time.time_ns() // 1_000_000)
+        return Record(key, frame, timestamp_now())
+
+
+def timestamp_now() -> int:
+    """The present as a record's timestamp, in ms."""
+    return time.time_ns() // 1_000_000
 
 
 def warn_of_unmatched(coder: encoder.RecordEncoder, partition: int) -> None:
     for name in coder.unmatched:
-        log.warning(
-            "None of partition %d's first records has a field %r; check --series-field and --time-field.",
-            partition,
-            name,
-        )
+        advice = "check --series-field and --time-field"
+        log.warning("None of partition %d's first records has a field %r; %s.", partition, name, advice)
 
 
 def warm_up() -> None:
     """Compile every kernel that a pipeline needs."""
     encoder.warm_up()
-    Sizer().measure(Batch.of([Record(None, b"0")]))
+    stored_alone(Record(None, b"0"))

@@ -1,4 +1,4 @@
-"""What the long-running commands share: stopping on a signal, and the pages that watch them."""
+"""What the long-running commands share: stopping on a signal, and serving metrics and the page."""
 
 import asyncio
 import logging
@@ -24,11 +24,13 @@ def stop_on_signals() -> asyncio.Event:
 
 
 async def pause(seconds: float, stopping: asyncio.Event) -> None:
+    """Sleep, but no longer than until `stopping` is set."""
     with suppress(TimeoutError):
         await asyncio.wait_for(stopping.wait(), max(seconds, 1e-6))
 
 
 async def unless_stopped(work: Awaitable[Result], stopping: asyncio.Event) -> Result | None:
+    """The result of `work`, or None as soon as `stopping` is set."""
     task, stopped = asyncio.ensure_future(work), asyncio.create_task(stopping.wait())
     try:
         await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -39,7 +41,7 @@ async def unless_stopped(work: Awaitable[Result], stopping: asyncio.Event) -> Re
 
 
 @asynccontextmanager
-async def watched(
+async def monitored(
     status: Status, http: tuple[str, int], warm_up: Callable[[], object]
 ) -> AsyncIterator[tuple["Monitor", asyncio.Event]]:
     """Serve the pages, compile, and give the monitor with an event that a signal sets."""
@@ -50,9 +52,8 @@ async def watched(
     status.problem = "compiling kernels"
     async with serving(monitor, *http) as url:
         log.info("The page is at %s, with /metrics and /healthz.", url)
-        signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        )  # compiling cannot be interrupted, and nothing is at stake
+        # Compiling cannot be interrupted, and nothing is at stake yet.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         await asyncio.to_thread(warm_up)
         await asyncio.to_thread(monitor.warm_up)
         status.problem = None

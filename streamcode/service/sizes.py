@@ -1,11 +1,17 @@
-"""What records take in a Kafka log: as they are, and under a producer's zstd."""
+"""What records take in a Kafka log: as they are, and under a producer's zstd.
+
+Savings are measured against these. A kernel lays the records out as the bodies of record batches (message
+format 2), since asking a producer to do so would cost more than coding them.
+"""
 
 import numpy as np
 import zstandard
+from numpy.typing import NDArray
 
-from streamcode.codec.records.batch import Batch, Integers
+from streamcode.codec.records.batch import Batch, Integers, Record
 from streamcode.kernels.jit import bare_kernel, inline
-from streamcode.service.kafka.log_format import Bytes, copy_bytes
+
+Bytes = NDArray[np.uint8]
 
 BATCH_HEADER_BYTES = 61
 MARKER_BYTES = 78  # a transaction leaves one in each partition that it writes to
@@ -45,23 +51,28 @@ class Sizer:
         return headers + start, headers + round(packed)
 
 
-def stored_alone(key: bytes | None, value: bytes) -> int:
-    """The bytes of a batch that holds one record with no headers."""
-    body = 4 + sum(_varint_bytes(len(part)) + len(part) for part in (key or b"", value))
-    return BATCH_HEADER_BYTES + _varint_bytes(body) + body
-
-
-def _varint_bytes(number: int) -> int:
-    return number.bit_length() // 7 + 1
+def stored_alone(record: Record) -> int:
+    """The bytes of a batch that holds this record and no other."""
+    return BATCH_HEADER_BYTES + _laid_out(Batch.of([record]))[1][0]
 
 
 def _laid_out(batch: Batch) -> tuple[Bytes, list[int]]:
     out = np.empty(batch.nbytes + _MOST_RECORD_OVERHEAD * len(batch), np.uint8)
     ends = np.empty(len(batch), np.int64)
-    data = tuple(np.frombuffer(column.data, np.uint8) for column in batch.columns)
+    keys, values, headers = (np.frombuffer(column.data, np.uint8) for column in batch.columns)
     lengths = np.stack([column.lengths for column in batch.columns])
-    count = _lay_out(data[0], data[1], data[2], lengths, np.array(batch.timestamps), out, ends)
+    count = _lay_out(keys, values, headers, lengths, np.array(batch.timestamps), out, ends)
     return out, ends[:count].tolist()
+
+
+@inline
+def copy_bytes(out: Bytes, at: int, data: Bytes, start: int, length: int) -> tuple[int, int]:
+    """Return the positions after the copy in `out` and in `data`. A null has a length of -1."""
+    length = max(length, 0)
+    source, target = data[start : start + length], out[at : at + length]
+    for index in range(length):
+        target[index] = source[index]
+    return at + length, start + length
 
 
 @inline

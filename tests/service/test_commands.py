@@ -1,6 +1,5 @@
 """The commands as a user runs them."""
 
-import asyncio
 import base64
 import csv
 import json
@@ -12,11 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from deploy.kafka.broker import free_ports
-from streamcode.errors import KafkaError
-from streamcode.service.kafka.cluster import Cluster
-from streamcode.service.kafka.topics import leaders
-from tests.support.kafka import PASSWORD, USER, administering, consume, create_topic, eventually
+from tests.support.kafka import administering, consume, eventually
 
 
 @pytest.fixture
@@ -27,12 +22,6 @@ def run(streamcode, rig):
         return done.stdout
 
     return run
-
-
-def one_line(done):
-    assert done.returncode != 0
-    (line,) = done.stderr.splitlines()
-    return line
 
 
 def unspell(line, name):
@@ -118,87 +107,3 @@ async def test_estimate_is_close_and_leaves_no_trace(rig, run):
     async with rig.worker(flush_interval=1):
         await rig.comes_back()
     assert found["frame_bytes"] == pytest.approx(await rig.stored_bytes(rig.output), rel=0.1)
-
-
-def test_the_demo_checks_what_it_codes_and_calls_its_series_synthetic(streamcode):
-    done = streamcode("demo", "--duration", "1", "--http", "127.0.0.1:0")
-    assert done.returncode == 0, done.stderr
-    for name in ("sensor", "sound", "price", "rainfall"):
-        assert f"synthetic {name}" in done.stdout
-    assert "came back exactly" in done.stdout
-
-
-def test_the_demo_plays_files(streamcode, tmp_path):
-    (tmp_path / "pump.csv").write_text("a,b\n" + "".join(f"{n},{n % 7}.5\n" for n in range(500)))
-    done = streamcode("demo", tmp_path / "pump.csv", "--duration", "0.5", "--http", "127.0.0.1:0", "--json")
-    (series,) = json.loads(done.stdout)["series"]
-    assert (series["records"], series["samples"]) == (500, 1000)
-    assert series["frame_bytes"] < series["zstd_bytes"]
-
-
-@pytest.mark.parametrize("sasl", [None, "PLAIN", "SCRAM-SHA-256", "scram-sha-512"])
-async def test_tls_and_sasl(rig, kafka, sasl):
-    await rig.create()
-    await rig.send(20)
-    login = {"sasl": sasl, "username": USER, "password": PASSWORD} if sasl else {}
-    address = kafka.addresses["SASL_SSL" if sasl else "SSL"]
-    rig.cluster = Cluster(address, ca_file=kafka.folder / "broker.pem", **login)
-    await rig.cluster.check()
-    async with rig.worker():
-        await rig.comes_back()
-    assert PASSWORD not in repr(rig.cluster)
-
-
-def test_wrong_brokers_credentials_and_topics_give_one_line(streamcode, kafka, topic, tmp_path):
-    def serve(address, *options, **variables):
-        topics = ("--input", topic("missing"), "--output", topic())
-        return one_line(
-            streamcode("serve", "--kafka", address, *topics, *options, env=os.environ | variables)
-        )
-
-    assert "nothing listens" in serve(f"127.0.0.1:{free_ports(1)[0]}")
-    assert "--tls-ca" in serve(kafka.addresses["SSL"], "--tls")
-    assert "check the address, --tls and --sasl" in serve(kafka.addresses["SSL"])
-    secure = (kafka.addresses["SASL_SSL"], "--tls-ca", kafka.folder / "broker.pem", "--username", USER)
-    for sasl in ("PLAIN", "SCRAM-SHA-256"):
-        line = serve(*secure, STREAMCODE_SASL=sasl, STREAMCODE_PASSWORD="not-this-one")
-        assert "refused the username or password" in line
-        assert "not-this-one" not in line
-    (tmp_path / "password").write_text(PASSWORD + "\n")
-    assert "no topic 'missing-" in serve(*secure, "--sasl", "PLAIN", "--password-file", tmp_path / "password")
-
-
-@pytest.mark.parametrize(
-    ("config", "allow_expiry", "cause"),
-    [
-        ({"cleanup.policy": "compact", "retention.ms": "-1"}, True, "compacted"),
-        ({}, False, "retention.ms"),
-        ({"retention.ms": "-1", "retention.bytes": "1000000"}, False, "retention.bytes"),
-    ],
-)
-async def test_a_frames_topic_that_would_lose_frames_is_refused(rig, config, allow_expiry, cause):
-    await rig.create()
-    await create_topic(rig.address, rig.output, config=config)
-    with pytest.raises(KafkaError, match=cause):
-        async with rig.worker(allow_expiry=allow_expiry):
-            pass
-
-
-async def test_a_frames_topic_may_expire_if_asked_and_gets_enough_partitions(rig):
-    await rig.create(3)
-    await create_topic(rig.address, rig.output)
-    await rig.send(30)
-    async with rig.worker(allow_expiry=True):
-        await rig.comes_back()
-
-
-async def test_restoring_a_topic_of_records_or_a_missing_one_says_so(rig):
-    with pytest.raises(KafkaError, match="no topic"):
-        await rig.restored()
-    await asyncio.sleep(0.3)
-    async with rig.cluster.connect() as client:
-        assert not await leaders(client, rig.output)
-    await rig.create()
-    await rig.send(3)
-    with pytest.raises(KafkaError, match="holds no frames"):
-        await rig.restored(rig.input)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+import uuid
 from collections import Counter
 from contextlib import asynccontextmanager, contextmanager
 from itertools import count
@@ -14,7 +15,7 @@ from aiokafka import AIOKafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamcode.codec.records.options import RecordOptions
-from streamcode.service.archive.decoding import Choice
+from streamcode.service.archive.record_filter import RecordFilter
 from streamcode.service.archive.restore import Restoration
 from streamcode.service.events import Status
 from streamcode.service.kafka.cluster import Cluster
@@ -24,6 +25,33 @@ from streamcode.service.pipeline import PipelineOptions
 from streamcode.service.worker import member
 from streamcode.service.worker.settings import Settings
 from tests.support.kafka import consume, create_topic, eventually, produce
+
+MODELLED = [
+    b"disk,host=gw7,path=/data free=81264640i,used_percent=63.2 1767349200000000000",
+    b'{"fields":{"temp":21},"name":"env","tags":{"room":"b2"},"timestamp":1767349200}',
+    b'{"fields":{"temp":21.5},"name":"env","tags":{"room":"b2"},"timestamp":1767349210}',
+    rb'{"topic":"tele/p4/SENSOR","payload":"{\"Time\":\"2026-10-25T02:30:00\",\"Factor\":1.00}"}',
+    b'{"s":"ETHUSDT","p":"3120.45000000","q":"0.01200000","T":1767349200123}',
+    b"{'EHZ', 1767349200.250, 16402, 16377, 16455}",
+    b"21.37",
+]
+ODD = [
+    *(
+        b"Offline",
+        b'{"a":1,"a":2}',
+        b"1727000000.123456789",
+        b"1e-400",
+        b"NaN",
+        b"007",
+        b'{"a":1}{"a":2}',
+        b"",
+    ),
+    *(b'{"id":"%s","v":1}' % str(uuid.UUID(int=7**n)).encode() for n in range(30, 45)),
+    b"\0\0\0\0\x07\x06foo\x9a\x99\x99\x99\x99\x99\xf1?",
+    {"key": b"gone", "value": None},
+    {"key": b"", "value": b"1", "headers": [("trace", b"\xff\0"), ("trace", None), ("é", b"")]},
+    {"key": b"\x89SC\x01" + bytes(10), "value": b"looks like a sender's frame"},
+]
 
 
 def reading(number, series=5):
@@ -42,7 +70,7 @@ class Tally:
         self.status, self.totals = Status(), Counter()
 
     def committed(self, commit):
-        for name in ("records", "values", "opaque", "passed_on", "evictions", "keyframes", "frame_bytes"):
+        for name in ("records", "samples", "opaque", "passed_on", "evictions", "keyframes", "frame_bytes"):
             self.totals[name] += getattr(commit, name)
 
     def happened(self, event, count=1):
@@ -124,15 +152,18 @@ class Rig:
     async def sent(self):
         return [plain(record.partition, record) for record in await consume(self.address, self.input)]
 
-    async def restored(self, topic=None, **choice):
+    async def restore(self, destination, topic=None, **wanted):
+        await Restoration(self.cluster, topic or self.output, destination, RecordFilter(**wanted)).run(
+            asyncio.Event()
+        )
+
+    async def restored(self, topic=None, **wanted):
         records = []
 
         def keep(part):
             records.extend(plain(part.partition, record) for record in part.batch.records())
 
-        await Restoration(
-            self.cluster, topic or self.output, keep, Choice(**choice), False, asyncio.Event()
-        ).run()
+        await self.restore(keep, topic, **wanted)
         return records
 
     async def comes_back(self, expected=None):

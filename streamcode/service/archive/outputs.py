@@ -1,15 +1,17 @@
-"""Writes restored records to a file or a pipe, in each of `restore`'s formats."""
+"""Writes restored records to a file or a pipe. Each of `restore`'s formats is a subclass of `Output`."""
 
 import base64
 import io
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
 
-from streamcode.errors import DataError
+from streamcode.errors import DataError, OptionError, StreamError
 from streamcode.files.formats import wav
-from streamcode.files.output import can_rewrite
+from streamcode.files.formats.detection import format_to_write
+from streamcode.files.output import can_rewrite, open_output
 from streamcode.files.writers import write_blocks
 from streamcode.inputs.pcm import Pcm
 from streamcode.service.archive.decoding import Restored
@@ -23,15 +25,15 @@ class Output:
         self.file, self.records = file, 0
 
     def __call__(self, restored: Restored) -> None:
-        self.file.write(self.spell(restored))
+        self.file.write(self.render(restored))
         self.file.flush()
         self.records += int(restored.chosen.sum())
 
-    def spell(self, restored: Restored) -> bytes:
+    def render(self, restored: Restored) -> bytes:
         return b"".join([(value or b"") + b"\n" for value in restored.batch.values.strings()])
 
     def finish(self) -> None:
-        pass
+        """Called once, after the last record."""
 
 
 def _text(name: str, data: bytes | None) -> tuple[str, str | None]:
@@ -42,18 +44,19 @@ def _text(name: str, data: bytes | None) -> tuple[str, str | None]:
 
 
 class JsonLines(Output):
-    def spell(self, restored: Restored) -> bytes:
+    """An object for each record, with all that Kafka held of it."""
+
+    def render(self, restored: Restored) -> bytes:
         lines = []
         for key, value, timestamp, offset, headers in restored.batch.records():
             (key_name, key_text), (value_name, value_text) = _text("key", key), _text("value", value)
+            pairs = [dict([("key", valid_text(name)), _text("value", data)]) for name, data in headers]
             lines.append(
                 {
                     key_name: key_text,
                     value_name: value_text,
                     "timestamp": timestamp,
-                    "headers": [
-                        dict([("key", valid_text(name)), _text("value", data)]) for name, data in headers
-                    ],
+                    "headers": pairs,
                     "partition": restored.partition,
                     "offset": offset,
                 }
@@ -68,7 +71,7 @@ class Csv(Output):
         super().__init__(file)
         file.write(b"time,series,field,value\n")
 
-    def spell(self, restored: Restored) -> bytes:
+    def render(self, restored: Restored) -> bytes:
         report = restored.report
         kept = restored.chosen[report.samples.record]
         _, series, field, time, value = (column[kept] for column in report.samples)
@@ -91,7 +94,7 @@ class RawSound(Output):
 
     sound: tuple[str, Pcm] | None = None
 
-    def spell(self, restored: Restored) -> bytes:
+    def render(self, restored: Restored) -> bytes:
         report = restored.report
         for series in map(report.describe, np.unique(report.series[restored.chosen]).tolist()):
             if series.pcm is None:
@@ -106,8 +109,8 @@ class RawSound(Output):
 class Wav(RawSound):
     header, size = b"", 0
 
-    def spell(self, restored: Restored) -> bytes:
-        data = super().spell(restored)
+    def render(self, restored: Restored) -> bytes:
+        data = super().render(restored)
         self.size += len(data)
         if self.header or self.sound is None:
             return data
@@ -127,3 +130,27 @@ class Wav(RawSound):
 
 
 OUTPUTS = {"jsonl": JsonLines, "values": Output, "csv": Csv, "pcm": RawSound, "wav": Wav}
+
+
+def write_file(
+    path: str, kind: str | None, force: bool, atomic: bool, restore: Callable[[Output], None]
+) -> int:
+    """Write the records that `restore` gives, and return their count. After damage, the file is kept.
+
+    `kind` is a key of `OUTPUTS`, or None for the suffix of `path`. `force` replaces a file that exists, and
+    an `atomic` file appears only when it is complete.
+    """
+    kind = kind or format_to_write(path) or "jsonl"
+    if kind not in OUTPUTS:
+        raise OptionError(f"restore writes one of {', '.join(OUTPUTS)}, not {kind!r}")
+    damage = None
+    with open_output(path, force, atomic=atomic) as file:
+        output = OUTPUTS[kind](file)
+        try:
+            restore(output)
+        except StreamError as error:
+            damage = error
+        output.finish()
+    if damage:
+        raise damage
+    return output.records

@@ -9,19 +9,20 @@ from itertools import islice
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DamagedError
 from streamcode.service import pipeline
-from streamcode.service.archive.decoding import Choice, Receiver
-from streamcode.service.demo.synthetic import Feed
+from streamcode.service.archive.decoding import Findings, PartitionDecoder
+from streamcode.service.archive.record_filter import RecordFilter
+from streamcode.service.demo.feeds import Feed
 from streamcode.service.events import Commit, Status
 from streamcode.service.live import engine
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.rivals import LiveWithRivals
 from streamcode.service.live.samples import Samples
 from streamcode.service.pipeline import Pipeline, PipelineOptions
-from streamcode.service.running import pause, watched
+from streamcode.service.running import monitored, pause
 
 
 @dataclass
-class Outcome:
+class FeedTotals:
     """The totals of one feed, in bytes as a broker would store them."""
 
     name: str
@@ -32,33 +33,29 @@ class Outcome:
     frame_bytes: int = 0
 
 
-class _Lane:
+class _Player:
     def __init__(self, feed: Feed, options: PipelineOptions, number: int) -> None:
-        self.outcome, self._feed = Outcome(feed.name), feed
+        self.totals, self._feed = FeedTotals(feed.name), feed
         self._pipeline = Pipeline(options, "demo", number, sampling=1)
-        self._receiver = Receiver("demo", number, Choice())
+        self._decoder = PartitionDecoder("demo", number, RecordFilter(), Findings())
         self._live = LiveWithRivals(LiveOptions(criterion=options.records.criterion))
 
     def step(self, began: float, seconds: float) -> Commit:
         """Code what the feed has sent in the `seconds` since the demo `began`."""
-        outcome, rate = self.outcome, self._feed.rate
-        due = min(math.ceil(seconds * rate) - outcome.records, pipeline.FULL_RECORDS)
+        totals, rate = self.totals, self._feed.rate
+        due = min(math.ceil(seconds * rate) - totals.records, pipeline.FULL_RECORDS)
         records = [
             record._replace(timestamp=round(1000 * (began + offset / rate)), offset=offset)
-            for offset, record in enumerate(islice(self._feed.records, due), outcome.records)
+            for offset, record in enumerate(islice(self._feed.records, due), totals.records)
         ]
         self._pipeline.add(Batch.of(records))
         frames, commit = self._pipeline.flush()
-        restored = [part.batch for frame in frames for part in self._receiver.receive(frame)]
+        restored = [part.batch for frame in frames for part in self._decoder.decode(frame)]
         if [record for batch in restored for record in batch.records()] != records:
-            raise DamagedError(f"{outcome.name} did not come back exactly, from record {outcome.records} on")
+            raise DamagedError(f"{totals.name} did not come back exactly, from record {totals.records} on")
         if commit.coded is not None:
             commit.report = self._live.step(Samples.of_report(commit.coded)).tally
-        outcome.records += commit.records
-        outcome.samples += commit.values
-        outcome.input_bytes += commit.input_bytes
-        outcome.zstd_bytes += commit.zstd_bytes
-        outcome.frame_bytes += commit.frame_bytes
+        commit.add_to(totals)
         return commit
 
 
@@ -69,17 +66,18 @@ def _warm_up() -> None:
 
 async def run_demo(
     feeds: list[Feed], title: str, options: PipelineOptions, http: tuple[str, int], duration: float | None
-) -> list[Outcome]:
+) -> list[FeedTotals]:
+    """Play `feeds` for `duration` seconds or until a signal, with a page called `title` at `http`."""
     status = Status(title, lag=dict.fromkeys(range(len(feeds)), 0))
-    async with watched(status, http, _warm_up) as (monitor, stopping):
-        lanes = [_Lane(feed, options, number) for number, feed in enumerate(feeds)]
+    async with monitored(status, http, _warm_up) as (monitor, stopping):
+        players = [_Player(feed, options, number) for number, feed in enumerate(feeds)]
         began, start, seconds, end = time.time(), time.monotonic(), 0.0, duration or math.inf
         while seconds < end and not stopping.is_set():
             oldest = start + seconds
             await pause(start + min(seconds + options.flush_interval, end) - time.monotonic(), stopping)
             seconds = min(time.monotonic() - start, end)
-            for lane in lanes:
-                commit = await asyncio.to_thread(lane.step, began, seconds)
+            for player in players:
+                commit = await asyncio.to_thread(player.step, began, seconds)
                 commit.latency = time.monotonic() - oldest
                 monitor.committed(commit)
-    return [lane.outcome for lane in lanes]
+    return [player.totals for player in players]

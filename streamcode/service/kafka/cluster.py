@@ -11,7 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from aiokafka import AIOKafkaClient, errors
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
@@ -21,12 +22,12 @@ Result = TypeVar("Result")
 log = logging.getLogger("streamcode")
 
 REQUEST_SECONDS = 15
-GREETING_SECONDS = 5
+PROBE_SECONDS = 5
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
-# What a broker or the network can cause. All but the refusals may pass if tried again.
-TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError)
-REFUSALS = (
+# What a broker or the network can cause. All but a denial by an ACL may pass if tried again.
+KAFKA_ERRORS = (errors.KafkaError, TimeoutError, ConnectionError)
+ACL_ERRORS = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
@@ -34,8 +35,21 @@ REFUSALS = (
 )
 
 
+class Client(AIOKafkaAdminClient):  # type: ignore[misc]
+    """aiokafka's admin client, which also sends the requests that it has no method for."""
+
+    async def send(self, node: int | None, request: Any) -> Any:
+        """Send a request to the broker with this node id, or to any."""
+        response = await self._send_request(request, node)
+        if isinstance(request, MetadataRequest):  # it may name a broker that is new to us
+            self._client.cluster.update_metadata(response)
+        return response
+
+
 @dataclass(frozen=True)
 class Cluster:
+    """`hosts` are the bootstrap servers. The rest are the TLS and SASL options of docs/service.md."""
+
     hosts: str
     tls: bool = False
     ca_file: Path | None = None
@@ -48,8 +62,8 @@ class Cluster:
     def __post_init__(self) -> None:
         if "@" in self.hosts:  # not quoted, since it may hold a password
             raise OptionError("--kafka takes no credentials: use --sasl, --username and STREAMCODE_PASSWORD")
-        if not all(re.fullmatch(r"[^/:][^/]*", host.strip()) for host in self.hosts.split(",")):
-            raise self._bad_hosts()
+        if not _are_addresses(self.hosts):
+            raise OptionError(f"--kafka is HOST:PORT, or several with commas, not {self.hosts!r}")
         if self.sasl and self.sasl.upper() not in MECHANISMS:
             raise OptionError(f"--sasl is one of {', '.join(MECHANISMS)}, not {self.sasl!r}")
         if self.sasl and not (self.username and self.password):
@@ -58,9 +72,6 @@ class Cluster:
             raise OptionError(f"--username needs --sasl: one of {', '.join(MECHANISMS)}")
         if self.key_file and not self.cert_file:
             raise OptionError("--tls-key needs --tls-cert")
-
-    def _bad_hosts(self) -> OptionError:
-        return OptionError(f"--kafka is HOST:PORT, or several with commas, not {self.hosts!r}")
 
     @cached_property
     def _security(self) -> dict[str, Any]:
@@ -93,24 +104,20 @@ class Cluster:
         }
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[AIOKafkaClient]:
-        client = AIOKafkaClient(**self.client_options())
+    async def connect(self) -> AsyncIterator[Client]:
+        client = Client(**self.client_options())
         try:
-            await client.bootstrap()
+            await client.start()
             yield client
         finally:
             await client.close()
 
     async def check(self) -> None:
         """Raise the reason why no broker lets us in, which aiokafka's own clients only log."""
-        try:
-            hosts = collect_hosts(self.hosts, randomize=False)
-        except ValueError:
-            raise self._bad_hosts() from None
         reasons = []
-        for host, port, _ in hosts:
+        for host, port, _ in collect_hosts(self.hosts, randomize=False):
             try:
-                async with asyncio.timeout(GREETING_SECONDS):
+                async with asyncio.timeout(PROBE_SECONDS):
                     connection = await create_conn(host, port, **self._security)
                     try:
                         await connection.send(MetadataRequest([]))
@@ -133,12 +140,20 @@ class Cluster:
                 return await work
             except BrokenPipeError:
                 raise
-            except TROUBLE as error:
+            except KAFKA_ERRORS as error:
                 raise KafkaError(f"Kafka at {self.hosts}: {in_words(error)}") from error
             finally:
                 work.close()
 
         return asyncio.run(guarded())
+
+
+def _are_addresses(hosts: str) -> bool:
+    try:
+        collect_hosts(hosts)
+    except ValueError:
+        return False
+    return all(re.fullmatch(r"[^/:][^/]*", host.strip()) for host in hosts.split(","))
 
 
 def in_words(error: BaseException) -> str:

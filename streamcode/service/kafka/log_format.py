@@ -1,4 +1,8 @@
-"""Unpacks Kafka's record batches (message format 2) into a `Batch` of columns."""
+"""Unpacks Kafka's record batches (message format 2) into a `Batch` of columns.
+
+It does what a `read_committed` consumer does with a Fetch response: checks each batch's CRC, drops control
+batches and those of aborted transactions, and decompresses the rest. A kernel then splits the records.
+"""
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +16,9 @@ from numpy.typing import NDArray
 from streamcode.codec.records.batch import Batch, Column, Integers
 from streamcode.errors import KafkaError
 from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.service.sizes import Bytes, copy_bytes
 
-Bytes = NDArray[np.uint8]
-
-_HEADER = struct.Struct(">qiibIhiqqqhii")
+_HEADER = struct.Struct(">qi4xbIhiqqq6xi")  # skips the leader epoch, producer epoch and sequence
 _LENGTH_ENDS, _CHECKED_FROM = 12, 21
 _COMPRESSION, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _DECOMPRESS: dict[int, Callable[[Any], Any]] = {
@@ -24,14 +27,13 @@ _DECOMPRESS: dict[int, Callable[[Any], Any]] = {
     3: codec.lz4_decode,
     4: codec.zstd_decode,
 }
-_RUN = np.dtype([(name, np.int64) for name in ("size", "count", "offset", "timestamp", "uses_deltas")])
+_KEPT_BATCH = np.dtype([(name, np.int64) for name in ("size", "count", "offset", "timestamp", "uses_deltas")])
 _SMALLEST_RECORD = 7
 
 
 class _Header(NamedTuple):
     offset: int
     length: int
-    leader_epoch: int
     magic: int
     crc: int
     attributes: int
@@ -39,8 +41,6 @@ class _Header(NamedTuple):
     timestamp: int
     max_timestamp: int
     producer: int
-    producer_epoch: int
-    sequence: int
     records: int
 
 
@@ -67,7 +67,7 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) ->
     """
     coming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting = set()
-    runs, bodies, next_offset, stored = [], [], offset, 0
+    batches, bodies, next_offset, stored = [], [], offset, 0
     for header, body in _batches(data):
         next_offset = max(next_offset, header.offset + header.last_delta + 1)
         share = min(1, (next_offset - offset) / (header.last_delta + 1))  # the first may begin too early
@@ -80,16 +80,18 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) ->
         elif header.records and not (flags & _TRANSACTIONAL and header.producer in aborting):
             bodies.append(_DECOMPRESS[flags & _COMPRESSION](body) if flags & _COMPRESSION else body)
             timestamp = header.max_timestamp if flags & _APPEND_TIME else header.timestamp
-            runs.append((len(bodies[-1]), header.records, header.offset, timestamp, not flags & _APPEND_TIME))
-    batch = _columns(b"".join(bodies), np.array(runs, _RUN))
+            batches.append(
+                (len(bodies[-1]), header.records, header.offset, timestamp, not flags & _APPEND_TIME)
+            )
+    batch = _columns(b"".join(bodies), np.array(batches, _KEPT_BATCH))
     return batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch)), next_offset, stored
 
 
-def _columns(body: bytes, runs: NDArray[Any]) -> Batch:
-    count = min(int(runs["count"].sum()), len(body) // _SMALLEST_RECORD)
+def _columns(body: bytes, batches: NDArray[Any]) -> Batch:
+    count = min(int(batches["count"].sum()), len(body) // _SMALLEST_RECORD)
     keys, values, headers = np.empty((3, len(body)), np.uint8)
     lengths, timestamps, offsets = np.empty((3, count), np.int64), *np.empty((2, count), np.int64)
-    ends = _split(np.frombuffer(body, np.uint8), runs, keys, values, headers, lengths, timestamps, offsets)
+    ends = _split(np.frombuffer(body, np.uint8), batches, keys, values, headers, lengths, timestamps, offsets)
     if ends[0] < 0:
         raise errors.CorruptRecordException("a batch's records do not fit its length")
     parts = zip((keys, values, headers), ends, lengths, strict=True)
@@ -111,16 +113,6 @@ def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def copy_bytes(out: Bytes, at: int, data: Bytes, start: int, length: int) -> tuple[int, int]:
-    """Return the positions after the copy in `out` and in `data`. A null has a length of -1."""
-    length = max(length, 0)
-    source, target = data[start : start + length], out[at : at + length]
-    for index in range(length):
-        target[index] = source[index]
-    return at + length, start + length
-
-
-@inline
 def _copy(body: Bytes, at: int, end: int, length: int, out: Bytes, out_at: int) -> tuple[int, int]:
     if length > end - at:
         return end + 1, out_at
@@ -131,7 +123,7 @@ def _copy(body: Bytes, at: int, end: int, length: int, out: Bytes, out_at: int) 
 @bare_kernel
 def _split(
     body: Bytes,
-    runs: NDArray[Any],
+    batches: NDArray[Any],
     keys: Bytes,
     values: Bytes,
     headers: Bytes,
@@ -141,9 +133,9 @@ def _split(
 ) -> tuple[int, int, int]:
     """Return how many bytes of keys, values and headers there were, or -1s for nonsense."""
     at = end = record = key_at = value_at = header_at = 0
-    for run in runs:
-        end += run["size"]
-        for _ in range(run["count"]):
+    for batch in batches:
+        end += batch["size"]
+        for _ in range(batch["count"]):
             if record == len(offsets):
                 return -1, -1, -1
             length, at = _varint(body, at, end)
@@ -151,9 +143,9 @@ def _split(
                 return -1, -1, -1
             stop = at + length
             delta, at = _varint(body, at + 1, end)  # past a byte of unused attributes
-            timestamps[record] = run["timestamp"] + delta * run["uses_deltas"]
+            timestamps[record] = batch["timestamp"] + delta * batch["uses_deltas"]
             delta, at = _varint(body, at, end)
-            offsets[record] = run["offset"] + delta
+            offsets[record] = batch["offset"] + delta
             lengths[0, record], at = _varint(body, at, end)
             at, key_at = _copy(body, at, end, lengths[0, record], keys, key_at)
             lengths[1, record], at = _varint(body, at, end)

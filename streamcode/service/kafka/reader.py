@@ -1,123 +1,115 @@
-"""Reading one partition's committed records, a fetch at a time, as columns.
+"""Reads one partition with `read_committed` isolation, a Fetch request at a time, as columns.
 
 aiokafka's consumer makes a Python object of each record, which costs more than coding it. So the
-requests go through its client, and a kernel unpacks the answers.
+requests go straight to the partition's leader, and a kernel unpacks the responses.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaClient, errors
-from aiokafka.client import CoordinationType
-from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka import TopicPartition, errors
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from streamcode.codec.records.batch import Batch
-from streamcode.service.kafka.cluster import REFUSALS, TROUBLE, Cluster
+from streamcode.service.kafka.cluster import ACL_ERRORS, KAFKA_ERRORS, Client
 from streamcode.service.kafka.log_format import unpack
-from streamcode.service.kafka.topics import check_answer, leaders
+from streamcode.service.kafka.topics import leaders, raise_for_code
 
 FETCH_BYTES = 1 << 20
-RETRY_SECONDS = 0.2
+_BACKOFF_SECONDS = 0.2
 _READ_COMMITTED = 1
 _EARLIEST, _LATEST = -2, -1
 
 
-@dataclass
-class Fetched:
+class Fetched(NamedTuple):
     batch: Batch
-    next_offset: int  # past markers and aborted records too
-    end: int  # where the partition's committed records end
+    next_offset: int  # past transaction markers and aborted records too
     stored_bytes: int  # what the batches take in the log
+    end: int  # the last stable offset, where the committed records end
 
 
+@dataclass
 class PartitionReader:
-    """A request that fails is tried again for `patience` seconds."""
+    """A request that fails is tried again for `retry_seconds`, after looking up the leader anew.
 
-    def __init__(self, client: AIOKafkaClient, topic: str, partition: int, patience: float = 5) -> None:
-        self.client, self.topic, self.partition = client, topic, partition
-        self._patience = patience
-        self._leader: int | None = None
+    A fetch that waits holds up all else on its connection, so a reader that waits needs a client of its own.
+    """
+
+    client: Client
+    topic: str
+    partition: int
+    retry_seconds: float = 5
+    _leader: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}"
 
     async def bounds(self) -> tuple[int, int]:
-        """The first offset, and the one after the last committed record."""
-        start, end = [
-            (await self._ask(OffsetRequest(-1, _READ_COMMITTED, [(self.topic, [(self.partition, which)])])))[
-                -1
-            ]
-            for which in (_EARLIEST, _LATEST)
-        ]
-        return start, end
+        """The log start offset, and the last stable offset."""
+        return await self._list_offset(_EARLIEST), await self._list_offset(_LATEST)
 
-    async def fetch(self, offset: int, wait: float = 0, enough: int = 1, most: int = FETCH_BYTES) -> Fetched:
-        """Read from `offset`, waiting up to `wait` seconds for `enough` bytes to be there."""
-        wanted = [(self.topic, [(self.partition, offset, most)])]
-        request = FetchRequest(max(0, round(wait * 1000)), enough, most, _READ_COMMITTED, wanted)
-        _, _, _, end, _, aborted, *_, data = await self._ask(request)
-        batch, next_offset, stored_bytes = unpack(data or b"", offset, aborted or [])
-        return Fetched(batch, next_offset, end, stored_bytes)
+    async def fetch(
+        self, offset: int, wait: float = 0, min_bytes: int = 1, max_bytes: int = FETCH_BYTES
+    ) -> Fetched:
+        """Read from `offset`, waiting up to `wait` seconds for `min_bytes` to be there."""
+        wanted = [(self.topic, [(self.partition, offset, max_bytes)])]
+        request = FetchRequest(max(0, round(wait * 1000)), min_bytes, max_bytes, _READ_COMMITTED, wanted)
+        _, _, _, end, _, aborted, *_, data = await self._retrying(self._ask_leader, request)
+        return Fetched(*unpack(data or b"", offset, aborted or []), end)
 
-    async def read(self, start: int, end: int, most: int = FETCH_BYTES) -> AsyncIterator[Batch]:
+    async def read(self, start: int, end: int, max_bytes: int = FETCH_BYTES) -> AsyncIterator[Batch]:
         """The records from offset `start` up to `end`."""
         while start < end:
-            fetched = await self.fetch(start, wait=RETRY_SECONDS, most=most)
-            start = fetched.next_offset
-            yield fetched.batch.cut(0, int(fetched.batch.offsets.searchsorted(end)))
+            batch, start, _, _ = await self.fetch(start, _BACKOFF_SECONDS, max_bytes=max_bytes)
+            yield batch.cut(0, int(batch.offsets.searchsorted(end)))
 
     async def holds_records(self, start: int, end: int) -> bool:
-        """Whether these offsets hold more than markers and aborted records."""
+        """Whether these offsets hold more than transaction markers and aborted records."""
         async for batch in self.read(start, end):
             if len(batch):
                 return True
         return False
 
     async def committed(self, group: str) -> int | None:
-        """The group's offset in this partition, if it has one."""
-        deadline = time.monotonic() + self._patience
-        while True:
-            try:
-                coordinator = await self.client.coordinator_lookup(CoordinationType.GROUP, group)
-                request = OffsetFetchRequest(group, [(self.topic, [self.partition])])
-                answer = await self.client.send(coordinator, request)
-                check_answer(answer.error_code, group)
-                _, offset, _, code = answer.topics[0][1][0]
-                check_answer(code, group)
-                return None if offset < 0 else int(offset)
-            except TROUBLE as error:
-                await _pause_or_raise(error, deadline)
+        """The group's committed offset in this partition, if it has one."""
+        offset = await self._retrying(self._ask_coordinator, group)
+        return None if offset < 0 else int(offset)
 
-    async def _ask(self, request: Any) -> Any:
-        """Send a request to the leader, and return its answer for this partition."""
-        deadline = time.monotonic() + self._patience
+    async def _list_offset(self, which: int) -> int:
+        request = OffsetRequest(-1, _READ_COMMITTED, [(self.topic, [(self.partition, which)])])
+        return int((await self._retrying(self._ask_leader, request))[-1])
+
+    async def _ask_coordinator(self, group: str) -> Any:
+        partition = TopicPartition(self.topic, self.partition)
+        offsets = await self.client.list_consumer_group_offsets(group, partitions=[partition])
+        if partition not in offsets:  # all that aiokafka shows of an error that concerns the whole group
+            raise errors.GroupCoordinatorNotAvailableError(group)
+        return offsets[partition].offset
+
+    async def _ask_leader(self, request: Any) -> Any:
+        """Return the part of the response that is about this partition."""
+        if self._leader is None:
+            self._leader = (await leaders(self.client, self.topic)).get(self.partition)
+        if self._leader is None:
+            raise errors.UnknownTopicOrPartitionError(self.topic)
+        response = (await self.client.send(self._leader, request)).topics[0][1][0]
+        raise_for_code(response[1], self.topic)
+        return response
+
+    async def _retrying(self, ask: Callable[[Any], Awaitable[Any]], question: object) -> Any:
+        deadline = time.monotonic() + self.retry_seconds
         while True:
             try:
-                if self._leader is None:
-                    self._leader = (await leaders(self.client, self.topic)).get(self.partition)
-                if self._leader is None:
-                    raise errors.UnknownTopicOrPartitionError(self.topic)
-                answer = (await self.client.send(self._leader, request)).topics[0][1][0]
-                check_answer(answer[1], self.topic)
-                return answer
-            except TROUBLE as error:
+                return await ask(question)
+            except KAFKA_ERRORS as error:
                 self._leader = None
-                await _pause_or_raise(error, deadline)
-
-
-async def _pause_or_raise(error: BaseException, deadline: float) -> None:
-    if isinstance(error, (*REFUSALS, errors.OffsetOutOfRangeError)) or time.monotonic() >= deadline:
-        raise error
-    await asyncio.sleep(RETRY_SECONDS)
-
-
-@asynccontextmanager
-async def open_reader(
-    cluster: Cluster, topic: str, partition: int, patience: float = 5
-) -> AsyncIterator[PartitionReader]:
-    """A reader with connections of its own, since a waiting fetch holds up all else on its connection."""
-    async with cluster.connect() as client:
-        yield PartitionReader(client, topic, partition, patience)
+                if (
+                    isinstance(error, (*ACL_ERRORS, errors.OffsetOutOfRangeError))
+                    or time.monotonic() >= deadline
+                ):
+                    raise
+            await asyncio.sleep(_BACKOFF_SECONDS)

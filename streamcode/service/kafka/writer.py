@@ -1,4 +1,7 @@
-"""Writing records, with every batch acknowledged, and committing them with offsets."""
+"""An idempotent producer that waits for each batch's acknowledgement, and commits offsets in transactions.
+
+Records are packed into batches here, in order, so that their size in the log is known.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -10,13 +13,14 @@ from aiokafka import AIOKafkaProducer, TopicPartition, errors
 from aiokafka.partitioner import DefaultPartitioner
 
 from streamcode.codec.records.batch import Record
-from streamcode.service.kafka.cluster import TROUBLE, Cluster
+from streamcode.service.kafka.cluster import KAFKA_ERRORS, Cluster
 
 BATCH_BYTES = 128 * 1024
 COMMIT_SECONDS = 30
 
 
 def valid_text(name: str) -> str:
+    """Replace the bytes that were not UTF-8, which `name` holds as surrogates."""
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
@@ -45,6 +49,7 @@ class Writer:
         return size + (await self._send(topic, partition, batch) if batch.record_count() else 0)
 
     async def by_key(self, topic: str, records: Iterable[Record]) -> Iterable[tuple[int, list[Record]]]:
+        """Group records by the partition that murmur2 of their key gives."""
         partitions = sorted(await self._producer.partitions_for(topic))
         if len(partitions) == 1:
             return [(0, list(records))]
@@ -87,7 +92,9 @@ async def open_writer(
     compression: str | None = None,
     batch_bytes: int = BATCH_BYTES,
 ) -> AsyncIterator[Writer]:
-    """Opening fences any earlier writer with this id, and settles the transaction that it left."""
+    """Opening bumps the producer epoch of `transactional_id`, which fences any earlier writer with that id
+    and settles the transaction that it left. `batch_bytes` is the most that the topics take in a batch.
+    """
     producer = AIOKafkaProducer(
         **cluster.client_options(),
         enable_idempotence=True,
@@ -106,5 +113,5 @@ async def open_writer(
         while sender is not None and not sender.done():
             sender.cancel()
             await asyncio.wait([sender], timeout=0.05)
-        with suppress(*TROUBLE):
+        with suppress(*KAFKA_ERRORS):
             await producer.stop()

@@ -1,14 +1,23 @@
-"""Files and pipes as Kafka records, for `publish` and `demo`."""
+"""Files and pipes as Kafka records, the way a producer of such data would send them.
+
+A table's rows become JSON objects, a sound becomes chunks of PCM with a header that gives their layout, and
+lines go as they are. `publish` and `demo` play them.
+"""
 
 import time
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Record
+from streamcode.codec.records.options import PCM_HEADER
 from streamcode.errors import DataError, OptionError
 from streamcode.files.formats import wav
 from streamcode.files.formats.detection import HEAD_BYTES, format_of_head, format_of_name
@@ -16,15 +25,13 @@ from streamcode.files.source import Source, open_source
 from streamcode.files.tables.reader import Table, TableOptions, parse_table, read_table
 from streamcode.inputs.pcm import CHUNK_TYPES, Pcm
 from streamcode.inputs.times import MILLISECOND, parse_time
-from streamcode.service.publish.messages import (
-    CHUNK_ROWS,
-    chunk_bytes,
-    chunk_records,
-    row_messages,
-)
 
+Array = NDArray[Any]
 Blocks = Iterator[list[Record]]
 
+CHUNK_ROWS = 4096
+CHUNK_BYTES = 256 * 1024
+BLOCK_ROWS = 8192
 _READ_BYTES = 1 << 20
 _LATENCY_SECONDS = 0.1
 _LINE_SUFFIXES = (".lp", ".line", ".log")
@@ -32,7 +39,7 @@ _LINE_SUFFIXES = (".lp", ".line", ".log")
 
 @dataclass(frozen=True)
 class FileRecords:
-    """A table's rows become JSON, and a sound becomes PCM chunks. Lines are sent as they are."""
+    """The records of the file at `path`, or of standard input for "-". The rest are `publish`'s options."""
 
     path: str
     table: TableOptions = field(default_factory=TableOptions)
@@ -68,6 +75,13 @@ class FileRecords:
             else:
                 yield from self._rows(read_table(self.path, self.table))
 
+    def opened(self, loop: bool = False) -> Blocks:
+        """The blocks, again and again if `loop`. A file that is unreadable or empty is refused at once."""
+        blocks = self.blocks()
+        if (first := next(filter(None, blocks), None)) is None:
+            raise DataError(f"{self.path} holds nothing to send")
+        return chain([first], blocks, chain.from_iterable(iter(self.blocks, None)) if loop else ())
+
     @property
     def _key(self) -> bytes | None:
         name = self.key if self.key is not None or self.path == "-" else Path(self.path).stem
@@ -76,10 +90,10 @@ class FileRecords:
     def _rows(self, table: Table) -> Blocks:
         keys = [self._key] * table.rows
         if self.key_column:
-            keys = [None if cell is None else str(cell).encode() for cell in table[self.key_column].tolist()]
+            keys = [None if key is None else str(key).encode() for key in table[self.key_column].tolist()]
         stamps = _timestamps(table, self.time_column) if self.time_column else [0] * table.rows
         start = 0
-        for values in row_messages(dict(table), table.zoned):
+        for values in json_rows(dict(table), table.zoned):
             end = start + len(values)
             yield list(map(Record, keys[start:end], values, stamps[start:end]))
             start = end
@@ -105,6 +119,44 @@ class FileRecords:
             yield chunk_records(self._key, rest[:whole], pcm, size)
             rest = rest[whole:]
         yield chunk_records(self._key, rest, pcm, size)
+
+
+def json_rows(columns: Mapping[str, Array], zoned: Container[str] = ()) -> Iterator[list[bytes]]:
+    """Each row as a JSON object, in blocks. Gaps are null; times are ISO 8601, with a Z if `zoned`."""
+    encode, names = msgspec.json.Encoder(enc_hook=str).encode, list(columns)
+    units = {name: _coarsest_unit(column) for name, column in columns.items() if column.dtype.kind == "M"}
+    for start in range(0, len(columns[names[0]]), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        values = [_json_values(columns[name][rows], units.get(name), name in zoned) for name in names]
+        yield [encode(dict(zip(names, row, strict=True))) for row in zip(*values, strict=True)]
+
+
+def _coarsest_unit(times: Array) -> str:
+    known = times[~np.isnat(times)]
+    return next((unit for unit in ("D", "s", "ms") if (known.astype(f"M8[{unit}]") == known).all()), "us")
+
+
+def _json_values(column: Array, unit: Any, in_utc: bool) -> list[Any]:
+    if unit:
+        unit = "s" if in_utc and unit == "D" else unit
+        texts = np.datetime_as_string(column, unit, "UTC" if in_utc else "naive")
+        return [None if text == "NaT" else text for text in texts.tolist()]
+    if column.dtype.kind != "f":
+        return list(column.tolist())
+    # Through text, a float32 keeps its short spelling.
+    values = list((column.astype(str).astype(float) if column.itemsize < 8 else column).tolist())
+    for place in np.flatnonzero(np.isinf(column)).tolist():  # JSON has none, and would write null
+        values[place] = str(values[place])
+    return values
+
+
+def chunk_bytes(pcm: Pcm, rows: int = CHUNK_ROWS) -> int:
+    return max(1, min(rows, CHUNK_BYTES // pcm.row_bytes)) * pcm.row_bytes
+
+
+def chunk_records(key: bytes | None, data: bytes, pcm: Pcm, size: int) -> list[Record]:
+    headers = ((PCM_HEADER, str(pcm).encode()),)
+    return [Record(key, data[start : start + size], 0, 0, headers) for start in range(0, len(data), size)]
 
 
 def _timestamps(table: Table, name: str) -> list[int]:

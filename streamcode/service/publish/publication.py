@@ -1,4 +1,8 @@
-"""Sends records to a topic at a given pace, as they are or as frames coded here."""
+"""Produces records to a topic at a given pace, as they are or as frames coded at the sender.
+
+The producer is idempotent, with no transactions. A sender's frames form one stream in each partition, which
+their keys tell apart from other senders' streams.
+"""
 
 import asyncio
 import secrets
@@ -14,12 +18,16 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
-from streamcode.service.frame_keys import Sender
-from streamcode.service.frames_topic import KEEP_FOR_EVER, RECORD_OVERHEAD, refuse_compacted
+from streamcode.service.frame_keys import SenderKey
 from streamcode.service.kafka.cluster import Cluster
-from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
+from streamcode.service.kafka.topics import (
+    KEEP_FOR_EVER,
+    RECORD_OVERHEAD,
+    create_if_missing,
+    refuse_compacted,
+)
 from streamcode.service.kafka.writer import open_writer
-from streamcode.service.pipeline import warn_of_unmatched
+from streamcode.service.pipeline import timestamp_now, warn_of_unmatched
 from streamcode.service.running import pause, unless_stopped
 
 TICK_SECONDS = 0.05
@@ -33,7 +41,7 @@ class Sent:
     sent_bytes: int = 0
 
 
-class SendersFrames:
+class SenderEncoder:
     """Codes records before they cross the network. Their offsets count from 0."""
 
     def __init__(self, options: RecordOptions, topic: str, partition: int) -> None:
@@ -51,8 +59,8 @@ class SendersFrames:
         if report.keyframes:
             self._keyframe_time = time.monotonic()
         samples = [0] * (len(report.frames) - 1) + [report.sample_count]
-        keys = [Sender(self._stream, count).pack() for count in samples]
-        return [Record(key, frame, _now()) for key, frame in zip(keys, report.frames, strict=True)]
+        keys = [SenderKey(self._stream, count).pack() for count in samples]
+        return [Record(key, frame, timestamp_now()) for key, frame in zip(keys, report.frames, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -62,19 +70,18 @@ class Publication:
     partitions: int = 1  # of a topic that has to be created
     rate: float | None = None  # records a second
     compression: str | None = None
-    encode: RecordOptions | None = None
+    encode: RecordOptions | None = None  # code the records here, and send frames
     keep: bool = False  # give a topic that has to be created unlimited retention
 
     async def run(self, blocks: Iterator[list[Record]], stopping: asyncio.Event) -> Sent:
         """Records with a timestamp of 0 are stamped as they go."""
         async with self.cluster.connect() as client:
-            if not await leaders(client, self.topic):
-                await ensure_topic(client, self.topic, self.partitions, KEEP_FOR_EVER if self.keep else None)
-            config = await topic_config(client, self.topic)
+            retention = KEEP_FOR_EVER if self.keep else None
+            config = await create_if_missing(client, self.topic, self.partitions, retention)
         if self.encode:
             refuse_compacted(self.topic, config)
         limit = int(config["max.message.bytes"])
-        sent, senders = Sent(), dict[int, SendersFrames]()
+        sent, senders = Sent(), dict[int, SenderEncoder]()
         async with open_writer(self.cluster, compression=self.compression, batch_bytes=limit) as writer:
             async for records in self._paced(blocks, stopping):
                 for partition, part in await writer.by_key(self.topic, records):
@@ -83,7 +90,7 @@ class Publication:
                         if partition not in senders:
                             largest = min(self.encode.max_frame_bytes, limit - RECORD_OVERHEAD)
                             options = replace(self.encode, max_frame_bytes=largest)
-                            senders[partition] = SendersFrames(options, self.topic, partition)
+                            senders[partition] = SenderEncoder(options, self.topic, partition)
                         part = senders[partition].encode(part)
                     try:
                         await writer.write(self.topic, partition, part)
@@ -109,7 +116,7 @@ class Publication:
                     if stopping.is_set():
                         return
                     due = max(due, time.monotonic() - 1) + len(part) / self.rate
-                now = _now()
+                now = timestamp_now()
                 yield [Record(key, value, stamp or now, 0, headers) for key, value, stamp, _, headers in part]
 
 
@@ -126,10 +133,6 @@ def _next_block(blocks: Iterator[list[Record]]) -> "asyncio.Future[list[Record] 
 
     threading.Thread(target=read, daemon=True).start()
     return asyncio.wrap_future(result)
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def _bytes_of(records: list[Record]) -> int:

@@ -1,56 +1,38 @@
-"""The Kafka side of one partition's live forecasts: its state, others' forecasts, and what it writes."""
+"""The Kafka side of one partition's live forecasts: its state, others' forecasts, and what it writes.
+
+State is restored from a compacted changelog topic, as in Kafka Streams. Its changes, our forecasts and the
+scores are written in the transaction that holds the frames, so all of them happen exactly once.
+"""
 
 import asyncio
 import logging
 import time
 from dataclasses import dataclass, field
 
-from aiokafka import AIOKafkaClient
 from aiokafka.errors import OffsetOutOfRangeError
 
 from streamcode.codec.records.batch import Record
-from streamcode.errors import KafkaError
 from streamcode.service.events import Commit
-from streamcode.service.frames_topic import RECORD_OVERHEAD
+from streamcode.service.kafka.cluster import Client
 from streamcode.service.kafka.reader import PartitionReader
-from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
+from streamcode.service.kafka.topics import leaders
 from streamcode.service.kafka.writer import Writer
 from streamcode.service.live.engine import Live
 from streamcode.service.live.messages import Offered, Outgoing
-from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
 from streamcode.service.live.state import Step
+from streamcode.service.pipeline import timestamp_now
 from streamcode.service.sizes import MARKER_BYTES
 from streamcode.service.worker.settings import Settings
 
 log = logging.getLogger("streamcode")
 
-# Short segments, since the broker compacts only closed ones and recovery reads all that is left.
-STATE_CONFIG = {
-    "cleanup.policy": "compact",
-    "segment.ms": "600000",
-    "segment.bytes": str(64 << 20),
-    "min.cleanable.dirty.ratio": "0.2",
-}
 _MOST_BYTES = 32 << 20  # of the forecast topic in one step
 _RECOUNT_SECONDS = 10  # how soon a new partition of the forecast topic is noticed
 
 
-async def prepare(client: AIOKafkaClient, settings: Settings, partitions: int) -> int:
-    """Create the missing topics, refuse one that would lose state, and return the largest value all take."""
-    await ensure_topic(client, settings.state_topic, partitions, STATE_CONFIG)
-    config = await topic_config(client, settings.state_topic)
-    if config["cleanup.policy"] != "compact":
-        raise KafkaError(f"topic {settings.state_topic!r} holds state, so it needs cleanup.policy=compact")
-    live = settings.live
-    for topic in filter(None, (live.forecast_input, live.forecast_output, live.score_topic)):
-        await ensure_topic(client, topic, 1)
-    written = [await topic_config(client, each) for each in (live.forecast_output, live.score_topic) if each]
-    return min(int(each["max.message.bytes"]) for each in (config, *written)) - RECORD_OVERHEAD
-
-
 @dataclass
-class _Feed:
+class _ForecastInput:
     """One partition of the forecast topic, and the records fetched from it that no step has had."""
 
     reader: PartitionReader
@@ -65,17 +47,12 @@ class _Feed:
                 fetched = await self.reader.fetch(self.position)
             except OffsetOutOfRangeError:
                 start, _ = await self.reader.bounds()
-                where = f"{self.reader.topic}/{self.reader.partition}"
                 if start <= self.position:  # others' forecasts must never hold up the frames
-                    log.warning("%s has been deleted and made anew; reading it from its start.", where)
+                    log.warning("%s has been deleted and made anew; reading it from its start.", self.reader)
                     self.live.rewind(self.reader.partition)
                 elif self.position:
-                    log.error(
-                        "GAP: %s lost forecasts %d to %d before they were read.",
-                        where,
-                        self.position,
-                        start - 1,
-                    )
+                    lost = self.reader, self.position, start - 1
+                    log.error("GAP: %s lost forecasts %d to %d before they were read.", *lost)
                 self.position = start
                 continue
             stalled, self.position = fetched.next_offset == self.position, fetched.next_offset
@@ -98,19 +75,21 @@ class _Feed:
         return taken
 
 
+@dataclass
 class LiveTopics:
     """Like its partition, it is dropped after any error and opened again from what the topics hold."""
 
-    def __init__(self, client: AIOKafkaClient, settings: Settings, number: int, live: Live) -> None:
-        self._client, self._settings, self._number, self._live = client, settings, number, live
-        self._options: LiveOptions = settings.live
-        self._feeds: list[_Feed] = []
-        self._counted = -float("inf")
-        self._step: Step | None = None
+    _client: Client
+    _settings: Settings
+    _number: int
+    _live: Live
+    _inputs: list[_ForecastInput] = field(default_factory=list)
+    _counted: float = -float("inf")
+    _step: Step | None = None
 
     @classmethod
     async def open(
-        cls, client: AIOKafkaClient, settings: Settings, number: int, partitions: int, largest: int
+        cls, client: Client, settings: Settings, number: int, partitions: int, largest: int
     ) -> "LiveTopics":
         """Call it once the partition's former owner has been fenced, so that the state is final."""
         reader = PartitionReader(client, settings.state_topic, number)
@@ -124,17 +103,17 @@ class LiveTopics:
         """Whether there are forecasts to take in, which is worth a commit even without samples."""
         if self._step is None:  # the first commit shows the totals that were recovered
             return True
-        feeds = await self._current_feeds()
-        await asyncio.gather(*(feed.fetch() for feed in feeds if not feed.ahead))
-        return any(feed.ahead for feed in feeds)
+        inputs = await self._current_inputs()
+        await asyncio.gather(*(each.fetch() for each in inputs if not each.ahead))
+        return any(each.ahead for each in inputs)
 
     async def step(self, commit: Commit, behind: bool) -> None:
         """Take in the commit's samples. While the input is `behind`, later forecasts stay in their topic."""
-        coded, feeds = commit.coded, await self._current_feeds()
+        coded, inputs = commit.coded, await self._current_inputs()
         until = float("inf")
         if behind:
             until = int(coded.batch.timestamps.max()) if coded else -until
-        taken = await asyncio.gather(*(feed.take(until, _MOST_BYTES // len(feeds)) for feed in feeds))
+        taken = await asyncio.gather(*(each.take(until, _MOST_BYTES // len(inputs)) for each in inputs))
         forecasts = [record for records in taken for record in records]
         self._step = await asyncio.to_thread(
             lambda: self._live.step(coded and Samples.of_report(coded), forecasts)
@@ -145,23 +124,23 @@ class LiveTopics:
         """Call it inside the transaction that commits the step's samples."""
         step = self._step
         assert step is not None
-        if self._options.forecast_output and step.forecasts:
-            await writer.write(self._options.forecast_output, None, _records(step.forecasts))
+        if self._settings.live.forecast_output and step.forecasts:
+            await writer.write(self._settings.live.forecast_output, None, _records(step.forecasts))
         if step.scores:
-            await writer.write(self._options.score_topic, None, _records(step.scores))
+            await writer.write(self._settings.live.score_topic, None, _records(step.scores))
         stored = await writer.write(self._settings.state_topic, self._number, _records(step.saved))
         commit.state_bytes = stored + MARKER_BYTES
 
-    async def _current_feeds(self) -> list[_Feed]:
-        topic = self._options.forecast_input
+    async def _current_inputs(self) -> list[_ForecastInput]:
+        topic = self._settings.live.forecast_input
         if topic and time.monotonic() - self._counted > _RECOUNT_SECONDS:
-            for number in range(len(self._feeds), len(await leaders(self._client, topic))):
+            for number in range(len(self._inputs), len(await leaders(self._client, topic))):
                 reader = PartitionReader(self._client, topic, number)
-                self._feeds.append(_Feed(reader, self._live, self._live.positions.get(number, 0)))
+                self._inputs.append(_ForecastInput(reader, self._live, self._live.positions.get(number, 0)))
             self._counted = time.monotonic()
-        return self._feeds
+        return self._inputs
 
 
 def _records(messages: list[Outgoing]) -> list[Record]:
-    now = time.time_ns() // 1_000_000
+    now = timestamp_now()
     return [Record(key, value, now) for key, value in messages]

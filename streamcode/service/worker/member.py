@@ -1,7 +1,8 @@
-"""A member of the consumer group, which runs a task for each partition that it is given.
+"""A member of the consumer group, which runs a task for each partition that it is assigned.
 
-The group's consumer reads nothing. Each partition has connections of its own, so one that stays here
-through a rebalance goes on undisturbed, with its models.
+The group's consumer only heartbeats and takes assignments: its partitions are paused. Each task has
+connections of its own, so a partition that stays here through a rebalance goes on undisturbed, with its
+models. A task that meets an error drops its `Partition` and opens another.
 """
 
 import asyncio
@@ -9,18 +10,19 @@ import logging
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
-from aiokafka import AIOKafkaClient, AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 
-from streamcode.service import frames_topic, pipeline
+from streamcode.service import pipeline
 from streamcode.service.events import Event, Observer, Status
-from streamcode.service.kafka.cluster import GREETING_SECONDS, REFUSALS, TROUBLE, in_words
+from streamcode.service.kafka.cluster import ACL_ERRORS, KAFKA_ERRORS, PROBE_SECONDS, Client, in_words
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.topics import leaders, partition_count
 from streamcode.service.live.options import LiveOptions
-from streamcode.service.running import pause, watched
+from streamcode.service.running import monitored, pause
 from streamcode.service.worker.partition import Partition
 from streamcode.service.worker.settings import Settings
+from streamcode.service.worker.topics import prepare_topics
 
 log = logging.getLogger("streamcode")
 
@@ -29,20 +31,16 @@ HEARTBEAT_SECONDS = 0.5
 RETRY_SECONDS = 1.5
 STOP_SECONDS = 5
 LEAVE_SECONDS = 2
-_FATAL = (*REFUSALS, errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError)
+_FATAL = (*ACL_ERRORS, errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError)
 
 
 async def check_topics(settings: Settings) -> None:
     async with settings.cluster.connect() as client:
-        partitions = await partition_count(client, settings.input)
-        await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
-        if settings.live.enabled:
-            from streamcode.service.worker import live_topics
-
-            await live_topics.prepare(client, settings, partitions)
+        await prepare_topics(client, settings, await partition_count(client, settings.input))
 
 
 def warm_up(live: LiveOptions | None = None) -> None:
+    """Compile every kernel that a worker with these `live` forecasts needs."""
     if live and live.enabled:
         from streamcode.service.live import engine
 
@@ -118,17 +116,17 @@ class Worker(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._consumer.getmany(timeout_ms=10_000)
             except _FATAL:
                 raise
-            except TROUBLE as error:
+            except KAFKA_ERRORS as error:
                 log.warning("Consumer group: %s.", in_words(error))
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def _watch(self, client: AIOKafkaClient) -> None:
+    async def _watch(self, client: Client) -> None:
         while True:
             try:
-                async with asyncio.timeout(GREETING_SECONDS):
+                async with asyncio.timeout(PROBE_SECONDS):
                     await leaders(client, self._settings.input)
                 self._note("brokers", None)
-            except TROUBLE as error:
+            except KAFKA_ERRORS as error:
                 self._note("brokers", f"the brokers are out of reach: {in_words(error)}")
             await asyncio.sleep(1)
 
@@ -136,13 +134,13 @@ class Worker(ConsumerRebalanceListener):  # type: ignore[misc]
         try:
             while not self._stopping.is_set():
                 await self._settled.wait()
-                await self._work_until_trouble(number)
+                await self._work_until_error(number)
                 await pause(RETRY_SECONDS, self._stopping)
         finally:
             self._note(number, None)
             self._status.lag.pop(number, None)
 
-    async def _work_until_trouble(self, number: int) -> None:
+    async def _work_until_error(self, number: int) -> None:
         try:
             async with AsyncExitStack() as stack:
                 partition = Partition(self._settings, number, self._observer, self._status)
@@ -151,7 +149,7 @@ class Worker(ConsumerRebalanceListener):  # type: ignore[misc]
                 await partition.run(self._stopping)
         except _FATAL:
             raise
-        except TROUBLE as error:
+        except KAFKA_ERRORS as error:
             self._note(number, f"partition {number} will be recovered after: {in_words(error)}")
         finally:
             self._observer.released(number)
@@ -174,5 +172,5 @@ async def serve(settings: Settings, http: tuple[str, int]) -> None:
     """Run a worker and its pages until a signal comes. Kernels are compiled before it joins the group."""
     await check_topics(settings)
     status = Status(f"{settings.input} -> {settings.output}")
-    async with watched(status, http, lambda: warm_up(settings.live)) as (monitor, stopping):
+    async with monitored(status, http, lambda: warm_up(settings.live)) as (monitor, stopping):
         await Worker(settings, monitor, status, stopping).run()

@@ -1,4 +1,8 @@
-"""The work on one input partition: fence, recover, then read, code and commit until told to stop."""
+"""The consume-transform-produce loop of one input partition.
+
+Opening fences the former owner by its transactional id, and recovers the position from the frames topic.
+Then each transaction holds the frames of what was fetched, and the group's offset past it.
+"""
 
 import asyncio
 import logging
@@ -8,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from aiokafka.errors import OffsetOutOfRangeError, UnknownTopicOrPartitionError
 
-from streamcode.service import frames_topic
 from streamcode.service.events import Event, Observer, Status
 from streamcode.service.kafka.reader import FETCH_BYTES, PartitionReader
 from streamcode.service.kafka.topics import leaders
@@ -16,6 +19,7 @@ from streamcode.service.kafka.writer import Writer, open_writer
 from streamcode.service.pipeline import Pipeline
 from streamcode.service.worker.recovery import recover
 from streamcode.service.worker.settings import Settings
+from streamcode.service.worker.topics import prepare_topics
 
 if TYPE_CHECKING:
     from streamcode.service.worker.live_topics import LiveTopics
@@ -23,14 +27,14 @@ if TYPE_CHECKING:
 log = logging.getLogger("streamcode")
 
 LONGEST_WAIT = 0.5
-ENOUGH_BYTES = 512 * 1024  # a fetch waits for this much, since each one costs as much as 500 records
-MOST_BYTES = 8 << 20  # of records in a fetch: a worker that is behind catches up with fewer round trips
+MIN_FETCH_BYTES = 512 * 1024  # worth waiting for, since a fetch costs as much as 500 records
+MAX_FETCH_BYTES = 8 << 20  # unpacked; a worker that is behind catches up with fewer round trips
 
 
 class Partition:
     """Lives for as long as every commit succeeds. After any error it is dropped, never mended."""
 
-    _source: PartitionReader
+    _input: PartitionReader
     _writer: Writer
     _pipeline: Pipeline
     _live: "LiveTopics | None" = None
@@ -45,28 +49,25 @@ class Partition:
         settings, number, cluster = self._settings, self._number, self._settings.cluster
         client = await stack.enter_async_context(cluster.connect())
         # A fetch is never tried again: the topic may be another by then, and only recovery can tell.
-        self._source = PartitionReader(client, settings.input, number, patience=0)
+        self._input = PartitionReader(client, settings.input, number, retry_seconds=0)
         partitions = len(await leaders(client, settings.input))
         if partitions <= number:
             raise UnknownTopicOrPartitionError(settings.input)
-        limits = await frames_topic.prepare(client, settings.output, partitions, settings.allow_expiry)
-        largest = limits.frame_bytes
-        if settings.live.enabled:
-            from streamcode.service.worker import live_topics
-
-            largest = min(largest, await live_topics.prepare(client, settings, partitions))
+        limits = await prepare_topics(client, settings, partitions)
         # Offsets in a transaction carry no group generation, so only this id keeps a former owner out.
-        writer = open_writer(cluster, settings.transactional_id(number), batch_bytes=largest)
+        writer = open_writer(cluster, settings.transactional_id(number), batch_bytes=limits.value_bytes)
         self._writer = await stack.enter_async_context(writer)
         source, frames = (PartitionReader(client, each, number) for each in (settings.input, settings.output))
-        self._committed, horizon = await recover(source, frames, settings.group)
+        self._committed, watermark = await recover(source, frames, settings.group)
         self._position = self._committed
         options = settings.pipeline.within(limits.frame_bytes, limits.keyframe_seconds)
-        self._pipeline = Pipeline(options, settings.input, number, horizon)
+        self._pipeline = Pipeline(options, settings.input, number, watermark)
         if settings.live.enabled:
-            self._live = await live_topics.LiveTopics.open(client, settings, number, partitions, largest)
+            from streamcode.service.worker.live_topics import LiveTopics  # slow to import
+
+            self._live = await LiveTopics.open(client, settings, number, partitions, limits.value_bytes)
         self._observer.happened(Event.RECOVERY)
-        log.info("Coding %s/%d from offset %d.", settings.input, number, self._position)
+        log.info("Coding %s from offset %d.", self._input, self._position)
 
     async def run(self, stopping: asyncio.Event) -> None:
         interval = self._settings.pipeline.flush_interval
@@ -87,15 +88,13 @@ class Partition:
 
     async def _read(self, wait: float) -> None:
         try:
-            fetched = await self._source.fetch(self._position, wait, ENOUGH_BYTES, self._fetch_bytes)
+            fetched = await self._input.fetch(self._position, wait, MIN_FETCH_BYTES, self._fetch_bytes)
         except OffsetOutOfRangeError:
-            start, _ = await self._source.bounds()
+            start, _ = await self._input.bounds()
             if start <= self._position:
                 raise
-            where = f"{self._source.topic}/{self._number}"
-            log.error(
-                "GAP: %s lost offsets %d to %d before they were read.", where, self._position, start - 1
-            )
+            lost = self._input, self._position, start - 1
+            log.error("GAP: %s lost offsets %d to %d before they were read.", *lost)
             self._observer.happened(Event.GAP, start - self._position)
             self._position = start
         else:
@@ -103,7 +102,7 @@ class Partition:
             self._position, self._end = fetched.next_offset, fetched.end
             if fetched.batch.nbytes:  # compressed input grows as it is unpacked
                 shrinkage = min(1.0, fetched.stored_bytes / fetched.batch.nbytes)
-                self._fetch_bytes = max(FETCH_BYTES, round(MOST_BYTES * shrinkage))
+                self._fetch_bytes = max(FETCH_BYTES, round(MAX_FETCH_BYTES * shrinkage))
 
     async def _commit(self, oldest: float) -> None:
         settings, number = self._settings, self._number

@@ -10,6 +10,8 @@ from streamcode.service.pipeline import PipelineOptions
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of `serve`, which docs/service.md describes. `input` and `output` are topics."""
+
     cluster: Cluster
     input: str
     output: str

@@ -13,8 +13,7 @@ from aiokafka.protocol.admin import DeleteGroupsRequest
 
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
-from streamcode.service import frames_topic
-from streamcode.service.kafka.topics import leaders, topic_config
+from streamcode.service.kafka.topics import KEEP_FOR_EVER, leaders, topic_config
 from streamcode.service.worker import partition
 from tests.support.kafka import administering, consume, create_topic, eventually
 from tests.support.rig import reading
@@ -27,7 +26,7 @@ async def delete_before(rig, topic, offset):
 
 async def forget_offsets(rig):
     async with rig.cluster.connect() as client:
-        answer = await client.send(client.get_random_node(), DeleteGroupsRequest([rig.group]))
+        answer = await client.send(None, DeleteGroupsRequest([rig.group]))
     assert answer.results[0][1] == 0
 
 
@@ -56,7 +55,7 @@ async def test_a_rejected_frame_commits_nothing(rig):
     async with rig.worker() as tally:
         await rig.send(10)
         await tally.reaches("records", 10)
-        config = {**frames_topic.KEEP_FOR_EVER, "max.message.bytes": "2000"}
+        config = {**KEEP_FOR_EVER, "max.message.bytes": "2000"}
         async with administering(rig.address) as admin:
             await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, rig.output, config)])
             await asyncio.sleep(0.5)

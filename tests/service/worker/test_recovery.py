@@ -2,9 +2,9 @@
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from streamcode.service.frames_topic import KEEP_FOR_EVER
+from streamcode.service.kafka.topics import KEEP_FOR_EVER
 from streamcode.service.live.options import LiveOptions
-from streamcode.service.worker.live_topics import STATE_CONFIG
+from streamcode.service.worker.topics import STATE_CONFIG
 from tests.support.kafka import consume, create_topic, delete_topic, eventually, produce
 from tests.support.rig import reading
 

@@ -1,58 +1,20 @@
-"""The topic of frames: making sure that it keeps them, and finding places in it."""
+"""Finds places in a partition of the frames topic without decoding: its last keyframe, and a range of times.
 
-import math
+Kafka's time index cannot serve, since frames are stamped with the time of writing. But the watermarks in
+keyframes' keys only grow, so a binary search over offsets finds event times.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from aiokafka import AIOKafkaClient
 
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.span import Span, span_of
 from streamcode.errors import KafkaError
-from streamcode.service.frame_keys import Horizon, Sender
+from streamcode.service.frame_keys import SenderKey, Watermark
 from streamcode.service.kafka.reader import PartitionReader
-from streamcode.service.kafka.topics import ensure_topic, leaders, topic_config
 
-KEEP_FOR_EVER = {
-    "cleanup.policy": "delete",
-    "retention.ms": "-1",
-    "retention.bytes": "-1",
-    "compression.type": "producer",
-}
-RECORD_OVERHEAD = 128  # a batch header, a record's framing and our key
 _PROBE_BYTES = 64 * 1024
 _FIRST_WINDOW = 16
-# Frames that outlive their keyframe cannot be read, so that must be a small part of what is retained.
-_KEYFRAMES_RETAINED = 10
-
-
-class Limits(NamedTuple):
-    frame_bytes: int
-    keyframe_seconds: float
-
-
-def refuse_compacted(topic: str, config: dict[str, str]) -> None:
-    if "compact" in config["cleanup.policy"]:
-        raise KafkaError(f"topic {topic!r} is compacted, which would lose frames; name a new topic")
-
-
-async def prepare(client: AIOKafkaClient, topic: str, partitions: int, may_expire: bool) -> Limits:
-    """Create the topic if it is missing, and refuse one that would lose frames."""
-    if not await leaders(client, topic):
-        await ensure_topic(client, topic, partitions, KEEP_FOR_EVER)
-    config = await topic_config(client, topic)
-    refuse_compacted(topic, config)
-    for limit in ("retention.ms", "retention.bytes"):
-        if int(config[limit]) >= 0 and not may_expire:
-            raise KafkaError(
-                f"topic {topic!r} deletes old frames ({limit}={config[limit]}); "
-                "set that to -1, or pass --allow-expiry"
-            )
-    await ensure_topic(client, topic, partitions)
-    retention = int(config["retention.ms"]) / 1000
-    keyframe_seconds = retention / _KEYFRAMES_RETAINED if retention > 0 else math.inf
-    return Limits(int(config["max.message.bytes"]) - RECORD_OVERHEAD, keyframe_seconds)
 
 
 @dataclass
@@ -61,17 +23,17 @@ class Tail:
 
     start: int
     frames: list[Record] = field(default_factory=list)
-    horizon: Horizon = field(default_factory=Horizon)
-    source: str | None = None
-    last_offset: int | None = None  # of the input
+    watermark: Watermark = field(default_factory=Watermark)
+    topic: str | None = None  # the input that was coded
+    last_offset: int | None = None  # in that input
 
 
 def _is_keyframe(record: Record) -> bool:
-    return record.key is not None and Sender.unpack(record.key) is None
+    return record.key is not None and SenderKey.unpack(record.key) is None
 
 
 def _span(reader: PartitionReader, record: Record) -> Span:
-    span = None if Sender.unpack(record.key) else span_of(record.value or b"")
+    span = None if SenderKey.unpack(record.key) else span_of(record.value or b"")
     if span is None:
         raise KafkaError(
             f"topic {reader.topic!r} holds a record that `serve` did not write "
@@ -96,8 +58,8 @@ async def read_tail(reader: PartitionReader, start: int, end: int) -> Tail:
     for record in frames:
         span = _span(reader, record)
         if span.keyframe and record.key:
-            tail.horizon, tail.source = Horizon.unpack(record.key), span.topic
-        tail.horizon = tail.horizon.after(span)
+            tail.watermark, tail.topic = Watermark.unpack(record.key), span.topic
+        tail.watermark = tail.watermark.after(span)
         tail.last_offset = span.last_offset if span.records else tail.last_offset
     return tail
 
@@ -110,16 +72,16 @@ async def _next_keyframe(reader: PartitionReader, start: int, end: int) -> Recor
 
 
 async def _bisect(
-    reader: PartitionReader, start: int, end: int, reached: Callable[[Horizon], bool]
+    reader: PartitionReader, start: int, end: int, reached: Callable[[Watermark], bool]
 ) -> tuple[int, int]:
-    """The last keyframe whose horizon has not `reached`, or `start`, and the first that has, or `end`."""
+    """The last keyframe whose watermark has not `reached`, or `start`, and the first that has, or `end`."""
     low, high = start, end
     while low < high:
         middle = (low + high) // 2
         keyframe = await _next_keyframe(reader, middle, high)
         if keyframe is None:
             high = middle
-        elif reached(Horizon.unpack(keyframe.key or b"")):
+        elif reached(Watermark.unpack(keyframe.key or b"")):
             high, end = middle, keyframe.offset
         else:
             start, low = keyframe.offset, keyframe.offset + 1
@@ -136,15 +98,15 @@ async def seek(
     if (since, until) == (None, None) and resume <= start:
         return start, end
     try:
-        horizon = (await read_tail(reader, start, end)).horizon
-    except KafkaError:  # a sender's own topic, whose keys hold no horizons
+        watermark = (await read_tail(reader, start, end)).watermark
+    except KafkaError:  # a sender's own topic, whose keys hold no watermarks
         return start, end
-    if horizon.nested:
+    if watermark.nested:
         return start, end
     if resume > start:
         start = (await read_tail(reader, start, min(resume, end))).start
     if since is not None:
         start, _ = await _bisect(reader, start, end, lambda before: before.latest >= since)
     if until is not None:
-        _, end = await _bisect(reader, start, end, lambda before: before.latest - horizon.lateness > until)
+        _, end = await _bisect(reader, start, end, lambda before: before.latest - watermark.lateness > until)
     return start, end
