@@ -49,7 +49,7 @@ class PipelineOptions:
 class Pipeline:
     """Its first frame is a keyframe, so it needs nothing of the pipeline before it but its `watermark`.
 
-    `topic` and `partition` are the input's. One byte in `sampling` is compressed to measure a producer's zstd.
+    `topic` and `partition` are the input's. The size under zstd is measured on one byte in `sampling`.
     """
 
     def __init__(
@@ -65,19 +65,19 @@ class Pipeline:
         self._watermark = watermark or Watermark()
         self._sizer = Sizer(sampling)
         self._waiting: list[Batch] = []
-        self._waiting_bytes = self.waiting_records = 0
+        self._waiting_bytes = self._waiting_records = 0
         self._keyframe_time = time.monotonic()
         self._bytes_since_keyframe = 0
         self._fields_checked = False
 
     @property
     def full(self) -> bool:
-        return self.waiting_records >= FULL_RECORDS or self._waiting_bytes >= FULL_BYTES
+        return self._waiting_records >= FULL_RECORDS or self._waiting_bytes >= FULL_BYTES
 
     def add(self, batch: Batch) -> None:
         if len(batch):
             self._waiting.append(batch)
-            self.waiting_records += len(batch)
+            self._waiting_records += len(batch)
             self._waiting_bytes += batch.nbytes
 
     def flush(self) -> tuple[list[Record], Commit]:
@@ -85,7 +85,7 @@ class Pipeline:
         if not self._waiting:
             return [], Commit(self._partition)
         batch = Batch.join(self._waiting)
-        self._waiting, self._waiting_bytes, self.waiting_records = [], 0, 0
+        self._waiting, self._waiting_bytes, self._waiting_records = [], 0, 0
         senders = senders_in(batch).values()
         if senders and not self._watermark.nested:
             self._watermark, self._keyframe_time = self._watermark._replace(nested=True), float("-inf")

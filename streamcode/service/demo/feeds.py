@@ -25,7 +25,7 @@ class Feed(NamedTuple):
 
 
 def file_feed(file: FileRecords, rate: float | None) -> Feed:
-    """Without a `rate`, a sound plays in real time. A file plays once, as repeats would flatter the savings."""
+    """Without a `rate`, a sound plays in real time. A file plays once: repeats flatter the savings."""
     records = chain.from_iterable(file.opened())
     first = next(records)
     if rate is None and first.headers:
@@ -34,16 +34,12 @@ def file_feed(file: FileRecords, rate: float | None) -> Feed:
     return Feed(Path(file.path).name, chain([first], records), rate or ROWS_A_SECOND)
 
 
-class _Drift:
-    """A first-order autoregression that goes on from block to block."""
-
-    def __init__(self, random: np.random.Generator, memory: float, step: float) -> None:
-        self._random, self._memory, self._step, self._state = random, memory, step, np.zeros(1)
-
-    def __call__(self, rows: int = _ROWS) -> np.ndarray:
-        shocks = self._random.normal(0, self._step, rows)
-        values, self._state = lfilter([1], [1, -self._memory], shocks, zi=self._state)
-        return np.asarray(values)
+def _drift(random: np.random.Generator, memory: float, step: float) -> Iterator[np.ndarray]:
+    """A first-order autoregression, in blocks of `_ROWS`."""
+    state = np.zeros(1)
+    while True:
+        values, state = lfilter([1], [1, -memory], random.normal(0, step, _ROWS), zi=state)
+        yield values
 
 
 def _rows(key: str, **columns: np.ndarray) -> Iterator[Record]:
@@ -51,10 +47,10 @@ def _rows(key: str, **columns: np.ndarray) -> Iterator[Record]:
 
 
 def _sensor(random: np.random.Generator) -> Iterator[Record]:
-    load, weather = _Drift(random, 0.995, 0.08), _Drift(random, 0.9995, 0.02)
+    load, weather = _drift(random, 0.995, 0.08), _drift(random, 0.9995, 0.02)
     for start in count(0, _ROWS):
-        cycle, work = np.sin(np.arange(start, start + _ROWS) * 2 * np.pi / 600), load()
-        temperature = 54 + 3 * cycle + work + weather() + random.normal(0, 0.02, _ROWS)
+        cycle, work = np.sin(np.arange(start, start + _ROWS) * 2 * np.pi / 600), next(load)
+        temperature = 54 + 3 * cycle + work + next(weather) + random.normal(0, 0.02, _ROWS)
         pressure = 2.4 + 0.1 * work + random.normal(0, 0.004, _ROWS)
         yield from _rows("synthetic sensor", temperature=temperature.round(2), pressure=pressure.round(3))
 
@@ -72,17 +68,16 @@ def _sound(random: np.random.Generator) -> Iterator[Record]:
 
 
 def _price(random: np.random.Generator) -> Iterator[Record]:
-    volatility, level = _Drift(random, 0.99, 0.12), np.zeros(1)
-    while True:
-        moves = 2e-4 * np.exp(volatility()) * random.standard_t(5, _ROWS)
+    level = np.zeros(1)
+    for volatility in _drift(random, 0.99, 0.12):
+        moves = 2e-4 * np.exp(volatility) * random.standard_t(5, _ROWS)
         logs, level = lfilter([1], [1, -0.99999], moves, zi=level)
         yield from _rows("synthetic price", price=(180 * np.exp(logs)).round(2))
 
 
 def _rainfall(random: np.random.Generator) -> Iterator[Record]:
-    fronts = _Drift(random, 0.9, 0.45)
-    while True:
-        rain = np.maximum(fronts() - 0.5, 0) * random.gamma(2, 2, _ROWS)
+    for fronts in _drift(random, 0.9, 0.45):
+        rain = np.maximum(fronts - 0.5, 0) * random.gamma(2, 2, _ROWS)
         yield from _rows("synthetic rainfall", mm=rain.round(1))
 
 

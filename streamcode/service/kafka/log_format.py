@@ -5,7 +5,7 @@ batches and those of aborted transactions, and decompresses the rest. A kernel t
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +21,7 @@ from streamcode.service.sizes import Bytes, copy_bytes
 _HEADER = struct.Struct(">qi4xbIhiqqq6xi")  # skips the leader epoch, producer epoch and sequence
 _LENGTH_ENDS, _CHECKED_FROM = 12, 21
 _COMPRESSION, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
-_DECOMPRESS: dict[int, Callable[[Any], Any]] = {
-    1: codec.gzip_decode,
-    2: codec.snappy_decode,
-    3: codec.lz4_decode,
-    4: codec.zstd_decode,
-}
+_DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
 _KEPT_BATCH = np.dtype([(name, np.int64) for name in ("size", "count", "offset", "timestamp", "uses_deltas")])
 _SMALLEST_RECORD = 7
 
@@ -78,7 +73,7 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) ->
         if flags & _CONTROL:
             aborting.discard(header.producer)
         elif header.records and not (flags & _TRANSACTIONAL and header.producer in aborting):
-            bodies.append(_DECOMPRESS[flags & _COMPRESSION](body) if flags & _COMPRESSION else body)
+            bodies.append(_DECOMPRESS[flags & _COMPRESSION](body))
             timestamp = header.max_timestamp if flags & _APPEND_TIME else header.timestamp
             batches.append(
                 (len(bodies[-1]), header.records, header.offset, timestamp, not flags & _APPEND_TIME)

@@ -76,12 +76,11 @@ class Writer:
     @asynccontextmanager
     async def transaction(self, group: str, topic: str, partition: int, offset: int) -> AsyncIterator[None]:
         """Commit what is written inside, and the group's offset in `topic`, as one."""
+        offsets = {TopicPartition(topic, partition): offset}
         async with asyncio.timeout(COMMIT_SECONDS):  # aiokafka would retry for ever
             await self._producer.begin_transaction()
             yield
-            await self._producer.send_offsets_to_transaction(
-                {TopicPartition(topic, partition): offset}, group
-            )
+            await self._producer.send_offsets_to_transaction(offsets, group)
             await self._producer.commit_transaction()
 
 
