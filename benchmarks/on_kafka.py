@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamcode.codec.records.batch import Record
 from streamcode.service.kafka.cluster import Cluster
-from streamcode.service.kafka.reader import open_reader
+from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import ensure_topic
 from streamcode.service.kafka.writer import open_writer
 
@@ -56,7 +56,8 @@ async def fill(cluster, topic, records):
 
 
 async def stored_bytes(cluster, topic):
-    async with open_reader(cluster, topic, 0) as reader:
+    async with cluster.connect() as client:
+        reader = PartitionReader(client, topic, 0)
         (offset, end), total = await reader.bounds(), 0
         while offset < end:
             fetched = await reader.fetch(offset)

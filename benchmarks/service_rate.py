@@ -17,9 +17,9 @@ import streamcode as sc
 from streamcode.codec.records.span import span_of
 from streamcode.inputs.pcm import Pcm
 from streamcode.service.kafka.log_format import unpack
-from streamcode.service.kafka.reader import open_reader
-from streamcode.service.kafka.topics import check_answer, leaders
-from streamcode.service.publish.messages import CHUNK_ROWS, chunk_bytes, chunk_records
+from streamcode.service.kafka.reader import PartitionReader
+from streamcode.service.kafka.topics import leaders, raise_for_code
+from streamcode.service.publish.file_records import CHUNK_ROWS, chunk_bytes, chunk_records
 
 SERIES, ROUNDS = 1000, 3000
 QUIX_RECORDS = 300_000
@@ -103,11 +103,12 @@ async def latency(cluster, rate):
                 request = ProduceRequest(
                     transactional_id=None, required_acks=1, timeout=10_000, topics=topics
                 )
-                check_answer((await client.send(leader, request)).topics[0][1][0][1])
+                raise_for_code((await client.send(leader, request)).topics[0][1][0][1])
             return batches * step / (time.monotonic() - began)
 
     async def receive():
-        async with open_reader(cluster, "live.frames", 0) as reader:
+        async with cluster.connect() as client:
+            reader = PartitionReader(client, "live.frames", 0)
             offset = seen = 0
             while seen < batches * step:
                 fetched = await reader.fetch(offset, wait=0.5)

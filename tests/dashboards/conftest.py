@@ -25,7 +25,7 @@ class Feed:
         self._offset += len(records)
         coded = self._encoder.encode(Batch.of(records), keyframe=keyframe)
         sizes = {"input_bytes": coded.raw_bytes, "zstd_bytes": coded.raw_bytes // 3}
-        counts = {"records": len(records), "values": coded.sample_count, "frame_bytes": coded.coded_bytes}
+        counts = {"records": len(records), "samples": coded.sample_count, "frame_bytes": coded.coded_bytes}
         self.monitor.committed(Commit(0, **sizes, **counts, coded=coded, report=report))
         return coded
 

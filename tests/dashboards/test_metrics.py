@@ -34,7 +34,7 @@ def test_counters_add_up_commits_and_events(feed):
     assert monitor.savings().over_zstd is None
     for partition in (0, 1):
         sizes = {"input_bytes": 1000, "zstd_bytes": 400, "frame_bytes": 70, "state_bytes": 30}
-        monitor.committed(Commit(partition, records=5, values=9, live_series=3, latency=0.3, **sizes))
+        monitor.committed(Commit(partition, records=5, samples=9, live_series=3, latency=0.3, **sizes))
     monitor.happened(Event.GAP, 17)
     monitor.happened(Event.RECOVERY)
     monitor.released(1)

@@ -90,7 +90,7 @@ class Monitor:
         totals = self.totals
         totals["commits"] += 1
         totals["records"] += commit.records
-        totals["samples"] += commit.values
+        totals["samples"] += commit.samples
         totals["opaque_records"] += commit.opaque
         totals["passed_records"] += commit.passed_on
         totals["input_bytes"] += commit.input_bytes
