@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from streamcode.forecast.forecaster import Forecaster as Forecaster
     from streamcode.forecast.forecaster import backtest as backtest
     from streamcode.scoring.diebold_mariano import diebold_mariano as diebold_mariano
-    from streamcode.scoring.distributions.base import Forecast as Forecast
+    from streamcode.scoring.forecasts import Forecast as Forecast
+    from streamcode.scoring.forecasts import score as score
     from streamcode.scoring.scoreboard import Scoreboard as Scoreboard
     from streamcode.scoring.scores import Scores as Scores
-    from streamcode.scoring.scores import score as score
-    from streamcode.scoring.vocabulary import Vocabulary as Vocabulary
+    from streamcode.scoring.statements import Vocabulary as Vocabulary
 
 # Names load on first use, so that the command line starts without numpy and numba.
 _HOMES: dict[str, str] = {
@@ -35,14 +35,14 @@ _HOMES: dict[str, str] = {
     "decompress": "streamcode.codec.blocks",
     "Encoder": "streamcode.codec.encoder",
     "Decoder": "streamcode.codec.decoder",
-    "Forecast": "streamcode.scoring.distributions.base",
+    "Forecast": "streamcode.scoring.forecasts",
     "Forecaster": "streamcode.forecast.forecaster",
     "backtest": "streamcode.forecast.forecaster",
     "fit": "streamcode.forecast.fit",
     "Scoreboard": "streamcode.scoring.scoreboard",
     "Scores": "streamcode.scoring.scores",
-    "score": "streamcode.scoring.scores",
-    "Vocabulary": "streamcode.scoring.vocabulary",
+    "score": "streamcode.scoring.forecasts",
+    "Vocabulary": "streamcode.scoring.statements",
     "diebold_mariano": "streamcode.scoring.diebold_mariano",
 }
 

@@ -13,7 +13,7 @@ from streamcode.files.output import check_output
 
 if TYPE_CHECKING:
     from streamcode.cli.forecast_series import Series
-    from streamcode.scoring.distributions.base import Forecast
+    from streamcode.scoring.forecasts import Forecast
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _STEPS = 10
@@ -151,8 +151,7 @@ def _scores(found: "Forecast", series: "Series", seasons: tuple[int, ...]) -> di
     import numpy as np
 
     from streamcode.errors import DataError
-    from streamcode.scoring.distributions.base import Forecast
-    from streamcode.scoring.scores import score
+    from streamcode.scoring.forecasts import Forecast, score
 
     values, horizon = series.values, found.horizon
     known = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))

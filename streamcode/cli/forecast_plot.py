@@ -7,7 +7,7 @@ from plotly import graph_objects as go
 
 from streamcode.cli.forecast_series import Series
 from streamcode.cli.output import plot_text
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.forecasts import Forecast
 
 _BANDS = (90, 70, 50)  # per cent
 _MOST_POINTS = 20_000  # beyond which a browser draws filled lines slowly

@@ -29,7 +29,7 @@ def _live(
     ] = LiveOptions.max_waiting,
 ) -> LiveOptions:
     if vocabulary:  # a bad one is refused before any topic is created
-        from streamcode.scoring.vocabulary import Vocabulary
+        from streamcode.scoring.statements import Vocabulary
 
         Vocabulary.load(vocabulary)
     ahead = tuple(horizons or LiveOptions.horizons)

@@ -1,6 +1,7 @@
 """`streamcode score`: scores and ranks the forecasts in a table."""
 
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -90,14 +91,12 @@ def score(
     streamcode score rain.csv --outcome mm --ensemble 'member*' --valid date --lead 8d
     streamcode score rain.csv --outcome mm --probabilities 'p24_*' --edges 0.2,4.4 --above 0.2
     """
-    import numpy as np
-
-    from streamcode.cli.score_columns import Forms
-    from streamcode.cli.score_groups import score_groups
-    from streamcode.cli.score_times import read_times
     from streamcode.files.tables.reader import read_table
     from streamcode.files.writers import write_table
     from streamcode.scoring.scoreboard import Scoreboard
+    from streamcode.scoring.tables.columns import ForecastColumns
+    from streamcode.scoring.tables.groups import score_groups, stacked
+    from streamcode.scoring.tables.times import read_times
 
     board = Scoreboard(by)
     if output:
@@ -109,8 +108,8 @@ def score(
     labelled = tuple(filter(None, (series, forecaster)))  # as numbers, 1.1 and 1.10 would be one label
     table = read_table(file, replace(table_options, text=table_options.text + labelled))
     taken = {outcome, valid, issued, lead, series, forecaster}
-    forms = Forms(table, levels, edges, categories, above, vocabulary, percent, taken)
-    forecasts = forms.read(
+    columns = ForecastColumns(table, levels, edges, categories, above, vocabulary, percent, taken)
+    forecasts = columns.read(
         point=point,
         normal=normal,
         student_t=student_t,
@@ -120,30 +119,22 @@ def score(
         probabilities=probabilities,
         statements=statements,
     )
-    outcomes = forms.outcomes(table, outcome, forecasts)
+    outcomes = columns.outcomes(table, outcome, forecasts)
     past = {"running": None, "sample": outcomes}.get(prior)
     if prior not in ("running", "sample"):
-        past = forms.outcomes(read_table(prior, table_options), outcome, forecasts)
+        past = columns.outcomes(read_table(prior, table_options), outcome, forecasts)
     times = read_times(table, valid, issued, lead, lead_unit)
-    labels = [None if name is None else table[name].astype(str) for name in (series, forecaster)]
+    about, makers = (None if name is None else table[name].astype(str) for name in (series, forecaster))
     parts = []
-    for name, horizon, rows, scores in score_groups(
-        forecasts, outcomes, times, labels[0], labels[1], past, resolution
-    ):
-        board.add(name, scores, horizon)
+    for group in score_groups(forecasts, outcomes, times, about, makers, past, resolution):
+        board.add(group.forecaster, group.scores, group.horizon)
         if output:
-            about = {
-                "forecaster": np.full(len(rows), name, object),
-                "horizon": np.full(len(rows), horizon, object),
-            }
-            parts.append({"row": rows + 1} | about | scores.columns())
+            parts.append(group.columns())
     found = {name for each in board.totals() for name in each.sums}
     if found and board.by not in found:
         raise OptionError(f"these forecasts have no {by} to rank by")
     if output:
-        names = dict.fromkeys(name for part in parts for name in part)
-        filled = [{name: np.full(len(part["row"]), np.nan) for name in names} | part for part in parts]
-        write_table({name: np.concatenate([part[name] for part in filled]) for name in names}, output, force)
+        write_table(stacked(parts), output, force)
     if as_json:
         named = [
             {"forecaster": each.forecaster, "horizon": each.horizon} | each.summary()
@@ -155,35 +146,22 @@ def score(
 
 
 def _print(board: "Scoreboard", assumed: bool) -> None:
+    from streamcode.scoring.baselines import CLIMATOLOGY, NAIVE
     from streamcode.scoring.totals import WORST_BITS
 
     ranking = board.ranking()
     summaries = [board.entries[each.horizon, each.forecaster].summary() for each in ranking]
     shown = [name for name in _SHOWN if any(name in summary for summary in summaries)]
-    print_table(
-        ["horizon", "forecaster", "rows", *(_SHOWN[name] for name in shown)],
-        (
-            [each.horizon, each.forecaster, each.count, *map(summary.get, shown)]
-            for each, summary in zip(ranking, summaries, strict=True)
-        ),
-    )
+    means = [
+        [each.horizon, each.forecaster, each.count, *map(summary.get, shown)]
+        for each, summary in zip(ranking, summaries, strict=True)
+    ]
+    print_table(["horizon", "forecaster", "rows", *(_SHOWN[name] for name in shown)], means)
     say()
+    comparison = attrgetter("horizon", "rank", "forecaster", "rival", "lead", "shared", "p_value")
     print_table(
         ["horizon", "rank", "forecaster", "ahead of", "by", "shared rows", "p", "significant"],
-        (
-            [
-                each.horizon,
-                each.rank,
-                each.forecaster,
-                each.rival,
-                each.lead,
-                each.shared,
-                each.p_value,
-                "yes" if each.significant else "no",
-            ]
-            for each in ranking
-            if each.rival
-        ),
+        ([*comparison(each), "yes" if each.significant else "no"] for each in ranking if each.rival),
         title=f"Ranking by {board.by}, on shared outcomes (Diebold-Mariano test)",
     )
     say()
@@ -193,7 +171,7 @@ def _print(board: "Scoreboard", assumed: bool) -> None:
         "skipped": "without a forecast or an outcome",
     }
     for each, summary in zip(ranking, summaries, strict=True):
-        if each.forecaster in ("climatology", "naive"):  # their first rows always lack a forecast
+        if each.forecaster in (CLIMATOLOGY, NAIVE):  # their first rows always lack a forecast
             summary["skipped"] = 0
         if found := [f"{summary[name]:,} {remark}" for name, remark in remarks.items() if summary[name]]:
             say(f"Rows of {each.forecaster} at horizon {each.horizon}: {'; '.join(found)}.")

@@ -17,7 +17,7 @@ from streamcode.forecast.online.layout import Lag, ModelState, Past, Plan, Rung,
 from streamcode.forecast.online.tables import Entry
 from streamcode.inputs.arrays import Floats, Rows
 from streamcode.model.hill import Hill
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.forecasts import Forecast
 
 ORDER = 4
 MAX_HORIZON = 100_000

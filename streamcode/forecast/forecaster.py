@@ -18,7 +18,7 @@ from streamcode.forecast.seasons import find_seasons
 from streamcode.forecast.settings import Inputs, Lag, Settings
 from streamcode.inputs.arrays import Floats
 from streamcode.model.hill import Hill
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.forecasts import Forecast
 
 _FIRST_SEARCH = 32
 _BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample

@@ -20,7 +20,7 @@ from streamcode.inputs.arrays import Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import clamp
 from streamcode.model.hill import BINS, EDGES, Hill
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.forecasts import Forecast
 
 _MEAN, _CDF, _MASS, _LOG_DENSITY = range(4)
 

@@ -1,4 +1,8 @@
-"""The differences between two forecasters' scores on the same outcomes, and the Diebold-Mariano test."""
+"""The Diebold-Mariano (1995) test that two forecasters' mean scores on the same outcomes are equal.
+
+The variance is Newey and West's (1987), with the Bartlett kernel. Its bandwidth, with the constants 1.1447
+and 0.97, is the AR(1) plug-in rule of Andrews (1991) and of Andrews and Monahan (1992).
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,8 @@ _MOST_BLOCKS = 512
 _FEWEST_BLOCKS = 8
 
 
-class Duel(msgspec.Struct, frozen=True):
-    """Differences summed in blocks of time, so that series that move together count once.
+class LossDifferential(msgspec.Struct, frozen=True):
+    """The loss differential, summed in blocks of time so that series that move together count once.
 
     Each time is a block until there are too many; then neighbours merge, which bounds the memory.
     """
@@ -24,7 +28,7 @@ class Duel(msgspec.Struct, frozen=True):
     counts: Floats
 
     @classmethod
-    def of(cls, times: Floats, sums: Floats, counts: Floats) -> Duel:
+    def of(cls, times: Floats, sums: Floats, counts: Floats) -> LossDifferential:
         times, block = np.unique(times, return_inverse=True)
         sums, counts = np.bincount(block, sums).astype(float), np.bincount(block, counts).astype(float)
         if len(times) <= _MOST_BLOCKS:
@@ -33,8 +37,8 @@ class Duel(msgspec.Struct, frozen=True):
         first = np.flatnonzero(np.diff(part, prepend=-1))
         return cls(times[first], np.add.reduceat(sums, first), np.add.reduceat(counts, first))
 
-    def __add__(self, other: Duel) -> Duel:
-        return Duel.of(
+    def __add__(self, other: LossDifferential) -> LossDifferential:
+        return LossDifferential.of(
             np.append(self.times, other.times),
             np.append(self.sums, other.sums),
             np.append(self.counts, other.counts),
@@ -51,19 +55,18 @@ class Duel(msgspec.Struct, frozen=True):
             return np.nan, np.nan
         if not spread @ spread:
             return (float(np.copysign(np.inf, self.mean)), 0.0) if self.mean else (0.0, 1.0)
-        # Forecasts that overlap have errors alike: Newey and West's variance, with Andrews's bandwidth.
+        # Forecasts that overlap have correlated errors.
         rho = np.clip(spread[1:] @ spread[:-1] / (spread @ spread), 0, 0.97)
         bandwidth = np.clip(1.1447 * np.cbrt(count * (2 * rho / (1 - rho**2)) ** 2), 1, count / 2)
         lags = range(1, int(np.ceil(bandwidth)))
-        variance = spread @ spread + 2 * sum(
-            (1 - lag / bandwidth) * spread[lag:] @ spread[:-lag] for lag in lags
-        )
+        covariances = sum((1 - lag / bandwidth) * spread[lag:] @ spread[:-lag] for lag in lags)
+        variance = spread @ spread + 2 * covariances
         statistic = float(self.sums.sum() / np.sqrt(variance * count / (count - bandwidth)))
         return statistic, float(2 * special.stdtr(count / bandwidth - 1, -abs(statistic)))
 
 
 def diebold_mariano(first: ArrayLike, second: ArrayLike) -> tuple[float, float]:
-    """Test whether two scores of the same outcomes, in order of time, have the same mean.
+    """Test whether `first` and `second`, scores of the same outcomes in order of time, have the same mean.
 
     Gives the statistic, which is positive if the first is higher, and its two-sided p-value.
     """
@@ -71,4 +74,6 @@ def diebold_mariano(first: ArrayLike, second: ArrayLike) -> tuple[float, float]:
     difference = difference[~np.isnan(difference)]
     if not len(difference):
         return np.nan, np.nan
-    return Duel(np.arange(len(difference), dtype=float), difference, np.ones(len(difference))).test()
+    return LossDifferential(
+        np.arange(len(difference), dtype=float), difference, np.ones(len(difference))
+    ).test()

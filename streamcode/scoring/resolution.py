@@ -1,4 +1,7 @@
-"""How finely outcomes are recorded, so that a forecast and a prior are judged on the same cells."""
+"""Estimates the grid to which outcomes are rounded, from the gaps between their sorted values.
+
+A forecast and a prior are then asked for the probability of the same cell, so an atom and a density compare.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self

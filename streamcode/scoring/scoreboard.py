@@ -1,8 +1,9 @@
-"""Running totals by forecaster and horizon, and a ranking that compares like with like."""
+"""Totals by forecaster and horizon, and a ranking by pairwise Diebold-Mariano tests on shared outcomes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import msgspec
 import numpy as np
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 
 from streamcode.errors import OptionError
 from streamcode.inputs.arrays import Floats, Rows
-from streamcode.scoring.diebold_mariano import Duel
+from streamcode.scoring.diebold_mariano import LossDifferential
 from streamcode.scoring.leads import horizon_order
 from streamcode.scoring.scores import Scores
-from streamcode.scoring.totals import Totals, bounded
+from streamcode.scoring.totals import Totals, add_into
 
 SIGNIFICANCE = 0.05
 _GAINS = ("information", "hit")
@@ -60,41 +61,37 @@ class Scoreboard:
         # Keyed by horizon, then forecaster. Values are never changed, so a shallow copy is a snapshot.
         self.entries: dict[tuple[str, str], Totals] = {}
         self.recent: dict[tuple[str, str], Recent] = {}
-        self.duels: dict[tuple[str, str, str], Duel] = {}
+        self.differentials: dict[tuple[str, str, str], LossDifferential] = {}
 
     def add(self, forecaster: str, scores: Scores, horizon: object = 1) -> Totals:
-        """Count these rows, and give their own totals."""
-        entry, added = (str(horizon), forecaster), Totals.of(scores, forecaster, str(horizon))
+        """Count the `scores` of a `forecaster` at a `horizon`, and give those rows' own totals."""
+        entry, added = (str(horizon), forecaster), scores.totals(forecaster, str(horizon))
         before = self.entries.get(entry, Totals(forecaster, str(horizon)))
         self.entries[entry] = before + added
         first = before.count + before.skipped + before.late
         times = np.arange(first, first + len(scores), dtype=float) if scores.time is None else scores.time
-        gains = bounded(scores, self.by) * (1 if self.by in _GAINS else -1)
+        gains = scores.bounded(self.by) * (1 if self.by in _GAINS else -1)
         scored = np.isfinite(gains)
         self._match(entry, _keys(scores.series, times)[scored], times[scored], gains[scored])
         return added
 
     def totals(self) -> list[Totals]:
-        return [
-            self.entries[entry]
-            for entry in sorted(self.entries, key=lambda each: (horizon_order(each[0]), each))
-        ]
+        """The totals of each forecaster at each horizon, nearest horizon first."""
+        return sorted(self.entries.values(), key=lambda each: (horizon_order(each.horizon), each.forecaster))
 
     def ranking(self) -> list[Standing]:
         """At each horizon, the forecasters in order of their mean lead over the others on shared outcomes."""
-        horizons: dict[str, list[Totals]] = {}
-        for totals in self.totals():
-            horizons.setdefault(totals.horizon, []).append(totals)
-        return [standing for field in horizons.values() for standing in self._rank(field)]
+        horizons = groupby(self.totals(), lambda each: each.horizon)
+        return [standing for _, entries in horizons for standing in self._rank(list(entries))]
 
     def __add__(self, other: Scoreboard) -> Scoreboard:
         """The totals and ranking of two boards that scored different outcomes."""
         both = Scoreboard(self.by, self.memory)
-        both.entries, both.duels = dict(self.entries), dict(self.duels)
+        both.entries, both.differentials = dict(self.entries), dict(self.differentials)
         for entry, totals in other.entries.items():
-            both.entries[entry] = both.entries[entry] + totals if entry in both.entries else totals
-        for pair, duel in other.duels.items():
-            both.duels[pair] = both.duels[pair] + duel if pair in both.duels else duel
+            add_into(both.entries, entry, totals)
+        for pair, differential in other.differentials.items():
+            add_into(both.differentials, pair, differential)
         return both
 
     def _match(self, entry: tuple[str, str], keys: NDArray[np.uint64], times: Floats, gains: Floats) -> None:
@@ -110,40 +107,44 @@ class Scoreboard:
             here = first[found]
             if len(here):
                 lead = (gains[here] - theirs.gains[there]) * (1 if name < rival else -1)
-                pair, duel = (
-                    (horizon, min(name, rival), max(name, rival)),
-                    Duel.of(times[here], lead, np.ones(len(here))),
-                )
-                self.duels[pair] = self.duels[pair] + duel if pair in self.duels else duel
+                pair = horizon, min(name, rival), max(name, rival)
+                add_into(self.differentials, pair, LossDifferential.of(times[here], lead, np.ones(len(here))))
         first.sort()
         keys, gains = keys[first], gains[first]
         kept = slice(-max(self.memory, len(keys)), None)
         self.recent[entry] = Recent(np.append(mine.keys, keys)[kept], np.append(mine.gains, gains)[kept])
 
-    def _rank(self, field: list[Totals]) -> list[Standing]:
-        horizon = field[0].horizon
-        leads: dict[str, dict[str, tuple[float, Duel]]] = {totals.forecaster: {} for totals in field}
-        for (their_horizon, first, second), duel in self.duels.items():
+    def _rank(self, entries: list[Totals]) -> list[Standing]:
+        horizon = entries[0].horizon
+        leads: dict[str, dict[str, tuple[float, LossDifferential]]] = {
+            totals.forecaster: {} for totals in entries
+        }
+        for (their_horizon, first, second), differential in self.differentials.items():
             if their_horizon == horizon:
-                leads[first][second], leads[second][first] = (duel.mean, duel), (-duel.mean, duel)
+                leads[first][second], leads[second][first] = (
+                    (differential.mean, differential),
+                    (-differential.mean, differential),
+                )
 
-        def merit(totals: Totals) -> float:
+        def mean_lead(totals: Totals) -> float:
             mine = [lead for lead, _ in leads[totals.forecaster].values()]
             return sum(mine) / (len(mine) + 1) if mine else -np.inf
 
-        order, standings = sorted(field, key=merit, reverse=True), []
+        order, standings = sorted(entries, key=mean_lead, reverse=True), []
         for place, totals in enumerate(order, 1):
             name, mine = totals.forecaster, leads[totals.forecaster]
             mean = totals.sums[self.by] / totals.counts[self.by] if self.by in totals.sums else np.nan
-            own = (horizon, place if mine or len(field) == 1 else None, name, totals.count, mean)
+            own = (horizon, place if mine or len(entries) == 1 else None, name, totals.count, mean)
             rival = next((below.forecaster for below in order[place:] if below.forecaster in mine), None)
             if rival is None:
                 standings.append(Standing(*own))
                 continue
-            lead, duel = mine[rival]
-            p_value = duel.test()[1]
+            lead, differential = mine[rival]
+            p_value = differential.test()[1]
             significant = p_value < SIGNIFICANCE and lead > 0
-            standings.append(Standing(*own, rival, int(duel.counts.sum()), lead, p_value, significant))
+            standings.append(
+                Standing(*own, rival, int(differential.counts.sum()), lead, p_value, significant)
+            )
         return standings
 
 

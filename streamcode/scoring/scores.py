@@ -1,23 +1,23 @@
-"""Scores a forecast against outcomes, row by row."""
+"""Scores a forecast row by row: information and the log score, CRPS, pinball loss, Brier score, errors of
+the median and mean, coverage of central intervals, and the probability integral transform (PIT).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from streamcode.errors import DataError
-from streamcode.inputs.arrays import LN2, Flags, Floats, quietly, refuse
+from streamcode.inputs.arrays import LN2, Flags, Floats, quietly
 from streamcode.scoring.climatology import Prior
-from streamcode.scoring.distributions.base import LEVELS, Forecast, pinball
+from streamcode.scoring.distributions.base import LEVELS, Distribution, pinball
 from streamcode.scoring.distributions.categories import Categories
 from streamcode.scoring.distributions.ensemble import Ensemble
 from streamcode.scoring.distributions.parametric import Points
 from streamcode.scoring.distributions.piecewise_cdf import Quantiles
 from streamcode.scoring.statements import Statements
-from streamcode.scoring.timeline import prior_of, timeline_of, told_apart
-from streamcode.scoring.totals import Totals
+from streamcode.scoring.totals import SUMMED, WORST_BITS, Totals, pit_histogram
 
 _CHUNK = 2**14  # rows scored at once, which bounds the memory
 _ROUNDING = 1e-14  # so that a forecast equal to its prior earns exactly 0
@@ -60,9 +60,10 @@ class Scores:
 
     @staticmethod
     def join(parts: Sequence["Scores"]) -> "Scores":
+        """The rows of all the `parts`, in order."""
         names = [name for name, each in vars(parts[0]).items() if isinstance(each, np.ndarray)]
         arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+            name: np.concatenate([vars(each)[name] for each in parts]) for name in names
         }
         return replace(parts[0], **arrays, categories=max(part.categories for part in parts))
 
@@ -72,94 +73,71 @@ class Scores:
         return {name: each for name, each in shown.items() if name != "late" and not np.isnan(each).all()}
 
     def summary(self) -> dict[str, Any]:
-        return Totals.of(self).summary()
+        """The counts of rows, and the mean of each score that applies."""
+        return self.totals().summary()
+
+    def bounded(self, name: str) -> Floats:
+        """The rows of the score `name` as they enter totals, where no infinite row may hide the rest."""
+        values: Floats = getattr(self, name)
+        if name == "information":  # it is infinite upwards only if a given prior rules the outcome out
+            return np.where(values == np.inf, -WORST_BITS, np.maximum(values, WORST_BITS))
+        if name == "log_score":
+            return np.where(self.information < WORST_BITS, self.prior_log_score - WORST_BITS, values)
+        return values
+
+    def totals(self, forecaster: str = "", horizon: str = "") -> Totals:
+        """The sums of these rows, labelled with a `forecaster` and a `horizon`."""
+        finite = {name: values[np.isfinite(values)] for name in SUMMED for values in [self.bounded(name)]}
+        count, late = len(finite["information"]), int(self.late.sum())
+        happened = self.category[~np.isnan(self.category)].astype(np.intp)
+        return Totals(
+            forecaster,
+            horizon,
+            count,
+            skipped=len(self) - count - late,
+            late=late,
+            contradicted=int((self.information < WORST_BITS).sum()),
+            sums={name: float(values.sum()) for name, values in finite.items() if len(values)},
+            counts={name: len(values) for name, values in finite.items() if len(values)},
+            pit=tuple(pit_histogram(self.pit, self.pit_range).tolist()),
+            categories=tuple(np.bincount(happened, minlength=self.categories).tolist()),
+        )
 
 
-def score(
-    forecast: Forecast,
-    outcomes: ArrayLike,
-    prior: ArrayLike | Forecast | None = None,
-    *,
-    horizon: int | None = None,
-    issued: ArrayLike | None = None,
-    valid: ArrayLike | None = None,
-    series: ArrayLike | None = None,
-    resolution: float | None = None,
+def score_rows(
+    forecast: Distribution, outcomes: Floats, prior: Prior, series: NDArray[np.uint64], time: Floats | None
 ) -> Scores:
-    """Score each entry against its outcome.
+    """Score `forecast` on `outcomes` against `prior`, and label each row with its `series` and `time`.
 
-    `prior` is a list of past outcomes or a Forecast. By default it is the climatology of the outcomes
-    known when each entry was issued: those `horizon` or more rows back or, given times, those whose
-    `valid` time is not after its `issued` time. Each of the `series` (a label a row) has its own.
-    `resolution` is the step to which outcomes are rounded, 0 for none; by default they show it themselves.
-
-    >>> score(Forecast.normal(0.1, 0.4), [0.0]).crps.round(4)
-    array([0.1034])
+    A row that is late, or lacks its forecast or outcome, is NaN.
     """
-    forecast, x = _paired(forecast, outcomes)
-    timeline, names, times = timeline_of(
-        len(x), forecast.horizon if horizon is None else horizon, issued, valid, series
-    )
-    scores = score_against(
-        forecast, x, prior_of(x, timeline, _as_outcomes(forecast, prior), forecast.history, resolution)
-    )
-    scores.series, scores.time = told_apart(names, times), times
-    return scores
-
-
-def information(forecast: Forecast, outcomes: ArrayLike, prior: ArrayLike | Forecast | None) -> Floats:
-    forecast, x = _paired(forecast, outcomes)
-    against = prior_of(
-        x, timeline_of(len(x), forecast.horizon)[0], _as_outcomes(forecast, prior), forecast.history
-    )
-    with quietly():
-        return _bits(forecast, x[:, None], against)["information"][:, 0]
-
-
-def score_against(forecast: Forecast, outcomes: Floats, prior: Prior) -> Scores:
-    """Score with a prior that is ready. A row that is late, or lacks its forecast or outcome, is NaN."""
     count, timeline = len(outcomes), prior.timeline
     late = np.zeros(count, bool) if timeline is None else timeline.issued >= timeline.valid
     x = np.where(late, np.nan, outcomes)[:, None]
     columns = {each.name: np.full(count, np.nan) for each in fields(Scores) if each.type == Floats}
+    # A point's width depends on the rows before it, so points cannot be scored in parts.
+    parts = 1 if isinstance(forecast, Points) else 1 + count // _CHUNK
     with quietly():
-        # A point's width depends on the rows before it, so points cannot be scored in parts.
-        for rows in np.array_split(
-            np.arange(count), 1 if isinstance(forecast, Points) else 1 + count // _CHUNK
-        ):
+        for rows in np.array_split(np.arange(count), parts):
             part, against = (forecast, prior) if len(rows) == count else (forecast[rows], prior.take(rows))
-            found = _bits(part, x[rows], against) | _others(part, x[rows], against)
+            found = log_scores(part, x[rows], against) | _other_scores(part, x[rows], against)
             for name, values in found.items():
                 columns[name][rows] = np.where(np.isnan(found["information"]), np.nan, values)[:, 0]
     columns["outcome"] = outcomes
     categories = forecast.probabilities.shape[1] if isinstance(forecast, Categories) else 0
-    return Scores(**columns, late=late, series=np.zeros(count, np.uint64), time=None, categories=categories)
+    return Scores(**columns, late=late, series=series, time=time, categories=categories)
 
 
-def _paired(forecast: Forecast, outcomes: ArrayLike) -> tuple[Forecast, Floats]:
-    if not isinstance(forecast, Forecast):
-        raise DataError("scores need a Forecast; Forecast.point(values) makes one of plain numbers")
-    x = forecast._beside(outcomes).ravel()
-    refuse(np.isinf(x), "the outcome is infinite")
-    return forecast if len(forecast) == len(x) else forecast[np.zeros(len(x), np.intp)], x
-
-
-def _as_outcomes(forecast: Forecast, prior: ArrayLike | Forecast | None) -> Floats | Forecast | None:
-    try:
-        return prior if prior is None or isinstance(prior, Forecast) else forecast._outcomes(prior)
-    except DataError as error:
-        raise DataError(f"the prior's past outcomes: {error}") from None
-
-
-def _bits(forecast: Forecast, x: Floats, prior: Prior) -> dict[str, Floats]:
-    chance, expected = forecast._against(x, prior)
+def log_scores(forecast: Distribution, x: Floats, prior: Prior) -> dict[str, Floats]:
+    """The information and both log scores of `forecast` and `prior` on the column of outcomes `x`."""
+    chance, expected = forecast._log_chances(x, prior)
     given = forecast.numbers if isinstance(forecast, Statements) else forecast.mean
     # Until there is a prior, and where both rule the outcome out, a forecast neither earns nor loses.
     saved = np.where(np.abs(chance - expected) > _ROUNDING, chance - expected, 0) + 0 * x + 0 * given[:, None]
     return {"information": saved / LN2, "log_score": -chance / LN2, "prior_log_score": -expected / LN2}
 
 
-def _others(forecast: Forecast, x: Floats, prior: Prior) -> dict[str, Floats]:
+def _other_scores(forecast: Distribution, x: Floats, prior: Prior) -> dict[str, Floats]:
     if isinstance(forecast, Statements):
         return {"hit": np.where(forecast._truth(x) >= 0.5, 1.0, 0.0)}
     found = {"crps": forecast._crps(x)}

@@ -1,18 +1,92 @@
-"""Works out what was known when each forecast was issued, and from that its prior."""
+"""Which outcomes were known when each forecast was issued, so that no prior or baseline looks ahead."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.inputs.arrays import Floats, floats, refuse, unmasked
+from streamcode.inputs.arrays import Floats, Rows, floats, refuse, unmasked
 from streamcode.inputs.times import holds_times, to_seconds
-from streamcode.scoring.climatology import Known, Prior, Timeline
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.resolution import Grid
 
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # spreads small counts over all 64 bits
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: it spreads small counts over all bits
+
+
+@dataclass(frozen=True)
+class Known:
+    """When entry i was issued, values[start[i]:stop[i]] were known."""
+
+    values: Floats
+    start: Rows
+    stop: Rows
+
+    @classmethod
+    def always(cls, values: Floats, entries: int) -> Self:
+        values = values[np.isfinite(values)]
+        return cls(values, np.zeros(entries, np.intp), np.full(entries, len(values)))
+
+    @classmethod
+    def of(cls, histories: Sequence[Floats]) -> Self:
+        """One entry for each history."""
+        lengths = np.array([len(each) for each in histories], np.intp)
+        stop = np.cumsum(lengths)
+        return cls(np.concatenate(histories), stop - lengths, stop)
+
+    def coarse(self) -> "Known":
+        """Leave out up to a sixteenth of the latest values, so that many entries share one climatology."""
+        count = self.stop - self.start
+        return Known(
+            self.values, self.start, self.stop - count % (1 << np.maximum(np.frexp(count)[1] - 5, 0))
+        )
+
+    def take(self, rows: Rows) -> "Known":
+        return Known(self.values, self.start[rows], self.stop[rows])
+
+    def total(self, each: Floats) -> Floats:
+        """For each entry, the sum of `each`, which runs beside the values, over those that were known."""
+        sums = np.append(0.0, np.cumsum(each))
+        return np.asarray(sums[self.stop] - sums[self.start])
+
+    def latest(self) -> Floats:
+        return np.where(self.stop > self.start, np.append(np.nan, self.values)[self.stop], np.nan)
+
+    def distinct(self) -> tuple[Rows, Rows, Rows]:
+        """The different stretches as (start, stop), and which of them each entry has."""
+        size = len(self.values) + 1
+        stretches, which = np.unique(self.start * size + self.stop, return_inverse=True)
+        return stretches // size, stretches % size, which
+
+    def grid(self) -> Grid:
+        start, stop, which = self.distinct()
+        return Grid.of(self.values, start, stop).take(which)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """When each entry was issued, when its outcome became known, and the number of its series."""
+
+    issued: Rows
+    valid: Rows
+    series: Rows
+
+    def take(self, rows: Rows) -> "Timeline":
+        return Timeline(self.issued[rows], self.valid[rows], self.series[rows])
+
+    def known(self, values: Floats) -> Known:
+        """A value that several entries share, at one time in one series, counts once."""
+        size = max(self.issued.max(initial=0), self.valid.max(initial=0)) + 1
+        moments = self.series * size + self.valid
+        order = np.lexsort((values, moments))
+        order = order[np.isfinite(values[order])]
+        order = order[(np.diff(moments[order], prepend=-1) != 0) | (np.diff(values[order], prepend=0) != 0)]
+        start = np.searchsorted(moments[order], self.series * size)
+        return Known(
+            values[order], start, np.searchsorted(moments[order], self.series * size + self.issued, "right")
+        )
 
 
 def timeline_of(
@@ -22,7 +96,10 @@ def timeline_of(
     valid: ArrayLike | None = None,
     series: ArrayLike | None = None,
 ) -> tuple[Timeline, NDArray[np.uint64], Floats | None]:
-    """Put rows in order of time. Also gives the digests of their series and their valid times."""
+    """Put `count` rows in order of time; `sc.score` describes the other parameters.
+
+    Also gives the digests of the rows' series, and their valid times.
+    """
     if horizon < 1 or horizon != int(horizon):
         raise OptionError(f"the horizon must be a whole number of rows, 1 or more, not {horizon}")
     if issued is not None and valid is None:
@@ -41,36 +118,6 @@ def timeline_of(
     return Timeline(steps, steps + int(horizon), numbers), digests, times
 
 
-def prior_of(
-    outcomes: Floats,
-    timeline: Timeline,
-    given: ArrayLike | Forecast | None,
-    history: Floats | None = None,
-    resolution: float | None = None,
-) -> Prior:
-    count = len(outcomes)
-    source: Forecast | Known
-    if given is None and history is not None:
-        source = seen = Known.always(history, count)
-    elif given is None or isinstance(given, Forecast):
-        source = timeline.known(outcomes)
-        seen = Timeline(np.full(count, timeline.valid.max(initial=0)), timeline.valid, timeline.series).known(
-            outcomes
-        )
-        if given is not None:
-            if len(given) not in (1, count):
-                raise DataError(f"the prior has {len(given):,} entries, for {count:,} outcomes")
-            source = given[np.arange(count) % len(given)]
-    else:
-        source = seen = Known.always(floats(given, "the prior").ravel(), count)
-    grid = seen.grid()
-    if resolution is not None:
-        if not 0 <= resolution < np.inf:
-            raise OptionError(f"the resolution must be 0 or more, not {resolution}")
-        grid = grid._replace(step=np.full(count, float(resolution)))
-    return Prior(source, grid, timeline, running=given is None)
-
-
 def repeats(series: NDArray[Any], times: NDArray[Any]) -> NDArray[np.intp]:
     """For each row, how many before it have the same series and time."""
     order = np.lexsort((times, series))
@@ -81,7 +128,7 @@ def repeats(series: NDArray[Any], times: NDArray[Any]) -> NDArray[np.intp]:
     return counts
 
 
-def told_apart(digests: NDArray[np.uint64], times: Floats | None) -> NDArray[np.uint64]:
+def separate_repeats(digests: NDArray[np.uint64], times: Floats | None) -> NDArray[np.uint64]:
     """Give each repeat of a time a series of its own, or a ranking would count only the first."""
     return digests if times is None else digests + repeats(digests, times).astype(np.uint64) * _SCATTER
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from streamcode.inputs.arrays import Floats
-
-if TYPE_CHECKING:
-    from streamcode.scoring.scores import Scores
 
 WORST_BITS = -10.0  # what totals charge for an outcome that a forecast all but ruled out
 PIT_BINS = 10
@@ -34,24 +31,6 @@ class Totals(msgspec.Struct, frozen=True):
     counts: dict[str, int] = {}
     pit: tuple[float, ...] = (0.0,) * PIT_BINS
     categories: tuple[int, ...] = ()  # how often each happened
-
-    @classmethod
-    def of(cls, scores: Scores, forecaster: str = "", horizon: str = "") -> Totals:
-        finite = {name: values[np.isfinite(values)] for name in SUMMED for values in [bounded(scores, name)]}
-        count, late = len(finite["information"]), int(scores.late.sum())
-        happened = scores.category[~np.isnan(scores.category)].astype(np.intp)
-        return cls(
-            forecaster,
-            horizon,
-            count,
-            skipped=len(scores) - count - late,
-            late=late,
-            contradicted=int((scores.information < WORST_BITS).sum()),
-            sums={name: float(values.sum()) for name, values in finite.items() if len(values)},
-            counts={name: len(values) for name, values in finite.items() if len(values)},
-            pit=tuple(_pit_histogram(scores.pit, scores.pit_range).tolist()),
-            categories=tuple(np.bincount(happened, minlength=scores.categories).tolist()),
-        )
 
     def __add__(self, other: Totals) -> Totals:
         return Totals(
@@ -88,18 +67,15 @@ class Totals(msgspec.Struct, frozen=True):
         return found
 
 
-def bounded(scores: Scores, name: str) -> Floats:
-    """A score's rows as they enter totals, where one infinite row must not hide all the others."""
-    values: Floats = getattr(scores, name)
-    if name == "information":  # it is infinite upwards only if a prior that was given rules the outcome out
-        return np.where(values == np.inf, -WORST_BITS, np.maximum(values, WORST_BITS))
-    if name == "log_score":
-        return np.where(scores.information < WORST_BITS, scores.prior_log_score - WORST_BITS, values)
-    return values
+def add_into(sums: dict[Any, Any], key: object, value: Any) -> None:
+    """Add `value` to sums[key], or start it there. The old value is replaced, never changed."""
+    sums[key] = sums[key] + value if key in sums else value
 
 
-def _pit_histogram(middle: Floats, width: Floats) -> Floats:
-    """An outcome with a probability of its own is spread evenly over its range (Czado and others, 2009)."""
+def pit_histogram(middle: Floats, width: Floats) -> Floats:
+    """The non-randomized PIT histogram (Czado and others, 2009): each range, given by its `middle` and
+    `width`, is spread evenly over the bins that it covers.
+    """
     present = ~np.isnan(middle)
     middle, width = middle[present], np.maximum(width[present], 1e-12)
     edges = np.arange(1, PIT_BINS) / PIT_BINS

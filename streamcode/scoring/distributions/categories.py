@@ -1,23 +1,22 @@
 """Forecasts given as probabilities of categories, or of one event."""
 
-import copy
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.inputs.arrays import Floats, Rows, columns, floats, is_gap, refuse, table, unmasked
-from streamcode.scoring.climatology import Prior
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.inputs.arrays import Floats, Rows, floats, is_gap, refuse, table, unmasked
+from streamcode.scoring.distributions.base import Distribution, PriorLike
 from streamcode.scoring.resolution import FUZZ
 
 _ROUNDED = 0.0101  # probabilities printed to two places, such as three of 0.33, may miss 1 by this
 
 
-class Categories(Forecast):
+class Categories(Distribution):
     """The mean and quantiles are of the category's number; the CRPS is the ranked probability score."""
+
+    _per_entry = ("probabilities",)
 
     def __init__(
         self, probabilities: ArrayLike, edges: ArrayLike | None = None, names: Sequence[str] | None = None
@@ -36,34 +35,22 @@ class Categories(Forecast):
         self.names = list(names or ())
         self.bounds = self.edges + FUZZ * np.abs(self.edges)
 
-    def __len__(self) -> int:
-        return len(self.probabilities)
-
     @property
     def mean(self) -> Floats:
         return self.probabilities @ np.arange(len(self.edges) + 1.0)
 
-    def exceeds(self, threshold: float) -> Forecast:
+    def _chance_above(self, threshold: float) -> Floats:
         if threshold not in self.edges:
             raise DataError(f"{threshold:g} is not among the categories' edges, {self.edges.tolist()}")
-        event = Forecast.event(
-            np.minimum(self.probabilities[:, 1:][:, self.edges >= threshold].sum(axis=1), 1), threshold
-        )
-        event.horizon, event.history = self.horizon, self.history
-        return event
+        return np.asarray(np.minimum(self.probabilities[:, 1:][:, self.edges >= threshold].sum(axis=1), 1))
 
-    def asked_of(self, other: Forecast) -> "Categories":
+    def probabilities_from(self, other: Distribution) -> "Categories":
         """Another forecast's probabilities of these categories."""
         below = np.clip(other._cdf(np.broadcast_to(self.bounds, (len(other), len(self.bounds)))), 0, 1)
         return Categories(np.diff(np.maximum.accumulate(below, axis=1), prepend=0, append=1), self.edges)
 
     def category(self, x: Floats) -> Rows:
         return np.searchsorted(self.bounds, x)
-
-    def _take(self, rows: Rows) -> Self:
-        taken = copy.copy(self)
-        taken.probabilities = self.probabilities[rows]
-        return taken
 
     def _outcomes(self, x: ArrayLike) -> Floats:
         if self.names and self.numbered:
@@ -95,13 +82,8 @@ class Categories(Forecast):
         misses = self.probabilities.cumsum(axis=1)[:, None, :-1] - (x[..., None] <= self.bounds)
         return np.asarray((misses**2).sum(axis=-1) + 0 * x)
 
-    def _against(self, x: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
         return np.log(self._mass(x)), np.log(self._pick(prior.shares(self.bounds), x))
-
-
-def event(probability: ArrayLike, above: float | None) -> Categories:
-    (chance,) = columns(probability=probability)
-    return Categories(np.stack([1 - chance, chance], axis=1), None if above is None else [above])
 
 
 def number_words(words: Sequence[object], known: Sequence[str], what: str) -> Floats:

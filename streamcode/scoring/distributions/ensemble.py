@@ -1,36 +1,31 @@
-"""Forecasts given as equally likely members."""
-
-from typing import Self
+"""Forecasts given as equally likely members: the empirical CDF, the sample CRPS and its fair form (Ferro,
+2014), the rank histogram as PIT, and a kernel density estimate for the log score.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from streamcode.inputs.arrays import Floats, Rows, count_below, quietly, table
-from streamcode.scoring.climatology import Prior
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.inputs.arrays import Floats, count_below, quietly, table
+from streamcode.scoring.distributions.base import Distribution, PriorLike
 from streamcode.scoring.resolution import Grid
 
 _SILVERMAN = 1.06 * np.sqrt(3) / np.pi  # his rule for the bandwidth, as the scale of a logistic kernel
 
 
-class Ensemble(Forecast):
+class Ensemble(Distribution):
     """The CDF, quantiles and CRPS are the members' own. Bits need a density, which `_log_chance` smooths."""
+
+    _per_entry = ("members", "size")
 
     def __init__(self, members: ArrayLike) -> None:
         self.members = np.ascontiguousarray(np.sort(table(members, "members"), axis=1))
         present = (~np.isnan(self.members)).sum(axis=1, keepdims=True)
         self.size = np.where(present > 0, present, np.nan)
 
-    def __len__(self) -> int:
-        return len(self.members)
-
     @property
     def mean(self) -> Floats:
         return np.asarray(np.nansum(self.members, axis=1) / self.size[:, 0])
-
-    def _take(self, rows: Rows) -> Self:
-        return type(self)(self.members[rows])
 
     def _average(self, each: Floats, x: Floats) -> Floats:
         return np.asarray(np.nansum(each, axis=-1) / self.size + 0 * x)
@@ -86,9 +81,9 @@ class Ensemble(Forecast):
 
         return grid.log_chance(x, cdf, self._log_density(x, sharp))
 
-    def _against(self, x: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
         """The prior counts as one more member, so no outcome costs more than log2(size + 1) bits."""
-        chance, expected = super()._against(x, prior)
+        chance, expected = super()._log_chances(x, prior)
         with quietly():
             mixed = np.logaddexp(np.log(self.size) + chance, expected) - np.log1p(self.size)
         return np.where(np.isnan(expected), chance, mixed), expected

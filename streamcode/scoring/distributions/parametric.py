@@ -1,4 +1,7 @@
-"""Forecasts given by a centre and a width: points, hills, normal and Student-t."""
+"""Location-scale forecasts: normal, Student-t, single values, and the statement "about this value".
+
+The CRPS of the normal and of the Student-t are the closed forms (Jordan, Krüger and Lerch, 2019).
+"""
 
 from abc import abstractmethod
 from typing import Self
@@ -8,16 +11,17 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from streamcode.inputs.arrays import Floats, Rows, columns, refuse
-from streamcode.scoring.climatology import Prior
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.distributions.base import Distribution, PriorLike
 
 POINT_DEGREES = 4  # this Student-t's mean absolute value is 1, so its scale is the mean absolute error
 _NODES, _WEIGHTS = special.roots_legendre(64)
-_REACH = 4 * (_NODES + 1)  # in widths, from 0 to 8
+_REACH = 4 * (_NODES + 1)  # Gauss-Legendre nodes, from 0 to 8 widths
 
 
-class Scaled(Forecast):
+class LocationScale(Distribution):
     """A standard shape, moved to `centre` and stretched by `width`. A width of 0 is a certain value."""
+
+    _per_entry = ("centre", "width")
 
     def __init__(self, centre: ArrayLike, width: ArrayLike) -> None:
         self.centre, self.width = columns(centre=centre, width=width)
@@ -35,15 +39,9 @@ class Scaled(Forecast):
     @abstractmethod
     def _shape_crps(self, z: Floats) -> Floats: ...
 
-    def __len__(self) -> int:
-        return len(self.centre)
-
     @property
     def mean(self) -> Floats:
         return self.centre + 0 * self.width
-
-    def _take(self, rows: Rows) -> Self:
-        return type(self)(self.centre[rows], self.width[rows])
 
     def _either(self, certain: Floats | float, spread: Floats) -> Floats:
         return np.where(self.width[:, None] == 0, certain, spread)
@@ -69,7 +67,7 @@ class Scaled(Forecast):
         return self._either(np.abs(x - self.centre[:, None]), spread)
 
 
-class Normal(Scaled):
+class Normal(LocationScale):
     def _shape_quantile(self, levels: Floats) -> Floats:
         return np.asarray(special.ndtri(levels))
 
@@ -84,7 +82,7 @@ class Normal(Scaled):
         return np.asarray(z * (2 * self._shape_cdf(z) - 1) + 2 * density - 1 / np.sqrt(np.pi))
 
 
-class StudentT(Scaled):
+class StudentT(LocationScale):
     def __init__(self, centre: ArrayLike, width: ArrayLike, degrees: ArrayLike) -> None:
         centre, width, degrees = columns(centre=centre, width=width, degrees=degrees)
         refuse(degrees <= 1, "the degrees of freedom must be above 1, or there is no mean")
@@ -112,16 +110,16 @@ class StudentT(Scaled):
         return np.asarray(z * (2 * self._shape_cdf(z) - 1) + 2 * (density * (n + z * z) - spread) / (n - 1))
 
 
-class Hill(Normal):
-    """The statement "about `centre`", whose truth is exp(-z²/2). But for its bits, it is read as normal."""
+class About(Normal):
+    """The statement "about `centre`", whose truth is exp(-z²/2). Its other scores are a normal's."""
 
-    def _against(self, x: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
         # The truth is above exp(-z²/2) within z widths of the centre. Summing the prior over those
         # nested intervals gives the logical probability from its CDF alone, atoms included.
-        logical = np.zeros(x.shape)
+        logical, cdf = np.zeros(x.shape), prior.distribution._cdf
         for z, weight in zip(_REACH, 4 * _WEIGHTS * _REACH * np.exp(-(_REACH**2) / 2), strict=True):
-            reach = z * self.width
-            logical += weight * prior.between((self.centre - reach)[:, None], (self.centre + reach)[:, None])
+            low, high = (self.centre - z * self.width)[:, None], (self.centre + z * self.width)[:, None]
+            logical += weight * (cdf(high) - cdf(np.nextafter(low, -np.inf)))
         log_truth = np.where(x == self.centre[:, None], 0, -(self._standard(x) ** 2) / 2)
         expected = prior.log_chance(x)
         return expected + log_truth - np.log(np.maximum(logical, np.finfo(float).eps)), expected
@@ -133,14 +131,14 @@ class Points(Normal):
     def __init__(self, centre: ArrayLike, width: ArrayLike = 0.0) -> None:
         super().__init__(centre, width)
 
-    def _against(self, x: Floats, prior: Prior) -> tuple[Floats, Floats]:
-        error = prior.usual_error(np.abs(x[:, 0] - self.centre))
-        chance = widened(self.centre, error, prior.grid.step)._log_chance(x, prior.grid)
+    def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
+        error = prior.mean_error(np.abs(x[:, 0] - self.centre))
+        chance = as_student_t(self.centre, error, prior.grid.step)._log_chance(x, prior.grid)
         expected = prior.log_chance(x)
         return np.where(np.isnan(error)[:, None], expected, chance), expected
 
 
-def widened(centre: Floats, usual_error: Floats, step: Floats) -> StudentT:
+def as_student_t(centre: Floats, mean_error: Floats, step: Floats) -> StudentT:
     """Points as distributions. No run of exact hits makes one narrower than the outcomes can show."""
     least = np.maximum(step / 8, 1e-9 * np.abs(centre) + 1e-100)
-    return StudentT(centre, np.maximum(usual_error, least), POINT_DEGREES)
+    return StudentT(centre, np.maximum(mean_error, least), POINT_DEGREES)

@@ -1,31 +1,27 @@
-"""Distributions whose CDF is a line through knots: quantile forecasts and climatologies."""
+"""Distributions with a piecewise linear CDF and Pareto tails: quantile forecasts and climatologies."""
 
 import copy
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
 from streamcode.inputs.arrays import Floats, Rows, count_below, floats, quietly, refuse, table
-from streamcode.scoring.distributions.base import Forecast
-
-if TYPE_CHECKING:
-    from streamcode.scoring.climatology import Prior
+from streamcode.scoring.distributions.base import Distribution, PriorLike
 
 
-class Knots(Forecast):
-    """Entry i's CDF passes through (values[rows[i]], levels[rows[i]]). Knots at one value make an atom.
+class PiecewiseCdf(Distribution):
+    """Entry i's CDF joins the knots (values[rows[i]], levels[rows[i]]). Knots at one value make an atom.
 
     Beyond an outer knot, the share of its tail that lies further than d is (1 + d / reach)^-3, where
     `reach` has a column for each side. A reach of 0 puts the tail on the knot.
     """
 
+    _per_entry = ("rows",)
+
     def __init__(self, values: Floats, levels: Floats, reach: Floats, rows: Rows) -> None:
         self.values, self.levels, self.reach, self.rows = np.ascontiguousarray(values), levels, reach, rows
-
-    def __len__(self) -> int:
-        return len(self.rows)
 
     @property
     def mean(self) -> Floats:
@@ -103,7 +99,7 @@ class Knots(Forecast):
         return total
 
 
-class Quantiles(Knots):
+class Quantiles(PiecewiseCdf):
     """Each tail starts at the density of the outermost step between two different quantiles."""
 
     def __init__(self, quantiles: ArrayLike, levels: ArrayLike) -> None:
@@ -127,8 +123,8 @@ class Quantiles(Knots):
         super().__init__(values, np.broadcast_to(levels, values.shape), reach, rows)
         self.stated = levels
 
-    def _against(self, x: Floats, prior: "Prior") -> tuple[Floats, Floats]:
-        chance, expected = super()._against(x, prior)
+    def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
+        chance, expected = super()._log_chances(x, prior)
         # Quantiles that are all equal give the tails no scale, so there the prior has their share.
         flat = (self.values[self.rows, :1] == self.values[self.rows, -1:]) & ~np.isnan(expected)
         doubt = self.stated[0] + 1 - self.stated[-1]

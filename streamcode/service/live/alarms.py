@@ -1,4 +1,6 @@
-"""Anomalies, which are single surprising samples, and drift, which is lasting miscalibration."""
+"""Thresholds of alarms. An anomaly is one surprising sample. Drift is lasting miscalibration, found as the
+Kullback-Leibler divergence of a histogram of the probability integral transform (PIT) from a flat one.
+"""
 
 import numpy as np
 from scipy import special
@@ -25,8 +27,10 @@ def watch_drift(bins: Floats, rows: Rows, pit: Floats) -> Floats:
     stretches = (held + counts) // DRIFT_SAMPLES + 1  # the last of each series is incomplete
     starts = np.cumsum(stretches) - stretches
     place = np.arange(len(order)) + np.repeat(starts * DRIFT_SAMPLES + held - first, counts)
-    cell = place // DRIFT_SAMPLES * PIT_BINS + np.clip(pit[order] * PIT_BINS, 0, PIT_BINS - 1).astype(np.intp)
-    histograms = np.bincount(cell, minlength=stretches.sum() * PIT_BINS).reshape(-1, PIT_BINS).astype(float)
+    index = place // DRIFT_SAMPLES * PIT_BINS + np.clip(pit[order] * PIT_BINS, 0, PIT_BINS - 1).astype(
+        np.intp
+    )
+    histograms = np.bincount(index, minlength=stretches.sum() * PIT_BINS).reshape(-1, PIT_BINS).astype(float)
     histograms[starts] += bins[series]
     bins[series] = histograms[starts + stretches - 1]
     last = place % DRIFT_SAMPLES == DRIFT_SAMPLES - 1

@@ -8,15 +8,14 @@ import numpy as np
 
 from streamcode.forecast import fleet
 from streamcode.inputs.arrays import quietly
-from streamcode.scoring.vocabulary import Vocabulary
+from streamcode.scoring.statements import Vocabulary
 from streamcode.service.live import outcomes, own_forecasts, pending
 from streamcode.service.live.journal import Input, Journal
 from streamcode.service.live.messages import LARGEST_MESSAGE, Offered
 from streamcode.service.live.options import LiveOptions
-from streamcode.service.live.publishing import publish
 from streamcode.service.live.samples import Samples
-from streamcode.service.live.scoring import judge
-from streamcode.service.live.state import Settings, State, Step, Words
+from streamcode.service.live.scoring import score_matches
+from streamcode.service.live.state import Settings, State, Step, StoredVocabulary
 from streamcode.service.live.tally import Tally
 
 _TRACKS_AT_ONCE = 2048
@@ -25,7 +24,8 @@ _TRACKS_AT_ONCE = 2048
 class Live:
     """A step depends only on the state and its input, so `saved` records bring back the very same state.
 
-    `saved` has the latest value of each key that steps have given to be saved; None keeps nothing.
+    It serves one `partition` of so many `partitions`. `saved` has the latest value of each key that steps
+    have given to be saved, in records of at most `piece_bytes`; None keeps nothing.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class Live:
         for each in steps:  # under the settings of their time
             self._advance(Step(self._state), each, [])
         self._settings = settings
-        if settings.rivals != self._state.settings.rivals:
+        if settings.forecast_input != self._state.settings.forecast_input:
             self._state.positions = {}
 
     @property
@@ -77,19 +77,18 @@ class Live:
         return step.tally
 
     def step(self, samples: Samples | None, forecasts: Iterable[Any] = ()) -> Step:
-        """`forecasts` are records with a value, timestamp, partition and offset. None can make this fail."""
+        """Take in `samples`, and `forecasts`: records with a value, timestamp, partition and offset.
+
+        No record can make this fail.
+        """
+        kept = slice(LARGEST_MESSAGE + 1)  # enough to tell that a message is too long
         offered = [
-            Offered(
-                each.value and each.value[: LARGEST_MESSAGE + 1], each.timestamp, each.partition, each.offset
-            )
+            Offered(each.value and each.value[kept], each.timestamp, each.partition, each.offset)
             for each in forecasts
         ]
         given = Input(samples or Samples.none(), offered)
-        step = (
-            Step(self._state)
-            if self._state.settings == self._settings
-            else _adopt(self._state, self._settings)
-        )
+        state, settings = self._state, self._settings
+        step = Step(state) if state.settings == settings else _adopt(state, settings)
         self._advance(step, given, self._horizons)
         if self._journal:
             step.saved = self._journal.write(self._state, given)
@@ -103,20 +102,17 @@ class Live:
             for start in range(0, len(samples.names), at_once):
                 part = samples.part(start, start + at_once)
                 tracks = own_forecasts.tracks_of(step, part.names)
-                own_forecasts.follow(step, tracks, part)
-                judge(
-                    step,
-                    [match for track in tracks if track.waiting for match in outcomes.settle(step, track)],
-                )
+                own_forecasts.observe(step, tracks, part)
+                score_matches(step, outcomes.match_due(step, tracks))
                 if horizons:
-                    publish(step, part.names, tracks, horizons)
+                    own_forecasts.publish(step, part.names, tracks, horizons)
                 for name, track in zip(part.names, tracks, strict=True):
                     outcomes.trim(step, track)
                     offered.pop(name, None)
             idle = [state.tracks[name] for name in offered if name in state.tracks]
-            judge(step, [match for track in idle for match in outcomes.settle(step, track)])
+            score_matches(step, outcomes.match_due(step, idle))
         # The median, so that one record from the far future does not make every forecast expire.
-        pending.tidy(step, int(np.median(samples.recorded)) if samples.names else None)
+        pending.expire(step, int(np.median(samples.recorded)) if samples.names else None)
         step.close()
 
 
@@ -129,12 +125,12 @@ def warm_up(options: LiveOptions) -> None:
     fleet.predict(models, np.zeros(1, np.intp), np.ones(1, np.intp))
 
 
-def _words(source: str | None) -> Words | None:
+def _words(source: str | None) -> StoredVocabulary | None:
     if source is None:
         return None
     vocabulary = Vocabulary.load(source)
     statements = dict(zip(vocabulary.words, vocabulary.corners.tolist(), strict=True))
-    return Words(statements, vocabulary.doubt, vocabulary.percent_change)
+    return StoredVocabulary(statements, vocabulary.doubt, vocabulary.percent_change)
 
 
 def _adopt(state: State, settings: Settings) -> Step:

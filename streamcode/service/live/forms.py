@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 
 from streamcode.errors import DataError
-from streamcode.scoring.distributions.base import Forecast
-from streamcode.scoring.vocabulary import Vocabulary
+from streamcode.scoring.forecasts import Forecast
+from streamcode.scoring.statements import Vocabulary
 
 Numbers = Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=1000)]
 
@@ -64,14 +64,14 @@ def edges_of(form: Form) -> tuple[float, ...]:
 
 
 def shape_of(form: Form) -> Hashable:
-    lengths = [
-        len(part) if isinstance(part, tuple) else part is None for part in msgspec.structs.astuple(form)
-    ]
+    """What forms must share to become one Forecast."""
+    parts = msgspec.structs.astuple(form)
+    lengths = [len(part) if isinstance(part, tuple) else part is None for part in parts]
     return type(form), getattr(form, "levels", ()), edges_of(form), *lengths
 
 
 def forecast_of(forms: Sequence[Form], vocabulary: Vocabulary | None) -> Forecast:
-    """Raises DataError if any of them makes no sense."""
+    """One Forecast of `forms` of one shape. Raises DataError if any of them makes no sense."""
     parts: list[Any] = list(zip(*map(msgspec.structs.astuple, forms), strict=True))
     match first := forms[0]:
         case Point():

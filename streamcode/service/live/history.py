@@ -1,6 +1,7 @@
 """The recent samples of one field of one series, from which any recent moment can be looked at again."""
 
 from itertools import pairwise
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -10,6 +11,8 @@ from streamcode.forecast import fleet
 from streamcode.inputs.arrays import Floats
 
 Times = NDArray[np.int64]
+K = TypeVar("K")
+V = TypeVar("V")
 
 PRIOR_SAMPLES = 256  # the outcomes that a live prior is made of
 _GAP_SAMPLES = 32
@@ -77,3 +80,11 @@ class History(msgspec.Struct):
         model, values = start.model[None].copy(), self.values[start.count - self.dropped : count]
         fleet.observe(model, np.zeros(len(values), np.intp), values)
         return Checkpoint(wanted, model[0])
+
+
+def recently_used(held: dict[K, V], key: K, default: V, most: int) -> V:
+    """held[key], or else `default`, in a dict kept as a least-recently-used cache of at `most` entries."""
+    value = held[key] = held.pop(key, default)
+    if len(held) > most:
+        del held[next(iter(held))]
+    return value

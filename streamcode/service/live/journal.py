@@ -30,7 +30,7 @@ class Input(msgspec.Struct):
 class Journal:
     def __init__(self, partition: int, piece_bytes: int) -> None:
         self._prefix, self._piece_bytes = b"%d/" % partition, piece_bytes
-        self._pieces = self._steps = self._room = 0  # room: the bytes of steps that make a snapshot due
+        self._pieces = self._steps = self._bytes_left = 0  # once the bytes are used, a snapshot is due
 
     def read(self, saved: Mapping[bytes, bytes | None]) -> tuple[State, list[Input]] | None:
         """The snapshot and the steps since, if anything was saved. The next thing written is a snapshot."""
@@ -56,17 +56,17 @@ class Journal:
 
     def snapshot_next(self) -> None:
         """For a change to the state that replaying the steps would not make."""
-        self._room = 0
+        self._bytes_left = 0
 
     def write(self, state: State, step: Input) -> list[Outgoing]:
         """The records that save a step, given the state after it."""
         entry = _entry(step)
-        self._room -= len(entry)
+        self._bytes_left -= len(entry)
         self._steps += 1
-        if self._room >= 0 and self._steps <= _MOST_STEPS:
+        if self._bytes_left >= 0 and self._steps <= _MOST_STEPS:
             return self._records(entry)
         entry, stale = _entry(state), self._pieces
-        self._pieces, self._steps, self._room = 0, 0, len(entry)
+        self._pieces, self._steps, self._bytes_left = 0, 0, len(entry)
         records = self._records(entry)
         return records + [(self._key(number), None) for number in range(self._pieces, stale)]
 
@@ -74,13 +74,10 @@ class Journal:
         return self._prefix + b"%d" % number
 
     def _records(self, entry: bytes) -> list[Outgoing]:
-        pieces = [
-            VERSION + entry[at : at + self._piece_bytes] for at in range(0, len(entry), self._piece_bytes)
-        ]
-        records: list[Outgoing] = [
-            (self._key(number), piece) for number, piece in enumerate(pieces, self._pieces)
-        ]
-        self._pieces += len(pieces)
+        records: list[Outgoing] = []
+        for at in range(0, len(entry), self._piece_bytes):
+            records.append((self._key(self._pieces), VERSION + entry[at : at + self._piece_bytes]))
+            self._pieces += 1
         return records
 
 

@@ -10,11 +10,12 @@ import msgspec
 
 from streamcode.errors import DataError
 from streamcode.inputs.times import EPOCH, SECOND, parse_time
+from streamcode.scoring.baselines import NAIVE
 from streamcode.scoring.leads import horizon_of, seconds_of
-from streamcode.scoring.vocabulary import Vocabulary
+from streamcode.scoring.statements import Vocabulary
 from streamcode.service.live.forms import Form, forecast_of, shape_of
 
-OURS, NAIVE = "streamcode", "naive"
+OURS = "streamcode"
 LARGEST_MESSAGE = 65_536
 _LATEST = 2**62  # the year 2116
 
@@ -42,7 +43,7 @@ class Message(msgspec.Struct, omit_defaults=True):
     statement: str | None = None
 
 
-class Claim(msgspec.Struct, frozen=True):
+class Submission(msgspec.Struct, frozen=True):
     """A message that has been checked, with its times and lengths in nanoseconds."""
 
     forecaster: str
@@ -70,13 +71,13 @@ class Claim(msgspec.Struct, frozen=True):
 _DECODER = msgspec.json.Decoder(Message)
 
 
-def read_claims(records: Sequence[Offered], vocabulary: Vocabulary | None) -> list[Claim | str]:
-    """For each record its claim, or what is wrong with it."""
+def read_submissions(records: Sequence[Offered], vocabulary: Vocabulary | None) -> list[Submission | str]:
+    """For each record its submission, or what is wrong with it."""
     read = [_read(record) for record in records]
     shapes: dict[Hashable, dict[int, Form]] = defaultdict(dict)
-    for place, claim in enumerate(read):
-        if isinstance(claim, Claim):
-            shapes[shape_of(claim.form)][place] = claim.form
+    for place, submission in enumerate(read):
+        if isinstance(submission, Submission):
+            shapes[shape_of(submission.form)][place] = submission.form
     for forms in shapes.values():
         with contextlib.suppress(DataError):
             forecast_of(list(forms.values()), vocabulary)
@@ -97,13 +98,13 @@ def iso(time: int) -> str:
     return (EPOCH + timedelta(microseconds=time // 1000)).isoformat().replace("+00:00", "Z")
 
 
-def _read(record: Offered) -> Claim | str:
+def _read(record: Offered) -> Submission | str:
     if not record.value or len(record.value) > LARGEST_MESSAGE:
         return f"a message must have from 1 to {LARGEST_MESSAGE:,} bytes"
     try:
         message = _DECODER.decode(record.value)
         name = f"{message.forecaster} (rival)" if message.forecaster in (OURS, NAIVE) else message.forecaster
-        return Claim(
+        return Submission(
             name,
             message.series,
             message.field,

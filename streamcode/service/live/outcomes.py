@@ -1,4 +1,8 @@
-"""Finds the forecasts of a track whose outcome has come, and lets go of its oldest samples."""
+"""Matches waiting forecasts with their outcomes, and drops the samples that are no longer needed.
+
+A forecast comes due with the first sample at or after its valid time. Its outcome is then the sample nearest
+to that time, the first if several share it, or with a window the sum of the samples in the window.
+"""
 
 from bisect import bisect_right
 from typing import NamedTuple
@@ -9,105 +13,112 @@ from streamcode.scoring.climatology import FEWEST
 from streamcode.scoring.timeline import digest
 from streamcode.service.live import pending
 from streamcode.service.live.forms import Point, Statement, edges_of
-from streamcode.service.live.history import PRIOR_SAMPLES, History, Past, Times
-from streamcode.service.live.matching import Outcome, Waiting, accumulate, outcome_of
-from streamcode.service.live.messages import OURS, Claim
-from streamcode.service.live.state import Step, Track
+from streamcode.service.live.history import PRIOR_SAMPLES, History, Past, Times, recently_used
+from streamcode.service.live.messages import OURS, Submission
+from streamcode.service.live.state import PartialSum, Step, Track, Waiting
 
 KEPT = 2 * PRIOR_SAMPLES  # samples, so that a forecast may be issued a while before it is read
 SLACK = 64  # samples are dropped at least this many at a time
-_MOST_SETTLED, _MOST_WINDOWS, _MOST_POINT_FORECASTERS, _MOST_ERRORS = 128, 8, 256, 64
+_MOST_SCORED, _MOST_WINDOWS, _MOST_POINT_FORECASTERS, _MOST_ERRORS = 128, 8, 256, 64
+
+
+class Outcome(NamedTuple):
+    value: float
+    time: int
+    recorded: int
 
 
 class Match(NamedTuple):
-    claim: Claim
+    submission: Submission
     outcome: Outcome
     past: Past  # at issue
     question: str  # names what was asked, but for its time: answers to the same one can be compared
     first: bool  # no other forecast of this outcome has been scored at this horizon
-    usual_error: float  # of a point forecast
+    mean_error: float  # of a point forecast
 
 
-def settle(step: Step, track: Track) -> list[Match]:
+def match_due(step: Step, tracks: list[Track]) -> list[Match]:
+    """Take the forecasts whose valid time has come off the `tracks`, and give those that can be scored."""
+    return [match for track in tracks if track.waiting for match in _match_track(step, track)]
+
+
+def _match_track(step: Step, track: Track) -> list[Match]:
     clock = track.history.clock()
-    count = bisect_right(track.waiting, clock[-1], key=lambda each: each.claim.valid)
+    count = bisect_right(track.waiting, clock[-1], key=lambda each: each.submission.valid)
     due, track.waiting[:count] = track.waiting[:count], []
-    pending.leave(step, due)
+    pending.release(step, due)
     standing: dict[int, tuple[Waiting, Outcome]] = {}
     for waiting in due:
-        claim, outcome = waiting.claim, outcome_of(waiting, track.history, clock)
+        submission, outcome = waiting.submission, _outcome_of(waiting, track.history, clock)
         if isinstance(outcome, str):
-            step.give_up(claim, outcome)
+            step.report_unscored(submission, outcome)
             continue
-        key = _key(step, claim, claim.forecaster, claim.valid)
-        earlier = standing[key][0].claim if key in standing else None
-        if key in track.settled or (earlier and earlier.recorded > claim.recorded):
-            step.give_up(claim, "revised")
+        key = _key(step, submission, submission.forecaster, submission.valid)
+        earlier = standing[key][0].submission if key in standing else None
+        if key in track.scored or (earlier and earlier.recorded > submission.recorded):
+            step.report_unscored(submission, "revised")
             continue
         if earlier:
-            step.give_up(earlier, "revised")
+            step.report_unscored(earlier, "revised")
         standing[key] = waiting, outcome
     matches = [_match(step, track, clock, key, *each) for key, each in standing.items()]
-    for key in list(track.settled)[:-_MOST_SETTLED]:
-        del track.settled[key]
+    for key in list(track.scored)[:-_MOST_SCORED]:
+        del track.scored[key]
     return matches
 
 
 def trim(step: Step, track: Track) -> None:
-    history, rivals = track.history, step.settings.rivals
-    count = len(history.values) - (KEPT if rivals else PRIOR_SAMPLES + SLACK)
+    """Drop the oldest samples of `track`, after its waiting forecasts have taken what they need."""
+    history, has_input = track.history, step.settings.forecast_input
+    count = len(history.values) - (KEPT if has_input else PRIOR_SAMPLES + SLACK)
     if count < SLACK:
         return
     clock = history.clock()
     # A prior reaches back from the issue, so it must be taken before the first of its samples goes.
-    urgent = [
-        each
-        for each in track.waiting
-        if each.past is None and each.claim.issued < clock[count + PRIOR_SAMPLES - 1]
-    ]
-    for waiting in sorted(urgent, key=lambda each: each.claim.issued):
-        if not waiting.claim.window:
-            step.state.waiting_bytes -= pending.weight(waiting)
-            waiting.past = _past(step, history, clock, waiting.claim)
-            step.state.waiting_bytes += pending.weight(waiting)
+    reach = clock[count + PRIOR_SAMPLES - 1]
+    urgent = [each for each in track.waiting if each.past is None and each.submission.issued < reach]
+    for waiting in sorted(urgent, key=lambda each: each.submission.issued):
+        if not waiting.submission.window:
+            step.state.waiting_bytes -= pending.size_of(waiting)
+            waiting.past = _past(step, history, clock, waiting.submission)
+            step.state.waiting_bytes += pending.size_of(waiting)
     for waiting in track.waiting:
-        if waiting.claim.window:
-            waiting.partial = accumulate(waiting, history, clock, count)
-    history.drop(count, step.settings.criterion if rivals else None)
+        if waiting.submission.window:
+            waiting.partial = _accumulate(waiting, history, clock, count)
+    history.drop(count, step.settings.criterion if has_input else None)
 
 
-def _key(step: Step, claim: Claim, forecaster: str, time: int) -> int:
-    return digest(repr((forecaster, _question(step, claim), claim.horizon, time)))
+def _key(step: Step, submission: Submission, forecaster: str, time: int) -> int:
+    return digest(repr((forecaster, _question(step, submission), submission.horizon, time)))
 
 
-def _question(step: Step, claim: Claim) -> str:
-    moves = isinstance(claim.form, Statement) and bool(step.vocabulary and step.vocabulary.percent_change)
-    return repr((claim.series, claim.field, claim.window, edges_of(claim.form), moves))
+def _question(step: Step, submission: Submission) -> str:
+    moves = isinstance(submission.form, Statement) and bool(
+        step.vocabulary and step.vocabulary.percent_change
+    )
+    return repr((submission.series, submission.field, submission.window, edges_of(submission.form), moves))
 
 
-def _past(step: Step, history: History, clock: Times, claim: Claim) -> Past:
-    return history.past(int(clock.searchsorted(claim.issued, "right")), step.settings.criterion)
+def _past(step: Step, history: History, clock: Times, submission: Submission) -> Past:
+    return history.past(int(clock.searchsorted(submission.issued, "right")), step.settings.criterion)
 
 
 def _match(step: Step, track: Track, clock: Times, key: int, waiting: Waiting, outcome: Outcome) -> Match:
-    claim, ours = waiting.claim, _key(step, waiting.claim, OURS, outcome.time)
-    if claim.window:
-        totals = _note_total(step, track, claim.window, outcome)
-        past = _past(step, totals, totals.times, claim)
+    submission, ours = waiting.submission, _key(step, waiting.submission, OURS, outcome.time)
+    if submission.window:
+        totals = _note_total(step, track, submission.window, outcome)
+        past = _past(step, totals, totals.times, submission)
     else:
-        past = waiting.past or _past(step, track.history, clock, claim)
-    first = ours not in track.settled
-    track.settled[key] = track.settled[ours] = None
-    return Match(
-        claim, outcome, past, _question(step, claim), first, _usual_error(step, track, claim, outcome)
-    )
+        past = waiting.past or _past(step, track.history, clock, submission)
+    first = ours not in track.scored
+    track.scored[key] = track.scored[ours] = None
+    error = _mean_error(step, track, submission, outcome)
+    return Match(submission, outcome, past, _question(step, submission), first, error)
 
 
 def _note_total(step: Step, track: Track, window: int, outcome: Outcome) -> History:
     """Sums over a window are a series of their own, with its own prior and baselines."""
-    totals = track.totals[window] = track.totals.pop(window, History())
-    if len(track.totals) > _MOST_WINDOWS:
-        del track.totals[next(iter(track.totals))]
+    totals = recently_used(track.totals, window, History(), _MOST_WINDOWS)
     if not len(totals.times) or outcome.time > totals.times[-1]:
         totals.extend(np.array([outcome.time]), np.array([outcome.recorded]), np.array([outcome.value]))
     if len(totals.times) >= KEPT + SLACK:
@@ -115,15 +126,53 @@ def _note_total(step: Step, track: Track, window: int, outcome: Outcome) -> Hist
     return totals
 
 
-def _usual_error(step: Step, track: Track, claim: Claim, outcome: Outcome) -> float:
-    if not isinstance(claim.form, Point) or claim.form.width is not None:
+def _mean_error(step: Step, track: Track, submission: Submission, outcome: Outcome) -> float:
+    if not isinstance(submission.form, Point) or submission.form.width is not None:
         return np.nan
-    key = _key(step, claim, claim.forecaster, 0)
-    errors = track.errors[key] = track.errors.pop(key, [])
-    if len(track.errors) > _MOST_POINT_FORECASTERS:
-        del track.errors[next(iter(track.errors))]
-    count = bisect_right(errors, (claim.issued, np.inf))
+    key = _key(step, submission, submission.forecaster, 0)
+    errors = recently_used(track.errors, key, [], _MOST_POINT_FORECASTERS)
+    count = bisect_right(errors, (submission.issued, np.inf))
     del errors[: max(count - _MOST_ERRORS, len(errors) - PRIOR_SAMPLES, 0)]
-    known = [error for time, error in errors if time <= claim.issued]
-    errors.append((outcome.time, abs(outcome.value - claim.form.value)))
+    known = [error for time, error in errors if time <= submission.issued]
+    errors.append((outcome.time, abs(outcome.value - submission.form.value)))
     return sum(known) / len(known) if len(known) >= FEWEST else np.nan
+
+
+def _outcome_of(waiting: Waiting, history: History, clock: Times) -> Outcome | str:
+    """The outcome of a forecast whose valid time has come, or else "late" or "unmatched"."""
+    submission = waiting.submission
+    at = int(clock.searchsorted(submission.valid))
+    if at == 0 and history.dropped and submission.valid < clock[0]:  # the outcome is no longer held
+        return "late" if submission.recorded > history.recorded[0] else "unmatched"
+    gap, after = history.gap(at + 1), int(clock[at])
+    usual = max(gap // 2 - 1, (submission.valid - submission.issued) // 100)
+    tolerance = usual if submission.tolerance is None else submission.tolerance
+    if submission.window:
+        count = at + (after == submission.valid)
+        whole = _accumulate(waiting, history, clock, count)
+        empty = whole.last == submission.valid - submission.window
+        if empty or max(whole.silence, after - whole.last) > gap + tolerance:
+            return "unmatched"
+        outcome = Outcome(whole.total, submission.valid, int(history.recorded[max(count - 1, 0)]))
+    else:
+        before = int(clock[at - 1])
+        if at and submission.issued < before and submission.valid - before <= after - submission.valid:
+            at = int(clock.searchsorted(before))
+        outcome = Outcome(float(history.values[at]), int(clock[at]), int(history.recorded[at]))
+        if abs(outcome.time - submission.valid) > tolerance:
+            return "unmatched"
+    return "late" if submission.recorded > outcome.recorded else outcome
+
+
+def _accumulate(waiting: Waiting, history: History, clock: Times, count: int) -> PartialSum:
+    """Add to a window those of the first `count` samples that come after its start."""
+    start = waiting.submission.valid - waiting.submission.window
+    so_far = waiting.partial or PartialSum(0.0, start, 0)
+    first = int(clock.searchsorted(start, "right"))
+    if first >= count:
+        return so_far
+    within = int(np.diff(clock[first:count]).max(initial=0))
+    silence = max(so_far.silence, int(clock[first]) - so_far.last, within)
+    # Summing in order makes the total the same wherever the history was cut.
+    total = np.append(so_far.total, history.values[first:count]).cumsum()[-1]
+    return PartialSum(float(total), int(clock[count - 1]), silence)

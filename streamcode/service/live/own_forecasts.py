@@ -1,22 +1,29 @@
-"""Runs our model over each field of each series: scores it beside the naive forecast, and raises alarms."""
+"""Runs our model over each channel, and publishes its forecasts.
+
+The evaluation is prequential: each sample scores the forecast made just before it, beside the naive one.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamcode.forecast import fleet
-from streamcode.inputs.arrays import Floats, Rows
 from streamcode.inputs.times import SECOND
-from streamcode.scoring.climatology import FEWEST, Known, Prior
-from streamcode.scoring.distributions.base import Forecast
-from streamcode.scoring.scores import score_against
-from streamcode.scoring.timeline import digest
+from streamcode.scoring.baselines import NAIVE, Evaluation, percent_moves
+from streamcode.scoring.climatology import climatology
+from streamcode.scoring.forecasts import Forecast
+from streamcode.scoring.statements import Vocabulary
+from streamcode.scoring.timeline import Known, digest
 from streamcode.service.live import pending
 from streamcode.service.live.alarms import ANOMALY_BITS, DRIFT_BITS, watch_drift
+from streamcode.service.live.forms import Quantiles
 from streamcode.service.live.history import PRIOR_SAMPLES
-from streamcode.service.live.messages import NAIVE, OURS, iso, outgoing
+from streamcode.service.live.messages import OURS, Message, iso, outgoing
 from streamcode.service.live.samples import Samples
 from streamcode.service.live.state import ONE_SAMPLE, Name, Step, Track
 
 _REFRESH = 64  # samples between one prior and the next, once there are enough
+LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 
 
 def tracks_of(step: Step, names: list[Name]) -> list[Track]:
@@ -36,7 +43,7 @@ def tracks_of(step: Step, names: list[Name]) -> list[Track]:
         state.models[free], state.bins[free] = fleet.new_states(1, step.settings.criterion), 0
     for name, slot in zip(new, free, strict=True):
         tracks[name] = Track(slot)
-        pending.welcome(step, name, tracks[name])
+        pending.claim_held(step, name, tracks[name])
     return [tracks[name] for name in names]
 
 
@@ -45,12 +52,13 @@ def evict(step: Step, count: int) -> list[int]:
     tracks = step.state.tracks
     leaving = [tracks.pop(name) for name, _ in list(zip(tracks, range(count), strict=False))]
     for track in leaving:
-        pending.leave(step, track.waiting, "dropped")
+        pending.release(step, track.waiting, "dropped")
     step.count("evictions", len(leaving))
     return [track.slot for track in leaving]
 
 
-def follow(step: Step, tracks: list[Track], samples: Samples) -> None:
+def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
+    """Give the `samples` to their `tracks`. Score the forecast made just before each, and raise alarms."""
     state, ends = step.state, np.cumsum(samples.counts)
     for track, start, stop in zip(tracks, (ends - samples.counts).tolist(), ends.tolist(), strict=True):
         track.history.extend(
@@ -66,37 +74,50 @@ def follow(step: Step, tracks: list[Track], samples: Samples) -> None:
     seen = place + (np.array([track.history.dropped for track in tracks]) - held.start)[which]
     stop = place - np.where(seen > PRIOR_SAMPLES, seen % _REFRESH, 0)
     known = Known(held.values, np.maximum(stop - PRIOR_SAMPLES, held.start[which]), stop).coarse()
-    prior = Prior(known, known.grid(), running=True, point_errors=_usual_steps(known))
-    naive = Forecast.point(np.where(seen > 0, held.values[place - 1], np.nan))
+    latest = np.where(seen > 0, held.values[place - 1], np.nan)
     names = np.array([digest(repr(name)) for name in samples.names], np.uint64)
-    for forecaster, forecast in ((OURS, ours), (NAIVE, naive)):
-        scores = score_against(forecast, samples.values, prior)
-        # Samples may share a time, so their number in the series tells them apart.
-        scores.series = names[which] * (2 * seen.astype(np.uint64) + 1)
-        scores.time = samples.times / SECOND
-        step.enter(forecaster, ONE_SAMPLE, scores)
+    # Samples may share a time, so their number in the series tells them apart.
+    series = names[which] * (2 * seen.astype(np.uint64) + 1)
+    evaluation = Evaluation.of_windows(samples.values, known, latest, series, samples.times / SECOND)
+    step.enter(OURS, ONE_SAMPLE, evaluation.score(ours))
+    step.enter(NAIVE, ONE_SAMPLE, evaluation.score(evaluation.naive()))
 
-    _alarm(step, samples, which, "anomaly", "anomalies", surprise, ANOMALY_BITS)
-    _alarm(step, samples, which, "drift", "drifts", watch_drift(state.bins, slots, pit), DRIFT_BITS)
+    for status, counter, bits, limit in (
+        ("anomaly", "anomalies", surprise, ANOMALY_BITS),
+        ("drift", "drifts", watch_drift(state.bins, slots, pit), DRIFT_BITS),
+    ):
+        for row in np.flatnonzero(bits >= limit):
+            name, field = samples.names[which[row]]
+            about = {"status": status, "series": name, "field": field, "time": iso(int(samples.times[row]))}
+            details = {"value": float(samples.values[row]), "bits": float(bits[row])}
+            step.scores.append(outgoing(name, about | details))
+            step.count(counter)
 
 
-def _usual_steps(known: Known) -> Floats:
-    """The mean absolute step among the values known to each entry: the naive forecast's usual error."""
-    start, stop, which = known.distinct()
-    steps = np.abs(np.diff(known.values, append=0))
-    sums = np.add.reduceat(steps, np.stack([start, np.maximum(stop - 1, start)], axis=1).ravel())[::2]
-    return np.asarray(sums / np.where(stop - start > FEWEST, stop - start - 1, np.nan))[which]
+def publish(step: Step, names: list[Name], tracks: list[Track], horizons: Sequence[int]) -> None:
+    """Add to `step` a message for each of the `horizons` of the `tracks`, which have these `names`."""
+    slots = np.array([track.slot for track in tracks], np.intp)
+    times = [int(track.history.times[-1]) for track in tracks]
+    gaps = [track.history.gap(len(track.history.times)) for track in tracks]
+    for horizon in horizons:
+        forecast = fleet.predict(step.state.models, slots, horizon)
+        quantiles = forecast.quantile(LEVELS)
+        ready = np.isfinite(quantiles.sum(axis=1)).tolist()
+        said = _statements(step.vocabulary, forecast, tracks, horizon) if step.vocabulary else None
+        for row, ((series, field), values) in enumerate(zip(names, quantiles.tolist(), strict=True)):
+            valid = times[row] + horizon * gaps[row]
+            if ready[row] and times[row] < valid < 2**63:
+                message = Message(OURS, series, field, iso(times[row]), iso(valid), Quantiles(LEVELS, values))
+                message.statement = said[row] if said else None
+                step.forecasts.append(outgoing(series, message))
+                step.count("published")
 
 
-def _alarm(
-    step: Step, samples: Samples, which: Rows, status: str, counter: str, bits: Floats, limit: float
-) -> None:
-    for row in np.flatnonzero(bits >= limit):
-        series, field = samples.names[which[row]]
-        details = {
-            "time": iso(int(samples.times[row])),
-            "value": float(samples.values[row]),
-            "bits": float(bits[row]),
-        }
-        step.scores.append(outgoing(series, {"status": status, "series": series, "field": field} | details))
-        step.count(counter)
+def _statements(
+    vocabulary: Vocabulary, forecast: Forecast, tracks: list[Track], horizon: int
+) -> list[str | None]:
+    histories = [track.history.values[-PRIOR_SAMPLES:] for track in tracks]
+    if not vocabulary.percent_change:
+        return vocabulary.best(forecast, climatology(Known.of(histories)))
+    prior = climatology(Known.of([percent_moves(values, horizon) for values in histories]))
+    return vocabulary.best(forecast, prior, [values[-1] for values in histories])

@@ -1,7 +1,7 @@
 """Where others' forecasts wait for their outcomes, within limits of time and memory.
 
 Every partition is offered every forecast. The one that has its series claims it. The others hold it for a
-while as a stranger, in case the series turns up.
+while unclaimed, in case the series turns up.
 """
 
 from bisect import insort
@@ -9,20 +9,20 @@ from collections.abc import Callable, Sequence
 
 from streamcode.inputs.times import MILLISECOND
 from streamcode.service.live.forms import Statement
-from streamcode.service.live.matching import Waiting
-from streamcode.service.live.messages import Claim, Offered, outgoing, read_claims
-from streamcode.service.live.state import Name, Step, Track
+from streamcode.service.live.messages import Offered, Submission, outgoing, read_submissions
+from streamcode.service.live.state import Name, Step, Track, Waiting
 
-PATIENCE = 86_400_000  # ms past its valid time that a forecast waits for a silent series
-STRANGER_PATIENCE = 3_600_000
+LONGEST_WAIT = 86_400_000  # ms past its valid time that a forecast waits for a silent series
+UNCLAIMED_WAIT = 3_600_000
 _SWEEP_EVERY = 60_000
 _BYTES_EACH = 1500  # the budget for each of --forecast-waiting, of which a usual forecast takes half
 _OVERHEAD = 500
 
 
-def weight(waiting: Waiting) -> int:
+def size_of(waiting: Waiting) -> int:
+    """The bytes of memory that are charged for a waiting forecast."""
     past = waiting.past
-    return _OVERHEAD + waiting.claim.size + (past.values.nbytes + past.model.nbytes if past else 0)
+    return _OVERHEAD + waiting.submission.size + (past.values.nbytes + past.model.nbytes if past else 0)
 
 
 def admit(step: Step, records: Sequence[Offered]) -> list[Name]:
@@ -33,98 +33,100 @@ def admit(step: Step, records: Sequence[Offered]) -> list[Name]:
         if record.offset >= state.positions.get(record.partition, 0):
             state.positions[record.partition] = record.offset + 1
             fresh.append(record)
-    for record, claim in zip(fresh, read_claims(fresh, step.vocabulary), strict=True):
+    for record, submission in zip(fresh, read_submissions(fresh, step.vocabulary), strict=True):
         ours_to_count = record.partition % settings.partitions == settings.partition
         step.count("received", ours_to_count)
-        if isinstance(claim, str):
+        if isinstance(submission, str):
             if ours_to_count:
                 step.count("invalid")
                 where = {"partition": record.partition, "offset": record.offset}
-                step.scores.append(outgoing("", {"status": "invalid", "reason": claim[:300]} | where))
-        elif (name := (claim.series, claim.field)) in state.tracks:
-            claim_for(step, state.tracks[name], claim)
+                step.scores.append(outgoing("", {"status": "invalid", "reason": submission[:300]} | where))
+        elif (name := (submission.series, submission.field)) in state.tracks:
+            claim_for(step, state.tracks[name], submission)
             touched[name] = True
         else:
-            state.strangers.setdefault(name, []).append(claim)
-            state.stranger_bytes += _OVERHEAD + claim.size
+            state.unclaimed.setdefault(name, []).append(submission)
+            state.unclaimed_bytes += _OVERHEAD + submission.size
     return list(touched)
 
 
-def welcome(step: Step, name: Name, track: Track) -> None:
+def claim_held(step: Step, name: Name, track: Track) -> None:
     """Give a new track the forecasts that came before its first sample."""
-    for claim in step.state.strangers.pop(name, ()):
-        step.state.stranger_bytes -= _OVERHEAD + claim.size
-        claim_for(step, track, claim)
+    for submission in step.state.unclaimed.pop(name, ()):
+        step.state.unclaimed_bytes -= _OVERHEAD + submission.size
+        claim_for(step, track, submission)
 
 
-def claim_for(step: Step, track: Track, claim: Claim) -> None:
+def claim_for(step: Step, track: Track, submission: Submission) -> None:
     step.count("claimed")
-    if claim.issued >= claim.valid:
-        step.give_up(claim, "late")
+    if submission.issued >= submission.valid:
+        step.report_unscored(submission, "late")
         return
-    insort(track.waiting, waiting := Waiting(claim), key=lambda each: each.claim.valid)
+    insort(track.waiting, waiting := Waiting(submission), key=lambda each: each.submission.valid)
     step.state.waiting += 1
-    step.state.waiting_bytes += weight(waiting)
+    step.state.waiting_bytes += size_of(waiting)
 
 
-def leave(step: Step, leaving: Sequence[Waiting], status: str | None = None) -> None:
+def release(step: Step, leaving: Sequence[Waiting], status: str | None = None) -> None:
     """Account for forecasts that were taken off their track's list."""
     step.state.waiting -= len(leaving)
-    step.state.waiting_bytes -= sum(map(weight, leaving))
+    step.state.waiting_bytes -= sum(map(size_of, leaving))
     if status:
         for waiting in leaving:
-            step.give_up(waiting.claim, status)
+            step.report_unscored(waiting.submission, status)
 
 
-def tidy(step: Step, now: int | None) -> None:
+def expire(step: Step, now: int | None) -> None:
     """Give up what has waited too long by the input's clock, then what does not fit: the furthest off."""
     state, most = step.state, step.settings.max_waiting
     if now is not None and abs(now - state.swept) >= _SWEEP_EVERY:
         state.swept = now
-        _expel(step, lambda each: _due(each.claim) + PATIENCE < now, "unmatched")
-        _expel_strangers(step, lambda claim: _due(claim) + STRANGER_PATIENCE < now, "unmatched")
+        _drop_waiting(step, lambda each: _due(each.submission) + LONGEST_WAIT < now, "unmatched")
+        _drop_unclaimed(step, lambda submission: _due(submission) + UNCLAIMED_WAIT < now, "unmatched")
     # Going a tenth below the limit spreads the cost of sorting over many forecasts.
     if state.waiting > most or state.waiting_bytes > most * _BYTES_EACH:
         everyone = [each for track in state.tracks.values() for each in track.waiting]
-        everyone.sort(key=lambda each: each.claim.valid)
-        kept = _fitting([(each, weight(each)) for each in everyone[: most - most // 10]], most * _BYTES_EACH)
-        _expel(step, lambda each: id(each) not in kept, "dropped")
-    if state.stranger_bytes > most * _BYTES_EACH:
-        claims = [claim for claims in state.strangers.values() for claim in claims]
-        claims.sort(key=lambda claim: -claim.recorded)
-        kept = _fitting([(claim, _OVERHEAD + claim.size) for claim in claims], most * _BYTES_EACH)
-        _expel_strangers(step, lambda claim: id(claim) not in kept, "dropped")
+        everyone.sort(key=lambda each: each.submission.valid)
+        kept = _fitting([(each, size_of(each)) for each in everyone[: most - most // 10]], most * _BYTES_EACH)
+        _drop_waiting(step, lambda each: id(each) not in kept, "dropped")
+    if state.unclaimed_bytes > most * _BYTES_EACH:
+        submissions = [submission for submissions in state.unclaimed.values() for submission in submissions]
+        submissions.sort(key=lambda submission: -submission.recorded)
+        kept = _fitting(
+            [(submission, _OVERHEAD + submission.size) for submission in submissions], most * _BYTES_EACH
+        )
+        _drop_unclaimed(step, lambda submission: id(submission) not in kept, "dropped")
 
 
 def drop_statements(step: Step) -> None:
     """They were made in the words of a vocabulary that is no longer ours."""
-    _expel(step, lambda each: isinstance(each.claim.form, Statement), "dropped")
-    _expel_strangers(step, lambda claim: isinstance(claim.form, Statement), "dropped")
+    _drop_waiting(step, lambda each: isinstance(each.submission.form, Statement), "dropped")
+    _drop_unclaimed(step, lambda submission: isinstance(submission.form, Statement), "dropped")
 
 
-def _due(claim: Claim) -> int:
-    return max(claim.valid // MILLISECOND, claim.recorded)
+def _due(submission: Submission) -> int:
+    return max(submission.valid // MILLISECOND, submission.recorded)
 
 
-def _fitting(weighed: Sequence[tuple[object, int]], budget: int) -> set[int]:
-    room = budget - budget // 10
-    return {id(each) for each, size in weighed if (room := room - size) >= 0}
+def _fitting(sized: Sequence[tuple[object, int]], budget: int) -> set[int]:
+    left = budget - budget // 10
+    return {id(each) for each, size in sized if (left := left - size) >= 0}
 
 
-def _expel(step: Step, goes: Callable[[Waiting], bool], status: str) -> None:
+def _drop_waiting(step: Step, goes: Callable[[Waiting], bool], status: str) -> None:
     for track in step.state.tracks.values():
         if leaving := [each for each in track.waiting if goes(each)]:
             track.waiting = [each for each in track.waiting if not goes(each)]
-            leave(step, leaving, status)
+            release(step, leaving, status)
 
 
-def _expel_strangers(step: Step, goes: Callable[[Claim], bool], status: str) -> None:
+def _drop_unclaimed(step: Step, goes: Callable[[Submission], bool], status: str) -> None:
     state, staying = step.state, {}
-    for name, claims in state.strangers.items():
-        for claim in filter(goes, claims):
-            state.stranger_bytes -= _OVERHEAD + claim.size
+    for name, submissions in state.unclaimed.items():
+        for submission in filter(goes, submissions):
+            state.unclaimed_bytes -= _OVERHEAD + submission.size
             if step.settings.partitions == 1:  # otherwise another partition may well have claimed it
-                step.give_up(claim, status)
-        if rest := [claim for claim in claims if not goes(claim)]:
+                step.report_unscored(submission, status)
+        if rest := [submission for submission in submissions if not goes(submission)]:
             staying[name] = rest
-    state.strangers = staying
+    state.unclaimed = staying

@@ -9,6 +9,8 @@ from streamcode.inputs.arrays import Floats
 from streamcode.service.live.history import Times
 from streamcode.service.live.state import Name
 
+LARGEST_SAMPLE = 1e150  # beyond this, squares overflow
+
 
 class Samples(msgspec.Struct):
     """The samples of names[0] in order of arrival, then those of names[1], and so on."""
@@ -22,7 +24,7 @@ class Samples(msgspec.Struct):
     @classmethod
     def of(cls, names: list[Name], which: Times, times: Times, recorded: Times, values: Floats) -> Self:
         """Gather samples in order of arrival, where sample i is of names[which[i]]. Gaps are left out."""
-        order = np.flatnonzero(np.abs(values) < 1e150)  # beyond this, squares overflow
+        order = np.flatnonzero(np.abs(values) < LARGEST_SAMPLE)
         order = order[np.argsort(which[order], kind="stable")]
         present, counts = np.unique(which[order], return_counts=True)
         return cls([names[each] for each in present], counts, times[order], recorded[order], values[order])
@@ -51,13 +53,8 @@ class Samples(msgspec.Struct):
     def part(self, start: int, stop: int) -> "Samples":
         """Those of names[start:stop]."""
         rows = slice(int(self.counts[:start].sum()), int(self.counts[:stop].sum()))
-        return Samples(
-            self.names[start:stop],
-            self.counts[start:stop],
-            self.times[rows],
-            self.recorded[rows],
-            self.values[rows],
-        )
+        columns = self.times[rows], self.recorded[rows], self.values[rows]
+        return Samples(self.names[start:stop], self.counts[start:stop], *columns)
 
 
 def _text(name: str) -> str:

@@ -1,4 +1,7 @@
-"""All that one partition's live forecasts remember. These fields' names are part of the stored format."""
+"""All that one partition's live forecasts remember.
+
+The fields' names are part of the stored format, so a field that is renamed keeps its stored `name`.
+"""
 
 from collections import Counter
 from typing import NamedTuple
@@ -8,14 +11,14 @@ import numpy as np
 
 from streamcode.forecast import fleet
 from streamcode.inputs.arrays import Floats
-from streamcode.scoring.diebold_mariano import Duel
+from streamcode.scoring.baselines import NAIVE
+from streamcode.scoring.diebold_mariano import LossDifferential
 from streamcode.scoring.scoreboard import Recent, Scoreboard
 from streamcode.scoring.scores import Scores
+from streamcode.scoring.statements import Vocabulary
 from streamcode.scoring.totals import PIT_BINS, Totals
-from streamcode.scoring.vocabulary import Vocabulary
-from streamcode.service.live.history import History
-from streamcode.service.live.matching import Waiting
-from streamcode.service.live.messages import NAIVE, OURS, Claim, Outgoing
+from streamcode.service.live.history import History, Past
+from streamcode.service.live.messages import OURS, Outgoing, Submission
 from streamcode.service.live.tally import Tally
 
 Name = tuple[str, str]  # a series and one of its fields
@@ -26,7 +29,7 @@ ONE_SAMPLE = "1 sample"  # the horizon of the forecast made before every sample
 _RECENT_ROWS = 512
 
 
-class Words(NamedTuple):
+class StoredVocabulary(NamedTuple):
     statements: dict[str, list[float]]
     doubt: float
     percent_change: bool
@@ -35,23 +38,40 @@ class Words(NamedTuple):
 class Settings(msgspec.Struct, frozen=True):
     """The options that a step's effect on the state depends on."""
 
-    rivals: str | None
+    forecast_input: str | None = msgspec.field(name="rivals")
     criterion: str
     max_series: int
     max_waiting: int
-    words: Words | None
+    words: StoredVocabulary | None
     partition: int
     partitions: int
 
 
+class PartialSum(msgspec.Struct, frozen=True):
+    """A window so far: its sum, the time of its last sample, and its longest silence."""
+
+    total: float
+    last: int
+    silence: int
+
+
+class Waiting(msgspec.Struct):
+    """A forecast that waits for longer than the history reaches keeps what it will need of it."""
+
+    submission: Submission = msgspec.field(name="claim")
+    past: Past | None = None
+    partial: PartialSum | None = None
+
+
 class Track(msgspec.Struct):
-    """One field of one series."""
+    """What is remembered of one channel: a field of a series."""
 
     slot: int  # its row of the models and the drift bins
     history: History = msgspec.field(default_factory=History)
     waiting: list[Waiting] = []  # in order of valid time
     totals: dict[int, History] = {}  # by the window's length: the sums that were outcomes
-    settled: dict[int, None] = {}  # digests of the latest forecasts scored, to know a repeat
+    # Digests of the latest forecasts scored, to know a repeat.
+    scored: dict[int, None] = msgspec.field(default_factory=dict, name="settled")
     errors: dict[int, list[tuple[int, float]]] = {}  # of point forecasts, by forecaster and horizon
 
 
@@ -61,16 +81,19 @@ class State(msgspec.Struct):
     models: Floats = msgspec.field(default_factory=lambda: np.empty((0, fleet.STATE_SIZE)))
     bins: Floats = msgspec.field(default_factory=lambda: np.empty((0, PIT_BINS)))
     tracks: dict[Name, Track] = {}  # the one longest without a sample comes first
-    strangers: dict[Name, list[Claim]] = {}  # forecasts of series that this partition has not seen
+    # Forecasts of series that this partition has not seen.
+    unclaimed: dict[Name, list[Submission]] = msgspec.field(default_factory=dict, name="strangers")
     waiting: int = 0
     waiting_bytes: int = 0
-    stranger_bytes: int = 0
+    unclaimed_bytes: int = msgspec.field(default=0, name="stranger_bytes")
     swept: int = 0  # when forecasts last expired, by the records' clock
     positions: dict[int, int] = {}  # the next offset of each partition of the forecast topic
     counts: dict[str, int] = {}
     entries: dict[tuple[str, str], Totals] = {}
     recent: dict[tuple[str, str], Recent] = {}
-    duels: dict[tuple[str, str, str], Duel] = {}
+    differentials: dict[tuple[str, str, str], LossDifferential] = msgspec.field(
+        default_factory=dict, name="duels"
+    )
 
 
 class Step:
@@ -84,16 +107,18 @@ class Step:
         self.saved: list[Outgoing] = []
         self.tally = Tally()
         self._board = Scoreboard(memory=_RECENT_ROWS)
-        self._board.entries, self._board.recent, self._board.duels = state.entries, state.recent, state.duels
+        self._board.entries, self._board.recent = state.entries, state.recent
+        self._board.differentials = state.differentials
 
     def count(self, name: str, number: int = 1) -> None:
         self.tally.counts[name] += number
 
-    def give_up(self, claim: Claim, status: str) -> None:
+    def report_unscored(self, submission: Submission, status: str) -> None:
         self.count(status)
-        self.scores.append(claim.report(status))
+        self.scores.append(submission.report(status))
 
     def enter(self, forecaster: str, horizon: str, scores: Scores) -> None:
+        """Add `scores` to the totals of a `forecaster` at a `horizon`, or past the limits to "other"."""
         entries, baseline = self.state.entries, forecaster in (OURS, NAIVE)
         if (horizon, forecaster) not in entries:
             if len(entries) >= MOST_ENTRIES and horizon != ONE_SAMPLE:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from streamcode.scoring.scoreboard import Scoreboard
-from streamcode.scoring.totals import Totals
+from streamcode.scoring.totals import Totals, add_into
 
 COUNTS = {
     "published": "Our forecasts published.",
@@ -48,8 +48,7 @@ class LiveTotals:
     def add(self, partition: int, tally: Tally) -> None:
         self.counts.update(tally.counts)
         for totals in tally.added:
-            entry = totals.horizon, totals.forecaster
-            self.entries[entry] = self.entries[entry] + totals if entry in self.entries else totals
+            add_into(self.entries, (totals.horizon, totals.forecaster), totals)
         self.partitions[partition] = tally
 
     def release(self, partition: int) -> None:

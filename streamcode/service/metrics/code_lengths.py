@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily
 
 from streamcode.codec.encoder import Encoder
 from streamcode.codec.frames import Frame, parse
 from streamcode.inputs.pcm import Pcm
+from streamcode.service.metrics.families import counter
 from streamcode.service.metrics.traces import Trace
 
 MODELS = ("raw", "prior", "squared_error", "information")
@@ -49,14 +49,7 @@ class CodeLengths:
         }
 
     def collect(self) -> Iterator[Metric]:
-        lengths = CounterMetricFamily(
-            "streamcode_code_length_bytes",
-            "Code length of the values alone under each model. Measured on a sample of the series.",
-            labels=["model"],
-        )
-        for model, size in self.bytes.items():
-            lengths.add_metric([model], round(size, 2))
-        yield lengths
-        yield CounterMetricFamily(
-            "streamcode_code_length_samples", "Values in the sample that code lengths cover.", self.samples
-        )
+        meaning = "Code length of the values alone under each model. Measured on a sample of the series."
+        sizes = {model: round(size, 2) for model, size in self.bytes.items()}
+        yield counter("code_length_bytes", meaning, sizes, "model")
+        yield counter("code_length_samples", "Values in the sample that code lengths cover.", self.samples)

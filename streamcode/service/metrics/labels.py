@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily
 
+from streamcode.service.metrics.families import counter
 from streamcode.service.metrics.series import CODED_BYTES, SeriesTable, largest, readable
 
 MAX_LABELS = 20
@@ -33,13 +33,11 @@ class SeriesLabels:
         self._advance()
         for column, (name, meaning) in enumerate(_FAMILIES.items()):
             meaning += f', for the {MAX_LABELS} largest series; the rest are summed as "{OTHER}".'
-            family = CounterMetricFamily(f"streamcode_series_{name}", meaning, labels=["series"])
-            for label, sums in self._counters.items():
-                family.add_metric([label], round(sums[column]))
-            yield family
+            values = {label: round(sums[column]) for label, sums in self._counters.items()}
+            yield counter(f"series_{name}", meaning, values, "series")
 
     def _advance(self) -> None:
-        self._table.settle()
+        self._table.catch_up()
         table, rows = self._table, self._table.rows
         sizes = rows["sums"][:, CODED_BYTES] * np.where(np.isin(rows["key"], self._members), _INCUMBENCY, 1)
         members = largest(sizes, MAX_LABELS)

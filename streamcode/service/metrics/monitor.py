@@ -6,16 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from streamcode.codec.records.report import Report
 from streamcode.service.events import Commit, Event, Status
-from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget
+from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget, Sampler
 from streamcode.service.metrics.code_lengths import CodeLengths
+from streamcode.service.metrics.families import counter, gauge
 from streamcode.service.metrics.forecasts import Forecasts
 from streamcode.service.metrics.labels import SeriesLabels
-from streamcode.service.metrics.sampler import Sampler
-from streamcode.service.metrics.savings import History, Savings
+from streamcode.service.metrics.savings import Savings, SavingsHistory
 from streamcode.service.metrics.series import SeriesTable
 from streamcode.service.metrics.traces import Trace, Traces
 from streamcode.service.pipeline import FULL_BYTES, FULL_RECORDS
@@ -46,6 +45,9 @@ EVENTS = {
     Event.REBALANCE: "rebalances",
     Event.GAP: "lost_records",
 }
+# The other counters each sum a field of Commit, which has the counter's name unless it is given here.
+_SUMMED = [name for name in COUNTERS if name not in ("commits", *EVENTS.values())]
+_COMMIT_FIELDS = {"opaque_records": "opaque", "passed_records": "passed_on"}
 LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 30, 60)
 
 
@@ -58,7 +60,7 @@ class Monitor:
     def __init__(self, status: Status, share: float = 0.025) -> None:
         self.status = status
         self.totals = dict.fromkeys(COUNTERS, 0)
-        self.history = History()
+        self.history = SavingsHistory()
         self.latency: float | None = None
         self.live_series: dict[int, int] = {}
         self.series = SeriesTable()
@@ -87,19 +89,9 @@ class Monitor:
         Forecasts().measure(trace, 64)
 
     def committed(self, commit: Commit) -> None:
-        totals = self.totals
-        totals["commits"] += 1
-        totals["records"] += commit.records
-        totals["samples"] += commit.samples
-        totals["opaque_records"] += commit.opaque
-        totals["passed_records"] += commit.passed_on
-        totals["input_bytes"] += commit.input_bytes
-        totals["zstd_bytes"] += commit.zstd_bytes
-        totals["written_bytes"] += commit.written_bytes
-        totals["state_bytes"] += commit.state_bytes
-        totals["frames"] += commit.frames
-        totals["keyframes"] += commit.keyframes
-        totals["evictions"] += commit.evictions
+        self.totals["commits"] += 1
+        for name in _SUMMED:
+            self.totals[name] += getattr(commit, _COMMIT_FIELDS.get(name, name))
         if commit.records:
             self.latency = commit.latency
             self._latencies.observe(commit.latency)
@@ -150,13 +142,7 @@ class Monitor:
 
     def collect(self) -> Iterator[Metric]:
         for name, meaning in COUNTERS.items():
-            yield CounterMetricFamily(f"streamcode_{name}", meaning, self.totals[name])
-        healthy, live = self.status.problem is None, sum(self.live_series.values())
-        yield GaugeMetricFamily("streamcode_healthy", "1 while /healthz answers 200, else 0.", int(healthy))
-        yield GaugeMetricFamily("streamcode_live_series", "Series that have a model in memory.", live)
-        lag = GaugeMetricFamily(
-            "streamcode_lag_records", "Input offsets not yet committed.", labels=["partition"]
-        )
-        for partition, records in self.status.lag.items():
-            lag.add_metric([str(partition)], records)
-        yield lag
+            yield counter(name, meaning, self.totals[name])
+        yield gauge("healthy", "1 while /healthz answers 200, else 0.", int(self.status.problem is None))
+        yield gauge("live_series", "Series that have a model in memory.", sum(self.live_series.values()))
+        yield gauge("lag_records", "Input offsets not yet committed.", self.status.lag, "partition")

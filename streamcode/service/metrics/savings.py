@@ -34,7 +34,7 @@ class Point(NamedTuple):
     recent: Savings  # added over the steps just before
 
 
-class History:
+class SavingsHistory:
     """The running totals, at the end of each step."""
 
     def __init__(self) -> None:

@@ -84,7 +84,7 @@ class SeriesTable:
         self.total = np.zeros(3)  # of every series, named here or not
         self._rows = np.zeros(64, ROW)
         self._splits: dict[int, Split] = {}
-        self._owed: dict[int, Floats] = {}
+        self._unread: dict[int, Floats] = {}
         self._places: dict[Entry, int] = {}
         self._new_keys = count(time.time_ns() // 1000)  # a page may still hold keys from before a restart
         self._indexes: dict[int, Index] = {}
@@ -114,7 +114,7 @@ class SeriesTable:
 
     def add(self, partition: int, report: Report, places: Integers) -> Numbering:
         """Count a commit. Series without a place count in the total alone."""
-        self.settle()
+        self.catch_up()
         added, named = report.by_series, np.flatnonzero(places != UNKNOWN)
         columns = added.samples, added.raw_bytes, added.coded_bytes
         sums = np.array([column.sum() for column in columns], np.float64)
@@ -126,12 +126,12 @@ class SeriesTable:
     def skip(self, partition: int, report: Report) -> None:
         """Count a commit that there is no time to read, as if it were split like the partition's last."""
         sums = np.array([report.sample_count, report.raw_bytes, report.coded_bytes], np.float64)
-        self._owed[partition] = self._owed.get(partition, 0) + sums
+        self._unread[partition] = self._unread.get(partition, 0) + sums
 
-    def settle(self) -> None:
+    def catch_up(self) -> None:
         """Bring the rows and the total up to date."""
-        while self._owed:
-            partition, sums = self._owed.popitem()
+        while self._unread:
+            partition, sums = self._unread.popitem()
             self._credit(self._splits.get(partition), sums)
 
     def _credit(self, split: Split | None, sums: Floats) -> None:
@@ -165,7 +165,7 @@ class SeriesTable:
             yield place
 
     def _make_room(self) -> None:
-        self.settle()
+        self.catch_up()
         self._splits.clear()
         kept = np.sort(largest(self.rows["seen"], MAX_SERIES * 3 // 4))
         moved = np.full(len(self.entries), UNKNOWN)

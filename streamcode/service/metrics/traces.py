@@ -1,4 +1,4 @@
-"""The latest samples: a short stretch of all channels, and a longer one of the few that are followed."""
+"""The latest samples: a short stretch of all channels, and a longer one of those measured or viewed."""
 
 import random
 import time
@@ -13,6 +13,7 @@ import numpy as np
 from streamcode.codec.records.report import Report
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.totals import PIT_BINS
+from streamcode.service.live.history import recently_used
 from streamcode.service.metrics.series import Entry, Integers, Numbering, SeriesTable
 
 RECENT_SAMPLES = 1 << 19
@@ -30,7 +31,7 @@ class Channel(NamedTuple):
     field: int
 
 
-class Stretch(NamedTuple):
+class CommitSamples(NamedTuple):
     """The samples of one commit."""
 
     run: int  # stretches of one run have nothing left out between them
@@ -63,7 +64,7 @@ class Trace:
     visits: dict[object, tuple[float, int]] = field(default_factory=dict)  # by sampler: when, and the count
     deciles: Floats = field(default_factory=lambda: np.zeros((1, PIT_BINS)))  # of its PIT, to tell drift
 
-    def extend(self, stretch: Stretch, places: Integers) -> None:
+    def extend(self, stretch: CommitSamples, places: Integers) -> None:
         before = slice(None if self.run == stretch.run else 0)
         self.count, self.run, self.seen = self.count + len(places), stretch.run, time.monotonic()
         places = places[-TRACE_SAMPLES:]
@@ -78,7 +79,7 @@ class Traces:
         self.measured: dict[Channel, Trace] = {}
         self._viewed: dict[Channel, Trace] = {}
         self._table = table
-        self._recent: deque[Stretch] = deque()
+        self._recent: deque[CommitSamples] = deque()
         self._first = self._held = self._run = 0
 
     def add(self, report: Report, numbering: Numbering) -> None:
@@ -86,7 +87,7 @@ class Traces:
         if len(samples.value) < report.sample_count:
             self.skip()
         columns = samples.series, samples.field, samples.time, samples.value
-        self._recent.append(Stretch(self._run, numbering, *columns))
+        self._recent.append(CommitSamples(self._run, numbering, *columns))
         self._held += len(samples.value)
         while len(self._recent) > (1 if self._held > RECENT_SAMPLES else RECENT_COMMITS):
             self._discard_oldest()
@@ -103,10 +104,7 @@ class Traces:
             return None
         if channel in self.measured:
             return self.fill(channel, self.measured[channel])
-        self._viewed[channel] = self._viewed.pop(channel, Trace(entry.pcm))
-        if len(self._viewed) > VIEWED_CHANNELS:
-            del self._viewed[next(iter(self._viewed))]
-        return self.fill(channel, self._viewed[channel])
+        return self.fill(channel, recently_used(self._viewed, channel, Trace(entry.pcm), VIEWED_CHANNELS))
 
     def fill(self, channel: Channel, trace: Trace) -> Trace:
         for stretch in islice(self._recent, max(trace.read - self._first, 0), None):

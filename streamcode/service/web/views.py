@@ -7,7 +7,7 @@ import numpy as np
 
 from streamcode.service.live.alarms import ANOMALY_BITS
 from streamcode.service.metrics import Monitor
-from streamcode.service.metrics.forecasts import Forecasts, foresee, ordinary
+from streamcode.service.metrics.forecasts import Forecasts, one_step_forecasts, without_huge
 from streamcode.service.metrics.series import CODED_BYTES, Entry, Integers, SeriesTable, largest, readable
 from streamcode.service.metrics.traces import Trace
 
@@ -67,8 +67,8 @@ def chart(trace: Trace, samples: int) -> View:
     """A channel's latest samples, each with the forecast made just before it."""
     if not len(trace.values):
         return {"values": [], "bands": [], "surprise": []}
-    values = ordinary(trace.values[-LEARNT_SAMPLES:])
-    forecast, surprise, _ = foresee(values)
+    values = without_huge(trace.values[-LEARNT_SAMPLES:])
+    forecast, surprise, _ = one_step_forecasts(values)
     shown = np.arange(len(values))[-max(samples, 1) :]
     times = trace.times[-len(shown) :] / 1e6
     return {
@@ -91,7 +91,7 @@ class Finder:
         self._searched = -1  # the last key read
 
     def find(self, search: str) -> View:
-        self._table.settle()
+        self._table.catch_up()
         rows = self._table.rows
         places = self._search(search.casefold().split()) if search.strip() else np.arange(len(rows))
         shown = places[largest(rows["sums"][places, CODED_BYTES], TABLE_ROWS)]

@@ -16,9 +16,9 @@ export function track(share) {
 }
 
 export function emptyRow(text, columns) {
-  const cell = node("td", "empty", text);
-  cell.colSpan = columns;
-  return node("tr", "", cell);
+  const td = node("td", "empty", text);
+  td.colSpan = columns;
+  return node("tr", "", td);
 }
 
 export async function ask(path, query = {}) {

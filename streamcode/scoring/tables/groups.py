@@ -1,21 +1,43 @@
-"""Scores a table's forecasts by forecaster and horizon, with baselines beside them."""
+"""Scores a table's forecasts for each forecaster and horizon, with the baselines beside them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.cli.score_times import Times
 from streamcode.errors import DataError, OptionError
 from streamcode.inputs.arrays import Floats, Rows
-from streamcode.scoring.climatology import Prior, Timeline
-from streamcode.scoring.distributions.base import Forecast
+from streamcode.scoring.baselines import CLIMATOLOGY, NAIVE, Evaluation
 from streamcode.scoring.distributions.categories import Categories
-from streamcode.scoring.scores import Scores, score_against
-from streamcode.scoring.timeline import prior_of, repeats, timeline_of, told_apart
+from streamcode.scoring.forecasts import Forecast
+from streamcode.scoring.scores import Scores
+from streamcode.scoring.tables.times import Times
+from streamcode.scoring.timeline import Timeline, repeats
 
 _MOST_GROUPS = 2000
 _MOST_REPEATS = 0.25
+
+
+class Group(NamedTuple):
+    """One forecaster at one horizon: its rows of the table, and their scores."""
+
+    forecaster: str
+    horizon: str
+    rows: Rows
+    scores: Scores
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        labels = {name: np.full(len(self.rows), getattr(self, name), object) for name in self._fields[:2]}
+        return {"row": self.rows + 1} | labels | self.scores.columns()
+
+
+def stacked(parts: list[dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+    """The columns of several groups as one table, with NaN where a group lacks a score."""
+    names = dict.fromkeys(name for part in parts for name in part)
+    filled = [{name: np.full(len(part["row"]), np.nan) for name in names} | part for part in parts]
+    return {name: np.concatenate([part[name] for part in filled]) for name in names}
 
 
 def score_groups(
@@ -26,8 +48,12 @@ def score_groups(
     makers: NDArray[np.str_] | None,
     past: Floats | None,
     resolution: float | None,
-) -> Iterator[tuple[str, str, Rows, Scores]]:
-    """Yields each forecaster's name, horizon, rows of the table and scores."""
+) -> Iterator[Group]:
+    """Score the named `forecasts` of `outcomes` at `times`, one group at a time.
+
+    `series` and `makers` label each row with what it is about and who made it. `past` outcomes replace the
+    running prior, and `resolution` is as in `sc.score`.
+    """
     if makers is not None and times.valid is None:
         raise OptionError("--forecaster needs --valid or --issued, to tell which rows share an outcome")
     if len({_question(each) for each in forecasts.values()}) > 1:
@@ -36,28 +62,27 @@ def score_groups(
         )
     for forecast in forecasts.values():
         forecast._outcomes(outcomes)
-    timeline, digests, moments = timeline_of(len(outcomes), times.rows, times.issued, times.valid, series)
-    prior = prior_of(outcomes, timeline, past, resolution=resolution)
-    baselines = _baselines(next(iter(forecasts.values())), timeline.known(outcomes).latest(), prior)
-
-    def scored(forecast: Forecast, rows: Rows) -> Scores:
-        scores = score_against(forecast[rows], outcomes[rows], prior.take(rows))
-        scores.time = timeline.valid[rows].astype(float) if moments is None else moments[rows]
-        scores.series = told_apart(digests[rows], scores.time)
-        return scores
-
+    evaluation = Evaluation.of(outcomes, past, times.rows, times.issued, times.valid, series, resolution)
+    timeline, like = evaluation.prior.timeline, next(iter(forecasts.values()))
+    assert timeline
+    if evaluation.time is None:
+        evaluation = replace(evaluation, time=timeline.valid.astype(float))
+    baselines = {CLIMATOLOGY: evaluation.climatology(like)}
+    if not isinstance(like, Categories):
+        baselines[NAIVE] = evaluation.naive()
     for horizon, rows in _groups(times.horizons, np.arange(len(outcomes)), "horizons"):
         names = set()
         for maker, own in [("", rows)] if makers is None else _groups(makers, rows, "forecasters"):
             _refuse_mixed(timeline, own)
             for form, forecast in forecasts.items():
                 names.add(name := maker if maker and len(forecasts) == 1 else f"{maker} {form}".strip())
-                yield name, horizon, own, scored(forecast, own)
+                yield Group(name, horizon, own, evaluation.take(own).score(forecast[own]))
         if makers is not None:  # each outcome once, however many forecast it
             moment = np.stack([timeline.series[rows], timeline.valid[rows]], axis=1)
             rows = np.sort(rows[np.unique(moment, axis=0, return_index=True)[1]])
         for name, forecast in baselines.items():
-            yield f"{name} (built in)" if name in names else name, horizon, rows, scored(forecast, rows)
+            scores = evaluation.take(rows).score(forecast[rows])
+            yield Group(f"{name} (built in)" if name in names else name, horizon, rows, scores)
 
 
 def _refuse_mixed(timeline: Timeline, rows: Rows) -> None:
@@ -75,12 +100,6 @@ def _refuse_mixed(timeline: Timeline, rows: Rows) -> None:
 
 def _question(forecast: Forecast) -> tuple[float, ...]:
     return tuple(forecast.edges) if isinstance(forecast, Categories) else ()
-
-
-def _baselines(like: Forecast, latest: Floats, prior: Prior) -> dict[str, Forecast]:
-    if isinstance(like, Categories):
-        return {"climatology": Categories(prior.shares(like.bounds), like.edges)}
-    return {"climatology": prior.distribution, "naive": Forecast.point(latest)}
 
 
 def _groups(labels: NDArray[np.str_], rows: Rows, what: str) -> list[tuple[str, Rows]]:

@@ -1,15 +1,17 @@
-"""Finds the forecasts and outcomes that `streamcode score` is told of in a table's columns."""
+"""Finds forecasts and outcomes in a table's columns, by the names and patterns that the user gives."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.files.tables.table import Table
 from streamcode.inputs.arrays import Floats, refuse
-from streamcode.scoring.distributions.base import Forecast
 from streamcode.scoring.distributions.categories import Categories, number_words
+from streamcode.scoring.forecasts import Forecast
 
 _COLUMNS = {"point": (1, 2), "normal": (2,), "student_t": (3,), "event": (1,), "statements": (1,)}
 _NEEDS = {
@@ -22,8 +24,22 @@ _PERCENTAGE = re.compile(r"([0-9]+(?:[.,][0-9]+)?|nan)\s?%")
 _LAST_NUMBER = re.compile(r"(\d+(?:\.\d+)?)\D*$")
 
 
+class Table(Protocol):
+    """Named columns of equal length, from a file or any other source."""
+
+    @property
+    def rows(self) -> int: ...
+    def __iter__(self) -> Iterator[str]: ...
+    def __contains__(self, name: object, /) -> bool: ...
+    def __getitem__(self, name: str, /) -> NDArray[Any]: ...
+    def numbers(self, name: str) -> Floats: ...
+    def times(self, name: str | None = None) -> NDArray[Any] | None: ...
+
+
 @dataclass
-class Forms:
+class ForecastColumns:
+    """Reads forecasts from `table`. The fields after it are the options of `score` with the same names."""
+
     table: Table
     levels: str | None
     edges: str | None
@@ -34,6 +50,7 @@ class Forms:
     taken: set[str | None]  # the outcome's column and the like, which * never stands for
 
     def read(self, **given: list[str] | None) -> dict[str, Forecast]:
+        """The forecasts by name. `given` lists for each form its choices, each as [NAME=]COLUMN,COLUMN..."""
         for option, forms in _NEEDS.items():
             if getattr(self, option) and not any(given[form] for form in forms):
                 raise OptionError(f"--{option} applies only to --{' and --'.join(forms)}")
@@ -61,12 +78,10 @@ class Forms:
         return [(name or label or form, columns)]
 
     def outcomes(self, table: Table, column: str, forecasts: dict[str, Forecast]) -> Floats:
+        """The `column` of this or another `table`, as the numbers that the `forecasts` speak of."""
         if self.categories:
-            cells = [
-                f"{cell:g}" if isinstance(cell, float) and cell == cell else cell
-                for cell in table[column].tolist()
-            ]
-            return number_words(cells, self.categories.split(","), "category")
+            words = [f"{x:g}" if isinstance(x, float) and x == x else x for x in table[column].tolist()]
+            return number_words(words, self.categories.split(","), "category")
         if table[column].dtype == object and any(isinstance(each, Categories) for each in forecasts.values()):
             raise DataError(
                 f"the column {column!r} holds words; list them in order, as in --categories no,yes"
@@ -104,21 +119,15 @@ class Forms:
         elif form == "probabilities":
             forecast = Forecast.from_probabilities(self._chances(names), _numbers(self.edges, "--edges"))
         else:
-            forecast = self._of_numbers(form, names, [self.table.numbers(name) for name in names])
+            numbers = [self.table.numbers(name) for name in names]
+            if form == "quantiles":
+                levels = _numbers(self.levels, "--levels") or _levels_in(names)
+                forecast = Forecast.from_quantiles(np.stack(numbers, axis=1), levels)
+            elif form == "ensemble":
+                forecast = Forecast.from_ensemble(np.stack(numbers, axis=1))
+            else:
+                forecast = getattr(Forecast, form)(*numbers)
         return forecast if self.above is None else forecast.exceeds(self.above)
-
-    def _of_numbers(self, form: str, names: list[str], numbers: list[Floats]) -> Forecast:
-        match form:
-            case "point":
-                return Forecast.point(*numbers)
-            case "normal":
-                return Forecast.normal(*numbers)
-            case "student_t":
-                return Forecast.student_t(*numbers)
-            case "ensemble":
-                return Forecast.from_ensemble(np.stack(numbers, axis=1))
-        levels = _numbers(self.levels, "--levels") or _levels_in(names)
-        return Forecast.from_quantiles(np.stack(numbers, axis=1), levels)
 
     def _chances(self, names: list[str]) -> Floats:
         chances = np.stack([self._shares(name) for name in names], axis=1)
@@ -129,9 +138,9 @@ class Forms:
     def _shares(self, name: str) -> Floats:
         column = self.table[name]
         if column.dtype == object:
-            cells = [_PERCENTAGE.fullmatch("nan%" if cell is None else cell) for cell in column]
-            if all(cells):
-                return np.array([float(cell[1].replace(",", ".")) / 100 for cell in cells if cell])
+            found = [_PERCENTAGE.fullmatch("nan%" if each is None else each) for each in column]
+            if all(found):
+                return np.array([float(each[1].replace(",", ".")) / 100 for each in found if each])
         return self.table.numbers(name) / (100 if self.percent else 1)
 
 

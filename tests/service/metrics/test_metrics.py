@@ -11,7 +11,7 @@ from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
 from streamcode.service.metrics import budget, code_lengths, series, traces
 from streamcode.service.metrics.labels import MAX_LABELS
-from streamcode.service.metrics.savings import History, Savings
+from streamcode.service.metrics.savings import Savings, SavingsHistory
 from streamcode.service.web import views
 from tests.support import programs
 
@@ -202,7 +202,7 @@ def test_a_budget_holds_work_to_its_share_of_the_clock_or_of_the_cpu(monkeypatch
 
 
 def test_the_rate_falls_when_the_input_stops():
-    history = History()
+    history = SavingsHistory()
     for second in range(0, 100, 5):
         history.note(second, Savings(samples=200 * second))
     assert history.samples_per_second(99) == 200

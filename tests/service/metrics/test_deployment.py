@@ -23,7 +23,7 @@ from deploy.stack import prometheus_command, running
 from tests.support import programs
 from tests.support.kafka import consume, create_topic, eventually
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/streamcode.json").read_text())
 GRAFANA_VARIABLES = {"$__rate_interval": "1m", "$__range": "30m", "$job": "streamcode"}

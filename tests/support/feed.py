@@ -1,3 +1,5 @@
+"""Fixtures that feed a monitor with no broker, for the tests of the metrics and of the page."""
+
 import numpy as np
 import pytest
 from prometheus_client import generate_latest
@@ -6,7 +8,7 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.service.events import Commit, Status
-from streamcode.service.metrics import Monitor, sampler
+from streamcode.service.metrics import Monitor, budget
 from streamcode.service.metrics.traces import Channel
 
 UNLIMITED = 1e4  # a share of the clock that no test can spend
@@ -50,8 +52,8 @@ class Feed:
 
 @pytest.fixture
 def new_feed(monkeypatch, caplog):
-    monkeypatch.setattr(sampler, "PAUSE_SECONDS", 0)
-    monkeypatch.setattr(sampler, "LONGEST_TURN_SECONDS", np.inf)
+    monkeypatch.setattr(budget, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(budget, "LONGEST_TURN_SECONDS", np.inf)
     yield Feed
     assert [record.exc_info for record in caplog.get_records("call") if record.exc_info] == []
 

@@ -124,7 +124,7 @@ def test_every_form_is_scored_and_events_are_compared_as_events():
     assert last["5"]["scores"]["brier"] == 0.25
     assert "brier" in last["5"]["streamcode"]
     assert "brier" in last["5"]["naive"]
-    pairs = {pair[1:] for pair in partition.board.duels}
+    pairs = {pair[1:] for pair in partition.board.differentials}
     assert ("2", "3") in pairs
     assert ("5", "streamcode") in pairs
     assert ("2", "5") not in pairs

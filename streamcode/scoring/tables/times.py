@@ -1,4 +1,4 @@
-"""Works out from `streamcode score`'s options when each row's forecast was issued and came due."""
+"""Works out when each row's forecast was issued and when it came due, from any two of those and the lead."""
 
 import re
 from typing import Any, NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.files.tables.table import Table
 from streamcode.inputs.arrays import refuse
 from streamcode.scoring.leads import horizon_of, seconds_of
+from streamcode.scoring.tables.columns import Table
 
 
 class Times(NamedTuple):
@@ -24,6 +24,10 @@ class Times(NamedTuple):
 def read_times(
     table: Table, valid: str | None, issued: str | None, lead: str | None, unit: str | None
 ) -> Times:
+    """The times of the rows of `table`, whose columns `valid` and `issued` name.
+
+    `lead` is a length of time, a number or a column, and `unit` is that of a number or column beside dates.
+    """
     if valid and issued and lead:
         raise OptionError("any two of --issued, --lead and --valid fix the third; give only two")
     if issued and not (valid or lead):
@@ -49,7 +53,7 @@ def read_times(
 
 
 def _times(table: Table, name: str) -> NDArray[Any]:
-    times = table.numbers(name) if name in table.numeric else table.times(name)
+    times = table.numbers(name) if name in table and table[name].dtype.kind in "iuf" else table.times(name)
     assert times is not None
     return times
 

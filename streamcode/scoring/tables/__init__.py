@@ -1,0 +1,1 @@
+"""Scores the forecasts in a table: finds their columns and times, then groups the rows."""
