@@ -1,1 +1,1 @@
-"""The forms that a `Distribution` can take."""
+"""The forms that a forecast can take."""

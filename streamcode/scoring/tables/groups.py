@@ -80,8 +80,8 @@ def score_groups(
         if makers is not None:  # each outcome once, however many forecast it
             moment = np.stack([timeline.series[rows], timeline.valid[rows]], axis=1)
             rows = np.sort(rows[np.unique(moment, axis=0, return_index=True)[1]])
-        for name, forecast in baselines.items():
-            scores = evaluation.take(rows).score(forecast[rows])
+        for name, baseline in baselines.items():
+            scores = evaluation.take(rows).score(baseline[rows])
             yield Group(f"{name} (built in)" if name in names else name, horizon, rows, scores)
 
 
