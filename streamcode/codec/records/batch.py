@@ -49,7 +49,7 @@ class Column(NamedTuple):
 
     @classmethod
     def join(cls, columns: Sequence[Self]) -> Self:
-        return cls(b"".join(part.data for part in columns), _joined([part.lengths for part in columns]))
+        return cls(b"".join(part.data for part in columns), joined([part.lengths for part in columns]))
 
     def bounds(self) -> Integers:
         """Where each string starts, and where the last one ends."""
@@ -124,8 +124,8 @@ class Batch:
             Column.join([batch.keys for batch in batches]),
             Column.join([batch.values for batch in batches]),
             Column.join([batch.headers for batch in batches]),
-            _joined([batch.timestamps for batch in batches]),
-            _joined([batch.offsets for batch in batches]),
+            joined([batch.timestamps for batch in batches]),
+            joined([batch.offsets for batch in batches]),
             bool(batches) and all(batch.lines for batch in batches),
         )
 
@@ -174,8 +174,9 @@ class Batch:
         return hashed.intdigest()
 
 
-def _joined(parts: list[Integers]) -> Integers:
-    return np.concatenate([np.zeros(0, np.int64), *parts])
+def joined(parts: list[Integers]) -> Integers:
+    """Lay any number of arrays end to end."""
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.int64), *parts])
 
 
 def pack_headers(headers: Headers) -> bytes:

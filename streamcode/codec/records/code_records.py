@@ -7,40 +7,18 @@ from streamcode.codec.channel.state import channel_at
 from streamcode.codec.channel.step import code_sample
 from streamcode.codec.entropy.rangecoder import Data, finish, spent, start
 from streamcode.codec.grids.floats import value_of
-from streamcode.codec.records.coder_state import MAX_MODELS, CoderState, Draft, Field, FieldModel
-from streamcode.codec.records.fields.delta_model import (
-    code_delta,
-    compare,
-    follow,
-    in_units,
-    is_due,
-    promote,
-)
+from streamcode.codec.records.coder_state import CoderState, Draft, Field, FieldModel
+from streamcode.codec.records.fields import delta_model
 from streamcode.codec.records.fields.heads import code_head
 from streamcode.codec.records.fields.strings import code_loop, code_text
 from streamcode.codec.records.fields.styles import code_style, within_reach
+from streamcode.codec.records.limits import MAX_FIELDS, MAX_MODELS, MAX_TEMPLATE_SLOTS
 from streamcode.codec.records.memory import wide
+from streamcode.codec.records.syntaxes import forms, roles
 from streamcode.codec.records.syntaxes.decimals import shifted, stripped, to_decimal
 from streamcode.codec.records.tables import add, find
-from streamcode.codec.records.tokens import (
-    DECIMAL,
-    END,
-    ENVELOPE,
-    LOOP,
-    MAX_FIELDS,
-    MAX_TEMPLATE_SLOTS,
-    OPEN,
-    TAG,
-    TEXT,
-    TIME,
-    TIMESTAMP,
-    VALUE,
-    Rows,
-    Text,
-    Token,
-    Tokens,
-)
-from streamcode.kernels.jit import State, bare_kernel, inline
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT, TIMESTAMP, Rows, Text, Token, Tokens
+from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Pool
 
@@ -95,10 +73,10 @@ def code_records(
             0,
             0,
         )
-        while state.slots[place].role != END and not state.failed:
+        while state.slots[place].role != roles.END and not state.failed:
             slot = state.slots[place]
             place += 1
-            if slot.role == OPEN:
+            if slot.role == roles.OPEN:
                 continue
             if at == len(tokens):
                 state.failed = True
@@ -112,7 +90,7 @@ def code_records(
             use_common = not own.seen or (field.prefers_common and own.channel == 0)
             model = field.common if use_common else own
 
-            if slot.role != LOOP:
+            if slot.role != roles.LOOP:
                 code_style(state, data, name, model, token, use_common)
             elif code_loop(state, data, name, own, token):
                 place -= slot.column
@@ -122,9 +100,9 @@ def code_records(
             elif token.kind == DECIMAL:
                 predictor = field.for_common.predictor if use_common else field.for_own.predictor
                 if model.channel == 0:
-                    units = code_delta(state, data, name, model, predictor, use_common)
+                    units = delta_model.code_delta(state, data, name, model, predictor, use_common)
                 else:
-                    base = in_units(model, state.stamp) if model.tied else 0
+                    base = delta_model.in_units(model, state.stamp) if model.tied else 0
                     channel = channel_at(pool, model.channel)
                     channel.before, source.channel = source.channel or model.channel, model.channel
                     sample = state.draft.bits - base
@@ -133,13 +111,13 @@ def code_records(
                 if decoding:
                     _restore(state.draft, model, token, units)
                 _learn(state, field, own, model, token, units, use_common)
-                if model.channel == 0 and is_due(state, model):
-                    promote(state, pool, model, predictor, wide(slot.placement))
+                if model.channel == 0 and delta_model.is_due(state, model):
+                    delta_model.promote(state, pool, model, predictor, wide(slot.placement))
                 if name == TIMESTAMP:
                     state.stamp = shifted(token.number, token.exponent)
-                samples += slot.role == VALUE and name >= ENVELOPE and not token.form & TIME
+                samples += slot.role == roles.VALUE and name >= ENVELOPE and not token.form & forms.TIME
             if not own.seen:
-                own.seen, own.is_tag, own.hits, own.styles = True, slot.role == TAG, 255, 255
+                own.seen, own.is_tag, own.hits, own.styles = True, slot.role == roles.TAG, 255, 255
             own.kind = token.kind
             field.bytes += coder.at - position
         if state.failed:
@@ -176,11 +154,17 @@ def _restore(draft: Draft, own: FieldModel, token: Token, units: int) -> None:
 
 @inline
 def _learn(
-    state: CoderState, field: Field, own: FieldModel, model: State, token: Token, units: int, use_common: bool
+    state: CoderState,
+    field: Field,
+    own: FieldModel,
+    model: FieldModel,
+    token: Token,
+    units: int,
+    use_common: bool,
 ) -> None:
     if not use_common and (own.channel > 0 or (own.hits & 15 == 15 and own.misses == 0)):
-        follow(own, units, state.stamp)  # the own is doing well by itself
+        delta_model.follow(own, units, state.stamp)  # the own is doing well by itself
     elif model.floating:
-        compare(field, own, token, token.number, wide(token.exponent), state.stamp)
+        delta_model.compare(field, own, token, token.number, wide(token.exponent), state.stamp)
     else:
-        compare(field, own, token, units, wide(model.scale), state.stamp)
+        delta_model.compare(field, own, token, units, wide(model.scale), state.stamp)

@@ -5,14 +5,16 @@ from typing import Annotated
 import numpy as np
 
 from streamcode.codec.entropy.rangecoder import RangeCoder
-from streamcode.codec.records.options import MAX_SERIES
-from streamcode.codec.records.tables import MAX_KEYS, Index, Strings
-from streamcode.codec.records.tokens import MAX_FIELDS, MAX_TEMPLATES
+from streamcode.codec.records.limits import (
+    MAX_FIELDS,
+    MAX_FIXED_BYTES,
+    MAX_MODELS,
+    MAX_SERIES,
+    MAX_SLOTS,
+    MAX_TEMPLATES,
+)
+from streamcode.codec.records.tables import Index, Strings
 from streamcode.kernels.structs import Array, Int16, Int32, Struct, UInt8
-
-MAX_MODELS = MAX_KEYS
-MAX_SLOTS = 1 << 20
-MAX_FIXED_BYTES = 1 << 23
 
 FIELD_CHANCES = 64
 HASHED_BITS = 18

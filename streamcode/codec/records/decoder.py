@@ -9,18 +9,16 @@ from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.frames import End, Frame, Key, Payload, parse
 from streamcode.codec.records.batch import Batch, Column
 from streamcode.codec.records.code_records import code_records
-from streamcode.codec.records.coder_state import MAX_FIXED_BYTES
+from streamcode.codec.records.limits import MAX_FIXED_BYTES, MAX_RECORD_BYTES, MAX_TEXT, MAX_TOKENS
 from streamcode.codec.records.report import Part, Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, Span
 from streamcode.codec.records.syntaxes.printer import TIMESTAMPS, VALUES, print_rows
-from streamcode.codec.records.tokens import MAX_TEXT, MAX_TOKENS, SLACK, Row, Rows, Text, Token
+from streamcode.codec.records.tokens import SLACK, Row, Rows, Text, Token
 from streamcode.codec.sequence import Admitted, Sequence
 from streamcode.codec.wire import Bytes, Cursor, varint
 from streamcode.errors import DamagedError, StreamError, TruncatedError
-
-MAX_RECORD_BYTES = (1 << 31) - 1  # as in Kafka
 
 
 class RecordDecoder:

@@ -10,11 +10,13 @@ from streamcode.codec.frames import FrameWriter, Payload
 from streamcode.codec.records.batch import Batch, Integers, Record
 from streamcode.codec.records.code_records import code_records
 from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.codec.records.limits import MAX_TEXT
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.codec.records.report import Part, Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
-from streamcode.codec.records.tokens import CHUNK, MAX_TEXT, SLACK, Rows, Tokens
+from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.records.tokens import SLACK, Rows, Tokens
 from streamcode.codec.search.records.assign import assign
 from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
 from streamcode.codec.search.records.plans import choose_settings
@@ -194,7 +196,7 @@ def _write_body(
     rows = rows[: 64 * room]  # so that a small frame looks at no more than it could use
     room -= _BODY_BYTES + min(len(definitions), room // 2)
     if segment.templates.has_chunks:  # the code_records does not see what they take
-        raw = np.where(segment.templates.wholes(rows["template"]) == CHUNK, rows["size"], 0)
+        raw = np.where(segment.templates.wholes(rows["template"]) == roles.CHUNK, rows["size"], 0)
         rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
     counts = rows["end"] - rows["token"]
     bounds = _TOKEN_BYTES * (counts + 1)  # a record's head costs as much as a token

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
+from streamcode.codec.records.limits import MAX_CHANNELS, MAX_SERIES
 from streamcode.errors import OptionError
 from streamcode.inputs.pcm import Pcm
 
 PCM_HEADER = "streamcode-pcm"
-MAX_SERIES = 1 << 20
 MIN_FRAME_BYTES = 256
-MAX_CHANNELS = 1 << 17
 
 
 @dataclass(frozen=True)

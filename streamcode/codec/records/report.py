@@ -10,12 +10,82 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.records.batch import Batch, Integers
-from streamcode.codec.records.samples import Samples, gather, nanoseconds
+from streamcode.codec.records.batch import Batch, Integers, joined
 from streamcode.codec.records.segment import SEGMENT_SERIES, Segment, Series
-from streamcode.codec.records.tokens import CHUNK, OPAQUE, Rows, Tokens
+from streamcode.codec.records.syntaxes import forms, roles
+from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, shifted, to_float
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, Rows, Token, Tokens
+from streamcode.codec.records.syntaxes.times import civil_from_days, days_from_civil
+from streamcode.inputs.times import FIRST_COMPACT_DATE, LAST_COMPACT_DATE, MILLISECOND, SECOND
+from streamcode.kernels.jit import bare_kernel, inline
 
-__all__ = ["BySeries", "Part", "Report", "Samples", "Series"]
+_NO_TIME = -(1 << 63)
+
+
+class Samples(NamedTuple):
+    """Arrays with an entry for each sample, in the order of the records."""
+
+    record: Integers  # its place in the batch
+    series: Integers
+    field: Integers  # its place among the series' fields
+    time: Integers  # in nanoseconds since 1970
+    value: NDArray[np.float64]
+
+
+def _nanoseconds(timestamps: Integers) -> Integers:
+    reach = MAX_NUMBER // MILLISECOND
+    return np.minimum(np.maximum(timestamps, -reach), reach) * MILLISECOND
+
+
+@inline
+def _event_time(token: Token) -> int:
+    """Read a time as `inputs.times.parse_time` does."""
+    whole = count_digits(token.number) + token.exponent
+    if whole == 8 and token.exponent >= 0 and not token.form & forms.TIME:
+        digits = shifted(token.number, token.exponent)
+        date = digits // 10_000, digits // 100 % 100, digits % 100
+        days = days_from_civil(date[0], date[1], date[2])
+        if FIRST_COMPACT_DATE <= digits <= LAST_COMPACT_DATE and civil_from_days(days) == date:
+            return days * 86_400 * SECOND
+    places = 9 if token.form & forms.TIME or whole <= 11 else 6 if whole <= 14 else 3 if whole <= 17 else 0
+    if abs(to_float(token.number, token.exponent + places)) >= MAX_NUMBER:
+        return _NO_TIME
+    return shifted(token.number, token.exponent + places)
+
+
+@bare_kernel
+def _gather(
+    states: NDArray[np.void],
+    rows: Rows,
+    tokens: Tokens,
+    times: Integers,
+    found: NDArray[np.int64],
+    values: NDArray[np.float64],
+) -> None:
+    """Fill in the samples' values, and their records, fields and times as the rows of `found`.
+
+    `times` holds each record's timestamp, which its first clock replaces. A later clock, in an array of
+    objects, dates the samples of its own element.
+    """
+    state, count = states[0], 0
+    for index in range(len(rows)):
+        row, time, dated, undated = rows[index], times[index], False, count
+        for token in tokens[row.token : row.end]:
+            slot = state.slots[token.slot]
+            if slot.role == roles.LOOP and dated:
+                undated = count
+            if token.kind != DECIMAL or slot.field < ENVELOPE:
+                continue
+            if slot.role == roles.VALUE and not token.form & forms.TIME:
+                found[0, count], found[1, count], found[2, count] = index, slot.column, time
+                values[count] = to_float(token.number, token.exponent)
+                count += 1
+            elif slot.role == roles.CLOCK and _event_time(token) != _NO_TIME:
+                time = _event_time(token)
+                for earlier in range(undated, count):
+                    found[2, earlier] = time
+                if not dated:
+                    times[index], dated = time, True
 
 
 class BySeries(NamedTuple):
@@ -46,17 +116,17 @@ class Part:
 
     @property
     def opaque(self) -> int:
-        return int(np.count_nonzero(self.segment.templates.wholes(self.rows["template"]) == OPAQUE))
+        return int(np.count_nonzero(self.segment.templates.wholes(self.rows["template"]) == roles.OPAQUE))
 
     @property
     def times(self) -> Integers:
-        return self._gathered[0] if self.segment.templates.has_clocks else nanoseconds(self.batch.timestamps)
+        return self._gathered[0] if self.segment.templates.has_clocks else _nanoseconds(self.batch.timestamps)
 
     @cached_property
     def _gathered(self) -> tuple[Integers, Integers, NDArray[np.float64]]:
-        times = nanoseconds(self.batch.timestamps)
+        times = _nanoseconds(self.batch.timestamps)
         found, values = np.empty((3, self._numbers), np.int64), np.empty(self._numbers)
-        gather(self.segment.states, self.rows, self._tokens, times, found, values)
+        _gather(self.segment.states, self.rows, self._tokens, times, found, values)
         return times, found, values
 
     def tail(self, start: int) -> "Part":
@@ -67,7 +137,7 @@ class Part:
         vars(tail).pop("_gathered", None)
         tail.batch, tail.rows = self.batch.cut(start, len(self.batch)), self.rows[start:]
         tail.chunks = list(self.segment.chunk_series(tail.rows))
-        in_text = self.segment.templates.wholes(tail.rows["template"]) != CHUNK
+        in_text = self.segment.templates.wholes(tail.rows["template"]) != roles.CHUNK
         tail._numbers = int(tail.rows["samples"][in_text].sum())
         return tail
 
@@ -77,7 +147,7 @@ class Part:
             records = np.repeat(np.arange(len(self.rows)), self.rows["samples"])
             numbers = fields, moments, values
             fields, moments, values = arrays = tuple(np.empty(len(records), old.dtype) for old in numbers)
-            in_text = (self.segment.templates.wholes(self.rows["template"]) != CHUNK)[records]
+            in_text = (self.segment.templates.wholes(self.rows["template"]) != roles.CHUNK)[records]
             for array, old in zip(arrays, numbers, strict=True):
                 array[in_text] = old
             starts = self.rows["samples"].cumsum() - self.rows["samples"]
@@ -141,12 +211,12 @@ class Report:
     @cached_property
     def series(self) -> Integers:
         """Each record's series."""
-        return _joined([part.segment.series_of(part.rows) for part in self.parts])
+        return joined([part.segment.series_of(part.rows) for part in self.parts])
 
     @cached_property
     def times(self) -> Integers:
         """Each record's event time, in nanoseconds since 1970."""
-        return _joined([part.times for part in self.parts])
+        return joined([part.times for part in self.parts])
 
     @cached_property
     def samples(self) -> Samples:
@@ -154,7 +224,7 @@ class Report:
 
     def last_samples(self, count: int) -> Samples:
         """The samples of the fewest last records that hold so many, at no cost for the others."""
-        counts = _joined([part.rows["samples"] for part in self.parts])[::-1]
+        counts = joined([part.rows["samples"] for part in self.parts])[::-1]
         return self._samples_from(len(counts) - 1 - int(np.searchsorted(counts.cumsum(), count)))
 
     def _samples_from(self, first: int) -> Samples:
@@ -173,7 +243,7 @@ class Report:
             totals = parts[0]
         else:
             series, *counts = (
-                _joined([part[index] for part in parts]) for index in range(len(BySeries._fields))
+                joined([part[index] for part in parts]) for index in range(len(BySeries._fields))
             )
             totals = _totals(*np.unique(series, return_inverse=True), *counts)
         coded = totals.coded_bytes + 1e-6 * totals.records
@@ -194,10 +264,6 @@ class Report:
     @cached_property
     def _segments(self) -> dict[int, Segment]:
         return {part.segment.number: part.segment for part in self.parts}
-
-
-def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-    return arrays[0] if len(arrays) == 1 else np.concatenate([np.zeros(0, np.int64), *arrays])
 
 
 def _totals(series: Integers, places: Integers, *weights: Any) -> BySeries:

@@ -9,21 +9,13 @@ from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.chunks import Chunks
 from streamcode.codec.records.coder_state import CoderState
 from streamcode.codec.records.fields.literals import Literals
+from streamcode.codec.records.limits import MAX_FIELDS, MAX_TEMPLATES
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.settings import Settings
+from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.registry import Templates
-from streamcode.codec.records.tokens import (
-    CHUNK,
-    HEADERS,
-    KEY,
-    MAX_FIELDS,
-    MAX_TEMPLATES,
-    TAG,
-    TIMESTAMP,
-    VALUE,
-    Rows,
-)
+from streamcode.codec.records.tokens import HEADERS, KEY, TIMESTAMP, Rows
 from streamcode.inputs.pcm import Pcm
 
 SEGMENT_SERIES = 1 << 32  # ids that each segment has for its sources and templates
@@ -58,7 +50,9 @@ class Segment:
         state["enveloped"], state["plans"] = enveloped, settings.codes()
         state["max_channels"], state["full"] = settings.channels, settings.full
         state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
-        self.templates = Templates(state, (TAG if settings.keyed else VALUE) if enveloped else None)
+        self.templates = Templates(
+            state, (roles.TAG if settings.keyed else roles.VALUE) if enveloped else None
+        )
         self.literals, self.chunks = Literals(), Chunks()
         self.records = 0
         self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
@@ -87,7 +81,7 @@ class Segment:
         """Yield each PCM series, in the order of their ids, with its layout and its rows."""
         if not self.templates.has_chunks:
             return
-        chosen = np.flatnonzero(self.templates.wholes(rows["template"]) == CHUNK)
+        chosen = np.flatnonzero(self.templates.wholes(rows["template"]) == roles.CHUNK)
         series = self.series_of(rows)[chosen]
         order = np.argsort(series, kind="stable")
         ids, starts = np.unique(series[order], return_index=True)

@@ -4,15 +4,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from streamcode.codec.records.limits import MAX_MODELS, MAX_STRING_BYTES, MAX_STRINGS
 from streamcode.codec.records.memory import copy, equal
 from streamcode.codec.records.tokens import Text
 from streamcode.kernels.jit import inline
 from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Array, Int32, Struct
 
-MAX_KEYS = 1 << 21
-MAX_STRINGS = 1 << 20
-MAX_STRING_BYTES = 1 << 26
 _BUCKET_BITS = 18
 _GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 
@@ -26,7 +24,7 @@ class Link(Struct):
 class Index(Struct):
     count: int
     buckets: Annotated[Array, np.int32, 1 << _BUCKET_BITS]
-    entries: Annotated[Array, Link, MAX_KEYS]
+    entries: Annotated[Array, Link, MAX_MODELS]
 
 
 class Strings(Struct):
@@ -63,7 +61,7 @@ def find(index: Index, key: int) -> int:
     link = index.buckets[_bucket(key)]
     while link > 0 and index.entries[link - 1].key != key:
         link = index.entries[link - 1].link
-    return int(link - 1)
+    return link - 1
 
 
 @inline
@@ -72,20 +70,18 @@ def add(index: Index, key: int) -> int:
     entry.key, entry.link = key, index.buckets[_bucket(key)]
     index.count += 1
     index.buckets[_bucket(key)] = index.count
-    return int(index.count - 1)
+    return index.count - 1
 
 
 @inline
 def holds(strings: Strings, number: int, text: Text, start: int, length: int) -> bool:
     at = strings.bounds[number]
-    return bool(strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length))
+    return strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length)
 
 
 @inline
 def has_room(strings: Strings, count: int, length: int) -> bool:
-    return bool(
-        strings.count + count <= MAX_STRINGS and strings.bounds[strings.count] + length <= MAX_STRING_BYTES
-    )
+    return strings.count + count <= MAX_STRINGS and strings.bounds[strings.count] + length <= MAX_STRING_BYTES
 
 
 @inline

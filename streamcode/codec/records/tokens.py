@@ -16,20 +16,7 @@ Text = NDArray[np.uint8]
 Tokens = NDArray[Any]  # of TOKEN
 Rows = NDArray[Any]  # of ROW
 
-MAX_TOKENS = 1 << 18  # in a frame
-MAX_RECORD_TOKENS = 1 << 17
-MAX_TEXT = 1 << 24  # the bytes of a frame's records
-MAX_TEMPLATES = 4096
-MAX_TEMPLATE_BYTES = 1 << 16
-MAX_TEMPLATE_SLOTS = 4096
-MAX_FIELDS = 1 << 14
-MAX_EXPONENT = 280
-MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
 SLACK = 512  # spare bytes after any text, for whole-word reads and for printing one number unchecked
-
-# The roles of slots, which are also their marks in a template's text.
-END, VALUE, TAG, UNSAMPLED, CLOCK, OPEN, LOOP, OPAQUE, CHUNK = range(9)
-MARKS = 9
 
 # The fields that every Kafka record starts with.
 TIMESTAMP, KEY, HEADERS = range(3)
@@ -37,13 +24,6 @@ ENVELOPE = 3
 
 # The kinds of token. A decimal is `number` times ten to the `exponent`, and `number` ends in no zero.
 NULL, TEXT, DECIMAL = range(3)
-
-# A decimal's form says how it is spelled. These bits serve numbers and times alike.
-TIME = 1
-COMMA = 2
-PLACES_AT, PLACES = 2, 31  # the fewest digits after the point
-PAD_AT, PAD = 7, 15  # spaces in front
-WIDTH_AT, WIDTH = 11, 31  # numbers only: the fewest digits before the point
 
 
 class Token(Struct):

@@ -11,9 +11,9 @@ from streamcode.codec.frames import parse
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.limits import MAX_TEMPLATES, MAX_TEXT
 from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import Span, span_of
-from streamcode.codec.records.tokens import MAX_TEMPLATES, MAX_TEXT
 from streamcode.codec.search.records.scanner import MAX_SHAPES
 from streamcode.errors import SequenceError, StreamError
 from streamcode.inputs.pcm import Pcm
@@ -161,7 +161,7 @@ def test_a_slow_series_takes_a_few_hundred_bytes():
     assert encoder.memory < (9 << 20) + 20_000 * 500
 
 
-def test_past_the_limit_on_channels_cells_keep_their_light_models():
+def test_past_the_limit_on_channels_fields_keep_their_delta_models():
     records, sizes = readings(30_000, keys=300), []
     for channels in (0, 200):
         encoder = RecordEncoder(RecordOptions(max_channels=channels))

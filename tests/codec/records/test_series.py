@@ -32,7 +32,7 @@ def test_series_fields_replace_the_key():
     assert named_samples(report) == {("b0,0", "v"): [0, 2], ("b1,1", "v"): [1, 3]}
 
 
-def test_columns_name_the_cells_of_lines():
+def test_columns_name_the_fields_of_lines():
     options = {"columns": ("at", "site", "rain"), "series_fields": ("site",), "time_field": "at"}
     report = round_trip(records_of(["1970-01-02,x,0.5,7"]), **options)
     assert named_samples(report) == {("x", "rain"): [0.5], ("x", "3"): [7]}

@@ -17,21 +17,12 @@ from streamcode.codec.records.coder_state import (
     Field,
     FieldModel,
 )
+from streamcode.codec.records.fields import symbols
 from streamcode.codec.records.fields.styles import rescale
-from streamcode.codec.records.fields.symbols import (
-    HIT,
-    MISS,
-    NEGATIVE,
-    ROUGHLY,
-    code_symbol,
-    context,
-    flag,
-    rare_flag,
-    refined,
-)
-from streamcode.codec.records.memory import wide
+from streamcode.codec.records.fields.symbols import ROUGHLY, code_given, flag, rare_flag
+from streamcode.codec.records.syntaxes import forms
 from streamcode.codec.records.syntaxes.decimals import SAFE_DIGITS, count_digits, shifted
-from streamcode.codec.records.tokens import TIME, Token
+from streamcode.codec.records.tokens import Token
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length
 from streamcode.kernels.structs import Pool
@@ -46,7 +37,7 @@ _LEAST_CLOCK = 100_000
 def code_hit(
     state: CoderState, data: Data, field: int, model: FieldModel, use_common: bool, hit: bool
 ) -> bool:
-    hit = flag(state, data, field, HIT + 16 * use_common + 8 * state.last_hit + (model.hits & 7), hit)
+    hit = flag(state, data, field, symbols.HIT + 16 * use_common + 8 * state.last_hit + (model.hits & 7), hit)
     model.hits, state.last_hit = model.hits << 1 | hit, hit
     return hit
 
@@ -62,8 +53,8 @@ def in_units(model: FieldModel, stamp: int) -> int:
 @inline
 def _predict(model: FieldModel, predictor: int, stamp: int) -> int:
     if predictor == TIED:
-        return int(model.last + in_units(model, stamp) - in_units(model, model.stamp))
-    return int(model.last + model.step * (predictor == STEP))
+        return model.last + in_units(model, stamp) - in_units(model, model.stamp)
+    return model.last + model.step * (predictor == STEP)
 
 
 @inline
@@ -76,10 +67,9 @@ def code_delta(
     if code_hit(state, data, field, model, use_common, miss == 0):
         model.misses = max(model.misses - 1, 0)
         return predicted
-    negative = rare_flag(state, data, field, NEGATIVE + use_common, miss < 0)
-    broad = context(MISS, field)
-    narrow = refined(broad, wide(model.magnitude >> 2))
-    size = code_symbol(state, data, broad, narrow, ~miss if negative else miss - 1, ROUGHLY)
+    negative = rare_flag(state, data, field, symbols.NEGATIVE + use_common, miss < 0)
+    size = ~miss if negative else miss - 1
+    size = code_given(state, data, symbols.MISS, field, model.magnitude >> 2, size, ROUGHLY)
     length = 4 * bit_length(size)
     model.magnitude = (3 * model.magnitude + length + 2) >> 2 if model.misses else length
     number = predicted + (~size if negative else size + 1)
@@ -98,7 +88,7 @@ def _choose_predictor(choice: DeltaChoice, model: FieldModel, number: int, stamp
         costs[predictor] += (length + (length > 0)) * _BIT - costs[predictor] >> 3
     predictor = STEP if costs[STEP] < costs[LAST] else LAST
     choice.predictor = TIED if costs[TIED] + _BIT // 2 < costs[predictor] else predictor
-    return int(costs[choice.predictor])
+    return costs[choice.predictor]
 
 
 @inline
@@ -126,7 +116,7 @@ def compare(field: Field, model: FieldModel, token: Token, number: int, scale: i
 @inline
 def is_due(state: CoderState, model: FieldModel) -> bool:
     misses = state.full_misses if state.channel_count < state.full else state.small_misses
-    return bool(model.misses > (misses - 1) * _HITS_TO_A_MISS and state.channel_count < state.max_channels)
+    return model.misses > (misses - 1) * _HITS_TO_A_MISS and state.channel_count < state.max_channels
 
 
 @noinline
@@ -135,7 +125,7 @@ def promote(state: CoderState, pool: Pool, model: FieldModel, predictor: int, pl
     at = state.pool_used + 8  # so that no channel lies at 0
     model.channel, model.tied = at, predictor == TIED
     is_long = model.scale >= 0 and count_digits(model.last) + model.scale > SAFE_DIGITS
-    model.floating = not (model.form & TIME or model.tied or is_long)
+    model.floating = not (model.form & forms.TIME or model.tied or is_long)
     open_channel(pool, at, plan, FLOAT64 if model.floating else INTEGER, at)
     state.pool_used += channel_size(plan)
     state.channel_count += 1

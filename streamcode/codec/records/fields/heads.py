@@ -2,31 +2,22 @@
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import HEAD, CoderState, Source
-from streamcode.codec.records.fields.symbols import (
-    EXACTLY,
-    OFFSET,
-    SOURCE,
-    TEMPLATE,
-    code_signed,
-    code_symbol,
-    context,
-    flag,
-    refined,
-)
+from streamcode.codec.records.fields import symbols
+from streamcode.codec.records.fields.symbols import EXACTLY, code_given, code_signed, flag
+from streamcode.codec.records.limits import MAX_SERIES
 from streamcode.codec.records.memory import wide
-from streamcode.codec.records.options import MAX_SERIES
 from streamcode.codec.records.tokens import Row
 from streamcode.kernels.jit import inline
 
 _SAME, _SUCCESSOR, _NEW, _NAMED = range(4)
-_SAME_TEMPLATE = 48
+_SAME_TEMPLATE = 48  # its place among the chances of HEAD, after 16 for each move but the last
 
 
 @inline
 def code_head(state: CoderState, data: Data, row: Row) -> bool:
     """Return whether the source is a new one."""
     if state.enveloped:
-        row.offset = state.offset + code_signed(state, data, OFFSET, HEAD, row.offset - state.offset)
+        row.offset = state.offset + code_signed(state, data, symbols.OFFSET, HEAD, row.offset - state.offset)
         state.offset = row.offset + 1
     before = state.sources[state.source]
     number = _code_source(state, data, before, wide(row.source))
@@ -40,12 +31,11 @@ def code_head(state: CoderState, data: Data, row: Row) -> bool:
 
     template = before.template if fresh else source.template
     if not flag(state, data, HEAD, _SAME_TEMPLATE + fresh, row.template == template):
-        broad = context(TEMPLATE, HEAD)
-        template = code_symbol(state, data, broad, refined(broad, template), wide(row.template), EXACTLY)
+        template = code_given(state, data, symbols.TEMPLATE, HEAD, template, wide(row.template), EXACTLY)
     if template >= state.template_count:
         state.failed, template = True, 0
     source.template = row.template = template
-    return bool(fresh)
+    return fresh
 
 
 @inline
@@ -60,6 +50,6 @@ def _code_source(state: CoderState, data: Data, before: Source, number: int) -> 
             break
         move += 1
     if move == _NAMED:
-        number = code_symbol(state, data, context(SOURCE, HEAD), context(SOURCE, HEAD), number, EXACTLY)
+        number = code_given(state, data, symbols.SOURCE, HEAD, -1, number, EXACTLY)
     state.moves = state.moves << 2 | move
     return number

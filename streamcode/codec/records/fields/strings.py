@@ -2,20 +2,9 @@
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import CoderState, Field, FieldModel
+from streamcode.codec.records.fields import symbols
 from streamcode.codec.records.fields.delta_model import code_hit
-from streamcode.codec.records.fields.symbols import (
-    EXACTLY,
-    KNOWN,
-    LENGTH,
-    MORE,
-    REMEMBERED,
-    STRING,
-    code_name,
-    code_symbol,
-    context,
-    rare_flag,
-    refined,
-)
+from streamcode.codec.records.fields.symbols import EXACTLY, code_given, code_name, rare_flag
 from streamcode.codec.records.memory import copy, find_byte
 from streamcode.codec.records.tables import append, has_room
 from streamcode.codec.records.tokens import NULL, SLACK, TEXT, Text, Token
@@ -48,16 +37,15 @@ def code_text(
 def _code_other(
     state: CoderState, data: Data, field: int, last: int, token: Token, text: Text, literals: Text
 ) -> None:
-    if rare_flag(state, data, field, KNOWN, 0 < token.number <= state.string_count):
-        broad = context(STRING, field)
-        token.number = code_symbol(state, data, broad, refined(broad, last), token.number, EXACTLY)
+    if rare_flag(state, data, field, symbols.KNOWN, 0 < token.number <= state.string_count):
+        token.number = code_given(state, data, symbols.STRING, field, last, token.number, EXACTLY)
         if not 0 < token.number <= state.string_count:
             state.failed, token.number = True, 0
         return
-    remembered = rare_flag(state, data, field, REMEMBERED, token.number > 0)
+    remembered = rare_flag(state, data, field, symbols.REMEMBERED, token.number > 0)
     extent = 0 if state.coder.decoding else _choose_extent(state.fields[field], token, text)
-    extent, at = code_name(state, data, LENGTH, field, extent), state.literal_at
-    length, left = int(token.length), len(literals) - SLACK - at
+    extent, at = code_name(state, data, symbols.LENGTH, field, extent), state.literal_at
+    length, left = token.length, len(literals) - SLACK - at
     if state.coder.decoding:
         line = find_byte(literals, at, left, _NEWLINE) if extent < _COUNTED else 0
         length = extent - _COUNTED if extent >= _COUNTED else line + (extent == _WHOLE_LINE)
@@ -84,7 +72,7 @@ def _choose_extent(field: Field, token: Token, text: Text) -> int:
     field.length = token.length
     line = find_byte(text, token.start, token.length, _NEWLINE)
     if field.steady > 32 or 0 <= line < token.length - 1:
-        return int(_COUNTED + token.length)
+        return _COUNTED + token.length
     return _BEFORE_NEWLINE if line < 0 else _WHOLE_LINE
 
 
@@ -93,7 +81,11 @@ def code_loop(state: CoderState, data: Data, field: int, model: FieldModel, toke
     """Code whether an array goes on. It mostly has as many elements as the last one."""
     model.last += 1
     more = rare_flag(
-        state, data, field, MORE + (model.last == model.step) + 2 * (model.last == 1), token.kind == TEXT
+        state,
+        data,
+        field,
+        symbols.MORE + (model.last == model.step) + 2 * (model.last == 1),
+        token.kind == TEXT,
     )
     token.kind = TEXT if more else NULL
     if not more:

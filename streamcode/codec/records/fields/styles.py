@@ -4,19 +4,11 @@ import numpy as np
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import CoderState, Draft, FieldModel
-from streamcode.codec.records.fields.symbols import (
-    CORRECTION,
-    DIGITS,
-    FORM,
-    SAME_STYLE,
-    SCALE,
-    SHIFT,
-    STYLE,
-    code_name,
-    code_signed,
-    flag,
-)
+from streamcode.codec.records.fields import symbols
+from streamcode.codec.records.fields.symbols import code_name, code_signed, flag
+from streamcode.codec.records.limits import MAX_EXPONENT
 from streamcode.codec.records.memory import wide
+from streamcode.codec.records.syntaxes import forms
 from streamcode.codec.records.syntaxes.decimals import (
     MAX_DIGITS,
     SAFE_DIGITS,
@@ -25,16 +17,7 @@ from streamcode.codec.records.syntaxes.decimals import (
     to_decimal,
     to_float,
 )
-from streamcode.codec.records.tokens import (
-    DECIMAL,
-    MAX_EXPONENT,
-    PLACES,
-    PLACES_AT,
-    TIME,
-    WIDTH,
-    WIDTH_AT,
-    Token,
-)
+from streamcode.codec.records.tokens import DECIMAL, Token
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.simd import reinterpret
 
@@ -57,7 +40,7 @@ def code_style(
             _draft(draft, model, token)
             same &= token.form == model.form and draft.scale == model.scale and draft.digits == model.digits
             same &= draft.shift | draft.correction == 0
-    same = flag(state, data, field, SAME_STYLE + 8 * use_common + (model.styles & 7), same)
+    same = flag(state, data, field, symbols.SAME_STYLE + 8 * use_common + (model.styles & 7), same)
     model.styles = model.styles << 1 | same
     if not same:
         _code_change(state, data, field, model, token)
@@ -69,7 +52,7 @@ def _code_change(state: CoderState, data: Data, field: int, model: FieldModel, t
     draft, change = state.draft, wide(token.kind)
     if change == DECIMAL and token.form != model.form:
         change = _OTHER_FORM if token.form == model.other_form else _NEW_FORM
-    change = code_name(state, data, STYLE + (model.kind << 20), field, change)
+    change = code_name(state, data, symbols.STYLE + (model.kind << 20), field, change)
     model.kind = min(change, DECIMAL)
     if change < DECIMAL:
         return
@@ -77,16 +60,18 @@ def _code_change(state: CoderState, data: Data, field: int, model: FieldModel, t
         form = (
             model.other_form
             if change == _OTHER_FORM
-            else code_name(state, data, FORM, field, wide(token.form))
+            else code_name(state, data, symbols.FORM, field, wide(token.form))
         )
         model.form, model.other_form = form & _FORM_BITS, model.form
     if model.floating:
-        digits = model.digits + code_signed(state, data, DIGITS, field, draft.digits - model.digits)
+        digits = model.digits + code_signed(state, data, symbols.DIGITS, field, draft.digits - model.digits)
         model.digits = max(0, min(digits, MAX_DIGITS))
-        draft.shift = max(-_FARTHEST, min(code_signed(state, data, SHIFT, field, draft.shift), _FARTHEST))
-        draft.correction = code_signed(state, data, CORRECTION, field, draft.correction)
+        draft.shift = max(
+            -_FARTHEST, min(code_signed(state, data, symbols.SHIFT, field, draft.shift), _FARTHEST)
+        )
+        draft.correction = code_signed(state, data, symbols.CORRECTION, field, draft.correction)
     else:
-        change = code_signed(state, data, SCALE, field, draft.scale - model.scale)
+        change = code_signed(state, data, symbols.SCALE, field, draft.scale - model.scale)
         rescale(model, within_reach(model.scale + change))
 
 
@@ -128,14 +113,21 @@ def _draft(draft: Draft, model: FieldModel, token: Token) -> None:
 @inline
 def _nearest_form(token: Token, old: int) -> int:
     form = token.form
-    if (form ^ old) & TIME:
-        return int(form)
+    if (form ^ old) & forms.TIME:
+        return form
     form = form & ~token.free | old & token.free
-    if form >> PLACES_AT & PLACES < token.places and old >> PLACES_AT & PLACES <= token.places:
-        form |= old & PLACES << PLACES_AT
-    if not form & TIME and form >> WIDTH_AT & WIDTH < token.width and old >> WIDTH_AT & WIDTH <= token.width:
-        form = form & ~(WIDTH << WIDTH_AT) | old & WIDTH << WIDTH_AT
-    return int(form)
+    if (
+        form >> forms.PLACES_AT & forms.PLACES < token.places
+        and old >> forms.PLACES_AT & forms.PLACES <= token.places
+    ):
+        form |= old & forms.PLACES << forms.PLACES_AT
+    if (
+        not form & forms.TIME
+        and form >> forms.WIDTH_AT & forms.WIDTH < token.width
+        and old >> forms.WIDTH_AT & forms.WIDTH <= token.width
+    ):
+        form = form & ~(forms.WIDTH << forms.WIDTH_AT) | old & forms.WIDTH << forms.WIDTH_AT
+    return form
 
 
 @noinline

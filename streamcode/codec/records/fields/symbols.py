@@ -28,14 +28,9 @@ def rare_flag(state: CoderState, data: Data, field: int, which: int, bit: bool) 
 
 
 @inline
-def context(purpose: int, field: int) -> int:
+def _context(purpose: int, field: int) -> int:
     """The context of one field's numbers; -1 stands for all fields."""
     return (field + 1) * _PURPOSES + purpose
-
-
-@inline
-def refined(broad: int, detail: int) -> int:
-    return broad + (detail + 1 << 20)
 
 
 @inline
@@ -44,7 +39,7 @@ def _place(key: int) -> int:
 
 
 @noinline
-def code_symbol(state: CoderState, data: Data, broad: int, narrow: int, value: int, depth: int) -> int:
+def _code_symbol(state: CoderState, data: Data, broad: int, narrow: int, value: int, depth: int) -> int:
     """Code a number below 2**63: its length in bits, then `depth` bits under chances, then the rest.
 
     The chances of the narrow context start from those of the broad one, and both learn.
@@ -73,9 +68,18 @@ def code_symbol(state: CoderState, data: Data, broad: int, narrow: int, value: i
 
 
 @inline
+def code_given(
+    state: CoderState, data: Data, purpose: int, field: int, detail: int, value: int, depth: int
+) -> int:
+    """Code a number of one field, given a `detail` that may tell more of it; -1 for none."""
+    broad = _context(purpose, field)
+    return _code_symbol(state, data, broad, broad + (detail + 1 << 20), value, depth)
+
+
+@inline
 def code_name(state: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
     """Code a number that is likely to come again, in this field or in others."""
-    return code_symbol(state, data, context(purpose, -1), context(purpose, field), value, EXACTLY)
+    return _code_symbol(state, data, _context(purpose, -1), _context(purpose, field), value, EXACTLY)
 
 
 @noinline
@@ -85,5 +89,5 @@ def code_signed(state: CoderState, data: Data, purpose: int, field: int, value: 
         return 0
     negative = code_bits(state.coder, data, int(value < 0), 1)
     size = ~value if negative else value - 1
-    size = code_symbol(state, data, context(purpose, -1), context(purpose, field), size, ROUGHLY)
+    size = _code_symbol(state, data, _context(purpose, -1), _context(purpose, field), size, ROUGHLY)
     return ~size if negative else size + 1

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from streamcode.codec.records.tokens import MAX_EXPONENT
+from streamcode.codec.records.limits import MAX_EXPONENT
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length, exponent, nearest
 
@@ -26,7 +26,7 @@ _LOW = np.array([float(power - Fraction(float(power))) for power in _EXACT])
 def count_digits(number: int) -> int:
     """Count the digits of a number's magnitude. Zero has none."""
     guess = min(bit_length(abs(number)) * 1233 >> 12, MAX_DIGITS - 1)
-    return int(guess + (abs(number) >= POWERS[guess]))
+    return guess + (abs(number) >= POWERS[guess])
 
 
 @inline
@@ -34,7 +34,7 @@ def shifted(number: int, places: int) -> int:
     """Multiply by a power of ten, rounding down and wrapping round. Past 18 places it gives 0."""
     if abs(places) >= MAX_DIGITS:
         return 0
-    return int(number * POWERS[places] if places >= 0 else number // POWERS[-places])
+    return number * POWERS[places] if places >= 0 else number // POWERS[-places]
 
 
 @inline

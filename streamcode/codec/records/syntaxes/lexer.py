@@ -7,60 +7,25 @@ from typing import Annotated
 
 import numpy as np
 
+from streamcode.codec.records.limits import MAX_TEMPLATE_BYTES
 from streamcode.codec.records.memory import copy, equal, peek
-from streamcode.codec.records.syntaxes.numbers import is_digit
-from streamcode.codec.records.tokens import LOOP, MARKS, MAX_TEMPLATE_BYTES, OPEN, SLACK, Text, Tokens
+from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.records.syntaxes.chars import is_digit
+from streamcode.codec.records.tokens import SLACK, Text, Tokens
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.structs import Array, Struct
 
 MAX_DEPTH = 32
+LONGEST_NAME = 200  # the characters of a key that go into a field's name
 
-_CLASSES = {
-    "control": bytes(range(MARKS)),
-    "blank": b" ",
-    "newline": b"\r\n",
-    "tab": b"\t",
-    "comma": b",",
-    "semicolon": b";",
-    "bar": b"|",
-    "colon": b":",
-    "equals": b"=",
-    "bracket": b"[]{}",
-    "quote": b'"',
-    "apostrophe": b"'",
-    "backslash": b"\\",
-    "punctuation": b"/:.- ",
-}
-(
-    CONTROL,
-    BLANK,
-    NEWLINE,
-    TAB,
-    COMMA,
-    SEMICOLON,
-    BAR,
-    COLON,
-    EQUALS,
-    BRACKET,
-    QUOTE,
-    APOSTROPHE,
-    BACKSLASH,
-    PUNCTUATION,
-) = (1 << bit for bit in range(len(_CLASSES)))
-WHITE = BLANK | NEWLINE | TAB
-_TABLE = np.array(
-    [
-        sum(1 << bit for bit, members in enumerate(_CLASSES.values()) if byte in members)
-        for byte in range(256)
-    ],
-    np.uint16,
-)
+# How sure a syntax is that a value is its own. The less sure, the more numbers the tokens must hold.
+SURE, LIKELY, DOUBTFUL = range(3)
 
 
 # An array being read. A group is a run of elements with one shape, which the shape holds once.
-class Level(Struct):
+class Scope(Struct):
     is_array: bool
-    stamp: bool  # the group is one number that looks like a Unix time
+    is_time: bool  # the group is one number that looks like a Unix time
     element: int  # where the open element starts in the shape, or -1
     element_at: int  # and in the text
     gap_at: int  # where the element before it ended in the text
@@ -76,36 +41,7 @@ class Lexer(Struct):
     count: int  # the next token
     limit: int
     failed: bool
-    levels: Annotated[Array, Level, MAX_DEPTH + 1]
-
-
-@inline
-def class_of(text: Text, at: int) -> int:
-    return int(_TABLE[np.uint64(peek(text, at))])
-
-
-@inline
-def seek(text: Text, at: int, end: int, classes: int) -> int:
-    """Find the first byte of any of these classes."""
-    while at < end and not class_of(text, at) & classes:
-        at += 1
-    return at
-
-
-@inline
-def skip(text: Text, at: int, end: int, classes: int) -> int:
-    while at < end and class_of(text, at) & classes:
-        at += 1
-    return at
-
-
-@inline
-def seek_unescaped(text: Text, at: int, end: int, classes: int) -> int:
-    while True:
-        at = seek(text, at, end, classes | BACKSLASH)
-        if at >= end or class_of(text, at) != BACKSLASH:
-            return min(at, end)
-        at += 2
+    scopes: Annotated[Array, Scope, MAX_DEPTH + 1]
 
 
 @inline
@@ -129,41 +65,41 @@ def slot(lexer: Lexer, text: Text, tokens: Tokens, start: int, end: int, role: i
     lexer.done = end
     if lexer.count >= lexer.limit:
         lexer.failed = True
-    elif role != OPEN:
+    elif role != roles.OPEN:
         token = tokens[lexer.count]
-        token.start, token.length = start, -1 if role == LOOP else end - start
+        token.start, token.length = start, -1 if role == roles.LOOP else end - start
         lexer.count += 1
 
 
 @inline
-def enter(level: Level, is_array: bool) -> None:
-    level.is_array, level.element, level.group = is_array, -1, -1
+def enter(scope: Scope, is_array: bool) -> None:
+    scope.is_array, scope.element, scope.group = is_array, -1, -1
 
 
 @noinline
-def open_element(lexer: Lexer, text: Text, tokens: Tokens, level: Level, at: int) -> None:
-    level.gap_at, level.element_at = lexer.done, at
-    slot(lexer, text, tokens, at, at, OPEN)
-    level.element = lexer.size - 1
+def open_element(lexer: Lexer, text: Text, tokens: Tokens, scope: Scope, at: int) -> None:
+    scope.gap_at, scope.element_at = lexer.done, at
+    slot(lexer, text, tokens, at, at, roles.OPEN)
+    scope.element = lexer.size - 1
 
 
 @noinline
-def close_element(lexer: Lexer, text: Text, tokens: Tokens, level: Level, end: int) -> None:
+def close_element(lexer: Lexer, text: Text, tokens: Tokens, scope: Scope, end: int) -> None:
     """End an element, and fold it into the group before if it has the same shape."""
-    slot(lexer, text, tokens, end, end, LOOP)
+    slot(lexer, text, tokens, end, end, roles.LOOP)
     if lexer.failed:
         return
-    size = lexer.size - level.element
-    same = level.group >= 0 and level.group_end - level.group == size
-    same = same and equal(lexer.shape, level.group, lexer.shape, level.element, size)
+    size = lexer.size - scope.element
+    same = scope.group >= 0 and scope.group_end - scope.group == size
+    same = same and equal(lexer.shape, scope.group, lexer.shape, scope.element, size)
     digits = 0
-    if level.stamp or not same:
-        while level.element_at + digits < end and is_digit(peek(text, level.element_at + digits)):
+    if scope.is_time or not same:
+        while scope.element_at + digits < end and is_digit(peek(text, scope.element_at + digits)):
             digits += 1
-    if same and not (level.stamp and digits < 9):
-        separator = tokens[level.loop]
-        separator.start, separator.length = level.gap_at, level.element_at - level.gap_at
-        lexer.size, level.stamp = level.group_end, False
+    if same and not (scope.is_time and digits < 9):
+        separator = tokens[scope.loop]
+        separator.start, separator.length = scope.gap_at, scope.element_at - scope.gap_at
+        lexer.size, scope.is_time = scope.group_end, False
     else:
-        level.group, level.group_end, level.stamp = level.element, lexer.size, digits >= 10
-    level.element, level.loop = -1, lexer.count - 1
+        scope.group, scope.group_end, scope.is_time = scope.element, lexer.size, digits >= 10
+    scope.element, scope.loop = -1, lexer.count - 1

@@ -5,24 +5,19 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records.coder_state import CoderState
 from streamcode.codec.records.memory import copy
+from streamcode.codec.records.syntaxes import forms, roles
+from streamcode.codec.records.syntaxes.chars import SPACE, put
 from streamcode.codec.records.syntaxes.decimals import shifted
-from streamcode.codec.records.syntaxes.numbers import print_number, put
-from streamcode.codec.records.syntaxes.times import SPACE, print_time
+from streamcode.codec.records.syntaxes.numbers import print_number
+from streamcode.codec.records.syntaxes.times import print_time
 from streamcode.codec.records.tokens import (
-    CHUNK,
     DECIMAL,
-    END,
     ENVELOPE,
     HEADERS,
     KEY,
-    LOOP,
     NULL,
-    OPEN,
-    PAD,
-    PAD_AT,
     SLACK,
     TEXT,
-    TIME,
     Rows,
     Text,
     Token,
@@ -49,7 +44,7 @@ def print_rows(
     key_at, at, headers_at, limit = 0, third, 2 * third, 2 * third - SLACK
     for index in range(len(rows)):
         row = rows[index]
-        place, taken, row.start = state.templates[row.template].slot, int(row.token), at - third
+        place, taken, row.start = state.templates[row.template].slot, row.token, at - third
         if state.enveloped:
             columns[TIMESTAMPS, index] = shifted(tokens[taken].number, tokens[taken].exponent)
             key, headers = tokens[taken + KEY], tokens[taken + HEADERS]
@@ -66,23 +61,23 @@ def print_rows(
                 return False
             copy(out, at, state.fixed, slot.start, slot.length)
             at += slot.length
-            if slot.role == END:
+            if slot.role == roles.END:
                 break
-            if slot.role == OPEN:
+            if slot.role == roles.OPEN:
                 continue
             token = tokens[taken]
             taken += 1
-            if slot.role == CHUNK:
+            if slot.role == roles.CHUNK:
                 at += (
                     max(0, min(shifted(token.number, token.exponent), third)) if token.kind == DECIMAL else 0
                 )
             elif token.kind == DECIMAL:
-                for _ in range(token.form >> PAD_AT & PAD):
+                for _ in range(token.form >> forms.PAD_AT & forms.PAD):
                     at = put(out, at, SPACE)
-                at = print_time(out, at, token) if token.form & TIME else print_number(out, at, token)
+                at = print_time(out, at, token) if token.form & forms.TIME else print_number(out, at, token)
             elif token.kind == TEXT:
                 at = _print_text(state, token, literals, out, at, limit)
-                place -= slot.column * (slot.role == LOOP)
+                place -= slot.column * (slot.role == roles.LOOP)
         row.length = columns[VALUES, index] = -1 if absent else at - third - row.start
     return True
 
@@ -102,4 +97,4 @@ def _print_text(state: CoderState, token: Token, literals: Text, out: Text, at: 
         copy(out, at, state.strings.text, start, length)
     else:
         copy(out, at, literals, start, length)
-    return int(at + length)
+    return at + length

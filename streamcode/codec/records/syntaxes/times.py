@@ -1,12 +1,9 @@
 """ISO 8601 dates and times from text to tokens and back. A token counts seconds since 1970, in UTC."""
 
 from streamcode.codec.records.memory import peek
-from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, POWERS, shifted, stripped
-from streamcode.codec.records.syntaxes.numbers import (
-    COMMA_SIGN,
+from streamcode.codec.records.syntaxes import chars, forms
+from streamcode.codec.records.syntaxes.chars import (
     DASH,
-    PLUS_SIGN,
-    POINT,
     ZERO,
     is_digit,
     is_sign,
@@ -14,10 +11,11 @@ from streamcode.codec.records.syntaxes.numbers import (
     put_digits,
     read_digits,
 )
-from streamcode.codec.records.tokens import COMMA, PLACES, PLACES_AT, TIME, Text, Token
+from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, POWERS, shifted, stripped
+from streamcode.codec.records.tokens import Text, Token
 from streamcode.kernels.jit import inline, noinline
 
-SLASH, COLON, SPACE, LETTER_T, LETTER_Z = b"/: TZ"
+_LETTER_T, _LETTER_Z = b"TZ"
 _DAY = 86400
 _MAX_PLACES = 9
 
@@ -60,35 +58,35 @@ def _pair(text: Text, at: int, limit: int) -> int:
 def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
     """Fill in a token, if `print_time` can spell it just as the text does."""
     mark = peek(text, at + 4)
-    if end - at < 10 or (mark != DASH and mark != SLASH) or peek(text, at + 7) != mark:
+    if end - at < 10 or (mark != DASH and mark != chars.SLASH) or peek(text, at + 7) != mark:
         return False
     year, month, day = read_digits(text, at, 4), _pair(text, at + 5, 13), _pair(text, at + 8, 32)
     days = days_from_civil(year, month, day)
     if min(year, month, day) < 1 or (day > 28 and civil_from_days(days)[2] != day):
         return False
-    form = TIME | (mark == SLASH) * _SLASHED
+    form = forms.TIME | (mark == chars.SLASH) * _SLASHED
     seconds = fraction = places = 0
     at += 10
     if (
         end - at >= 6
-        and (peek(text, at) == LETTER_T or peek(text, at) == SPACE)
-        and peek(text, at + 3) == COLON
+        and (peek(text, at) == _LETTER_T or peek(text, at) == chars.SPACE)
+        and peek(text, at + 3) == chars.COLON_SIGN
     ):
-        form |= _MINUTES | (peek(text, at) == SPACE) * _SPACED
+        form |= _MINUTES | (peek(text, at) == chars.SPACE) * _SPACED
         seconds = 3600 * _pair(text, at + 1, 24) + 60 * _pair(text, at + 4, 60)
         at += 6
-        if end - at >= 3 and peek(text, at) == COLON:
+        if end - at >= 3 and peek(text, at) == chars.COLON_SIGN:
             form |= _SECONDS
             seconds += _pair(text, at + 1, 60)
             at += 3
-            if end - at >= 2 and (peek(text, at) == POINT or peek(text, at) == COMMA_SIGN):
+            if end - at >= 2 and (peek(text, at) == chars.POINT or peek(text, at) == chars.COMMA_SIGN):
                 while (
                     at + places + 1 < end and places < _MAX_PLACES and is_digit(peek(text, at + places + 1))
                 ):
                     places += 1
                 fraction = read_digits(text, at + 1, places)
-                form |= (peek(text, at) == COMMA_SIGN) * COMMA
-                form |= (peek(text, at + places) == ZERO) * places << PLACES_AT
+                form |= (peek(text, at) == chars.COMMA_SIGN) * forms.COMMA
+                form |= (peek(text, at + places) == ZERO) * places << forms.PLACES_AT
                 at += places + (places > 0)
     zone = _parse_zone(text, at, end - at)
     if seconds < 0 or zone < 0:
@@ -98,21 +96,21 @@ def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
     if abs(seconds) >= MAX_NUMBER // POWERS[-power]:
         return False
     token.number, token.exponent = stripped(seconds * POWERS[-power] + fraction, power)
-    token.form, token.free, token.places = form | zone, (places == 0) * COMMA, places
+    token.form, token.free, token.places = form | zone, (places == 0) * forms.COMMA, places
     return True
 
 
 @inline
 def _parse_zone(text: Text, at: int, length: int) -> int:
     sign = peek(text, at)
-    if length == 0 or (length == 1 and sign == LETTER_Z):
+    if length == 0 or (length == 1 and sign == _LETTER_Z):
         return length << _ZONE_AT
-    if not (length == 3 or length == 5 or (length == 6 and peek(text, at + 3) == COLON)):
+    if not (length == 3 or length == 5 or (length == 6 and peek(text, at + 3) == chars.COLON_SIGN)):
         return -1
     minutes = 60 * _pair(text, at + 1, 24) + (_pair(text, at + length - 2, 60) if length > 3 else 0)
     if minutes < 0 or not is_sign(sign):
         return -1
-    return int(length << _ZONE_AT | (sign == DASH) * _WEST | minutes << _AHEAD_AT)
+    return length << _ZONE_AT | (sign == DASH) * _WEST | minutes << _AHEAD_AT
 
 
 @inline
@@ -123,29 +121,29 @@ def _put_pair(out: Text, at: int, mark: int, number: int) -> int:
 @noinline
 def print_time(out: Text, at: int, token: Token) -> int:
     """Write a token at `at`, and return where it ends."""
-    form, number, power = token.form, token.number, int(token.exponent)
+    form, number, power = token.form, token.number, token.exponent
     whole = shifted(number, power)
     days, seconds = divmod(whole + _ahead(form), _DAY)
     year, month, day = civil_from_days(days)
-    mark = SLASH if form & _SLASHED else DASH
+    mark = chars.SLASH if form & _SLASHED else DASH
     at = _put_pair(out, _put_pair(out, put_digits(out, at, year, 4), mark, month), mark, day)
     if form & _MINUTES:
-        at = _put_pair(out, at, SPACE if form & _SPACED else LETTER_T, seconds // 3600)
-        at = _put_pair(out, at, COLON, seconds // 60 % 60)
+        at = _put_pair(out, at, chars.SPACE if form & _SPACED else _LETTER_T, seconds // 3600)
+        at = _put_pair(out, at, chars.COLON_SIGN, seconds // 60 % 60)
     if form & _SECONDS:
-        at = _put_pair(out, at, COLON, seconds % 60)
+        at = _put_pair(out, at, chars.COLON_SIGN, seconds % 60)
         needed = max(-power, 0)
-        places = max(needed, form >> PLACES_AT & PLACES)
+        places = max(needed, form >> forms.PLACES_AT & forms.PLACES)
         if places > 0:
-            at = put(out, at, COMMA_SIGN if form & COMMA else POINT)
+            at = put(out, at, chars.COMMA_SIGN if form & forms.COMMA else chars.POINT)
             at = put_digits(
                 out, put_digits(out, at, number - shifted(whole, needed), needed), 0, places - needed
             )
     zone, minutes = form >> _ZONE_AT & _ZONE, form >> _AHEAD_AT & _AHEAD
     if zone == 1:
-        at = put(out, at, LETTER_Z)
+        at = put(out, at, _LETTER_Z)
     elif zone > 1:
-        at = _put_pair(out, at, DASH if form & _WEST else PLUS_SIGN, minutes // 60)
+        at = _put_pair(out, at, DASH if form & _WEST else chars.PLUS, minutes // 60)
         if zone > 3:
-            at = put_digits(out, put(out, at, COLON) - (zone == 5), minutes % 60, 2)
+            at = put_digits(out, put(out, at, chars.COLON_SIGN) - (zone == 5), minutes % 60, 2)
     return at

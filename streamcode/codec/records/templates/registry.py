@@ -8,30 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
-from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW, MAX_FIXED_BYTES, MAX_SLOTS
-from streamcode.codec.records.templates.names import MARK, name_slots
-from streamcode.codec.records.tokens import (
-    CHUNK,
-    CLOCK,
-    END,
-    ENVELOPE,
-    HEADERS,
-    KEY,
-    LOOP,
+from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW
+from streamcode.codec.records.limits import (
     MAX_FIELDS,
+    MAX_FIXED_BYTES,
+    MAX_SLOTS,
     MAX_TEMPLATE_BYTES,
     MAX_TEMPLATE_SLOTS,
     MAX_TEMPLATES,
-    OPAQUE,
-    OPEN,
-    TIMESTAMP,
-    VALUE,
 )
+from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.records.templates.names import name_slots
+from streamcode.codec.records.tokens import ENVELOPE, HEADERS, KEY, TIMESTAMP
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError, OptionError
 from streamcode.inputs.pcm import Pcm
 
-_ARRAY = [OPEN, VALUE, LOOP]
+_ARRAY = [roles.OPEN, roles.VALUE, roles.LOOP]
 
 
 class Template:
@@ -39,10 +32,10 @@ class Template:
 
     def __init__(self, text: bytes, fields: Sequence[int], columns: Sequence[str]) -> None:
         self.text, self.fields, self._columns = text, fields, columns
-        parts = MARK.split(text)
+        parts = roles.MARK.split(text)
         self.pieces, self.roles = parts[::2], [mark[0] for mark in parts[1::2]]
-        self.whole = text[0] if text[0] in (OPAQUE, CHUNK) else 0
-        self.pcm = Pcm.parse(text[1:]) if self.whole == CHUNK else None
+        self.whole = text[0] if text[0] in (roles.OPAQUE, roles.CHUNK) else 0
+        self.pcm = Pcm.parse(text[1:]) if self.whole == roles.CHUNK else None
 
     @classmethod
     def read(cls, cursor: Cursor, columns: Sequence[str]) -> "Template":
@@ -51,10 +44,10 @@ class Template:
             template = cls(text, (), columns)
         except (IndexError, OptionError):
             raise DamagedError("a frame is damaged: a template makes no sense") from None
-        roles = template.roles
-        fields = [cursor.varint(MAX_FIELDS - ENVELOPE - 1) + ENVELOPE for role in roles if role != OPEN]
-        depths = np.cumsum([0] + [(role == OPEN) - (role == LOOP) for role in roles])
-        strays = {END, OPAQUE, CHUNK} & set(roles) and roles != [template.whole or None]
+        marks = template.roles
+        fields = [cursor.varint(MAX_FIELDS - ENVELOPE - 1) + ENVELOPE for role in marks if role != roles.OPEN]
+        depths = np.cumsum([0] + [(role == roles.OPEN) - (role == roles.LOOP) for role in marks])
+        strays = {roles.END, roles.OPAQUE, roles.CHUNK} & set(marks) and marks != [template.whole or None]
         if strays or depths.min() < 0 or depths[-1]:
             raise DamagedError("a frame is damaged: a template makes no sense")
         return cls(text, fields, columns)
@@ -72,8 +65,8 @@ class Template:
         """The names of the slots that may hold samples."""
         if self.pcm:
             return tuple(map(str, range(self.pcm.channels)))
-        roles = (role for role in self.roles if role != OPEN)
-        return tuple(name for name, role in zip(self.names, roles, strict=True) if role == VALUE)
+        marks = (role for role in self.roles if role != roles.OPEN)
+        return tuple(name for name, role in zip(self.names, marks, strict=True) if role == roles.VALUE)
 
 
 class Templates(list[Template]):
@@ -81,7 +74,9 @@ class Templates(list[Template]):
 
     def __init__(self, state: Any, key_role: int | None) -> None:
         self._state, self._slots, self._fixed, self._written = state, 0, 0, 0
-        self._envelope = [] if key_role is None else [(TIMESTAMP, VALUE), (KEY, key_role), (HEADERS, VALUE)]
+        self._envelope = (
+            [] if key_role is None else [(TIMESTAMP, roles.VALUE), (KEY, key_role), (HEADERS, roles.VALUE)]
+        )
         self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
 
     def wholes(self, numbers: Integers) -> NDArray[np.uint8]:
@@ -111,26 +106,28 @@ class Templates(list[Template]):
             raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
         slots = [(0, 0, field, 0, role, ALONE) for field, role in self._envelope]
         pieces = [b"", b""] if template.whole else template.pieces
-        placement = IN_ROW if template.roles.count(VALUE) + template.roles.count(CLOCK) > 2 else ALONE
+        placement = (
+            IN_ROW if template.roles.count(roles.VALUE) + template.roles.count(roles.CLOCK) > 2 else ALONE
+        )
         fields, opened, values, at = iter(template.fields), [], 0, self._fixed
-        for index, (piece, role) in enumerate(zip(pieces, [*template.roles, END], strict=True)):
-            if role == OPEN:
+        for index, (piece, role) in enumerate(zip(pieces, [*template.roles, roles.END], strict=True)):
+            if role == roles.OPEN:
                 opened.append(len(slots))
-            column = len(slots) - opened.pop() if role == LOOP else values
+            column = len(slots) - opened.pop() if role == roles.LOOP else values
             field, alone = (
-                0 if role in (OPEN, END) else next(fields),
+                0 if role in (roles.OPEN, roles.END) else next(fields),
                 template.roles[index - 1 : index + 2] == _ARRAY,
             )
             slots.append((at, len(piece), field, column, role, IN_ARRAY if alone else placement))
-            values, at = values + (role == VALUE), at + len(piece)
+            values, at = values + (role == roles.VALUE), at + len(piece)
         state = self._state
         state["slots"][self._slots : self._slots + len(slots)] = slots
         state["fixed"][self._fixed : at] = np.frombuffer(b"".join(pieces), np.uint8)
         state["templates"][len(self)] = self._slots, template.whole
         self._slots, self._fixed = self._slots + len(slots), at
         self.field_count = max(self.field_count, max(template.fields, default=0) + 1)
-        self.has_chunks |= template.whole == CHUNK
-        self.has_clocks |= CLOCK in template.roles
+        self.has_chunks |= template.whole == roles.CHUNK
+        self.has_clocks |= roles.CLOCK in template.roles
         self.append(template)
         state["template_count"] = len(self)
         return len(self) - 1

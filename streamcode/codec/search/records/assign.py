@@ -7,38 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.coder_state import CoderState
-from streamcode.codec.records.tables import (
-    MAX_STRING_BYTES,
-    MAX_STRINGS,
-    add,
-    append,
-    find,
-    has_room,
-    hash_text,
-    holds,
-    mix,
-)
-from streamcode.codec.records.tokens import (
-    CHUNK,
-    END,
-    ENVELOPE,
-    LOOP,
-    MAX_REMEMBERED,
-    MAX_TEMPLATE_SLOTS,
-    NULL,
-    OPAQUE,
-    OPEN,
-    TAG,
-    TEXT,
-    Row,
-    Rows,
-    Text,
-    Token,
-    Tokens,
-)
+from streamcode.codec.records.limits import MAX_STRING_BYTES, MAX_STRINGS, MAX_TEMPLATE_SLOTS
+from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.records.tables import add, append, find, has_room, hash_text, holds, mix
+from streamcode.codec.records.tokens import ENVELOPE, NULL, TEXT, Row, Rows, Text, Token, Tokens
 from streamcode.codec.search.records.scanner import set_number, set_text
 from streamcode.kernels.jit import bare_kernel, inline
 
+_MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
 _MAX_TAGS = MAX_TEMPLATE_SLOTS + 1
 _TRUSTED = 256  # new strings that a field may have remembered before any has come again
 
@@ -50,13 +26,13 @@ def assign(states: NDArray[np.void], rows: Rows, tokens: Tokens, text: Text, max
     for index in range(len(rows)):
         row = rows[index]
         template, body = state.templates[row.template], tokens[row.token + ENVELOPE * state.enveloped]
-        if template.whole == OPAQUE:
+        if template.whole == roles.OPAQUE:
             set_text(body, row.start, row.length)
-        elif template.whole == CHUNK:
+        elif template.whole == roles.CHUNK:
             set_number(body, row.length, 0)
         identity = _identify(state, row, tokens, text, template.slot)
         row.source = find(state.source_index, identity)
-        if not has_room(state.strings, _MAX_TAGS, _MAX_TAGS * MAX_REMEMBERED):
+        if not has_room(state.strings, _MAX_TAGS, _MAX_TAGS * _MAX_REMEMBERED):
             return index
         if row.source < 0:
             if state.source_index.count == max_sources:
@@ -71,20 +47,20 @@ def assign(states: NDArray[np.void], rows: Rows, tokens: Tokens, text: Text, max
 @inline
 def _identify(state: CoderState, row: Row, tokens: Tokens, text: Text, place: int) -> int:
     """Give the tokens their slots and the texts their hashes, and return a hash of the tags."""
-    identity, at = 0, int(row.token)
-    while state.slots[place].role != END:
+    identity, at = 0, row.token
+    while state.slots[place].role != roles.END:
         slot = state.slots[place]
         place += 1
-        if slot.role == OPEN:
+        if slot.role == roles.OPEN:
             continue
         token = tokens[at]
         token.slot, at = place - 1, at + 1
-        if slot.role == TAG and token.kind != NULL:
+        if slot.role == roles.TAG and token.kind != NULL:
             token.kind = TEXT
         if token.kind == TEXT:
-            token.number = hash_text(text, token.start, min(token.length, MAX_REMEMBERED))
-            place -= slot.column * (slot.role == LOOP)
-        if token.kind != NULL and (slot.role == TAG or state.fields[slot.field].splits):
+            token.number = hash_text(text, token.start, min(token.length, _MAX_REMEMBERED))
+            place -= slot.column * (slot.role == roles.LOOP)
+        if token.kind != NULL and (slot.role == roles.TAG or state.fields[slot.field].splits):
             power = token.exponent * (token.kind != TEXT)
             identity += mix(mix(slot.field, power << 32), token.number)  # in any order
     row.end = at
@@ -95,15 +71,15 @@ def _identify(state: CoderState, row: Row, tokens: Tokens, text: Text, place: in
 def _number(state: CoderState, token: Token, text: Text) -> int:
     strings, slot = state.strings, state.slots[token.slot]
     field = state.fields[slot.field]
-    if token.length > MAX_REMEMBERED:
+    if token.length > _MAX_REMEMBERED:
         return 0
     number = find(strings.index, token.number)
     if number >= 0:
         field.reused += 1
         return number + 1 if holds(strings, number, text, token.start, token.length) else 0
     # Half the table is kept for tags, which give series their names.
-    if slot.role != TAG and (
-        field.novel >= _TRUSTED + 2 * field.reused + state.source_index.count * (slot.role != OPAQUE)
+    if slot.role != roles.TAG and (
+        field.novel >= _TRUSTED + 2 * field.reused + state.source_index.count * (slot.role != roles.OPAQUE)
         or not has_room(strings, MAX_STRINGS // 2, MAX_STRING_BYTES // 2)
     ):
         return 0

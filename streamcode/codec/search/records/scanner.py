@@ -4,34 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Column, Integers
-from streamcode.codec.records.memory import peek
+from streamcode.codec.records.limits import MAX_TEXT, MAX_TOKENS
+from streamcode.codec.records.syntaxes import chars, forms
 from streamcode.codec.records.syntaxes import lexer as lex
 from streamcode.codec.records.syntaxes.decimals import stripped
-from streamcode.codec.records.syntaxes.lexer import Lexer
 from streamcode.codec.records.syntaxes.numbers import parse_number
+from streamcode.codec.records.syntaxes.registry import tokenize
 from streamcode.codec.records.syntaxes.times import parse_time
-from streamcode.codec.records.syntaxes.tokenize import (
-    is_line_protocol,
-    is_opening,
-    lex_cells,
-    lex_json,
-    lex_line_protocol,
-)
 from streamcode.codec.records.tables import Strings, add, append, find, hash_text, holds
 from streamcode.codec.records.tokens import (
     DECIMAL,
     ENVELOPE,
     HEADERS,
     KEY,
-    MAX_RECORD_TOKENS,
-    MAX_TEXT,
-    MAX_TOKENS,
     NULL,
-    PAD,
-    PAD_AT,
     SLACK,
     TEXT,
-    TIME,
     Row,
     Rows,
     Text,
@@ -42,11 +30,12 @@ from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Struct
 
+MAX_RECORD_TOKENS = 1 << 17
 MAX_SHAPES = 1 << 16
 UNSHAPED = -1  # a value that fits no template
 TOKENS_A_BYTE = 2  # at most
 MAX_SHAPE_BYTES = 1 << 23
-_SHORT_CELL = 12
+_SHORT_TEXT = 12  # bytes to a token, at most, in a table without numbers; longer ones are taken for prose
 _BYTE_ORDER_MARK = 0xEFBBBF  # which .NET producers write
 
 
@@ -85,7 +74,7 @@ def scan(
         if index > 0 and (first + needed > len(tokens) or total > MAX_TEXT):
             return index
         if enveloped:
-            set_number(tokens[first], columns[index, 3], TIME)
+            set_number(tokens[first], columns[index, 3], forms.TIME)
             set_text(tokens[first + KEY], key_at, key)
             set_text(tokens[first + HEADERS], headers_at, headers)
             first += ENVELOPE
@@ -115,61 +104,46 @@ def set_number(token: Token, number: int, form: int) -> None:
 
 
 @inline
-def _cut(lexer: Lexer, text: Text, tokens: Tokens, start: int, end: int) -> bool:
+def _cut(lexer: lex.Lexer, text: Text, tokens: Tokens, start: int, end: int) -> bool:
     """Cut a value into a shape and tokens, and say whether that is worth doing."""
     last = end
-    while last > start and lex.class_of(text, last - 1) == lex.NEWLINE:
+    while last > start and chars.class_of(text, last - 1) == chars.NEWLINE:
         last -= 1
     found = 0
     for at in range(start, last):
-        found |= lex.class_of(text, at)
-    if found & lex.CONTROL:
+        found |= chars.class_of(text, at)
+    if found & chars.CONTROL:
         return False
     lexer.size, lexer.done, lexer.failed, first = 0, start, False, lexer.count
     if last - start > 3 and read_word(text, start) >> np.uint64(40) == np.uint64(_BYTE_ORDER_MARK):
         start += 3
-    lead, delimiter = peek(text, lex.skip(text, start, end - 1, lex.WHITE)), 0
-    if is_opening(lead):
-        lex_json(lexer, text, tokens, start, last, found & lex.COLON > 0)
-    elif found & lex.EQUALS and is_line_protocol(text, start, last):
-        lex_line_protocol(lexer, text, tokens, start, last)
-    else:
-        delimiter = _delimiter(found)
-        lex_cells(lexer, text, tokens, start, last, delimiter, found & lex.NEWLINE > 0)
+    confidence = tokenize(lexer, text, tokens, start, last, found)
     lex.flush(lexer, text, end)
     if lexer.failed:
         return False
-    numbers = cells = 0
+    numbers = filled = 0
     for index in range(first, lexer.count):
         numbers += _parse(text, tokens[index])
-        cells += tokens[index].length >= 0
-    if delimiter == lex.BLANK:
-        return numbers > 0 and 3 * numbers >= cells
-    return delimiter == 0 or numbers > 0 or (cells >= 3 and end - start <= _SHORT_CELL * cells)
-
-
-@inline
-def _delimiter(found: int) -> int:
-    """A tab or semicolon comes before a comma, which may then be a decimal point."""
-    if found & (lex.TAB | lex.SEMICOLON):
-        return lex.TAB if found & lex.TAB else lex.SEMICOLON
-    return lex.COMMA if found & lex.COMMA else lex.BAR if found & lex.BAR else lex.BLANK
+        filled += tokens[index].length >= 0
+    if confidence == lex.DOUBTFUL:
+        return numbers > 0 and 3 * numbers >= filled
+    return confidence == lex.SURE or numbers > 0 or (filled >= 3 and end - start <= _SHORT_TEXT * filled)
 
 
 @inline
 def _parse(text: Text, token: Token) -> bool:
     start, end = token.start, token.start + token.length
-    at = lex.skip(text, start, min(end, start + PAD), lex.BLANK)
+    at = chars.skip(text, start, min(end, start + forms.PAD), chars.BLANK)
     if at < end and (parse_number(text, at, end, token) or parse_time(text, at, end, token)):
         token.kind = DECIMAL
-        token.form |= at - start << PAD_AT
+        token.form |= at - start << forms.PAD_AT
         return True
     token.kind = TEXT if token.length >= 0 else NULL
     return False
 
 
 @inline
-def _number(shapes: Strings, lexer: Lexer, previous: int) -> int:
+def _number(shapes: Strings, lexer: lex.Lexer, previous: int) -> int:
     """Find the number of the lexer's shape, or give it one."""
     if previous >= 0 and holds(shapes, previous, lexer.shape, 0, lexer.size):
         return previous

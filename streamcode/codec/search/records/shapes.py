@@ -3,24 +3,14 @@
 import numpy as np
 
 from streamcode.codec.records.batch import Integers
+from streamcode.codec.records.limits import MAX_FIELDS
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tables import string
-from streamcode.codec.records.templates.names import MARK, name_slots
+from streamcode.codec.records.templates.names import name_slots
 from streamcode.codec.records.templates.registry import Template, Templates
-from streamcode.codec.records.tokens import (
-    CHUNK,
-    CLOCK,
-    ENVELOPE,
-    LOOP,
-    MAX_FIELDS,
-    OPAQUE,
-    OPEN,
-    TAG,
-    VALUE,
-    Rows,
-    Tokens,
-)
+from streamcode.codec.records.tokens import ENVELOPE, Rows, Tokens
 from streamcode.codec.search.records.scanner import (
     MAX_SHAPE_BYTES,
     MAX_SHAPES,
@@ -32,7 +22,7 @@ from streamcode.inputs.pcm import Pcm
 
 _WELCOME = 16  # templates made at first sight; a later shape must come twice
 _SPARE = 1  # the opaque template must always fit
-_OPAQUE = bytes((OPAQUE,))
+_OPAQUE = bytes((roles.OPAQUE,))
 
 
 class Shapes:
@@ -76,7 +66,7 @@ class Shapes:
 
     def whole(self, pcm: Pcm | None) -> int:
         """Return the template for chunks of this layout, or for opaque values."""
-        return self._template(bytes((CHUNK,)) + str(pcm).encode() if pcm else _OPAQUE)
+        return self._template(bytes((roles.CHUNK,)) + str(pcm).encode() if pcm else _OPAQUE)
 
     def _template(self, shape: bytes) -> int:
         if shape not in self._by_shape:
@@ -88,34 +78,34 @@ class Shapes:
 
     def _add(self, shape: bytes) -> int | None:
         """Make a template of a shape, unless that would pass a limit."""
-        spare, columns = _SPARE * (shape[0] != OPAQUE), self._options.columns
+        spare, columns = _SPARE * (shape[0] != roles.OPAQUE), self._options.columns
         if not self._templates.has_room(Template(shape, (), ()), spare):
             return None
-        parts, names = MARK.split(shape), name_slots(shape, columns)
+        parts, names = roles.MARK.split(shape), name_slots(shape, columns)
         if ENVELOPE + len(self.fields) + len(set(names) - self.fields.keys()) + spare > MAX_FIELDS:
             return None
-        remaining, depth, roles = iter(names), 0, self._roles(names)
+        remaining, depth, named = iter(names), 0, self._roles(names)
         for index in range(1, len(parts), 2):
             role = parts[index][0]
-            name = "" if role == OPEN else next(remaining)
-            depth += (role == OPEN) - (role == LOOP)
-            if role == TAG and self._options.series_fields:
-                role = VALUE
-            if role < OPEN and name in roles and not (roles[name] == TAG and depth):
-                role = roles[name]
+            name = "" if role == roles.OPEN else next(remaining)
+            depth += (role == roles.OPEN) - (role == roles.LOOP)
+            if role == roles.TAG and self._options.series_fields:
+                role = roles.VALUE
+            if role < roles.OPEN and name in named and not (named[name] == roles.TAG and depth):
+                role = named[name]
             parts[index] = bytes((role,))
         fields = [self.fields.setdefault(name, ENVELOPE + len(self.fields)) for name in names]
         return self._templates.add(Template(b"".join(parts), fields, columns))
 
     def _roles(self, names: list[str]) -> dict[str, int]:
         """Find the fields that the options name, in full or by an ending that only one has."""
-        roles = {}
+        named = {}
         for wanted, role in (
-            *((name, TAG) for name in self._options.series_fields),
-            (self._options.time_field, CLOCK),
+            *((name, roles.TAG) for name in self._options.series_fields),
+            (self._options.time_field, roles.CLOCK),
         ):
             found = [wanted] if wanted in names else [name for name in names if name.endswith(f".{wanted}")]
             if wanted and len(found) == 1:
-                roles[str(found[0])] = role
+                named[str(found[0])] = role
                 self.matched.add(wanted)
-        return roles
+        return named

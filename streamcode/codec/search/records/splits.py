@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Integers
-from streamcode.codec.records.options import MAX_SERIES, RecordOptions
+from streamcode.codec.records.limits import MAX_SERIES
+from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.settings import Settings
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT, TIME, VALUE
+from streamcode.codec.records.syntaxes import forms, roles
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT
 from streamcode.codec.search.records.assign import assign
 from streamcode.codec.search.records.scanner import Scanned
 from streamcode.codec.search.records.shapes import Shapes
@@ -80,7 +82,7 @@ class Splits:
         places = np.arange(len(records)) + (rows["token"] - counts.cumsum() + counts)[records]
         slots = tokens["slot"][places]
         fields = np.where(
-            segment.state["slots"]["role"][slots] == VALUE, segment.state["slots"]["field"][slots], 0
+            segment.state["slots"]["role"][slots] == roles.VALUE, segment.state["slots"]["field"][slots], 0
         )
         labels: dict[str, Integers] = {}
         numbers: dict[str, NDArray[Any]] = {}
@@ -88,7 +90,7 @@ class Splits:
         for field in common[common >= ENVELOPE][: 4 * _MAX_FIELDS].tolist():
             chosen, name = fields == field, segment.field_name(field)
             found, at = tokens[places[chosen]], records[chosen]
-            numeric = (found["kind"] == DECIMAL) & (found["form"] & TIME == 0)
+            numeric = (found["kind"] == DECIMAL) & (found["form"] & forms.TIME == 0)
             values = np.where(numeric, found["number"] * 10.0 ** (found["exponent"] * numeric), np.nan)
             whole = numeric.all() and found["exponent"].min() >= 0 and _NUMBERED.search(name)
             if (

@@ -1,0 +1,20 @@
+"""The limits of the records format. They bound a decoder's memory, and size its tables."""
+
+MAX_TOKENS = 1 << 18  # in a body
+MAX_TEXT = 1 << 24  # the bytes of a frame's records
+MAX_RECORD_BYTES = (1 << 31) - 1  # as in Kafka
+MAX_EXPONENT = 280  # of a decimal: with 19 digits, it stays within float64
+
+MAX_TEMPLATE_BYTES = 1 << 16
+MAX_TEMPLATE_SLOTS = 4096
+
+# In a segment:
+MAX_TEMPLATES = 4096
+MAX_SLOTS = 1 << 20
+MAX_FIXED_BYTES = 1 << 23  # the templates' text
+MAX_FIELDS = 1 << 14
+MAX_SERIES = 1 << 20
+MAX_MODELS = 1 << 21
+MAX_CHANNELS = 1 << 17
+MAX_STRINGS = 1 << 20
+MAX_STRING_BYTES = 1 << 26

@@ -1,0 +1,94 @@
+"""Reads and writes ASCII in kernels. A lookup table gives each byte a bit for each class that it is in.
+
+Steps that search take a `text`, the place `at` to start from, the `end`, and `classes` joined by `|`.
+"""
+
+import numpy as np
+
+from streamcode.codec.records.memory import peek
+from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.records.tokens import Text
+from streamcode.kernels.jit import inline, noinline
+
+ZERO, POINT, DASH, PLUS, COMMA_SIGN, SLASH, COLON_SIGN, SPACE = b"0.-+,/: "
+_TABLE = np.zeros(256, np.uint16)
+
+
+def _new_class(members: bytes) -> int:
+    bit = 1 << int(_TABLE.max()).bit_length()
+    _TABLE[list(members)] |= bit
+    return bit
+
+
+CONTROL = _new_class(bytes(range(roles.COUNT)))
+BLANK, NEWLINE, TAB = map(_new_class, (b" ", b"\r\n", b"\t"))
+COMMA, SEMICOLON, BAR, COLON, EQUALS = map(_new_class, (b",", b";", b"|", b":", b"="))
+BRACKET, QUOTE, APOSTROPHE, BACKSLASH = map(_new_class, (b"[]{}", b'"', b"'", b"\\"))
+PUNCTUATION = _new_class(b"/:.- ")  # between the numbers of a date or time
+WHITE = BLANK | NEWLINE | TAB
+
+
+@inline
+def class_of(text: Text, at: int) -> int:
+    return _TABLE[np.uint64(peek(text, at))]
+
+
+@inline
+def seek(text: Text, at: int, end: int, classes: int) -> int:
+    """Find the first byte of any of these classes."""
+    while at < end and not class_of(text, at) & classes:
+        at += 1
+    return at
+
+
+@inline
+def skip(text: Text, at: int, end: int, classes: int) -> int:
+    while at < end and class_of(text, at) & classes:
+        at += 1
+    return at
+
+
+@inline
+def seek_unescaped(text: Text, at: int, end: int, classes: int) -> int:
+    while True:
+        at = seek(text, at, end, classes | BACKSLASH)
+        if at >= end or class_of(text, at) != BACKSLASH:
+            return min(at, end)
+        at += 2
+
+
+@inline
+def is_digit(byte: int) -> bool:
+    return ZERO <= byte <= ZERO + 9
+
+
+@inline
+def is_sign(byte: int) -> bool:
+    return (byte == DASH) | (byte == PLUS)
+
+
+@inline
+def read_digits(text: Text, at: int, count: int) -> int:
+    """Read exactly so many digits, or give -1."""
+    number = 0
+    for index in range(at, at + count):
+        if not is_digit(peek(text, index)):
+            return -1
+        number = number * 10 + (peek(text, index) - ZERO)
+    return number
+
+
+@inline
+def put(out: Text, at: int, byte: int) -> int:
+    out[np.uint64(at)] = byte
+    return at + 1
+
+
+@noinline
+def put_digits(out: Text, at: int, number: int, count: int) -> int:
+    """Write the last `count` digits of a number, with zeros in front."""
+    rest = np.uint64(number)
+    for index in range(at + count - 1, at - 1, -1):
+        out[np.uint64(index)] = rest % np.uint64(10) + np.uint64(ZERO)
+        rest //= np.uint64(10)
+    return at + count

@@ -1,0 +1,7 @@
+"""The bits of a decimal's form, which says how it is spelled. `numbers` and `times` have further ones."""
+
+TIME = 1
+COMMA = 2  # for the point
+PLACES_AT, PLACES = 2, 31  # the fewest digits after the point
+PAD_AT, PAD = 7, 15  # spaces in front
+WIDTH_AT, WIDTH = 11, 31  # numbers only: the fewest digits before the point
