@@ -18,7 +18,15 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 
 class Record(NamedTuple):
-    """A Kafka record. A value of None is a tombstone, and the timestamp is in milliseconds."""
+    """A Kafka record.
+
+    Attributes:
+        key: Its key, if it has one.
+        value: Its value, or None for a tombstone.
+        timestamp: In milliseconds since 1970.
+        offset: Its place in its partition.
+        headers: Names and values, in order.
+    """
 
     key: bytes | None
     value: bytes | None
@@ -65,11 +73,13 @@ class Column(NamedTuple):
         return strings
 
     def take(self, chosen: Integers) -> "Column":
+        """Return the strings at the `chosen` places."""
         bounds, data = self.bounds(), self.data
         spans = zip(bounds[chosen].tolist(), bounds[1:][chosen].tolist(), strict=True)
         return Column(b"".join([data[start:end] for start, end in spans]), self.lengths[chosen])
 
     def cut(self, start: int, end: int) -> "Column":
+        """Return the strings from `start` up to `end`."""
         before, within = (int(np.maximum(part, 0).sum()) for part in np.split(self.lengths[:end], [start]))
         return Column(self.data[before : before + within], self.lengths[start:end])
 
@@ -113,11 +123,13 @@ class Batch:
 
     @classmethod
     def of_values(cls, lines: Column) -> Self:
+        """Make a batch of `lines`, which have no keys, headers, timestamps or offsets."""
         absent, zeros = Column.absent(len(lines.lengths)), np.zeros(len(lines.lengths), np.int64)
         return cls(absent, lines, absent, zeros, zeros, lines=True)
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
+        """Lay `batches` end to end."""
         if len(batches) == 1:
             return batches[0]
         return cls(
@@ -190,6 +202,7 @@ def pack_headers(headers: Headers) -> bytes:
 
 @lru_cache(64)
 def unpack_headers(packed: bytes) -> Headers:
+    """Read the headers that `pack_headers` has `packed`."""
     cursor = Cursor(packed)
 
     def string() -> bytes | None:

@@ -22,7 +22,7 @@ class Chunks:
         self._channels = 0
 
     def decode(self, series: int, pcm: Pcm, size: int, cursor: Cursor) -> Array:
-        """Return `size` bytes."""
+        """Read `size` bytes of one `series` in the layout `pcm`, from `cursor`."""
         coder = self.coders.get(series)
         if coder is None:
             coder = self.open(series, pcm, int.from_bytes(cursor.take(PLAN_BYTES), "little"))
@@ -32,6 +32,7 @@ class Chunks:
         return np.frombuffer(pcm.pack(rows), np.uint8)
 
     def open(self, series: int, pcm: Pcm, plan: int) -> PayloadCoder:
+        """Start the models of a `series` under the code of a `plan`, and keep them if there is room."""
         layout = Layout(Form.MATRIX, (), (pcm.dtype,) * pcm.channels, pcm.channels)
         coder = PayloadCoder(layout, read_plan(plan))
         if self._channels + pcm.channels <= MAX_KEPT_CHANNELS:
@@ -40,5 +41,6 @@ class Chunks:
 
 
 def payload_slices(rows: int, pcm: Pcm) -> Iterator[slice]:
+    """Cut so many `rows` of this layout into slices that one payload can hold."""
     step = MAX_VALUES // pcm.channels
     return (slice(start, start + step) for start in range(0, rows, step))

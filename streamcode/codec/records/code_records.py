@@ -1,4 +1,8 @@
-"""Codes records token by token, with one body for both directions."""
+"""The main loop of the records codec: range-codes each record's tokens in the order of its template's slots.
+
+One body serves both directions, so that their models cannot drift apart. It is one function because each
+caller of `code_sample` pays for compiling that again.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,25 +10,27 @@ from numpy.typing import NDArray
 from streamcode.codec.channel.state import channel_at
 from streamcode.codec.channel.step import code_sample
 from streamcode.codec.entropy.rangecoder import Data, finish, spent, start
-from streamcode.codec.grids.floats import value_of
-from streamcode.codec.records.coder_state import CoderState, Draft, Field, FieldModel
+from streamcode.codec.records.coder_state import CoderState
 from streamcode.codec.records.fields import delta_model
 from streamcode.codec.records.fields.heads import code_head
 from streamcode.codec.records.fields.strings import code_loop, code_text
-from streamcode.codec.records.fields.styles import code_style, within_reach
+from streamcode.codec.records.fields.styles import code_style, restore
 from streamcode.codec.records.limits import MAX_FIELDS, MAX_MODELS, MAX_TEMPLATE_SLOTS
 from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes import forms, roles
-from streamcode.codec.records.syntaxes.decimals import shifted, stripped, to_decimal
+from streamcode.codec.records.syntaxes.decimals import shifted
 from streamcode.codec.records.tables import add, find
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT, TIMESTAMP, Rows, Text, Token, Tokens
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT, TIMESTAMP, Rows, Text, Tokens
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Pool
 
 _RECORD_MODELS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
+# Past about 1 MB the channels outgrow the CPU's cache, so the next source's is prefetched. That was measured
+# to save a quarter of this loop's time with 1,000 series.
 _CACHED, _SMALL_CHANNEL = 1 << 17, 576  # elements of the pool
 # Cutting a body hides repeats from zstd, so one with many literals is left to run over into pieces.
+# Cutting by the raw bytes of literals was seen to cost up to this many times zstd's size.
 _LITERAL_RATIO = 16
 
 
@@ -40,11 +46,21 @@ def code_records(
     room: int,
     decoding: bool,
 ) -> tuple[int, int]:
-    """Code rows as one payload. Return how many were done, and the encoder's bytes.
+    """Code the records of one body. A decoder sets the state's `failed` if they make no sense.
 
-    The encoder reads `text` and fills `literals`, and stops before a record that would fill `room`.
-    The decoder fills the rows and tokens, and sets the state's `failed` if they make no sense.
-    The whole loop is one function because each caller of `code_sample` pays for compiling it again.
+    Args:
+        states: The segment's `CoderState`, as an array of one.
+        pool: The memory of its channels.
+        data: The range coder's bytes.
+        rows: A row for each record, which a decoder fills in.
+        tokens: Their tokens, likewise.
+        text: The bytes that an encoder's tokens point into.
+        literals: The text that is left to zstd, which an encoder writes and a decoder reads.
+        room: An encoder stops before a record that might take the body past so many bytes.
+        decoding: The direction.
+
+    Returns:
+        How many rows were done, and how many bytes an encoder wrote.
     """
     state = states[0]
     coder = state.coder
@@ -66,13 +82,8 @@ def code_records(
         if state.pool_used > _CACHED and coming > 0 and source.channel != coming:
             for line in range(coming, coming + _SMALL_CHANNEL, 8):
                 prefetch(pool, 8 * line)
-        place, number, previous, samples, state.stamp = (
-            wide(template.slot),
-            wide(source.model),
-            wide(-1),
-            0,
-            0,
-        )
+        place, number, previous = wide(template.slot), wide(source.model), wide(-1)
+        samples = state.stamp = 0
         while state.slots[place].role != roles.END and not state.failed:
             slot = state.slots[place]
             place += 1
@@ -81,26 +92,30 @@ def code_records(
             if at == len(tokens):
                 state.failed = True
                 break
-            name = wide(slot.field)
-            token, field, position = tokens[at], state.fields[name], coder.at
+            which = wide(slot.field)
+            token, field, position = tokens[at], state.fields[which], coder.at
             token.slot, at = place - 1, at + 1
-            previous = _find_model(state, row.source * MAX_FIELDS + name, number, previous)
+            previous = _find_model(state, row.source * MAX_FIELDS + which, number, previous)
             own = state.models[previous]
             number = own.next
-            use_common = not own.seen or (field.prefers_common and own.channel == 0)
-            model = field.common if use_common else own
+            shared = not own.seen or (field.prefers_shared and own.channel == 0)
+            model = field.shared if shared else own
 
             if slot.role != roles.LOOP:
-                code_style(state, data, name, model, token, use_common)
-            elif code_loop(state, data, name, own, token):
+                code_style(state, data, which, model, token, shared)
+            elif code_loop(state, data, which, own, token):
                 place -= slot.column
             if token.kind == TEXT:
-                code_text(state, data, name, model, token, use_common, text, literals)
-                own.text = token.number
+                same = token.number == model.text
+                if model.text > 0 and delta_model.code_hit(state, data, which, model, shared, same):
+                    token.number = model.text
+                else:
+                    code_text(state, data, which, model.text, token, text, literals)
+                own.text = model.text = token.number
             elif token.kind == DECIMAL:
-                predictor = field.for_common.predictor if use_common else field.for_own.predictor
+                predictor = field.for_shared.predictor if shared else field.for_own.predictor
                 if model.channel == 0:
-                    units = delta_model.code_delta(state, data, name, model, predictor, use_common)
+                    units = delta_model.code_delta(state, data, which, model, predictor, shared)
                 else:
                     base = delta_model.in_units(model, state.stamp) if model.tied else 0
                     channel = channel_at(pool, model.channel)
@@ -109,13 +124,13 @@ def code_records(
                     units = base + code_sample(coder, data, pool, wide(model.channel), sample)
                     state.last_hit = channel.repeats.row & 1
                 if decoding:
-                    _restore(state.draft, model, token, units)
-                _learn(state, field, own, model, token, units, use_common)
+                    restore(state.draft, model, token, units)
+                delta_model.learn(field, own, shared, token, units, state.stamp)
                 if model.channel == 0 and delta_model.is_due(state, model):
                     delta_model.promote(state, pool, model, predictor, wide(slot.placement))
-                if name == TIMESTAMP:
+                if which == TIMESTAMP:
                     state.stamp = shifted(token.number, token.exponent)
-                samples += slot.role == roles.VALUE and name >= ENVELOPE and not token.form & forms.TIME
+                samples += slot.role == roles.VALUE and which >= ENVELOPE and not token.form & forms.TIME
             if not own.seen:
                 own.seen, own.is_tag, own.hits, own.styles = True, slot.role == roles.TAG, 255, 255
             own.kind = token.kind
@@ -140,31 +155,3 @@ def _find_model(state: CoderState, key: int, likely: int, previous: int) -> int:
     if previous >= 0:
         state.models[previous].next = number
     return number
-
-
-@inline
-def _restore(draft: Draft, own: FieldModel, token: Token, units: int) -> None:
-    if own.floating:
-        number, power = to_decimal(value_of(units), wide(own.digits))
-        token.number = shifted(number, -draft.shift) + draft.correction
-        token.exponent = within_reach(power + draft.shift)
-    else:
-        token.number, token.exponent = stripped(units, own.scale)
-
-
-@inline
-def _learn(
-    state: CoderState,
-    field: Field,
-    own: FieldModel,
-    model: FieldModel,
-    token: Token,
-    units: int,
-    use_common: bool,
-) -> None:
-    if not use_common and (own.channel > 0 or (own.hits & 15 == 15 and own.misses == 0)):
-        delta_model.follow(own, units, state.stamp)  # the own is doing well by itself
-    elif model.floating:
-        delta_model.compare(field, own, token, token.number, wide(token.exponent), state.stamp)
-    else:
-        delta_model.compare(field, own, token, units, wide(model.scale), state.stamp)

@@ -37,7 +37,7 @@ class RecordDecoder:
         self._pieces: list[bytes] = []
 
     def decode(self, frame: Bytes | Frame | End) -> Report:
-        """Decode one frame, or take note of an end marker."""
+        """Decode one `frame`, given as its bytes or parsed, or take note of an end marker."""
         if not isinstance(frame, Frame | End):
             frame = self._parse(as_bytes(frame))
         if isinstance(frame, End):
@@ -50,9 +50,8 @@ class RecordDecoder:
         except StreamError as error:
             self.sequence.fail(admitted)
             if isinstance(error, TruncatedError):
-                raise DamagedError(
-                    "a frame is damaged: its payload is too short", admitted.first_row
-                ) from None
+                problem = "a frame is damaged: its payload is too short"
+                raise DamagedError(problem, admitted.first_row) from None
             raise
         if admitted.gap:
             admitted.gap.rows = report

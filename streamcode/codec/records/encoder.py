@@ -33,12 +33,21 @@ _BODY_BYTES = 40  # about what a body adds to its records
 _TOKEN_BYTES = 256  # far more than the range coder spends on a token, even of noise
 _SPARE_BYTES = 4096
 
+_Body = tuple[Part, bytes]
+
 
 class RecordEncoder:
     """Codes the records of one partition, or the lines of one file. Not for several threads at once.
 
-    Each frame builds on those before it, back to the last keyframe. `stream` and `row` let several
-    encoders write parts of one stream.
+    Each frame builds on those before it, back to the last keyframe.
+
+    Args:
+        options: How to encode.
+        topic: The topic that the records came from, which each keyframe names.
+        partition: Their partition, which each frame names.
+        metadata: Anything else for keyframes to carry.
+        stream: The stream's id. With `row`, it lets several encoders write parts of one stream.
+        row: The place in the stream of this encoder's first record.
     """
 
     def __init__(
@@ -82,7 +91,12 @@ class RecordEncoder:
         return sorted(self._unmatched)
 
     def encode(self, batch: Batch, keyframe: bool = False) -> Report:
-        """Code every record. An empty batch gives no frame, and leaves a keyframe for the next to start."""
+        """Code every record, and return a report that holds the frames.
+
+        Args:
+            batch: Kafka records or lines: the same kind in every call. An empty one gives no frame.
+            keyframe: Start the next frame afresh, so that it can be read without those before.
+        """
         if not self._segments:
             self._writer.kind = Payload.LINES if batch.lines else Payload.RECORDS
         elif len(batch) and batch.lines != (self._writer.kind == Payload.LINES):
@@ -102,7 +116,7 @@ class RecordEncoder:
         return report
 
     def finish(self, metadata: Mapping[str, Any] | None = None) -> bytes:
-        """Return the end marker, which tells a whole file from one that was cut."""
+        """Return the end marker, with any last `metadata`. It tells a whole file from one that was cut."""
         report = Report(Batch.of([]))
         if not self._segments:
             segment = self._begin(self._writer.kind == Payload.RECORDS)
@@ -127,16 +141,10 @@ class RecordEncoder:
             segment.state["fields"]["splits"][self._shapes.fields[name]] = True
         taken = assign(segment.states, rows, tokens, scanned.text, self.options.max_series)
         done = 0
-        while done < taken:
-            written = _write_body(
-                segment, scanned, rows[done:taken], tokens, self._piece_bytes(segment), self.options
-            )
-            if not written:
-                break
-            part, body = written
-            self._write(
-                segment, body, Span.of(self._partition, part.batch.offsets, part.times), part.batch, report
-            )
+        while done < taken and (coded := self._code_body(segment, scanned, rows[done:taken], tokens)):
+            part, body = coded
+            span = Span.of(self._partition, part.batch.offsets, part.times)
+            self._write(segment, body, span, part.batch, report)
             report.parts.append(part)
             done += len(part.rows)
         if done < len(rows):
@@ -155,6 +163,37 @@ class RecordEncoder:
         elif others.any():
             rows["template"][others] = self._shapes.templates_for(rows["shape"][others])
 
+    def _code_body(self, segment: Segment, scanned: Scanned, rows: Rows, tokens: Tokens) -> _Body | None:
+        """Code as many rows as may fit in a frame, and at least one. Return None if the state is full."""
+        definitions, room = segment.templates.write_new(), self._piece_bytes(segment)
+        rows = rows[: 64 * room]  # so that a small frame looks at no more than it could use
+        room -= _BODY_BYTES + min(len(definitions), room // 2)
+        if segment.templates.has_chunks:  # the kernel does not see what they take
+            raw = np.where(segment.templates.wholes(rows["template"]) == roles.CHUNK, rows["size"], 0)
+            rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
+        counts = rows["end"] - rows["token"]
+        bounds = _TOKEN_BYTES * (counts + 1)  # a record's head costs as much as a token
+        most = min(int(bounds.sum()), room + int(bounds.max()))
+        data = np.empty(most + _SPARE_BYTES, np.uint8)
+        literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
+        count, length = code_records(
+            segment.states, segment.pool, data, rows, tokens, scanned.text, literals, room, False
+        )
+        if not count:
+            return None
+        assert length >= 0
+
+        part = Part(segment, scanned.take(count), rows[:count], tokens)
+        content = definitions + literals[: segment.state["literal_at"]].tobytes()
+        packed = b"" if content == varint(0) else segment.literals.pack(content, self.options.level)
+        chunks = [
+            encode_chunks(segment.chunks, series, pcm, part.batch.values.take(places).data, self.options)
+            for series, pcm, places in part.chunks
+        ]
+        part.chunk_bytes, part.literal_ratio = list(map(len, chunks)), len(packed) / len(content)
+        sizes = varint(int(counts[:count].sum())) + varint(part.batch.nbytes)
+        return part, b"".join((sizes, sized(packed), varint(length), data[:length].data, *chunks))
+
     def _piece_bytes(self, segment: Segment) -> int:
         return self._room - (0 if segment.records else len(self._layout) + len(self._metadata))
 
@@ -169,12 +208,11 @@ class RecordEncoder:
             payload = head + (b"" if batch.lines else span._replace(records=records).write())
             payload += body[index * size : (index + 1) * size]
             if key:
-                report.frames.append(
-                    self._writer.keyframe(self._layout, payload, records, values, self._metadata)
-                )
+                frame = self._writer.keyframe(self._layout, payload, records, values, self._metadata)
                 report.keyframes, report.evictions = report.keyframes + 1, report.evictions + self._evicted
             else:
-                report.frames.append(self._writer.frame(payload, records, values))
+                frame = self._writer.frame(payload, records, values)
+            report.frames.append(frame)
             self._evicted = 0
         segment.records += span.records
 
@@ -186,37 +224,3 @@ def warm_up(options: RecordOptions | None = None) -> None:
     encoder, decoder = RecordEncoder(RecordOptions(options.level, options.criterion)), RecordDecoder()
     for frame in encoder.encode(Batch.of([Record(None, b"1"), chunk])).frames:
         decoder.decode(frame).samples  # noqa: B018
-
-
-def _write_body(
-    segment: Segment, scanned: Scanned, rows: Rows, tokens: Tokens, room: int, options: RecordOptions
-) -> tuple[Part, bytes] | None:
-    """Code as many rows as may fit in `room` bytes, and at least one. Return None if the state is full."""
-    definitions = segment.templates.write_new()
-    rows = rows[: 64 * room]  # so that a small frame looks at no more than it could use
-    room -= _BODY_BYTES + min(len(definitions), room // 2)
-    if segment.templates.has_chunks:  # the code_records does not see what they take
-        raw = np.where(segment.templates.wholes(rows["template"]) == roles.CHUNK, rows["size"], 0)
-        rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
-    counts = rows["end"] - rows["token"]
-    bounds = _TOKEN_BYTES * (counts + 1)  # a record's head costs as much as a token
-    most = min(int(bounds.sum()), room + int(bounds.max()))
-    data = np.empty(most + _SPARE_BYTES, np.uint8)
-    literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
-    count, length = code_records(
-        segment.states, segment.pool, data, rows, tokens, scanned.text, literals, room, False
-    )
-    if not count:
-        return None
-    assert length >= 0
-
-    part = Part(segment, scanned.take(count), rows[:count], tokens)
-    content = definitions + literals[: segment.state["literal_at"]].tobytes()
-    packed = b"" if content == varint(0) else segment.literals.pack(content, options.level)
-    chunks = [
-        encode_chunks(segment.chunks, series, pcm, part.batch.values.take(places).data, options)
-        for series, pcm, places in part.chunks
-    ]
-    part.chunk_bytes, part.literal_ratio = list(map(len, chunks)), len(packed) / len(content)
-    sizes = varint(int(counts[:count].sum())) + varint(part.batch.nbytes)
-    return part, b"".join((sizes, sized(packed), varint(length), data[:length].data, *chunks))

@@ -14,13 +14,16 @@ MIN_FRAME_BYTES = 256
 class RecordOptions:
     """Options of a `RecordEncoder`. A decoder needs none of them.
 
+    level: fast, default or max.
+    criterion: what the predictors minimize, information or squared-error.
     series_fields: the fields whose values identify a series, in place of the key.
     time_field: the field that holds the event time, in place of the record's timestamp.
     pcm: treat every value as a raw chunk. A record's own `streamcode-pcm` header comes first.
-    columns: names for the cells of CSV lines.
+    columns: names for the columns of CSV lines.
     max_series: past this many live series, a keyframe evicts the models.
+    max_frame_bytes: the size that no frame passes.
     keyframe_samples: start a keyframe after this many records a live series; 0 for never.
-    max_channels: the fields, over all series, that may have a full model. The rest keep a light one.
+    max_channels: the fields, over all series, that may have a channel. The rest keep a delta model.
     """
 
     level: str = "default"

@@ -1,7 +1,6 @@
 """What a call to the encoder or decoder did: frames, records, samples and counts."""
 
 from collections import Counter
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,8 +13,8 @@ from streamcode.codec.records.batch import Batch, Integers, joined
 from streamcode.codec.records.segment import SEGMENT_SERIES, Segment, Series
 from streamcode.codec.records.syntaxes import forms, roles
 from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, shifted, to_float
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, Rows, Token, Tokens
 from streamcode.codec.records.syntaxes.times import civil_from_days, days_from_civil
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, Rows, Token, Tokens
 from streamcode.inputs.times import FIRST_COMPACT_DATE, LAST_COMPACT_DATE, MILLISECOND, SECOND
 from streamcode.kernels.jit import bare_kernel, inline
 
@@ -65,11 +64,14 @@ def _gather(
     """Fill in the samples' values, and their records, fields and times as the rows of `found`.
 
     `times` holds each record's timestamp, which its first clock replaces. A later clock, in an array of
-    objects, dates the samples of its own element.
+    objects, dates the samples of its own element. A PCM chunk is left as a gap.
     """
     state, count = states[0], 0
     for index in range(len(rows)):
         row, time, dated, undated = rows[index], times[index], False, count
+        if state.templates[row.template].whole == roles.CHUNK:
+            count += row.samples
+            continue
         for token in tokens[row.token : row.end]:
             slot = state.slots[token.slot]
             if slot.role == roles.LOOP and dated:
@@ -99,15 +101,14 @@ class BySeries(NamedTuple):
 
 
 class Part:
-    """The records of one body, just after they were walked."""
+    """The records of one body, just after they were coded."""
 
     def __init__(self, segment: Segment, batch: Batch, rows: Rows, tokens: Tokens) -> None:
         self.segment, self.batch, self.rows, self._tokens = segment, batch, rows, tokens
-        self.sample_count = self._numbers = int(rows["samples"].sum())
         self.chunks = list(segment.chunk_series(rows))
         for _, pcm, places in self.chunks:
-            rows["samples"][places] = counts = rows["length"][places] // pcm.row_bytes * pcm.channels
-            self.sample_count += int(counts.sum())
+            rows["samples"][places] = rows["length"][places] // pcm.row_bytes * pcm.channels
+        self.sample_count = int(rows["samples"].sum())
         self.chunk_bytes: list[int] = []  # coded, for each of `chunks`
         self.literal_ratio = 0.0  # coded bytes to a byte that was left to zstd
         fields = segment.state["fields"][: segment.templates.field_count]
@@ -125,7 +126,7 @@ class Part:
     @cached_property
     def _gathered(self) -> tuple[Integers, Integers, NDArray[np.float64]]:
         times = _nanoseconds(self.batch.timestamps)
-        found, values = np.empty((3, self._numbers), np.int64), np.empty(self._numbers)
+        found, values = np.empty((3, self.sample_count), np.int64), np.empty(self.sample_count)
         _gather(self.segment.states, self.rows, self._tokens, times, found, values)
         return times, found, values
 
@@ -137,27 +138,25 @@ class Part:
         vars(tail).pop("_gathered", None)
         tail.batch, tail.rows = self.batch.cut(start, len(self.batch)), self.rows[start:]
         tail.chunks = list(self.segment.chunk_series(tail.rows))
-        in_text = self.segment.templates.wholes(tail.rows["template"]) != roles.CHUNK
-        tail._numbers = int(tail.rows["samples"][in_text].sum())
+        tail.sample_count = int(tail.rows["samples"].sum())
         return tail
 
     def samples(self, first_record: int) -> Samples:
+        """Return the samples, with their records numbered from `first_record`. A chunk's follow its rate."""
         times, (records, fields, moments), values = self._gathered
-        if self.chunks:
-            records = np.repeat(np.arange(len(self.rows)), self.rows["samples"])
-            numbers = fields, moments, values
-            fields, moments, values = arrays = tuple(np.empty(len(records), old.dtype) for old in numbers)
-            in_text = (self.segment.templates.wholes(self.rows["template"]) != roles.CHUNK)[records]
-            for array, old in zip(arrays, numbers, strict=True):
-                array[in_text] = old
-            starts = self.rows["samples"].cumsum() - self.rows["samples"]
-            for _, pcm, places in self.chunks:
-                chunks = self.batch.values.take(places).strings()
-                for start, time, chunk in zip(starts[places].tolist(), times[places], chunks, strict=True):
-                    _spread(pcm.unpack(chunk or b""), pcm.rate, time, *(a[start:] for a in arrays))
-        return Samples(
-            records + first_record, self.segment.series_of(self.rows)[records], fields, moments, values
-        )
+        ends = self.rows["samples"].cumsum()
+        for _, pcm, places in self.chunks:
+            for place, chunk in zip(places, self.batch.values.take(places).strings(), strict=True):
+                rows = pcm.unpack(chunk or b"")
+                span = slice(ends[place] - rows.size, ends[place])
+                delays = np.arange(len(rows))[:, None] * 10**9 // pcm.rate if pcm.rate else 0
+                records[span] = place
+                fields[span].reshape(rows.shape)[:] = np.arange(pcm.channels)
+                moments[span].reshape(rows.shape)[:] = times[place] + delays
+                with np.errstate(invalid="ignore"):  # a signalling NaN
+                    values[span] = rows.ravel()
+        series = self.segment.series_of(self.rows)[records]
+        return Samples(records + first_record, series, fields, moments, values)
 
     def by_series(self) -> BySeries:
         rows = self.rows
@@ -172,24 +171,30 @@ class Part:
             coded[chunks] += size / len(chunks)
         return _totals(series, places, None, rows["samples"], rows["size"], coded)
 
-    def field_bytes(self) -> Iterator[tuple[str, float]]:
+    def field_bytes(self) -> dict[str, float]:
         coded = self._field_bytes[0] + self._field_bytes[1] * self.literal_ratio
-        return (
-            (self.segment.field_name(number), float(coded[number]))
-            for number in np.flatnonzero(coded).tolist()
-        )
+        return {self.segment.field_name(at): float(coded[at]) for at in np.flatnonzero(coded).tolist()}
 
 
 @dataclass
 class Report:
-    """The same from both directions, and true for good. The properties are lazy."""
+    """What one call to an encoder or decoder did. It stays true for good, and its properties are lazy.
+
+    Attributes:
+        batch: The records.
+        frames: The frames that an encoder wrote.
+        parts: The records again, body by body.
+        coded_bytes: The bytes of the frames.
+        keyframes: How many of those were keyframes.
+        evictions: The series whose models a keyframe dropped because a limit was reached.
+    """
 
     batch: Batch
     frames: list[bytes] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     coded_bytes: int = 0
     keyframes: int = 0
-    evictions: int = 0  # series whose models a keyframe dropped because a limit was reached
+    evictions: int = 0
 
     @property
     def records(self) -> int:
@@ -223,7 +228,7 @@ class Report:
         return self._samples_from(0)
 
     def last_samples(self, count: int) -> Samples:
-        """The samples of the fewest last records that hold so many, at no cost for the others."""
+        """Return the samples of the fewest last records that hold `count`, at no cost for the others."""
         counts = joined([part.rows["samples"] for part in self.parts])[::-1]
         return self._samples_from(len(counts) - 1 - int(np.searchsorted(counts.cumsum(), count)))
 
@@ -239,12 +244,9 @@ class Report:
     @cached_property
     def by_series(self) -> BySeries:
         parts = [part.by_series() for part in self.parts]
-        if len(parts) == 1:
-            totals = parts[0]
-        else:
-            series, *counts = (
-                joined([part[index] for part in parts]) for index in range(len(BySeries._fields))
-            )
+        totals = parts[0] if parts else BySeries(*np.zeros((5, 0), np.int64))
+        if len(parts) > 1:
+            series, *counts = map(np.concatenate, zip(*parts, strict=True))
             totals = _totals(*np.unique(series, return_inverse=True), *counts)
         coded = totals.coded_bytes + 1e-6 * totals.records
         return totals._replace(coded_bytes=coded * (self.coded_bytes / (coded.sum() or 1)))
@@ -254,7 +256,7 @@ class Report:
         """The coded bytes of each field, by name."""
         totals = Counter[str]()
         for part in self.parts:
-            totals.update(dict(part.field_bytes()))
+            totals.update(part.field_bytes())
         return dict(totals)
 
     def describe(self, series: int) -> Series:
@@ -272,12 +274,3 @@ def _totals(series: Integers, places: Integers, *weights: Any) -> BySeries:
     used = np.flatnonzero(records)
     records, samples, raw = (counts[used].astype(np.int64) for counts in (records, samples, raw))
     return BySeries(series[used], records, samples, raw, coded[used].astype(np.float64))
-
-
-def _spread(rows: NDArray[Any], rate: int | None, time: int, *targets: NDArray[Any]) -> None:
-    """Write a chunk's fields, times and values. Its rows follow the record's time at their rate, if any."""
-    fields, times, values = (target[: rows.size].reshape(rows.shape) for target in targets)
-    fields[:] = np.arange(rows.shape[1])
-    times[:] = time + (np.arange(len(rows))[:, None] * 10**9 // rate if rate else 0)
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        values[:] = rows

@@ -1,4 +1,4 @@
-"""An segment: all the state from one keyframe to the next, for either direction."""
+"""A segment: all the state from one keyframe to the next, for either direction."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -35,13 +35,15 @@ class Series:
     pcm: Pcm | None = None
     tags: dict[str, str] = field(default_factory=dict, compare=False)
 
-    def matches(self, text: str) -> bool:
-        """Is this its name, or the value of one of its tags, alone or as TAG=VALUE?"""
-        return text == self.name or any(text in (value, f"{tag}={value}") for tag, value in self.tags.items())
-
 
 class Segment:
-    """Its tables only grow, so what a report says of it stays true."""
+    """The models of a stream between two keyframes. Its tables only grow, so reports on it stay true.
+
+    Args:
+        number: Its place among the segments of one encoder or decoder, which goes into its series' ids.
+        settings: What its keyframe says.
+        enveloped: Whether it holds Kafka records, with keys, headers, timestamps and offsets, or lines.
+    """
 
     def __init__(self, number: int, settings: Settings, enveloped: bool) -> None:
         self.number, self.settings, self.enveloped = number, settings, enveloped
@@ -50,9 +52,7 @@ class Segment:
         state["enveloped"], state["plans"] = enveloped, settings.codes()
         state["max_channels"], state["full"] = settings.channels, settings.full
         state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
-        self.templates = Templates(
-            state, (roles.TAG if settings.keyed else roles.VALUE) if enveloped else None
-        )
+        self.templates = Templates(state, settings.keyed)
         self.literals, self.chunks = Literals(), Chunks()
         self.records = 0
         self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
@@ -72,6 +72,7 @@ class Segment:
         return int((4 << 20) + 8 * state["pool_used"] + models + text + self.sources * 40)
 
     def series_of(self, rows: Rows) -> Integers:
+        """Return the id of each row's series."""
         return self.series_number(rows["source"].astype(np.int64), rows["template"])
 
     def series_number(self, sources: Integers, templates: Integers) -> Integers:
@@ -98,6 +99,7 @@ class Segment:
         return self._field_names.get(number, "")
 
     def describe(self, series: int) -> Series:
+        """Name the series of this id."""
         if series not in self._described:
             if len(self._described) > _MAX_DESCRIBED:
                 self._described.clear()
@@ -113,10 +115,7 @@ class Segment:
         start, end = state["sources"]["model"][source], state["sources"]["model_end"][source]
         models, keys = state["models"][start:end], state["model_index"]["entries"]["key"][start:end]
         found = zip(keys.tolist(), models["is_tag"].tolist(), models["text"].tolist(), strict=True)
-        return {
-            self.field_name(key % MAX_FIELDS): string(state["strings"], text - 1).decode(
-                errors="backslashreplace"
-            )
-            for key, is_tag, text in found
-            if is_tag and text
-        }
+        tags = [
+            (key % MAX_FIELDS, string(state["strings"], text - 1)) for key, tag, text in found if tag and text
+        ]
+        return {self.field_name(which): text.decode(errors="backslashreplace") for which, text in tags}

@@ -18,14 +18,24 @@ _MAX_MISSES = 1000
 
 
 class Settings(NamedTuple):
-    """There may be so many `channels`. A model earns one of the first `full` after `full_misses`, and a
-    later one, whose plan is cut down, after `small_misses`.
+    """What a decoder needs of the encoder's choices.
+
+    Attributes:
+        topic: Where the records came from.
+        columns: Names for the columns of delimited lines.
+        keyed: Whether the key is a tag.
+        plans: A channel's plan, for each placement of a slot.
+        small_prior: The most that a small channel's plan has for `prior`.
+        channels: How many channels there may be.
+        full: How many of the first get the full plan. The rest are small.
+        full_misses: How often a field model must miss to earn a full channel.
+        small_misses: The same for a small one.
     """
 
     topic: str
     columns: Sequence[str]
-    keyed: bool  # the key is a tag
-    plans: Sequence[Plan]  # for each placement of a slot
+    keyed: bool
+    plans: Sequence[Plan]
     small_prior: int
     channels: int
     full: int

@@ -1,4 +1,7 @@
-"""Tables that only grow: numbered keys, and numbered strings."""
+"""Hash tables for kernels, with chaining and Fibonacci hashing: numbered keys, and numbered strings.
+
+They only grow. A string is passed as a `text`, its `start` in that, and its `length`.
+"""
 
 from typing import Annotated, Any
 
@@ -12,7 +15,7 @@ from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Array, Int32, Struct
 
 _BUCKET_BITS = 18
-_GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
+_GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)  # 2**64 over the golden ratio
 
 
 # Links are 1 more than an entry's number, so that zeros make an empty index.
@@ -36,12 +39,14 @@ class Strings(Struct):
 
 @inline
 def mix(seed: int, value: int) -> int:
+    """Hash a `value` into a `seed`. Decoders run this, so it is part of the format."""
     mixed = (seed ^ value) * _GOLDEN
     return mixed ^ (mixed >> 32 & 0xFFFFFFFF)
 
 
 @inline
 def hash_text(text: Text, start: int, length: int) -> int:
+    """Hash a string, a word at a time."""
     hashed, end = length * _GOLDEN, start + length
     while start < end:
         word = read_word(text, start) >> np.uint64(8 * max(start + 8 - end, 0))
@@ -58,7 +63,7 @@ def _bucket(key: int) -> int:
 @inline
 def find(index: Index, key: int) -> int:
     """Return the number of the newest entry with this key, or -1."""
-    link = index.buckets[_bucket(key)]
+    link: int = index.buckets[_bucket(key)]
     while link > 0 and index.entries[link - 1].key != key:
         link = index.entries[link - 1].link
     return link - 1
@@ -66,6 +71,7 @@ def find(index: Index, key: int) -> int:
 
 @inline
 def add(index: Index, key: int) -> int:
+    """Add an entry with this key, and return its number."""
     entry = index.entries[index.count]
     entry.key, entry.link = key, index.buckets[_bucket(key)]
     index.count += 1
@@ -75,12 +81,14 @@ def add(index: Index, key: int) -> int:
 
 @inline
 def holds(strings: Strings, number: int, text: Text, start: int, length: int) -> bool:
+    """Is the string of this `number` the given one?"""
     at = strings.bounds[number]
-    return strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length)
+    return bool(strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length))
 
 
 @inline
 def has_room(strings: Strings, count: int, length: int) -> bool:
+    """Would `count` more strings fit, of `length` bytes in all?"""
     return strings.count + count <= MAX_STRINGS and strings.bounds[strings.count] + length <= MAX_STRING_BYTES
 
 

@@ -1,8 +1,8 @@
-"""What the stages hand to each other, and the limits of the format.
+"""What the stages of the records codec hand to each other.
 
 A *template* is a record's fixed text with *slots* in it. A *token* is what one record puts in one slot.
 Slots of the same name, in whatever template, are one *field*. Records whose *tags* agree have one *source*,
-and a *model* is the model of one field of one source.
+and a *field model* is the model of one field of one source.
 """
 
 from typing import Any
@@ -27,6 +27,8 @@ NULL, TEXT, DECIMAL = range(3)
 
 
 class Token(Struct):
+    """What one record puts in one slot."""
+
     number: int  # for text, 1 more than its place among the remembered strings, or 0
     start: int
     length: Int32  # -1 for none
@@ -40,6 +42,8 @@ class Token(Struct):
 
 
 class Row(Struct):
+    """One record: where its bytes and tokens lie, and what coding it came to."""
+
     offset: int
     start: int  # of the value in the batch's text
     length: int

@@ -125,15 +125,13 @@ def rescale(c, scale):
     c.last, c.step, c.scale = shift(c.last, c.scale - scale), shift(c.step, c.scale - scale), scale
 
 
-class Epoch(Symbols):
+class Segment(Symbols):
     def __init__(self):
         super().__init__()
         self.templates, self.strings, self.history = [], [None], b""
-        self.sources, self.cells = defaultdict(Zeros), defaultdict(Zeros)
-        self.fields = defaultdict(
-            lambda: Zeros(common=Zeros(), guessers=[Zeros(costs=[0] * 3) for _ in "oc"])
-        )
-        self.next_offset = self.source = self.source_count = self.moves = self.calm = 0
+        self.sources, self.models = defaultdict(Zeros), defaultdict(Zeros)
+        self.fields = defaultdict(lambda: Zeros(shared=Zeros(), choices=[Zeros(costs=[0] * 3) for _ in "os"]))
+        self.next_offset = self.source = self.source_count = self.moves = self.last_hit = 0
 
     def body(self, cursor, rows):
         cursor.varint(), cursor.varint()
@@ -191,97 +189,100 @@ class Epoch(Symbols):
         return value
 
     def token(self, f, is_loop=False):
-        own = self.cells[self.source, f]
-        borrowed = not own.seen or self.fields[f].borrows
-        cell, token = self.fields[f].common if borrowed else own, None
-        kind = self.turn(f, own) if is_loop else self.style(f, cell, borrowed)
+        own = self.models[self.source, f]
+        shared = not own.seen or self.fields[f].prefers_shared
+        model, token = self.fields[f].shared if shared else own, None
+        kind = self.loop(f, own) if is_loop else self.style(f, model, shared)
         if kind == TEXT:
-            token = self.text(f, cell, borrowed)
-            own.text = cell.text
+            token = self.text(f, model, shared)
+            own.text = model.text
         elif kind == DECIMAL:
-            token = self.decimal(f, own, cell, borrowed)
+            token = self.decimal(f, own, model, shared)
         if not own.seen:
             own.seen, own.hits, own.styles = True, 255, 255
         own.kind = kind
         return token
 
-    def turn(self, f, own):
+    def loop(self, f, own):
         own.last += 1
         if self.bit(f, 50 + (own.last == own.step) + 2 * (own.last == 1)):
             return TEXT
         own.step, own.last = own.last, 0
         return NULL
 
-    def style(self, f, cell, borrowed):
-        same = self.bit(f, 32 + 8 * borrowed + (cell.styles & 7))
-        cell.styles = (cell.styles << 1 | same) & 255
+    def style(self, f, model, shared):
+        same = self.bit(f, 32 + 8 * shared + (model.styles & 7))
+        model.styles = (model.styles << 1 | same) & 255
         if not same:
-            change = self.name(STYLE + (cell.kind << 20), f)
-            cell.kind = min(change, 2)
+            change = self.name(STYLE + (model.kind << 20), f)
+            model.kind = min(change, 2)
             if change > 2:
-                cell.form, cell.other_form = cell.other_form if change == 3 else self.name(FORM, f), cell.form
+                model.form, model.other_form = (
+                    model.other_form if change == 3 else self.name(FORM, f),
+                    model.form,
+                )
             if change >= 2:
-                rescale(cell, cell.scale + self.signed(SCALE, f))
-        return cell.kind
+                rescale(model, model.scale + self.signed(SCALE, f))
+        return model.kind
 
-    def foreseen(self, f, cell, borrowed):
-        self.calm = self.bit(f, 16 * borrowed + 8 * self.calm + (cell.hits & 7))
-        cell.hits = (cell.hits << 1 | self.calm) & 255
-        return self.calm
+    def hit(self, f, model, shared):
+        self.last_hit = self.bit(f, 16 * shared + 8 * self.last_hit + (model.hits & 7))
+        model.hits = (model.hits << 1 | self.last_hit) & 255
+        return self.last_hit
 
-    def text(self, f, cell, borrowed):
-        if cell.text > 0 and self.foreseen(f, cell, borrowed):
-            return self.strings[cell.text]
+    def text(self, f, model, shared):
+        if model.text > 0 and self.hit(f, model, shared):
+            return self.strings[model.text]
         if self.bit(f, 48):
-            cell.text = self.symbol(context(STRING, f), refine(context(STRING, f), cell.text), 63)
-            return self.strings[cell.text]
+            model.text = self.symbol(context(STRING, f), refine(context(STRING, f), model.text), 63)
+            return self.strings[model.text]
         remember, extent = self.bit(f, 49), self.name(LENGTH, f)
         length = extent - 2 if extent >= 2 else bytes(self.literals.rest()).index(b"\n") + 1
         text = bytes(self.literals.take(length))[: length - (extent == 0)]
-        cell.text = len(self.strings) if remember else 0
+        model.text = len(self.strings) if remember else 0
         self.strings += [text] * remember
         return text
 
-    def guess(self, c, way):
+    def predict(self, c, predictor):
         def clock(t):
             return 0 if abs(c.last) < 100000 else shift(t, digits(c.last) - digits(c.stamp))
 
-        return wrap(c.last + (0, c.step, clock(self.stamp) - clock(c.stamp))[way])
+        return wrap(c.last + (0, c.step, clock(self.stamp) - clock(c.stamp))[predictor])
 
     def follow(self, c, n):
         c.step, c.last, c.stamp = wrap(n - c.last), n, self.stamp
 
-    def judge(self, g, c, n):
+    def choose(self, g, c, n):
         for w in range(3):
-            b = abs(wrap(n - self.guess(c, w))).bit_length()
+            b = abs(wrap(n - self.predict(c, w))).bit_length()
             g.costs[w] += (256 * (b + (b > 0)) - g.costs[w]) >> 3
         w = int(g.costs[1] < g.costs[0])
-        g.way = 2 if g.costs[2] + 128 < g.costs[w] else w
-        return g.costs[g.way]
+        g.predictor = 2 if g.costs[2] + 128 < g.costs[w] else w
+        return g.costs[g.predictor]
 
-    def decimal(self, f, own, cell, borrowed):
-        field, form, scale = self.fields[f], cell.form, cell.scale
-        n = self.guess(cell, field.guessers[borrowed].way)
-        if self.foreseen(f, cell, borrowed):
-            cell.misses = max(cell.misses - 1, 0)
+    def decimal(self, f, own, model, shared):
+        field, form, scale = self.fields[f], model.form, model.scale
+        n = self.predict(model, field.choices[shared].predictor)
+        if self.hit(f, model, shared):
+            model.misses = max(model.misses - 1, 0)
         else:
-            negative, c = self.bit(f, 54 + borrowed), context(MISS, f)
-            m = self.symbol(c, refine(c, cell.magnitude >> 2), 3)
+            negative, c = self.bit(f, 54 + shared), context(MISS, f)
+            m = self.symbol(c, refine(c, model.magnitude >> 2), 3)
             size = 4 * m.bit_length()
-            cell.magnitude = (3 * cell.magnitude + size + 2) >> 2 if cell.misses else size
+            model.magnitude = (3 * model.magnitude + size + 2) >> 2 if model.misses else size
             n = wrap(n + (-m - 1 if negative else m + 1))
-            if n != self.guess(cell, 2) or n == cell.last:
-                cell.misses = min(cell.misses + (128 if m >> 24 else 16), 2**14)
-        if borrowed or own.hits & 15 != 15 or own.misses:
-            for c in (own, field.common):
+            if n != self.predict(model, 2) or n == model.last:
+                model.misses = min(model.misses + (128 if m >> 24 else 16), 2**14)
+        if shared or own.hits & 15 != 15 or own.misses:
+            for c in (own, field.shared):
                 rescale(c, scale)
                 c.form = form
-            cost = self.judge(field.guessers[1], field.common, n)
+            cost = self.choose(field.choices[1], field.shared, n)
             if own.seen:
-                field.borrows = cost + 256 < self.judge(field.guessers[0], own, n)
+                field.prefers_shared = cost + 256 < self.choose(field.choices[0], own, n)
             else:
                 own.last = n
-            self.follow(field.common, n)
+            self.follow(field.shared, n)
         self.follow(own, n)
         return (*strip(n, scale), form)
 
@@ -320,11 +321,11 @@ def decode(frames):
     records = []
     for frame in map(parse, frames):
         if frame.key:
-            epoch, body = Epoch(), b""
+            segment, body = Segment(), b""
         cursor = Cursor(frame.payload, 1)
         rows = [cursor.varint() for _ in range(6)][1]
         body += cursor.rest()
         if rows:
-            records += epoch.body(Cursor(body), rows)
+            records += segment.body(Cursor(body), rows)
             body = b""
     return records

@@ -22,7 +22,7 @@ def test_keys_and_tags_name_series():
     report = round_trip(records_of(values, [b"gw\xff"]))
     series = report.describe(report.series[1])
     assert series.name == r"gw\xff,disk,host=b"
-    assert [series.matches(text) for text in (r"gw\xff", "host=b", "b", "a")] == [True, True, True, False]
+    assert series.tags == {"(key)": r"gw\xff", "measurement": "disk", "host": "b"}
 
 
 def test_series_fields_replace_the_key():

@@ -1,4 +1,7 @@
-"""What comes before a record's tokens: its offset, its source and its template."""
+"""Codes what comes before a record's tokens: its offset, its source and its template.
+
+Sources mostly come in runs or in rotation, so the last one and its last successor are tried first.
+"""
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import HEAD, CoderState, Source
@@ -15,7 +18,7 @@ _SAME_TEMPLATE = 48  # its place among the chances of HEAD, after 16 for each mo
 
 @inline
 def code_head(state: CoderState, data: Data, row: Row) -> bool:
-    """Return whether the source is a new one."""
+    """Code the head of `row`, and return whether its source is a new one."""
     if state.enveloped:
         row.offset = state.offset + code_signed(state, data, symbols.OFFSET, HEAD, row.offset - state.offset)
         state.offset = row.offset + 1
@@ -42,9 +45,7 @@ def code_head(state: CoderState, data: Data, row: Row) -> bool:
 def _code_source(state: CoderState, data: Data, before: Source, number: int) -> int:
     move = _SAME
     while move < _NAMED:
-        predicted = (
-            state.source if move == _SAME else before.successor if move == _SUCCESSOR else state.source_count
-        )
+        predicted = state.source_count if move == _NEW else before.successor if move else state.source
         if flag(state, data, HEAD, 16 * move + (state.moves & 15), number == predicted):
             number = predicted
             break

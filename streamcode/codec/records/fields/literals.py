@@ -17,6 +17,7 @@ class Literals:
         self._history = b""
 
     def pack(self, content: bytes, level: str) -> bytes:
+        """Compress a body's `content` as hard as `level` asks."""
         if not content:
             return b""
         packers = [zstandard.ZstdCompressor(effort, self._dictionary()) for effort in _LEVELS[level]]
@@ -24,6 +25,7 @@ class Literals:
         return min((packer.compress(content) for packer in packers), key=len)[len(_MAGIC) :]
 
     def unpack(self, packed: Bytes, limit: int) -> bytes:
+        """Return a body's content, which must be no longer than `limit` bytes."""
         if not packed:
             return b""
         try:

@@ -1,9 +1,8 @@
-"""Text tokens: the model's last again, a remembered string, or a literal that is left to zstd."""
+"""Dictionary coding of text tokens: a remembered string goes by its number, and a new one is left to zstd."""
 
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import CoderState, Field, FieldModel
 from streamcode.codec.records.fields import symbols
-from streamcode.codec.records.fields.delta_model import code_hit
 from streamcode.codec.records.fields.symbols import EXACTLY, code_given, code_name, rare_flag
 from streamcode.codec.records.memory import copy, find_byte
 from streamcode.codec.records.tables import append, has_room
@@ -15,28 +14,13 @@ _BEFORE_NEWLINE, _WHOLE_LINE, _COUNTED = range(3)
 _NEWLINE = ord("\n")
 
 
-@inline
-def code_text(
-    state: CoderState,
-    data: Data,
-    field: int,
-    model: FieldModel,
-    token: Token,
-    use_common: bool,
-    text: Text,
-    literals: Text,
-) -> None:
-    if model.text > 0 and code_hit(state, data, field, model, use_common, token.number == model.text):
-        token.number = model.text
-    else:
-        _code_other(state, data, field, model.text, token, text, literals)
-        model.text = token.number
-
-
 @noinline
-def _code_other(
+def code_text(
     state: CoderState, data: Data, field: int, last: int, token: Token, text: Text, literals: Text
 ) -> None:
+    """Code a text that is not the model's `last` string. An encoder copies a new one from `text` to
+    `literals`, where a decoder finds it.
+    """
     if rare_flag(state, data, field, symbols.KNOWN, 0 < token.number <= state.string_count):
         token.number = code_given(state, data, symbols.STRING, field, last, token.number, EXACTLY)
         if not 0 < token.number <= state.string_count:
@@ -68,6 +52,7 @@ def _code_other(
 
 @inline
 def _choose_extent(field: Field, token: Token, text: Text) -> int:
+    """Give a literal's length if that has been steady, or if no newline can end it. A heuristic."""
     field.steady = max(0, min(field.steady + (1 if token.length == field.length else -16), 256))
     field.length = token.length
     line = find_byte(text, token.start, token.length, _NEWLINE)
@@ -80,13 +65,8 @@ def _choose_extent(field: Field, token: Token, text: Text) -> int:
 def code_loop(state: CoderState, data: Data, field: int, model: FieldModel, token: Token) -> bool:
     """Code whether an array goes on. It mostly has as many elements as the last one."""
     model.last += 1
-    more = rare_flag(
-        state,
-        data,
-        field,
-        symbols.MORE + (model.last == model.step) + 2 * (model.last == 1),
-        token.kind == TEXT,
-    )
+    which = symbols.MORE + (model.last == model.step) + 2 * (model.last == 1)
+    more = rare_flag(state, data, field, which, token.kind == TEXT)
     token.kind = TEXT if more else NULL
     if not more:
         model.last, model.step = 0, model.last

@@ -1,4 +1,8 @@
-"""Flags and whole numbers under the state's chances. Numbers find theirs by hashing a context."""
+"""Context-adaptive binary coding of flags and whole numbers.
+
+A number is an Elias gamma code whose bits find their chances by hashing a context. A narrow context starts
+from a broad one's chances, so that a new field or detail costs little to learn.
+"""
 
 from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
 from streamcode.codec.entropy.rangecoder import Data, code_bits
@@ -14,16 +18,18 @@ HIT, SAME_STYLE, KNOWN, REMEMBERED, MORE, NEGATIVE, NOTHING = 0, 32, 48, 49, 50,
 OFFSET, SCALE, DIGITS, SHIFT, CORRECTION, SOURCE, TEMPLATE, STYLE, FORM, STRING, LENGTH, MISS = range(12)
 _PURPOSES = 16
 EXACTLY = 63  # learn every bit, as befits a name
-ROUGHLY = 3
+ROUGHLY = 3  # learn only the top bits, as befits a size
 
 
 @inline
 def flag(state: CoderState, data: Data, field: int, which: int, bit: bool) -> bool:
+    """Code a `bit` under the chance at `which` among the field's."""
     return code_bit(state.coder, data, state.chances, field * FIELD_CHANCES + which, bit)
 
 
 @noinline
 def rare_flag(state: CoderState, data: Data, field: int, which: int, bit: bool) -> bool:
+    """`flag`, kept out of line so that the common path stays short."""
     return flag(state, data, field, which, bit)
 
 
@@ -71,20 +77,23 @@ def _code_symbol(state: CoderState, data: Data, broad: int, narrow: int, value: 
 def code_given(
     state: CoderState, data: Data, purpose: int, field: int, detail: int, value: int, depth: int
 ) -> int:
-    """Code a number of one field, given a `detail` that may tell more of it; -1 for none."""
+    """Code a `value` of one field and `purpose`, given a `detail` that may tell more of it, or -1.
+
+    `depth` is how many of its top bits are learnt.
+    """
     broad = _context(purpose, field)
     return _code_symbol(state, data, broad, broad + (detail + 1 << 20), value, depth)
 
 
 @inline
 def code_name(state: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
-    """Code a number that is likely to come again, in this field or in others."""
+    """Code a `value` that is likely to come again for this `purpose`, in this field or in others."""
     return _code_symbol(state, data, _context(purpose, -1), _context(purpose, field), value, EXACTLY)
 
 
 @noinline
 def code_signed(state: CoderState, data: Data, purpose: int, field: int, value: int) -> int:
-    """Code any int64 that is often 0."""
+    """Code a `value` for a `purpose`: any int64, and often 0."""
     if rare_flag(state, data, field, NOTHING + purpose, value == 0):
         return 0
     negative = code_bits(state.coder, data, int(value < 0), 1)

@@ -30,7 +30,8 @@ WHITE = BLANK | NEWLINE | TAB
 
 @inline
 def class_of(text: Text, at: int) -> int:
-    return _TABLE[np.uint64(peek(text, at))]
+    """Return the classes of the byte at `at`."""
+    return int(_TABLE[np.uint64(peek(text, at))])
 
 
 @inline
@@ -43,6 +44,7 @@ def seek(text: Text, at: int, end: int, classes: int) -> int:
 
 @inline
 def skip(text: Text, at: int, end: int, classes: int) -> int:
+    """Find the first byte that is in none of these classes."""
     while at < end and class_of(text, at) & classes:
         at += 1
     return at
@@ -50,6 +52,7 @@ def skip(text: Text, at: int, end: int, classes: int) -> int:
 
 @inline
 def seek_unescaped(text: Text, at: int, end: int, classes: int) -> int:
+    """`seek`, passing over any byte that follows a backslash."""
     while True:
         at = seek(text, at, end, classes | BACKSLASH)
         if at >= end or class_of(text, at) != BACKSLASH:
@@ -80,6 +83,7 @@ def read_digits(text: Text, at: int, count: int) -> int:
 
 @inline
 def put(out: Text, at: int, byte: int) -> int:
+    """Write a `byte` to `out` at `at`, and return the next place."""
     out[np.uint64(at)] = byte
     return at + 1
 

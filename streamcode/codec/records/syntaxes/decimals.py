@@ -1,6 +1,7 @@
-"""Decimals to floats and back, on pairs of floats that carry about 100 bits between them.
+"""Decimals to floats and back in double-double arithmetic: pairs of floats that carry about 100 bits.
 
-Only the size of a frame rests on these being right: a token that they miss is corrected.
+A decimal is `number` times ten to the `power`. Only the size of a frame rests on these being right: a token
+that they miss is corrected.
 """
 
 from fractions import Fraction
@@ -25,8 +26,8 @@ _LOW = np.array([float(power - Fraction(float(power))) for power in _EXACT])
 @inline
 def count_digits(number: int) -> int:
     """Count the digits of a number's magnitude. Zero has none."""
-    guess = min(bit_length(abs(number)) * 1233 >> 12, MAX_DIGITS - 1)
-    return guess + (abs(number) >= POWERS[guess])
+    guess = min(bit_length(abs(number)) * 1233 >> 12, MAX_DIGITS - 1)  # 1233 / 2**12 is about log10(2)
+    return guess + int(abs(number) >= POWERS[guess])
 
 
 @inline
@@ -34,7 +35,8 @@ def shifted(number: int, places: int) -> int:
     """Multiply by a power of ten, rounding down and wrapping round. Past 18 places it gives 0."""
     if abs(places) >= MAX_DIGITS:
         return 0
-    return number * POWERS[places] if places >= 0 else number // POWERS[-places]
+    power: int = POWERS[abs(places)]
+    return number * power if places >= 0 else number // power
 
 
 @inline
@@ -51,7 +53,7 @@ def stripped(number: int, power: int) -> tuple[int, int]:
 
 @inline
 def _halves(value: float) -> tuple[float, float]:
-    spread = value * 134217729.0
+    spread = value * 134217729.0  # Veltkamp's split, by 2**27 + 1
     high = spread - (spread - value)
     return high, value - high
 
@@ -68,14 +70,14 @@ def _times_power(high: float, low: float, power: int) -> tuple[float, float]:
 
 @inline
 def to_float(number: int, power: int) -> float:
+    """Return the float nearest to a decimal."""
     if abs(number) < 1 << 53 and abs(power) <= 22:
         factor = _HIGH[abs(power) + _REACH]
         return float(number * factor if power >= 0 else number / factor)
     top = number >> 11 << 11
     high = float(top) + float(number - top)
-    product, error = _times_power(
-        high, float(number - top) - (high - float(top)), max(-_REACH, min(power, _REACH))
-    )
+    low = float(number - top) - (high - float(top))
+    product, error = _times_power(high, low, max(-_REACH, min(power, _REACH)))
     return product + error
 
 
@@ -85,7 +87,7 @@ def to_decimal(value: float, digits: int) -> tuple[int, int]:
     size = abs(value)
     if not _HIGH[_REACH - MAX_EXPONENT] <= size <= _HIGH[_REACH + MAX_EXPONENT]:
         return 0, 0
-    lead = exponent(size) * 78913 >> 18
+    lead = exponent(size) * 78913 >> 18  # times log10(2)
     lead += size >= _HIGH[lead + 1 + _REACH]
     count = digits if digits > 0 else SAFE_DIGITS
     while True:

@@ -12,13 +12,7 @@ import msgspec
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, roles
 from streamcode.codec.records.syntaxes import lexer as lex
-from streamcode.codec.records.syntaxes.chars import (
-    class_of,
-    is_digit,
-    seek,
-    seek_unescaped,
-    skip,
-)
+from streamcode.codec.records.syntaxes.chars import class_of, is_digit, seek, seek_unescaped, skip
 from streamcode.codec.records.tokens import Text, Tokens
 from streamcode.kernels.jit import inline
 
@@ -95,7 +89,7 @@ def _holds_json(text: Text, at: int, end: int) -> bool:
         return at + 2 < end and class_of(text, at + 1) == chars.BACKSLASH
     if first != _LEFT_BRACKET or not (_is_opening(second) or second == chars.DASH or is_digit(second)):
         return False
-    last = peek(text, seek_unescaped(text, at, end, chars.QUOTE) - 1)
+    last: int = peek(text, seek_unescaped(text, at, end, chars.QUOTE) - 1)
     return last == _RIGHT_BRACKET  # not "[09:30] started"
 
 

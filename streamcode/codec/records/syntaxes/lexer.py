@@ -1,6 +1,7 @@
-"""Cuts a value into fixed text and tokens.
+"""Cuts a value into a shape, which is its fixed text with a mark for each slot, and tokens.
 
-Whatever is not a token goes into the shape, so a value that is misread still comes back exactly.
+Whatever is not a token goes into the shape, so a value that is misread still comes back exactly. The steps
+here are what a syntax calls. They take the `lexer`, the batch's `text` and the `tokens` to fill.
 """
 
 from typing import Annotated
@@ -58,7 +59,7 @@ def flush(lexer: Lexer, text: Text, end: int) -> None:
 
 @noinline
 def slot(lexer: Lexer, text: Text, tokens: Tokens, start: int, end: int, role: int) -> None:
-    """Mark a slot in the shape, and note its token's place in the text."""
+    """Mark a slot of this `role` in the shape, and give it the token `text[start:end]`."""
     flush(lexer, text, start)
     lexer.shape[lexer.size] = role
     lexer.size += 1
@@ -73,11 +74,13 @@ def slot(lexer: Lexer, text: Text, tokens: Tokens, start: int, end: int, role: i
 
 @inline
 def enter(scope: Scope, is_array: bool) -> None:
+    """Start a `scope`: an array or an object."""
     scope.is_array, scope.element, scope.group = is_array, -1, -1
 
 
 @noinline
 def open_element(lexer: Lexer, text: Text, tokens: Tokens, scope: Scope, at: int) -> None:
+    """Start an element of the array `scope` at `at`."""
     scope.gap_at, scope.element_at = lexer.done, at
     slot(lexer, text, tokens, at, at, roles.OPEN)
     scope.element = lexer.size - 1

@@ -9,17 +9,13 @@ from collections.abc import Sequence
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, roles
 from streamcode.codec.records.syntaxes import lexer as lex
-from streamcode.codec.records.syntaxes.chars import (
-    class_of,
-    is_digit,
-    read_digits,
-    seek_unescaped,
-)
+from streamcode.codec.records.syntaxes.chars import class_of, is_digit, read_digits, seek_unescaped
 from streamcode.codec.records.tokens import Text, Tokens
 from streamcode.kernels.jit import inline
 
 _SIGNED, _UNSIGNED = b"iu"  # the suffixes of integers
 _DATE_BYTES = 10
+_WORD_ENDS = chars.BLANK | chars.COMMA | chars.EQUALS
 
 
 @inline
@@ -27,9 +23,7 @@ def claims(text: Text, at: int, end: int, found: int) -> bool:
     """Claim a value whose second word starts with a name and `=`."""
     if not found & chars.EQUALS:
         return False
-    at = seek_unescaped(
-        text, seek_unescaped(text, at, end, chars.BLANK) + 1, end, chars.BLANK | chars.COMMA | chars.EQUALS
-    )
+    at = seek_unescaped(text, seek_unescaped(text, at, end, chars.BLANK) + 1, end, _WORD_ENDS)
     return at < end and class_of(text, at) == chars.EQUALS
 
 
@@ -39,7 +33,7 @@ def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, fo
 
     A line that starts with a pair or a date, as logs do, has no measurement, and so only values.
     """
-    word_end = seek_unescaped(text, at, end, chars.BLANK | chars.COMMA | chars.EQUALS)
+    word_end = seek_unescaped(text, at, end, _WORD_ENDS)
     dated = (
         word_end - at >= _DATE_BYTES and read_digits(text, at, 4) >= 0 and peek(text, at + 4) == chars.DASH
     )
@@ -50,9 +44,7 @@ def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, fo
             start, stop = at + 1, seek_unescaped(text, at + 1, end, chars.QUOTE)
             at = min(stop + 1, end)
         else:
-            at = stop = seek_unescaped(
-                text, at, end, chars.BLANK | chars.COMMA | chars.EQUALS | chars.NEWLINE
-            )
+            at = stop = seek_unescaped(text, at, end, _WORD_ENDS | chars.NEWLINE)
             suffix = peek(text, max(stop - 1, start))
             if named and blanks and stop - start > 1 and ((suffix == _SIGNED) | (suffix == _UNSIGNED)):
                 stop -= is_digit(peek(text, stop - 2))

@@ -3,15 +3,7 @@
 from streamcode.codec.records.limits import MAX_EXPONENT
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, forms
-from streamcode.codec.records.syntaxes.chars import (
-    DASH,
-    ZERO,
-    is_digit,
-    is_sign,
-    put,
-    put_digits,
-    read_digits,
-)
+from streamcode.codec.records.syntaxes.chars import DASH, ZERO, is_digit, is_sign, put, put_digits
 from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, stripped
 from streamcode.codec.records.tokens import Text, Token
 from streamcode.kernels.jit import inline, noinline
@@ -19,15 +11,14 @@ from streamcode.kernels.jit import inline, noinline
 _SMALL_E, _LARGE_E = b"eE"
 
 # The bits of a form that only numbers have.
-_PLUS, _MINUS_ZERO, _SCIENTIFIC, _CAPITAL, _EXPONENT_PLUS, _TWO_DIGITS, _THREE_DIGITS = (
-    1 << n for n in range(16, 23)
-)
+_PLUS, _MINUS_ZERO, _SCIENTIFIC = (1 << n for n in range(16, 19))
+_CAPITAL, _EXPONENT_PLUS, _TWO_DIGITS, _THREE_DIGITS = (1 << n for n in range(19, 23))
 _LEAD_AT, _LEAD = 23, 31  # scientific: the significant digits before the point
 
 
 @inline
 def parse_number(text: Text, at: int, end: int, token: Token) -> bool:
-    """Fill in a token, if `print_number` can spell it just as the text does."""
+    """Fill in `token` from `text[at:end]`, if `print_number` can spell it just as the text does."""
     sign = peek(text, at)
     at += is_sign(sign)
     first, point = at, -1
@@ -52,9 +43,8 @@ def parse_number(text: Text, at: int, end: int, token: Token) -> bool:
     padded = peek(text, first) == ZERO or width == 0
     form = (width if padded else 1) << forms.WIDTH_AT
     if places > 0:
-        form |= (peek(text, point) == chars.COMMA_SIGN) * forms.COMMA | (
-            peek(text, at - 1) == ZERO
-        ) * places << forms.PLACES_AT
+        form |= (peek(text, point) == chars.COMMA_SIGN) * forms.COMMA
+        form |= (peek(text, at - 1) == ZERO) * places << forms.PLACES_AT
     form |= (sign == chars.PLUS) * _PLUS | (sign == DASH and number == 0) * _MINUS_ZERO
     token.free = (places == 0) * forms.COMMA | (sign == DASH) * _PLUS | (number != 0) * _MINUS_ZERO
     token.form, token.places, token.width = form, places, width
@@ -69,16 +59,12 @@ def _parse_exponent(text: Text, at: int, end: int, token: Token) -> bool:
     first = at + 1 + (is_sign(sign))
     if letter | 32 != _SMALL_E or not 1 <= end - first <= 3:
         return False
-    size = read_digits(text, first, end - first)
+    size = chars.read_digits(text, first, end - first)
     lead = count_digits(token.number) + token.exponent
     if size < 0 or lead < 0 or (sign == DASH and size == 0) or (token.number == 0 and size > 0):
         return False
-    form = (
-        _SCIENTIFIC
-        | (letter == _LARGE_E) * _CAPITAL
-        | (sign == chars.PLUS) * _EXPONENT_PLUS
-        | lead << _LEAD_AT
-    )
+    form = _SCIENTIFIC | lead << _LEAD_AT
+    form |= (letter == _LARGE_E) * _CAPITAL | (sign == chars.PLUS) * _EXPONENT_PLUS
     form |= (end - first >= 2 and size < 10) * _TWO_DIGITS | (end - first == 3 and size < 100) * _THREE_DIGITS
     token.form |= form
     token.free |= (sign == DASH) * _EXPONENT_PLUS | (size >= 10) * _TWO_DIGITS | (size >= 100) * _THREE_DIGITS
@@ -88,7 +74,7 @@ def _parse_exponent(text: Text, at: int, end: int, token: Token) -> bool:
 
 @inline
 def print_number(out: Text, at: int, token: Token) -> int:
-    """Write a token at `at`, and return where it ends."""
+    """Write `token` to `out` at `at`, and return where it ends."""
     form, number, power = token.form, abs(token.number), token.exponent
     if token.number < 0 or (number == 0 and form & _MINUS_ZERO):
         at = put(out, at, DASH)

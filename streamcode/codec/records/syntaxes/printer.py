@@ -1,4 +1,4 @@
-"""The last stage of decoding: tokens to text."""
+"""The last stage of decoding, for every syntax: prints each template's fixed text with the tokens in it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +37,15 @@ def print_rows(
     out: Text,
     columns: NDArray[np.int64],
 ) -> bool:
-    """Write keys, values and headers to their thirds of `out`, and their lengths and the timestamps to the
-    rows of `columns`. A PCM chunk is left as a gap. Return False if the text does not fit.
+    """Print decoded records, and return False if they do not fit. A PCM chunk is left as a gap.
+
+    Args:
+        states: The segment's `CoderState`, as an array of one.
+        rows: The records, which are told where their values lie.
+        tokens: Their tokens.
+        literals: The text that zstd gave.
+        out: Takes the keys, the values and the headers, each in a third of it.
+        columns: Takes their lengths and the timestamps, each in a row of it.
     """
     state, third = states[0], len(out) // 3
     key_at, at, headers_at, limit = 0, third, 2 * third, 2 * third - SLACK
@@ -68,9 +75,7 @@ def print_rows(
             token = tokens[taken]
             taken += 1
             if slot.role == roles.CHUNK:
-                at += (
-                    max(0, min(shifted(token.number, token.exponent), third)) if token.kind == DECIMAL else 0
-                )
+                at += max(0, min(shifted(token.number, token.exponent), third)) * (token.kind == DECIMAL)
             elif token.kind == DECIMAL:
                 for _ in range(token.form >> forms.PAD_AT & forms.PAD):
                     at = put(out, at, SPACE)

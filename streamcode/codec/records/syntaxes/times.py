@@ -1,16 +1,11 @@
-"""ISO 8601 dates and times from text to tokens and back. A token counts seconds since 1970, in UTC."""
+"""ISO 8601 dates and times from text to tokens and back. A token counts seconds since 1970, in UTC.
+
+Dates are converted by Howard Hinnant's `days_from_civil` and `civil_from_days`, whose constants these are.
+"""
 
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, forms
-from streamcode.codec.records.syntaxes.chars import (
-    DASH,
-    ZERO,
-    is_digit,
-    is_sign,
-    put,
-    put_digits,
-    read_digits,
-)
+from streamcode.codec.records.syntaxes.chars import DASH, ZERO, put, put_digits, read_digits
 from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, POWERS, shifted, stripped
 from streamcode.codec.records.tokens import Text, Token
 from streamcode.kernels.jit import inline, noinline
@@ -56,7 +51,7 @@ def _pair(text: Text, at: int, limit: int) -> int:
 
 @noinline
 def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
-    """Fill in a token, if `print_time` can spell it just as the text does."""
+    """Fill in `token` from `text[at:end]`, if `print_time` can spell it just as the text does."""
     mark = peek(text, at + 4)
     if end - at < 10 or (mark != DASH and mark != chars.SLASH) or peek(text, at + 7) != mark:
         return False
@@ -67,12 +62,9 @@ def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
     form = forms.TIME | (mark == chars.SLASH) * _SLASHED
     seconds = fraction = places = 0
     at += 10
-    if (
-        end - at >= 6
-        and (peek(text, at) == _LETTER_T or peek(text, at) == chars.SPACE)
-        and peek(text, at + 3) == chars.COLON_SIGN
-    ):
-        form |= _MINUTES | (peek(text, at) == chars.SPACE) * _SPACED
+    spaced = peek(text, at) == chars.SPACE
+    if end - at >= 6 and (spaced or peek(text, at) == _LETTER_T) and peek(text, at + 3) == chars.COLON_SIGN:
+        form |= _MINUTES | spaced * _SPACED
         seconds = 3600 * _pair(text, at + 1, 24) + 60 * _pair(text, at + 4, 60)
         at += 6
         if end - at >= 3 and peek(text, at) == chars.COLON_SIGN:
@@ -80,9 +72,7 @@ def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
             seconds += _pair(text, at + 1, 60)
             at += 3
             if end - at >= 2 and (peek(text, at) == chars.POINT or peek(text, at) == chars.COMMA_SIGN):
-                while (
-                    at + places + 1 < end and places < _MAX_PLACES and is_digit(peek(text, at + places + 1))
-                ):
+                while places < min(end - at - 1, _MAX_PLACES) and chars.is_digit(peek(text, at + places + 1)):
                     places += 1
                 fraction = read_digits(text, at + 1, places)
                 form |= (peek(text, at) == chars.COMMA_SIGN) * forms.COMMA
@@ -102,13 +92,13 @@ def parse_time(text: Text, at: int, end: int, token: Token) -> bool:
 
 @inline
 def _parse_zone(text: Text, at: int, length: int) -> int:
-    sign = peek(text, at)
+    sign: int = peek(text, at)
     if length == 0 or (length == 1 and sign == _LETTER_Z):
         return length << _ZONE_AT
     if not (length == 3 or length == 5 or (length == 6 and peek(text, at + 3) == chars.COLON_SIGN)):
         return -1
     minutes = 60 * _pair(text, at + 1, 24) + (_pair(text, at + length - 2, 60) if length > 3 else 0)
-    if minutes < 0 or not is_sign(sign):
+    if minutes < 0 or not chars.is_sign(sign):
         return -1
     return length << _ZONE_AT | (sign == DASH) * _WEST | minutes << _AHEAD_AT
 
@@ -120,7 +110,7 @@ def _put_pair(out: Text, at: int, mark: int, number: int) -> int:
 
 @noinline
 def print_time(out: Text, at: int, token: Token) -> int:
-    """Write a token at `at`, and return where it ends."""
+    """Write `token` to `out` at `at`, and return where it ends."""
     form, number, power = token.form, token.number, token.exponent
     whole = shifted(number, power)
     days, seconds = divmod(whole + _ahead(form), _DAY)
@@ -136,9 +126,8 @@ def print_time(out: Text, at: int, token: Token) -> int:
         places = max(needed, form >> forms.PLACES_AT & forms.PLACES)
         if places > 0:
             at = put(out, at, chars.COMMA_SIGN if form & forms.COMMA else chars.POINT)
-            at = put_digits(
-                out, put_digits(out, at, number - shifted(whole, needed), needed), 0, places - needed
-            )
+            at = put_digits(out, at, number - shifted(whole, needed), needed)
+            at = put_digits(out, at, 0, places - needed)
     zone, minutes = form >> _ZONE_AT & _ZONE, form >> _AHEAD_AT & _AHEAD
     if zone == 1:
         at = put(out, at, _LETTER_Z)

@@ -1,4 +1,4 @@
-"""The templates in use since the last keyframe, and how they are laid out in the state."""
+"""A segment's templates: their bytes in a body, and their slots in the coder state."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,19 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.records import limits
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW
-from streamcode.codec.records.limits import (
-    MAX_FIELDS,
-    MAX_FIXED_BYTES,
-    MAX_SLOTS,
-    MAX_TEMPLATE_BYTES,
-    MAX_TEMPLATE_SLOTS,
-    MAX_TEMPLATES,
-)
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.templates.names import name_slots
-from streamcode.codec.records.tokens import ENVELOPE, HEADERS, KEY, TIMESTAMP
+from streamcode.codec.records.tokens import ENVELOPE, KEY
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import DamagedError, OptionError
 from streamcode.inputs.pcm import Pcm
@@ -28,7 +21,13 @@ _ARRAY = [roles.OPEN, roles.VALUE, roles.LOOP]
 
 
 class Template:
-    """Fixed text with a mark for each slot, and the field of each slot that takes a token."""
+    """A value's fixed text, with slots in it.
+
+    Args:
+        text: The fixed text, with a mark for each slot.
+        fields: The field of each slot that takes a token.
+        columns: Names for the columns of delimited lines.
+    """
 
     def __init__(self, text: bytes, fields: Sequence[int], columns: Sequence[str]) -> None:
         self.text, self.fields, self._columns = text, fields, columns
@@ -39,18 +38,19 @@ class Template:
 
     @classmethod
     def read(cls, cursor: Cursor, columns: Sequence[str]) -> "Template":
-        text = bytes(cursor.sized(MAX_TEMPLATE_BYTES))
+        text = bytes(cursor.sized(limits.MAX_TEMPLATE_BYTES))
         try:
             template = cls(text, (), columns)
         except (IndexError, OptionError):
             raise DamagedError("a frame is damaged: a template makes no sense") from None
         marks = template.roles
-        fields = [cursor.varint(MAX_FIELDS - ENVELOPE - 1) + ENVELOPE for role in marks if role != roles.OPEN]
+        most = limits.MAX_FIELDS - ENVELOPE - 1
+        template.fields = [cursor.varint(most) + ENVELOPE for role in marks if role != roles.OPEN]
         depths = np.cumsum([0] + [(role == roles.OPEN) - (role == roles.LOOP) for role in marks])
         strays = {roles.END, roles.OPAQUE, roles.CHUNK} & set(marks) and marks != [template.whole or None]
         if strays or depths.min() < 0 or depths[-1]:
             raise DamagedError("a frame is damaged: a template makes no sense")
-        return cls(text, fields, columns)
+        return template
 
     def write(self) -> bytes:
         return sized(self.text) + b"".join(varint(field - ENVELOPE) for field in self.fields)
@@ -70,13 +70,14 @@ class Template:
 
 
 class Templates(list[Template]):
-    """`key_role` is the role of a record's key, or None for lines, which have no envelope."""
+    """The templates since the last keyframe, laid out in `state`. `keyed` makes a record's key a tag."""
 
-    def __init__(self, state: Any, key_role: int | None) -> None:
+    def __init__(self, state: Any, keyed: bool) -> None:
         self._state, self._slots, self._fixed, self._written = state, 0, 0, 0
-        self._envelope = (
-            [] if key_role is None else [(TIMESTAMP, roles.VALUE), (KEY, key_role), (HEADERS, roles.VALUE)]
-        )
+        self._envelope = [
+            (0, 0, field, 0, roles.TAG if keyed and field == KEY else roles.VALUE, ALONE)
+            for field in range(ENVELOPE * state["enveloped"])
+        ]
         self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
 
     def wholes(self, numbers: Integers) -> NDArray[np.uint8]:
@@ -89,36 +90,35 @@ class Templates(list[Template]):
         return varint(len(new)) + b"".join(template.write() for template in new)
 
     def read_new(self, cursor: Cursor, columns: Sequence[str]) -> None:
-        for _ in range(cursor.varint(MAX_TEMPLATES)):
+        """Add the templates that `write_new` wrote at `cursor`. `columns` is as for `Template`."""
+        for _ in range(cursor.varint(limits.MAX_TEMPLATES)):
             self.add(Template.read(cursor, columns))
 
     def has_room(self, template: Template, spare: int = 0) -> bool:
         """Would it fit, and leave room for so many small ones?"""
         return (
-            len(self) + spare < MAX_TEMPLATES
-            and len(template.roles) <= MAX_TEMPLATE_SLOTS
-            and self._slots + len(template.roles) + (1 + spare) * (ENVELOPE + 2) <= MAX_SLOTS
-            and self._fixed + len(template.text) + 32 * spare <= MAX_FIXED_BYTES
+            len(self) + spare < limits.MAX_TEMPLATES
+            and len(template.roles) <= limits.MAX_TEMPLATE_SLOTS
+            and self._slots + len(template.roles) + (1 + spare) * (ENVELOPE + 2) <= limits.MAX_SLOTS
+            and self._fixed + len(template.text) + 32 * spare <= limits.MAX_FIXED_BYTES
         )
 
     def add(self, template: Template) -> int:
+        """Lay out a template's slots, and return its number."""
         if not self.has_room(template):
             raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
-        slots = [(0, 0, field, 0, role, ALONE) for field, role in self._envelope]
+        slots = self._envelope.copy()
         pieces = [b"", b""] if template.whole else template.pieces
-        placement = (
-            IN_ROW if template.roles.count(roles.VALUE) + template.roles.count(roles.CLOCK) > 2 else ALONE
-        )
+        in_row = template.roles.count(roles.VALUE) + template.roles.count(roles.CLOCK) > 2
         fields, opened, values, at = iter(template.fields), [], 0, self._fixed
         for index, (piece, role) in enumerate(zip(pieces, [*template.roles, roles.END], strict=True)):
             if role == roles.OPEN:
                 opened.append(len(slots))
             column = len(slots) - opened.pop() if role == roles.LOOP else values
-            field, alone = (
-                0 if role in (roles.OPEN, roles.END) else next(fields),
-                template.roles[index - 1 : index + 2] == _ARRAY,
-            )
-            slots.append((at, len(piece), field, column, role, IN_ARRAY if alone else placement))
+            field = 0 if role in (roles.OPEN, roles.END) else next(fields)
+            in_array = template.roles[index - 1 : index + 2] == _ARRAY
+            placement = IN_ARRAY if in_array else IN_ROW if in_row else ALONE
+            slots.append((at, len(piece), field, column, role, placement))
             values, at = values + (role == roles.VALUE), at + len(piece)
         state = self._state
         state["slots"][self._slots : self._slots + len(slots)] = slots

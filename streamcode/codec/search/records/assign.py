@@ -16,12 +16,20 @@ from streamcode.kernels.jit import bare_kernel, inline
 
 _MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
 _MAX_TAGS = MAX_TEMPLATE_SLOTS + 1
-_TRUSTED = 256  # new strings that a field may have remembered before any has come again
+_TRUSTED = 256  # new strings that a field may have remembered before any has come again; a heuristic
 
 
 @bare_kernel
 def assign(states: NDArray[np.void], rows: Rows, tokens: Tokens, text: Text, max_sources: int) -> int:
-    """Give each row its source and each text token its number. Return how many rows there was room for."""
+    """Give each row its source and each text token its number. Return how many rows there was room for.
+
+    Args:
+        states: The segment's `CoderState`, as an array of one.
+        rows: Scanned records, with their templates.
+        tokens: Their tokens.
+        text: The bytes that those point into.
+        max_sources: The most sources that the segment may have.
+    """
     state = states[0]
     for index in range(len(rows)):
         row = rows[index]

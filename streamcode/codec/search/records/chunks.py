@@ -1,5 +1,6 @@
 """Finds the records that hold raw PCM, and encodes them under a plan for signals."""
 
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -23,8 +24,7 @@ def find_chunks(batch: Batch, default: Pcm | None) -> dict[Pcm, Integers]:
     if PCM_HEADER.encode() in batch.headers.data:
         places: dict[Pcm | None, list[int]] = {}
         for index, headers in enumerate(batch.headers.strings()):
-            spelling = _spelling(headers) if headers else None
-            places.setdefault(default if spelling is None else _parse(spelling), []).append(index)
+            places.setdefault(_layout(headers, default) if headers else default, []).append(index)
         found = {pcm: np.array(indices) for pcm, indices in places.items()}
     elif default:
         found[default] = np.arange(len(batch))
@@ -32,19 +32,15 @@ def find_chunks(batch: Batch, default: Pcm | None) -> dict[Pcm, Integers]:
     return {pcm: at[(sizes[at] > 0) & (sizes[at] % pcm.row_bytes == 0)] for pcm, at in found.items() if pcm}
 
 
-def _spelling(headers: bytes) -> bytes | None:
-    try:
-        return dict(unpack_headers(headers)).get(PCM_HEADER)
-    except StreamcodeError:
-        return None
-
-
 @lru_cache(64)
-def _parse(spelling: bytes) -> Pcm | None:
-    try:
-        return Pcm.parse(spelling)
-    except StreamcodeError:
-        return None
+def _layout(headers: bytes, default: Pcm | None) -> Pcm | None:
+    """Return the layout that packed headers name, or None if it makes no sense."""
+    spelling = None
+    with suppress(StreamcodeError):
+        spelling = dict(unpack_headers(headers)).get(PCM_HEADER)
+        if spelling is not None:
+            return Pcm.parse(spelling)
+    return default if spelling is None else None
 
 
 def encode_chunks(chunks: Chunks, series: int, pcm: Pcm, raw: bytes, options: RecordOptions) -> bytes:

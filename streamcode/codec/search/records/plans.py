@@ -5,7 +5,7 @@ from streamcode.codec.records.settings import Settings
 from streamcode.codec.search.plans import Model
 
 # The first few channels come early and get the full plan. A topic with more has so many series that memory
-# and the CPU's cache matter, so later ones are small and must be earned. The figures are empirical.
+# and the CPU's cache matter, so later ones are small and must be earned. The figures are heuristics.
 _POLICY = {"small_prior": 5, "full": 128, "full_misses": 4, "small_misses": 64}
 
 

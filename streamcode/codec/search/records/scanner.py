@@ -1,4 +1,4 @@
-"""The first stage of encoding: records to tokens and numbered shapes."""
+"""The first stage of encoding: cuts each value into tokens and a shape, and numbers the shapes by hashing."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,11 +93,13 @@ def scan(
 
 @inline
 def set_text(token: Token, start: int, length: int) -> None:
+    """Make `token` the text at `start`, or nothing if `length` is -1."""
     token.kind, token.start, token.length = TEXT if length >= 0 else NULL, start, length
 
 
 @inline
 def set_number(token: Token, number: int, form: int) -> None:
+    """Make `token` a whole `number` in this `form`."""
     token.kind, token.form = DECIMAL, form
     token.free = token.places = token.width = 0
     token.number, token.exponent = stripped(number, 0)
@@ -158,20 +160,23 @@ def _number(shapes: Strings, lexer: lex.Lexer, previous: int) -> int:
 
 
 class Scanned:
-    """Lays a batch's keys, values and headers end to end as `text`, and scans it a stretch at a time."""
+    """Lays a batch's keys, values and headers end to end as `text`, and scans it a stretch at a time.
+
+    Args:
+        batch: The records.
+        chunks: The places of those that hold PCM, which are not scanned.
+    """
 
     def __init__(self, batch: Batch, chunks: list[Integers]) -> None:
         self.batch = batch
         parts = [column.data for column in batch.columns]
         self.text = np.frombuffer(bytearray().join((*parts, bytes(SLACK))), np.uint8)
         self._places = np.array([0, len(parts[0]), len(parts[0]) + len(parts[1])])
-        self._columns = np.zeros((len(batch), 6), np.int64)
-        for index, column in enumerate(
-            (*(c.lengths for c in batch.columns), batch.timestamps, batch.offsets)
-        ):
-            self._columns[:, index] = column
+        is_chunk = np.zeros(len(batch), np.int64)
         for records in chunks:
-            self._columns[records, 5] = 1
+            is_chunk[records] = 1
+        lengths = [column.lengths for column in batch.columns]
+        self._columns = np.array([*lengths, batch.timestamps, batch.offsets, is_chunk], np.int64).T.copy()
         self.done = 0
 
     def scan(self, scanners: NDArray[np.void], most: int) -> tuple[Rows, Tokens]:

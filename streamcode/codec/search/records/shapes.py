@@ -11,22 +11,16 @@ from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.names import name_slots
 from streamcode.codec.records.templates.registry import Template, Templates
 from streamcode.codec.records.tokens import ENVELOPE, Rows, Tokens
-from streamcode.codec.search.records.scanner import (
-    MAX_SHAPE_BYTES,
-    MAX_SHAPES,
-    UNSHAPED,
-    Scanned,
-    ScannerState,
-)
+from streamcode.codec.search.records import scanner
 from streamcode.inputs.pcm import Pcm
 
-_WELCOME = 16  # templates made at first sight; a later shape must come twice
+_WELCOME = 16  # templates made at first sight; a later shape must come twice. A heuristic
 _SPARE = 1  # the opaque template must always fit
 _OPAQUE = bytes((roles.OPAQUE,))
 
 
 class Shapes:
-    """Lives from one keyframe to the next."""
+    """Turns shapes into a segment's `templates`, with the roles that the `options` give their fields."""
 
     def __init__(self, options: RecordOptions, templates: Templates) -> None:
         self._options, self._templates = options, templates
@@ -37,19 +31,21 @@ class Shapes:
         self._clear()
 
     def _clear(self) -> None:
-        self._scanners = reserve(ScannerState.dtype)
+        self._scanners = reserve(scanner.ScannerState.dtype)
         # For each shape, 1 more than its template, and how often it came without one. UNSHAPED is the last.
-        self._chosen, self._counts = reserve(np.int64, 2 * (MAX_SHAPES + 1)).reshape(2, -1)
+        self._chosen, self._counts = reserve(np.int64, 2 * (scanner.MAX_SHAPES + 1)).reshape(2, -1)
 
-    def scan(self, scanned: Scanned, most: int) -> tuple[Rows, Tokens]:
+    def scan(self, scanned: scanner.Scanned, most: int) -> tuple[Rows, Tokens]:
         """Scan some records. Shapes that came only once must not keep later ones out for good."""
         known = self._scanners[0]["shapes"]
-        if known["count"] > MAX_SHAPES // 2 or known["bounds"][known["count"]] > MAX_SHAPE_BYTES // 2:
+        count, size = known["count"], known["bounds"][known["count"]]
+        if count > scanner.MAX_SHAPES // 2 or size > scanner.MAX_SHAPE_BYTES // 2:
             self._welcome = 0
             self._clear()
         return scanned.scan(self._scanners, most)
 
     def templates_for(self, shapes: Integers) -> Integers:
+        """Return a template for each of these numbered `shapes`, adding those that are due."""
         chosen: Integers = self._chosen[shapes] - 1
         if chosen.min() >= 0:
             return chosen
@@ -60,7 +56,8 @@ class Shapes:
         if not self._welcome:  # the shapes were cleared, so a new one may have its template already
             welcome[~welcome] = [string(known, shape) in self._by_shape for shape in new[~welcome].tolist()]
         for shape in new[welcome].tolist():
-            self._chosen[shape] = 1 + self._template(_OPAQUE if shape == UNSHAPED else string(known, shape))
+            text = _OPAQUE if shape == scanner.UNSHAPED else string(known, shape)
+            self._chosen[shape] = 1 + self._template(text)
         chosen = self._chosen[shapes] - 1
         return chosen if welcome.all() else np.where(chosen < 0, self.whole(None), chosen)
 
@@ -100,12 +97,10 @@ class Shapes:
     def _roles(self, names: list[str]) -> dict[str, int]:
         """Find the fields that the options name, in full or by an ending that only one has."""
         named = {}
-        for wanted, role in (
-            *((name, roles.TAG) for name in self._options.series_fields),
-            (self._options.time_field, roles.CLOCK),
-        ):
+        options = self._options
+        for wanted in (*options.series_fields, options.time_field):
             found = [wanted] if wanted in names else [name for name in names if name.endswith(f".{wanted}")]
             if wanted and len(found) == 1:
-                named[str(found[0])] = role
+                named[str(found[0])] = roles.CLOCK if wanted == options.time_field else roles.TAG
                 self.matched.add(wanted)
         return named

@@ -1,6 +1,8 @@
 """Finds fields, such as a symbol or a device's name, that tell interleaved series apart under one key.
 
-Each of their values then gets models of its own. Series keep their names, and decoders know nothing of it.
+It tries each field and each pair on the first records, and keeps the grouping that most shortens the steps
+between numbers. Each group then gets models of its own. Series keep their names, and decoders know nothing of
+it. The limits bound the search's time, and the least saving is a heuristic.
 """
 
 import re
@@ -30,7 +32,7 @@ _NUMBERED = re.compile(r"(?i)^\d+$|(id|sensor|device|station|node|channel|unit|m
 
 
 class Splits:
-    """`watch` the first records, and `names` holds the fields to split by."""
+    """`watch` the first records, and `names` holds the fields to split by, unless `options` name some."""
 
     def __init__(self, options: RecordOptions, settings: Settings) -> None:
         self.names: frozenset[str] = frozenset()
@@ -80,10 +82,8 @@ class Splits:
         counts = rows["end"] - rows["token"]
         records = np.repeat(np.arange(len(rows)), counts)
         places = np.arange(len(records)) + (rows["token"] - counts.cumsum() + counts)[records]
-        slots = tokens["slot"][places]
-        fields = np.where(
-            segment.state["slots"]["role"][slots] == roles.VALUE, segment.state["slots"]["field"][slots], 0
-        )
+        slots = segment.state["slots"][tokens["slot"][places]]
+        fields = np.where(slots["role"] == roles.VALUE, slots["field"], 0)
         labels: dict[str, Integers] = {}
         numbers: dict[str, NDArray[Any]] = {}
         common = np.flatnonzero(np.bincount(fields) * 4 >= len(rows))
@@ -93,11 +93,8 @@ class Splits:
             numeric = (found["kind"] == DECIMAL) & (found["form"] & forms.TIME == 0)
             values = np.where(numeric, found["number"] * 10.0 ** (found["exponent"] * numeric), np.nan)
             whole = numeric.all() and found["exponent"].min() >= 0 and _NUMBERED.search(name)
-            if (
-                np.all(at[1:] > at[:-1])
-                and (whole or np.all(found["kind"] == TEXT))
-                and len(labels) < _MAX_FIELDS
-            ):
+            once = np.all(at[1:] > at[:-1])  # in a record
+            if once and (whole or np.all(found["kind"] == TEXT)) and len(labels) < _MAX_FIELDS:
                 texts = values if whole else _texts(scanned.text, found)
                 distinct, inverse = np.unique(texts, return_inverse=True)
                 if 1 < len(distinct) <= len(at) // 2:
@@ -106,9 +103,8 @@ class Splits:
             # A clock is best foreseen from the record before, whatever its series.
             if numeric.any() and np.nanmin(np.abs(values)) < 1e9 and len(numbers) < _MAX_FIELDS:
                 numbers[name] = np.full(len(rows), np.nan)
-                numbers[name][at] = np.clip(values, -1e30, 1e30) / 10.0 ** np.median(
-                    found["exponent"][numeric]
-                ).clip(-30, 30)
+                unit = 10.0 ** np.median(found["exponent"][numeric]).clip(-30, 30)
+                numbers[name][at] = np.clip(values, -1e30, 1e30) / unit
         return rows["source"].astype(np.int64), labels, numbers
 
 
