@@ -1,1 +1,1 @@
-"""Forecasts, their scores, and statements."""
+"""Forecasts of a series: the online forecaster, the batch fit, and truth functions."""

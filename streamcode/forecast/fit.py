@@ -5,10 +5,13 @@
     hill    T(A_t|x) = exp(-(x - y_t)^2 / (2 d_t^2))
 
 Squared error solves the k normal equations for a. Information maximises the mean of
-log2 T(A_t|x_t) / T(A_t) over a and b together, which is to solve 2k equations.
+log2 T(A_t|x_t) / T(A_t) over a and b together, which is to solve 2k equations, here by BFGS.
+T(A_t) is the hill's logical probability: its mean under the prior.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,10 +19,15 @@ from numpy.typing import ArrayLike
 from scipy import linalg, optimize
 
 from streamcode.errors import DataError
-from streamcode.forecast.checks import CRITERIA, as_series, one_of, whole_number
-from streamcode.forecast.fit_priors import PRIORS
+from streamcode.forecast.checks import CRITERIA, as_series
 from streamcode.inputs.arrays import Floats
+from streamcode.inputs.options import one_of, whole_number
 
+# From centres and widths to ln T(A), and its derivatives by the centre and by the width.
+LogLogical = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
+
+_GROUPS = 64
+_BLOCK = 512  # hills at a time, so that the work stays in the cache
 WIDTHS = ("errors", "values", "constant")
 MAX_ORDER = 256
 _FLOOR = 1e-3  # the least width, over the root mean square error of least squares
@@ -49,9 +57,13 @@ def fit(
 ) -> Fit:
     """Fit a centre and a width, each linear in the last `order` samples, to a whole series.
 
-    `width` is linear in recent absolute "errors", in recent "values", or "constant"; under squared error
-    it is always constant. `prior` is "flat" over the range of the values, "gaussian" or "empirical".
-    NaN is a gap, and a sample is fitted only if it and its lags are all there.
+    Args:
+        values: One series, with NaN for a gap. A sample is fitted only if it and its lags are all there.
+        order: The number of lags, from 0 to 256.
+        criterion: "information" or "squared-error".
+        width: Linear in recent absolute "errors", in recent "values", or "constant". Under squared error it
+            is always constant.
+        prior: "flat" over the range of the values, "gaussian" or "empirical".
     """
     one_of("criterion", criterion, CRITERIA)
     one_of("width", width, WIDTHS)
@@ -163,3 +175,55 @@ def _floored(widths: Floats) -> tuple[Floats, Floats]:
     """Widths bent smoothly, below twice the floor, so that they stay above it; and the slope of the bend."""
     slope = np.exp(np.minimum(widths / _FLOOR - 2, 0))
     return np.where(slope < 1, _FLOOR * (1 + slope), widths), slope
+
+
+def _flat(samples: Floats) -> LogLogical:
+    height = np.sqrt(2 * np.pi) / np.ptp(samples)
+    return lambda centres, widths: (np.log(height * widths), np.zeros_like(centres), 1 / widths)
+
+
+def _gaussian(samples: Floats) -> LogLogical:
+    return partial(_mixture, np.ones(1), samples.mean(keepdims=True), samples.var(keepdims=True))
+
+
+def _empirical(samples: Floats) -> LogLogical:
+    """The values seen, with their frequencies.
+
+    If there are many, each run of rare neighbours becomes one Gaussian with their mean and variance.
+    """
+    values, counts = np.unique(samples, return_counts=True)
+    shares = counts / len(samples)
+    groups = np.arange(len(values))
+    if len(values) > _GROUPS:
+        capped = np.minimum(shares, 1 / _GROUPS)
+        common = shares >= 1 / _GROUPS
+        starts = np.diff(np.floor(np.cumsum(capped) / capped.sum() * (_GROUPS - 0.5)), prepend=-1) > 0
+        groups = np.cumsum(starts | common | np.roll(common, 1)) - 1
+    masses = np.bincount(groups, shares).astype(np.float64)
+    means = np.bincount(groups, shares * values) / masses
+    variances = np.bincount(groups, shares * (values - means[groups]) ** 2) / masses
+    return partial(_mixture, masses, means, variances)
+
+
+def _mixture(
+    masses: Floats, means: Floats, variances: Floats, centres: Floats, widths: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Under N(m, s^2), a hill has T(A) = d / sqrt(d^2 + s^2) * exp(-(y - m)^2 / (2 (d^2 + s^2)))."""
+    result = np.empty((3, len(centres)))
+    rows = _BLOCK * _GROUPS // len(masses)
+    for start in range(0, len(centres), rows):
+        part = slice(start, start + rows)
+        width, distance = widths[part], means[:, None] - centres[part]
+        precision = 1 / (variances[:, None] + width * width)
+        pull = distance * precision
+        exponent = distance * pull / 2
+        nearest = exponent.min(axis=0)
+        shares = masses[:, None] * np.sqrt(precision) * np.exp(nearest - exponent)
+        total = shares.sum(axis=0)
+        result[0, part] = np.log(width * total) - nearest
+        result[1, part] = (shares * pull).sum(axis=0) / total
+        result[2, part] = 1 / width + width * (shares * (pull * pull - precision)).sum(axis=0) / total
+    return result[0], result[1], result[2]
+
+
+PRIORS = {"flat": _flat, "gaussian": _gaussian, "empirical": _empirical}

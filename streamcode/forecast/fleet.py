@@ -4,31 +4,29 @@
 anywhere. Each gives the forecasts of `Forecaster(order=4, seasons=())`.
 """
 
-import zlib
 from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamcode.forecast.checks import CRITERIA, one_of
+from streamcode.forecast.checks import CRITERIA
 from streamcode.forecast.hills import Hills
-from streamcode.forecast.online.kernels import Records, look_ahead, run
-from streamcode.forecast.online.layout import Lag, ModelState, Past, Plan, Rung, lay_out, new_model
-from streamcode.forecast.online.tables import Entry
+from streamcode.forecast.online.distribution import Entry
+from streamcode.forecast.online.kernels import Structs, look_ahead, run
+from streamcode.forecast.online.layout import Plan, lay_out, new_model
 from streamcode.inputs.arrays import Floats, Rows
+from streamcode.inputs.options import one_of
 from streamcode.model.hill import Hill
 from streamcode.scoring.forecasts import Forecast
 
 ORDER = 4
 MAX_HORIZON = 100_000
 STATE_SIZE = lay_out(Plan(True, ORDER), None)
-_MEANING = 1  # raise it when a field comes to mean something else; a change of layout counts by itself
-STATE_VERSION = (
-    zlib.crc32(repr((_MEANING, STATE_SIZE, ModelState.dtype, Past.dtype, Rung.dtype, Lag.dtype)).encode())
-    >> 1
-)
+# Saved states hold this, and lose their models if it differs. Change it whenever a field moves, or changes
+# its type or meaning; a field's name is not stored.
+STATE_VERSION = 1016502856
 
-NO_ROWS, NO_MARKS = np.empty(0, np.intp), np.empty((0, 0))
+NO_ROWS, NO_SCORES = np.empty(0, np.intp), np.empty((0, 0))
 NO_ENTRIES, NO_HILLS = np.empty(0, Entry.dtype), np.empty(0, Hill.dtype)
 
 
@@ -79,7 +77,7 @@ def _rows(states: Floats, rows: ArrayLike) -> Rows:
 
 
 def _observe(
-    states: Floats, rows: Rows, values: ArrayLike, entries: Records, hills: Records
+    states: Floats, rows: Rows, values: ArrayLike, entries: Structs, hills: Structs
 ) -> tuple[int, Floats]:
-    samples, marks = np.array(values, np.float64).reshape(len(rows), 1), np.empty((2, len(rows)))
-    return run(states, rows, samples, 1, entries, hills, marks), marks
+    samples, scores = np.array(values, np.float64).reshape(len(rows), 1), np.empty((2, len(rows)))
+    return run(states, rows, samples, 1, entries, hills, scores), scores

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from streamcode.forecast.online.kernels import Records
-from streamcode.forecast.online.tables import (
+from streamcode.forecast.online.distribution import (
     TAIL,
     UNBOUNDED,
     Entry,
@@ -16,6 +15,7 @@ from streamcode.forecast.online.tables import (
     knee_of,
     standardize,
 )
+from streamcode.forecast.online.kernels import Structs
 from streamcode.inputs.arrays import Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import clamp
@@ -26,9 +26,9 @@ _MEAN, _CDF, _MASS, _LOG_DENSITY = range(4)
 
 
 class Hills(Forecast):
-    """Entries, each of which names one of the hills; `online.tables` says what they mean."""
+    """Entries, each of which names one of the hills; `online.distribution` says what they mean."""
 
-    def __init__(self, entries: Records, hills: Records) -> None:
+    def __init__(self, entries: Structs, hills: Structs) -> None:
         self.entries, self.hills = entries, hills
 
     def __len__(self) -> int:
@@ -62,7 +62,7 @@ class Hills(Forecast):
 
 
 @bare_kernel
-def _quantiles(entries: Records, hills: Records, levels: Floats, shape: Floats, quantiles: Floats) -> None:
+def _quantiles(entries: Structs, hills: Structs, levels: Floats, shape: Floats, quantiles: Floats) -> None:
     shaped = -1
     for index in range(len(entries)):
         entry, found = entries[index], quantiles[index]
@@ -87,7 +87,7 @@ def _quantiles(entries: Records, hills: Records, levels: Floats, shape: Floats, 
 
 
 @bare_kernel
-def _measure(entries: Records, hills: Records, what: int, x: Floats) -> None:
+def _measure(entries: Structs, hills: Structs, what: int, x: Floats) -> None:
     """Replace each x with what its row's forecast says of it."""
     for index in range(len(entries)):
         entry = entries[index]
@@ -112,7 +112,7 @@ def _mean(hill: Hill, entry: Entry) -> float:
     for index in range(BINS):
         middle = bend(entry.centre + entry.width * (EDGES[index] + EDGES[index + 1]) / 2, knee)
         shift += (hill.below[index + 1] - np.float64(hill.below[index])) * (middle - entry.centre)
-    return float(entry.centre + shift)
+    return entry.centre + shift
 
 
 @inline

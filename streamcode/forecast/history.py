@@ -20,10 +20,8 @@ class History:
     def add(self, rows: Floats) -> None:
         if self._end + len(rows) > len(self._room):
             kept = self.rows
-            self._room, self._end = (
-                np.empty(((len(kept) + len(rows)) * 5 // 4 + 64, rows.shape[1])),
-                len(kept),
-            )
+            self._room = np.empty(((len(kept) + len(rows)) * 5 // 4 + 64, rows.shape[1]))
+            self._end = len(kept)
             self._room[: self._end] = kept
         self._room[self._end : self._end + len(rows)] = rows
         self._end += len(rows)

@@ -1,7 +1,7 @@
-"""Finds the periods of a series from the lines in its spectrum.
+"""Finds the periods of a series from the lines in its periodogram, after prewhitening and tapering.
 
 Each line is measured against the spectrum around it, so trends, random walks and resonances are not taken
-for seasons. A period is judged by its first harmonics together.
+for seasons. A period is judged by its first harmonics together. The thresholds are empirical, as in `online`.
 """
 
 import numpy as np
@@ -91,15 +91,10 @@ def _choose(spectrum: Floats, spare: Floats, favoured: Rows, found: Rows) -> Non
             return
         found[choice] = best
         for period in favoured:  # a week holds the lines of a day, which is learnt seven times as fast
-            if (
-                not choice
-                and best > 100
-                and best % period == 0
-                and scores[period] > max(scores[best] / 2, _ENOUGH)
-            ):
-                found[choice] = (
-                    period if found[choice] == best or scores[period] > scores[found[0]] else found[0]
-                )
+            divides = not choice and best > 100 and best % period == 0
+            strong = divides and scores[period] > max(scores[best] / 2, _ENOUGH)
+            if strong and (found[0] == best or scores[period] > scores[found[0]]):
+                found[0] = period
         for harmonic in range(1, found[choice] // 2 + 1):
             line = int(2 * points * harmonic / found[choice] - 0.5)
             for point in range(max(line - 2 * _FINER, 0), min(line + 2 * _FINER + 1, points)):

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError, OptionError
-from streamcode.forecast.checks import CRITERIA, as_series, one_of, whole_number
+from streamcode.forecast.checks import CRITERIA, as_series
 from streamcode.forecast.online.layout import Plan
 from streamcode.inputs.arrays import Floats, floats
+from streamcode.inputs.options import one_of, whole_number
 
 Lag = int | str | tuple[str | int, int]
 Inputs = Mapping[Any, ArrayLike] | ArrayLike  # by name, or as rows by columns named 0, 1, ...

@@ -2,6 +2,12 @@
 
 A statement A has a truth function T(A|x) between 0 and 1, and Q(x) is the prior. The last axis of every
 argument runs over the outcomes x, so a table of truth functions, one a row, is a vocabulary.
+
+The functions share their parameters:
+    truth: T(A|x) for one statement, or a row for each of several.
+    prior: Q(x), which sums to 1.
+    probabilities: A forecast P(x), or a row for each of several.
+    joint: Counts, with a row for each statement and a column for each outcome.
 """
 
 import numpy as np

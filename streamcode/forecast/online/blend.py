@@ -1,4 +1,4 @@
-"""How far to lean from a forecast towards a simpler one, by least squares on how the two have done."""
+"""Combines two forecasts: the simpler one's share is fitted by exponentially weighted least squares."""
 
 from streamcode.kernels.jit import inline
 from streamcode.kernels.scalars import clamp
@@ -14,13 +14,13 @@ FAINT = 1e-100  # keeps what only decays out of the subnormal range
 
 
 @inline
-def learn_blend(blend: Blend, error: float, lead: float, weight: float, kept: float) -> None:
+def learn_blend(blend: Blend, error: float, offset: float, weight: float, kept: float) -> None:
     """Take in the first forecast's error, and how far above that forecast the simpler one lay."""
-    blend.product = blend.product * kept + weight * error * lead + FAINT
-    blend.square = blend.square * kept + weight * lead * lead + FAINT
+    blend.product = blend.product * kept + weight * error * offset + FAINT
+    blend.square = blend.square * kept + weight * offset * offset + FAINT
 
 
 @inline
-def share_of(blend: Blend, first: float, doubt: float) -> float:
-    """The simpler forecast's share, which starts at `first` with the weight `doubt`."""
-    return float(clamp((blend.product + first * doubt) / (blend.square + doubt), 0, 1))
+def share_of(blend: Blend, first: float, pseudocount: float) -> float:
+    """The simpler forecast's share, which starts at `first` with the weight `pseudocount`."""
+    return clamp((blend.product + first * pseudocount) / (blend.square + pseudocount), 0, 1)

@@ -1,4 +1,4 @@
-"""The features from which the next step is predicted.
+"""The regressors from which recursive least squares predicts the next step.
 
 In order: the latest sample's distance from three running means, a constant, the latest steps, eight for
 each season, and two for each lag of an input. All are built from steps, so a series may sit at any level.
@@ -14,18 +14,16 @@ import numpy as np
 
 from streamcode.forecast.online.blend import FAINT
 from streamcode.forecast.online.layout import (
-    BINS,
-    LAG_SIZE,
+    HURDLE_PARTS,
     LEVELS,
     PHASE_SIZE,
-    SEASON_SIZE,
     SEASONAL,
-    WET_BINS,
-    Lag,
+    WIDTH_PARTS,
+    InputLag,
     ModelState,
     Season,
-    lag_in,
-    season_in,
+    lag_of,
+    season_of,
 )
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import clamp
@@ -34,15 +32,22 @@ from streamcode.kernels.structs import Pool
 
 CONSTANT_FEATURE = 3
 SHADOW = 2
-WIDTH_BINS, CHANCE_BINS, AMOUNT_BINS = 0, BINS, BINS + WET_BINS
+WIDTH_BINS, CHANCE_BINS, AMOUNT_BINS = 0, WIDTH_PARTS, WIDTH_PARTS + HURDLE_PARTS
 _MEMORIES = (6, 48, 1024)
 _CYCLES = 10  # that the mean profile remembers
 _BIN_CYCLES = 32
-_BIN_DOUBT = 24  # a bin starts with this many samples of no departure
+_BIN_PSEUDOCOUNT = 24  # a bin starts with this many samples of no departure
 
 
 @inline
-def move_on(model: ModelState, pool: Pool, at: int, time: int, step: float, shift: float) -> None:
+def _profiles(model: ModelState, at: int, index: int) -> tuple[int, int]:
+    """Where a season's features start: those of its last cycle, and those of its mean profile."""
+    first = at + LEVELS + model.order + index * SEASONAL
+    return first, first + SEASONAL // 2
+
+
+@inline
+def advance(model: ModelState, pool: Pool, at: int, time: int, step: float, shift: float) -> None:
     """Make a step part of the features at `at`. The series moved by `shift`: more, after a gap."""
     for index in range(len(_MEMORIES)):
         keep = 1 - 1 / _MEMORIES[index] if time >= _MEMORIES[index] else time / (time + 1)
@@ -60,9 +65,8 @@ def settle(model: ModelState, pool: Pool, at: int, time: int, large: float) -> N
     The `large` steps that led there are taken back out of the profiles, or they would recur each cycle.
     """
     for index in range(model.seasons):
-        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
-        first = at + LEVELS + model.order + index * SEASONAL
-        second = first + SEASONAL // 2
+        season = season_of(model, pool, index)
+        first, second = _profiles(model, at, index)
         for back in range(min(model.order, season.period - 1, time)):
             phase, cycles = _phase(season, time - 1 - back, False), _cycles(season, time - 1 - back)
             if abs(pool[phase] - pool[phase + 1]) > large:
@@ -78,10 +82,9 @@ def settle(model: ModelState, pool: Pool, at: int, time: int, large: float) -> N
 @noinline
 def _stray(model: ModelState, pool: Pool, at: int, time: int, shift: float) -> None:
     for index in range(model.seasons):
-        period = season_in(pool, model.seasons_at + index * SEASON_SIZE).period
+        period = season_of(model, pool, index).period
         if time > period:
-            first = at + LEVELS + model.order + index * SEASONAL
-            for profile in (first, first + SEASONAL // 2):
+            for profile in _profiles(model, at, index):
                 pool[profile + 1] = pool[at + LEVELS] - pool[profile]
                 pool[profile + 2] = pool[profile + 2] * 0.75 + (shift - pool[profile]) + FAINT
 
@@ -91,24 +94,22 @@ def look_up(model: ModelState, pool: Pool, at: int, time: int, gap: int, ahead: 
     """Fill in the features of sample `time`, and their shadows, that come from the seasons and the inputs."""
     at += LEVELS + model.order
     for index in range(model.seasons):
-        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
+        season = season_of(model, pool, index)
         phase = _phase(season, time, ahead >= season.period)
-        shadow, echoed = at + model.steps.solver.order, gap >= season.period
+        shadow, repeats = at + model.steps.solver.order, gap >= season.period
         pool[at], pool[at + SEASONAL // 2] = pool[phase], pool[phase + 1]
-        pool[shadow], pool[shadow + SEASONAL // 2] = (
-            pool[phase + SHADOW] * echoed,
-            pool[phase + SHADOW + 1] * echoed,
-        )
+        pool[shadow] = pool[phase + SHADOW] * repeats
+        pool[shadow + SEASONAL // 2] = pool[phase + SHADOW + 1] * repeats
         at += SEASONAL
     for index in range(model.lags):
-        lag = lag_in(pool, model.lags_at + index * LAG_SIZE)
+        lag = lag_of(model, pool, index)
         pool[at] = _distance(lag, pool, time - ahead, time - lag.back)
         pool[at + 1] = pool[at] - _distance(lag, pool, time - ahead, time - lag.back - 1)
         at += 2
 
 
 @inline
-def _distance(lag: Lag, pool: Pool, known: int, time: int) -> float:
+def _distance(lag: InputLag, pool: Pool, known: int, time: int) -> float:
     """An input's distance from its mean. Beyond the `known` rows it fades as its own past suggests."""
     if time < known:
         return float(pool[lag.at + time % (lag.back + 1)])
@@ -116,32 +117,31 @@ def _distance(lag: Lag, pool: Pool, known: int, time: int) -> float:
 
 
 @inline
-def _persistence(lag: Lag) -> float:
-    return float(clamp(lag.product / lag.square, 0, 1))
+def _persistence(lag: InputLag) -> float:
+    return clamp(lag.product / lag.square, 0, 1)
 
 
 @inline
-def _phase(season: Season, time: int, trial: bool) -> int:
-    """Where a phase's profiles lie, followed by their shadows. A walk writes to trial ones, after those."""
-    return int(season.at + PHASE_SIZE * (time % season.period) + PHASE_SIZE // 2 * trial)
+def _phase(season: Season, time: int, scratch: bool) -> int:
+    """Where a phase's profiles lie, then their shadows, then the scratch ones that a rollout writes."""
+    return season.at + PHASE_SIZE * (time % season.period) + PHASE_SIZE // 2 * scratch
 
 
 @inline
 def _cycles(season: Season, time: int) -> int:
     """How many cycles the mean profile averages, that of sample `time` included."""
-    return _CYCLES if time > _CYCLES * season.period else int(max(time - 1, 0) // season.period + 1)
+    return _CYCLES if time > _CYCLES * season.period else max(time - 1, 0) // season.period + 1
 
 
 @noinline
 def learn_profiles(
-    model: ModelState, pool: Pool, at: int, time: int, step: float, trial: bool, part: int
+    model: ModelState, pool: Pool, at: int, time: int, step: float, scratch: bool, part: int
 ) -> None:
     """Take a step into the profiles that the features at `at` came from. `part` is 0 or SHADOW."""
     for index in range(model.seasons):
-        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
-        phase = _phase(season, time, trial) + part
-        first = at + LEVELS + model.order + index * SEASONAL
-        second = first + SEASONAL // 2
+        season = season_of(model, pool, index)
+        phase = _phase(season, time, scratch) + part
+        first, second = _profiles(model, at, index)
         change = (step - pool[second]) / _cycles(season, time)
         pool[phase], pool[phase + 1] = step, pool[second] + change + FAINT
         pool[first + 3] += step - pool[first]
@@ -151,21 +151,21 @@ def learn_profiles(
 @inline
 def plain_step(model: ModelState, pool: Pool, at: int) -> float:
     """The step of the first season's mean profile, less its drift."""
-    profile = at + LEVELS + model.order + SEASONAL // 2
-    return float(pool[profile] - pool[profile + 3] / season_in(pool, model.seasons_at).period)
+    profile = _profiles(model, at, 0)[1]
+    return float(pool[profile] - pool[profile + 3] / season_of(model, pool, 0).period)
 
 
 @inline
 def naive_step(model: ModelState, pool: Pool, at: int, gap: int) -> float:
-    """The step a longest season ago. The first of a walk also goes back to the level that it had then."""
-    profile = at + LEVELS + model.order + model.longest * SEASONAL
+    """The step a longest season ago. The first of a rollout also goes back to the level that it had then."""
+    profile = _profiles(model, at, model.longest)[0]
     return float(pool[profile] - (0.0 if gap else pool[profile + 3]))
 
 
 @noinline
-def forget_trials(model: ModelState, pool: Pool, start: int, stop: int) -> None:
+def clear_scratch(model: ModelState, pool: Pool, start: int, stop: int) -> None:
     for index in range(model.seasons):
-        season = season_in(pool, model.seasons_at + index * SEASON_SIZE)
+        season = season_of(model, pool, index)
         for time in range(start, min(stop, start + season.period)):
             store(pool, _phase(season, time, True), splat(0.0, 4))
 
@@ -174,7 +174,7 @@ def forget_trials(model: ModelState, pool: Pool, start: int, stop: int) -> None:
 def learn_inputs(model: ModelState, pool: Pool, time: int, inputs: Pool) -> None:
     """Take in one row of the inputs."""
     for index in range(model.lags):
-        lag = lag_in(pool, model.lags_at + index * LAG_SIZE)
+        lag = lag_of(model, pool, index)
         value, before = inputs[lag.column], pool[lag.at + (time - 1) % (lag.back + 1)]
         distance = before * _persistence(lag)
         if not np.isnan(value):
@@ -199,8 +199,8 @@ def learn_inputs(model: ModelState, pool: Pool, time: int, inputs: Pool) -> None
 @inline
 def _bin(model: ModelState, pool: Pool, first: int, time: int) -> tuple[int, float]:
     """Where the sum and count of a part of the first season lie, and how many samples it gets a cycle."""
-    period = season_in(pool, model.seasons_at).period
-    bins = min(period, BINS if first == WIDTH_BINS else WET_BINS)
+    period = season_of(model, pool, 0).period
+    bins = min(period, WIDTH_PARTS if first == WIDTH_BINS else HURDLE_PARTS)
     return model.bins_at + 2 * (first + time % period * bins // period), period / bins
 
 
@@ -208,7 +208,7 @@ def _bin(model: ModelState, pool: Pool, first: int, time: int) -> tuple[int, flo
 def departure(model: ModelState, pool: Pool, first: int, time: int) -> float:
     """The mean of what `learn_departure` was given at this time of the season, or 0 if there is none."""
     at, _ = _bin(model, pool, first, time)
-    return float(pool[at] / (pool[at + 1] + _BIN_DOUBT))
+    return float(pool[at] / (pool[at + 1] + _BIN_PSEUDOCOUNT))
 
 
 @noinline

@@ -1,45 +1,51 @@
-"""The state of one series' forecaster: a MODEL record at the start of a pool, and arrays behind it.
+"""The state of one series' forecaster: a `ModelState` at the start of a pool, and arrays behind it.
 
-Everything that a step into the future changes is in the *past*: a PAST record and three rows of features.
+Everything that a step into the future changes is in the *past*: a `Past` and three rows of features.
 A forecast for several steps copies the past and moves the copy on as if over a gap.
 """
 
 from functools import lru_cache
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, cast
 
 import numpy as np
 
 from streamcode.forecast.online.blend import Blend
 from streamcode.forecast.online.regression import Regression
-from streamcode.kernels.jit import State, bare_kernel
+from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.simd import load, store
 from streamcode.kernels.structs import Array, Pool, Struct, new_pool, viewer
 from streamcode.model.hill import EDGES, LEARNT, Hill, open_hill
 from streamcode.model.rls import INVERSE, open_solver
 from streamcode.model.width import CONSTANT, ERRORS, Width, open_width
 
-RUNGS = (3, 11, 37, 131)  # primes, so that a rung's trials fall on every phase of a season
+HORIZONS = (3, 11, 37, 131)  # primes, so that successive trials fall on every phase of a season
 LEVELS = 4  # features: the distance from three running means, and a constant
 SEASONAL = 8  # features for each season
 STEPS_MEMORY = 4096
 PHASE_SIZE = 8  # elements for each phase of a season
-WETNESS = 8  # features of the chance and size of a sample above 0
-BINS = 48  # the most parts into which a season is cut for the width
-WET_BINS = 12  # and for the wetness, where the evidence is scarce
+HURDLE = 8  # features of the chance and size of a sample above 0
+WIDTH_PARTS = 48  # the most parts into which a season is cut for the width
+HURDLE_PARTS = 12  # and for the hurdle model, where the evidence is scarce
 _LONGEST_KEPT = 10_000  # samples of seasons and lags, in a first state that is cached
 
 
 class Shape(Struct):
+    """A hill, and a running excess of the errors that fell outside its 90% interval."""
+
     hill: Hill
     misses: float
 
 
 class Evidence(Struct):
+    """The fading sums of a t test that a mean is 0."""
+
     total: float
     squares: float
 
 
-class Rung(Struct):
+class Trial(Struct):
+    """The open trial forecast at one horizon, and what earlier ones have taught."""
+
     shape: Shape
     horizon: int
     pause: int  # samples between trials
@@ -58,7 +64,7 @@ class Season(Struct):
     period: int
 
 
-class Lag(Struct):
+class InputLag(Struct):
     at: int  # of a ring with the latest `back + 1` distances from the mean
     back: int
     column: int
@@ -77,16 +83,16 @@ class Past(Struct):
     plain: float  # the latest known sample, moved on by the season alone
     naive: float  # the sample one longest season before the next
     recall: float  # how much of the width's latest departure from its mean is left
-    echo: float  # how far an error of 1 at the start of the gap has moved the series
-    echoes: float  # the sum of its squares
+    response: float  # impulse response: how far an error of 1 at the gap's start has moved the series
+    response_squares: float  # the sum of its squares
     variances: float  # the sum of the one-step widths' squares over the gap
     # The forecast of the next sample. The first three are in the model's unit.
     step: float
     own_width: float  # had the sample before been known
     step_width: float
-    wet: float  # the chance of more than 0
-    fitted_wet: float  # as the regression has it
-    counted_wet: float  # and as the counts do
+    nonzero: float  # the chance of more than 0
+    fitted_chance: float  # as the regression has it
+    counted_chance: float  # and as the counts do
     amount: float  # the expected sample if so, over the mean of such samples
     centre: float
     width: float
@@ -96,7 +102,7 @@ class ModelState(Struct):
     steps: Regression
     chance: Regression
     amounts: Regression
-    spread: Regression
+    corrector: Regression
     width: Width
     step_shape: Shape
     amount_shape: Shape
@@ -110,13 +116,13 @@ class ModelState(Struct):
     lags: int
     lags_at: int
     bins_at: int
-    spread_at: int
-    rungs_at: int
+    corrector_at: int
+    trials_at: int
     past_at: int
     past_size: int
     spare_at: int
     weighted: bool  # the information criterion
-    climbs: bool  # whether the rungs learn
+    calibrates: bool  # whether trials are run
     # What the series has shown
     seen: int
     moves: int
@@ -136,27 +142,39 @@ class ModelState(Struct):
     streak: Evidence  # that they follow each other
     negative: bool
     zeros: bool  # it has been 0, and never less
-    bursty: bool  # and its samples above 0 are drawn afresh, not stepped to
-    wets: int
-    wet_share: float
+    intermittent: bool  # and its samples above 0 are drawn afresh, not stepped to
+    nonzeros: int
+    nonzero_share: float
     first_share: float
-    wet_mean: float
-    followers: Annotated[Array, np.float64, 2]  # counts of the samples after a dry one, and after a wet one
-    wet_followers: Annotated[Array, np.float64, 2]
-    wet_blend: Blend  # towards the counts
+    nonzero_mean: float
+    followers: Annotated[Array, np.float64, 2]  # counts of the samples after a 0, and after more
+    nonzero_followers: Annotated[Array, np.float64, 2]
+    counts_blend: Blend  # towards the counts
     runs: int
     step_miss: float
     amount_miss: float
     due: int  # samples until the next renewal
-    edition: int  # counts the changes to `shown` and the rungs
+    revision: int  # counts the changes to `shown` and the trials' hills
 
 
-model_in, past_in, rung_in, season_in, lag_in = map(
-    viewer, (ModelState.dtype, Past.dtype, Rung.dtype, Season.dtype, Lag.dtype)
-)
-RUNG_SIZE, SEASON_SIZE, LAG_SIZE, PAST_SIZE = (
-    kind.itemsize // 8 for kind in (Rung.dtype, Season.dtype, Lag.dtype, Past.dtype)
-)
+_KINDS = (Past.dtype, Trial.dtype, Season.dtype, InputLag.dtype)
+model_in, past_in, _trial_in, _season_in, _lag_in = map(viewer, (ModelState.dtype, *_KINDS))
+PAST_SIZE, TRIAL_SIZE, SEASON_SIZE, LAG_SIZE = (kind.itemsize // 8 for kind in _KINDS)
+
+
+@inline
+def trial_of(model: ModelState, pool: Pool, index: int) -> Trial:
+    return _trial_in(pool, model.trials_at + index * TRIAL_SIZE)  # type: ignore[no-any-return]
+
+
+@inline
+def season_of(model: ModelState, pool: Pool, index: int) -> Season:
+    return _season_in(pool, model.seasons_at + index * SEASON_SIZE)  # type: ignore[no-any-return]
+
+
+@inline
+def lag_of(model: ModelState, pool: Pool, index: int) -> InputLag:
+    return _lag_in(pool, model.lags_at + index * LAG_SIZE)  # type: ignore[no-any-return]
 
 
 class Plan(NamedTuple):
@@ -186,13 +204,13 @@ def _first_state(plan: Plan) -> Pool:
     return pool
 
 
-def model_of(pool: Pool) -> State:
-    return np.ndarray((), ModelState.dtype, pool)[()]
+def model_of(pool: Pool) -> np.void:
+    return cast(np.void, np.ndarray((), ModelState.dtype, pool)[()])
 
 
 def lay_out(plan: Plan, pool: Pool | None) -> int:
     """Write every size and place into the pool, if one is given, and return the size that it needs."""
-    model = np.zeros((), ModelState.dtype)[()] if pool is None else model_of(pool)
+    model = np.zeros(1, ModelState.dtype)[0] if pool is None else model_of(pool)
     end = 0
 
     def take(size: int) -> int:
@@ -202,12 +220,12 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
 
     take(ModelState.dtype.itemsize // 8)
     features = _padded(LEVELS + plan.order + SEASONAL * len(plan.seasons) + 2 * len(plan.lags))
-    wetness = _padded(WETNESS + 2 * bool(plan.seasons) + 2 * len(plan.lags))
-    for name, order in (("steps", features), ("chance", wetness), ("amounts", wetness), ("spread", 8)):
+    hurdle = _padded(HURDLE + 2 * bool(plan.seasons) + 2 * len(plan.lags))
+    for name, order in (("steps", features), ("chance", hurdle), ("amounts", hurdle), ("corrector", 8)):
         solver = model[name]["solver"]
         solver["at"], solver["order"] = take((INVERSE + order) * order), order
         model[name]["shrunk"] = take(order)
-    past_size = _padded(PAST_SIZE + 2 * features + wetness)
+    past_size = _padded(PAST_SIZE + 2 * features + hurdle)
     places = {
         "weighted": plan.weighted,
         "order": plan.order,
@@ -217,35 +235,36 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         "cycle": max(plan.seasons, default=0),
         "lags": len(plan.lags),
         "lags_at": take(LAG_SIZE * len(plan.lags)),
-        "bins_at": take(2 * (BINS + 2 * WET_BINS) * bool(plan.seasons)),
-        "spread_at": take(8),
-        "rungs_at": take(RUNG_SIZE * len(RUNGS)),
+        "bins_at": take(2 * (WIDTH_PARTS + 2 * HURDLE_PARTS) * bool(plan.seasons)),
+        "corrector_at": take(8),
+        "trials_at": take(TRIAL_SIZE * len(HORIZONS)),
         "past_at": take(past_size),
         "past_size": past_size,
-        "spare_at": take(max(past_size, (max(features, wetness) + 1) * max(features, wetness))),
+        "spare_at": take(max(past_size, (max(features, hurdle) + 1) * max(features, hurdle))),
     }
     seasons = [(take(PHASE_SIZE * period), period) for period in plan.seasons]
     lags = [(take(back + 1), column, back) for column, back in plan.lags]
     if pool is not None:
         for name, place in places.items():
             model[name] = place
-        np.ndarray(len(RUNGS), Rung.dtype, pool, 8 * places["rungs_at"])[["horizon", "pause"]] = _rungs(plan)
+        trials = np.ndarray(len(HORIZONS), Trial.dtype, pool, 8 * places["trials_at"])
+        trials[["horizon", "pause"]] = _trials(plan)
         if seasons:
             np.ndarray(len(seasons), Season.dtype, pool, 8 * places["seasons_at"])[:] = seasons
         if lags:
-            np.ndarray(len(lags), Lag.dtype, pool, 8 * places["lags_at"])[["at", "column", "back"]] = lags
+            np.ndarray(len(lags), InputLag.dtype, pool, 8 * places["lags_at"])[["at", "column", "back"]] = (
+                lags
+            )
     return end
 
 
-def _rungs(plan: Plan) -> list[tuple[int, int]]:
-    """Each rung's horizon and pause. One moves to the first season, where errors in profiles cancel."""
-    rungs = [(horizon, 0) for horizon in RUNGS]
-    if plan.seasons and RUNGS[0] < (period := plan.seasons[0]) < 3 * RUNGS[-1]:
-        nearest = min(
-            range(1, len(RUNGS)), key=lambda index: max(period / RUNGS[index], RUNGS[index] / period)
-        )
-        rungs[nearest] = (period, 1)
-    return rungs
+def _trials(plan: Plan) -> list[tuple[int, int]]:
+    """Each trial's horizon and pause. One moves to the first season, where errors in profiles cancel."""
+    trials = [(horizon, 0) for horizon in HORIZONS]
+    if plan.seasons and HORIZONS[0] < (period := plan.seasons[0]) < 3 * HORIZONS[-1]:
+        ratios = [max(period / horizon, horizon / period) for horizon in HORIZONS[1:]]
+        trials[1 + ratios.index(min(ratios))] = (period, 1)
+    return trials
 
 
 def _padded(size: int) -> int:
@@ -259,14 +278,14 @@ _EXPONENTIAL = (1 - np.exp(-np.maximum(EDGES, 0) / 2)).astype(np.float32)
 @bare_kernel
 def _open(pool: Pool) -> None:
     model = model_in(pool, 0)
-    for regression, memory, doubt in (
+    for regression, memory, threshold in (
         (model.steps, STEPS_MEMORY, 5),
         (model.chance, 16384, 2),
         (model.amounts, 4096, 1),
-        (model.spread, 4096, 6),
+        (model.corrector, 4096, 6),
     ):
         open_solver(regression.solver, pool, regression.solver.at, regression.solver.order, memory, 1.0)
-        regression.doubt = doubt
+        regression.threshold = threshold
     open_width(model.width, ERRORS if model.weighted else CONSTANT, 0.01)
     store(model.width.coefficients, 0, load(_FIRST_WIDTH, 0, 8))
     open_hill(model.step_shape.hill, LEARNT, 2048)
@@ -274,10 +293,10 @@ def _open(pool: Pool) -> None:
     model.step_shape.hill.seen = model.amount_shape.hill.seen = 32
     for edge in range(len(EDGES)):
         model.amount_shape.hill.below[edge] = _EXPONENTIAL[edge]
-    for index in range(len(RUNGS)):
-        rung = rung_in(pool, model.rungs_at + index * RUNG_SIZE)
-        open_hill(rung.shape.hill, LEARNT, 256)
-        rung.shape.hill.seen = 0
-    model.climbs, model.anchor, model.finest, model.correction = True, np.nan, np.inf, 1.0
+    for index in range(len(HORIZONS)):
+        trial = trial_of(model, pool, index)
+        open_hill(trial.shape.hill, LEARNT, 256)
+        trial.shape.hill.seen = 0
+    model.calibrates, model.anchor, model.finest, model.correction = True, np.nan, np.inf, 1.0
     past = past_in(pool, model.past_at)
     past.centre = past.width = np.nan

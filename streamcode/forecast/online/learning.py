@@ -1,18 +1,21 @@
-"""Takes one sample, or a gap, into the model."""
+"""The online update: takes one sample, or a gap, into the regressions, the width and the hills.
+
+Wild errors are clipped, and a t test on the errors shortens the solver's memory after a change.
+"""
 
 import math
 
 import numpy as np
 
 from streamcode.forecast.online.blend import FAINT
-from streamcode.forecast.online.features import learn_inputs, learn_profiles, move_on, settle
-from streamcode.forecast.online.horizon_calibration import climb, forget_rungs
-from streamcode.forecast.online.hurdle import is_bursty, learn_wetness
+from streamcode.forecast.online.distribution import knee_of, learn_shape, show, standardize
+from streamcode.forecast.online.features import advance, learn_inputs, learn_profiles, settle
+from streamcode.forecast.online.horizon_calibration import calibrate, forget_trials
+from streamcode.forecast.online.hurdle import is_intermittent, learn_hurdle
 from streamcode.forecast.online.layout import PAST_SIZE, STEPS_MEMORY, Evidence, ModelState, Past, past_in
 from streamcode.forecast.online.regression import shrink, teach
-from streamcode.forecast.online.rollout import foresee, pass_over
-from streamcode.forecast.online.spread import learn_spread
-from streamcode.forecast.online.tables import knee_of, learn_shape, show, standardize
+from streamcode.forecast.online.rollout import predict_next, skip_sample
+from streamcode.forecast.online.width_correction import learn_own_width
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import clamp
 from streamcode.kernels.structs import Pool
@@ -27,29 +30,29 @@ _EVIDENCE_KEPT = 1 - 1 / 64
 
 @noinline
 def take(model: ModelState, pool: Pool, value: float, inputs: Pool) -> None:
-    """Move on by one sample, which is NaN for a gap, and foresee the next."""
+    """Move on by one sample, which is NaN for a gap, and forecast the next."""
     past = past_in(pool, model.past_at)
     if model.lags:
         learn_inputs(model, pool, past.time, inputs)
     if not np.isnan(value):
         _learn(model, pool, past, value)
     elif model.seen:
-        pass_over(model, pool, model.past_at)
+        skip_sample(model, pool, model.past_at)
     past.time += 1
     if model.seen:
-        foresee(model, pool, model.past_at, 0)
-        if model.climbs:
-            climb(model, pool, value)
+        predict_next(model, pool, model.past_at, 0)
+        if model.calibrates:
+            calibrate(model, pool, value)
 
 
 @inline
 def _learn(model: ModelState, pool: Pool, past: Past, value: float) -> None:
-    if model.bursty and value > 0:
+    if model.intermittent and value > 0:
         learn_shape(model.amount_shape, standardize(value, past.centre, past.width, True))
     if value < 0:
         model.negative, model.zeros = True, False
     elif not model.negative and (model.zeros or value == 0):
-        learn_wetness(model, pool, value)
+        learn_hurdle(model, pool, value)
     if model.seen and value != past.last:
         if not model.unit:
             model.unit = max(abs(value - past.last), 1e-300)
@@ -62,7 +65,7 @@ def _learn(model: ModelState, pool: Pool, past: Past, value: float) -> None:
     past.last, past.gap, past.recall = value, 0, 1.0
     model.seen += 1
     model.due -= 1
-    if model.due <= 0 or model.bursty != is_bursty(model):
+    if model.due <= 0 or model.intermittent != is_intermittent(model):
         _renew(model, pool)
 
 
@@ -76,11 +79,8 @@ def _learn_step(model: ModelState, pool: Pool, past: Past, value: float) -> None
         shift, model.anchor, wild = clamp((value - model.anchor) * scale, -reach, reach), np.nan, True
     elif wild:
         shift, model.anchor = past.step, past.last
-    if (
-        abs(past.step) > _BOLD * model.usual
-        and abs(shift) < min(abs(past.step) / 8, model.usual)
-        and not past.gap
-    ):
+    stayed = abs(shift) < min(abs(past.step) / 8, model.usual)
+    if abs(past.step) > _BOLD * model.usual and stayed and not past.gap:
         settle(model, pool, features, past.time, _BOLD * model.usual)
         wild = True
     step, z = shift, error / past.step_width
@@ -93,15 +93,15 @@ def _learn_step(model: ModelState, pool: Pool, past: Past, value: float) -> None
         model.usual = clamp(model.usual + (size - model.usual) / min(model.moves, 256), 1e-90, 1e90)
         model.scale = model.usual if model.moves <= 64 else model.scale
     if value > 0 or not model.zeros:
-        if not model.bursty:
+        if not model.intermittent:
             bent = value < knee_of(past.centre, past.width, not model.negative)
             learn_shape(model.step_shape, standardize(value, past.centre, past.width, True) if bent else z)
         if not wild:
             teach(model.steps, pool, features, step, step - past.step, _weight(model, past, z))
             _watch(model, clamp(z, -3, 3), clamp(past.step / past.step_width, -3, 3))
-        learn_spread(model, pool, past, error, step)
+        learn_own_width(model, pool, past, error, step)
     model.largest = clamp(max(model.largest * (1 - 1 / 8192), abs(step)), model.usual, 1e100)
-    move_on(model, pool, features, past.time, step, shift)
+    advance(model, pool, features, past.time, step, shift)
     if model.seasons:
         learn_profiles(model, pool, features, past.time, step, False, 0)
 
@@ -114,9 +114,9 @@ def _weight(model: ModelState, past: Past, z: float) -> float:
     ruling. The last factor is for a hill with Student's tails.
     """
     if not model.weighted:
-        return float(1 / model.scale**2)
+        return 1 / model.scale**2
     width = past.own_width + 0.125 * model.width.long
-    return float(1 / (width * math.sqrt(width * model.scale) * (1 + z * z / 8)))
+    return 1 / (width * math.sqrt(width * model.scale) * (1 + z * z / 8))
 
 
 @inline
@@ -133,21 +133,21 @@ def _watch(model: ModelState, z: float, boldness: float) -> None:
 def _weigh(evidence: Evidence, product: float) -> bool:
     evidence.total = evidence.total * _EVIDENCE_KEPT + product + FAINT
     evidence.squares = evidence.squares * _EVIDENCE_KEPT**2 + product * product + FAINT
-    return bool(evidence.total**2 > _STALE * (evidence.squares + 1))
+    return evidence.total**2 > _STALE * (evidence.squares + 1)
 
 
 @noinline
 def _renew(model: ModelState, pool: Pool) -> None:
     """Bring what forecasts use up to date with what has been learnt."""
     model.due = min(model.seen // 8 + 1, _LONGEST_WAIT)
-    if model.bursty != is_bursty(model):
-        model.bursty = not model.bursty
-        forget_rungs(model, pool)
+    if model.intermittent != is_intermittent(model):
+        model.intermittent = not model.intermittent
+        forget_trials(model, pool)
     if model.zeros:
         shrink(model.chance, pool, model.spare_at)
         shrink(model.amounts, pool, model.spare_at)
-    if not model.bursty:
+    if not model.intermittent:
         shrink(model.steps, pool, model.spare_at)
-    if model.weighted and not model.bursty:
-        shrink(model.spread, pool, model.spare_at)
+    if model.weighted and not model.intermittent:
+        shrink(model.corrector, pool, model.spare_at)
     show(model)

@@ -1,4 +1,4 @@
-"""The codec's solver, with each coefficient shrunk by how little evidence there is for it.
+"""Recursive least squares, with each coefficient shrunk by its t statistic in a backward elimination.
 
 A coefficient that is really 0 costs half a nat each time the sample count grows by e. A codec can bear
 that, but on prices it is more than all there is to gain. Shrinking lets one set of features serve every
@@ -19,7 +19,7 @@ _CLEARLY = 0.999  # of two copies the first goes, whatever the rounding
 class Regression(Struct):
     solver: Rls
     shrunk: int  # where the coefficients in use lie
-    doubt: float  # the squared t statistic at which half of a coefficient is kept
+    threshold: float  # the squared t statistic at which half of a coefficient is kept
     noise: float  # the mean weighted squared error
     seen: int
 
@@ -73,22 +73,20 @@ def shrink(regression: Regression, pool: Pool, spare: int) -> None:
     for index in range(order):  # the solver takes in its latest sample only with the next
         _add(pool, gain, -pool[gain + index], spare + index * order, order)
     clear(pool, regression.shrunk, order)
-    chance = regression.doubt * regression.noise * solver.emphasis + 1e-300
+    chance = regression.threshold * regression.noise * solver.emphasis + 1e-300
     for _ in range(order):
         weakest, evidence = -1, np.inf
         for index in range(order):
-            variance, square = (
-                pool[np.uint64(spare + index * (order + 1))],
-                pool[np.uint64(left + index)] ** 2,
-            )
+            variance = pool[np.uint64(spare + index * (order + 1))]
+            square = pool[np.uint64(left + index)] ** 2
             if variance > 0 and square < evidence * variance * _CLEARLY:
                 weakest, evidence = index, square / variance
         if weakest < 0:
             break
         line = spare + weakest * order
-        inverse, doubted = 1 / pool[line + weakest], chance / (evidence + 1e-300)
+        inverse, weakness = 1 / pool[line + weakest], chance / (evidence + 1e-300)
         dropped = pool[left + weakest] * inverse
-        _add(pool, line, dropped / (1 + doubted * doubted), regression.shrunk, order)
+        _add(pool, line, dropped / (1 + weakness * weakness), regression.shrunk, order)
         _add(pool, line, -dropped, left, order)
         pool[line + weakest] = 0
         for index in range(order):

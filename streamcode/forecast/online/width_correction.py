@@ -27,11 +27,11 @@ def own_width(model: ModelState, pool: Pool, past: Past) -> float:
     width = model.width.long + (model.base_width * model.correction - model.width.long) * past.recall
     if model.seasons and model.weighted:
         width *= 1 + departure(model, pool, WIDTH_BINS, past.time)
-    return float(max(width, model.usual * max(1 / (model.steps.seen + 1), _LEAST)))
+    return max(width, model.usual * max(1 / (model.steps.seen + 1), _LEAST))
 
 
 @inline
-def learn_spread(model: ModelState, pool: Pool, past: Past, error: float, step: float) -> None:
+def learn_own_width(model: ModelState, pool: Pool, past: Past, error: float, step: float) -> None:
     if model.weighted:
         limit = 16 * max(past.own_width, model.width.long)
         error = clamp(error, -limit, limit)
@@ -50,12 +50,12 @@ def learn_spread(model: ModelState, pool: Pool, past: Past, error: float, step: 
 @inline
 def _correct(model: ModelState, pool: Pool, error: float, ratio: float) -> None:
     """Take in an error, and its ratio to the codec's width, and work out the next correction."""
-    features, inverse = model.spread_at, 1 / model.correction
+    features, inverse = model.corrector_at, 1 / model.correction
     size = min(abs(ratio), 6 * model.correction)
     if model.width.seen > 8:  # until then the running means differ only by rounding
-        teach(model.spread, pool, features, size - 1, size - model.correction, inverse * inverse)
+        teach(model.corrector, pool, features, size - 1, size - model.correction, inverse * inverse)
     model.lean += (clamp(ratio * inverse, -5, 5) - model.lean) * _LEAN_RATE + FAINT
     sizes = with_lane(with_lane(load(model.width.means, 0, 8), _LAST, abs(error)), _BEFORE, model.last_size)
     model.last_size = abs(error)
     store(pool, features, with_lane(minimum(sizes * (1 / model.base_width), 6) - 1, _LEAN, model.lean))
-    model.correction = clamp(1 + apply(model.spread, pool, features), 0.5, 4)
+    model.correction = clamp(1 + apply(model.corrector, pool, features), 0.5, 4)

@@ -1,4 +1,4 @@
-"""The hills that forecasts show, and one forecast's distribution.
+"""One forecast's distribution: a learnt histogram with power tails, shifted, scaled and kept above 0.
 
 A forecast is centre + width * z, with z drawn from a hill. Its `zero` is UNBOUNDED once the series has
 been negative. Until then it is the chance of exactly 0, and the hill shares the rest. What would lie below
@@ -38,9 +38,8 @@ _TOO_MANY = 3 * math.sqrt(0.1 * 0.9 * _MISS_MEMORY / 2)  # three standard deviat
 @inline
 def learn_shape(shape: Shape, z: float) -> None:
     """Take in an error. Forget fast while the 90% interval misses too often or too seldom."""
-    low = high = cumulative(
-        shape.hill, z * 1.0001
-    )  # round ratios lie on edges, where units would pick the bin
+    # Round ratios lie on edges, where units would pick the bin.
+    low = high = cumulative(shape.hill, z * 1.0001)
     if z == 0:  # an exact hit belongs to neither side, or intervals would come to leave it out
         low, high = cumulative(shape.hill, -_INNER), cumulative(shape.hill, _INNER)
     level = (low + high) / 2
@@ -58,12 +57,12 @@ def with_floor(below: Lanes) -> Lanes:
 @noinline
 def show(model: ModelState) -> None:
     """Renew the one-step hill. A share of wide tails stands for what has not been seen yet."""
-    hill = (model.amount_shape if model.bursty else model.step_shape).hill
-    wide = 1 / 512 if model.bursty else max(4 / (model.steps.seen + 4) ** 1.25, 1 / 512)
+    hill = (model.amount_shape if model.intermittent else model.step_shape).hill
+    wide = 1 / 512 if model.intermittent else max(4 / (model.steps.seen + 4) ** 1.25, 1 / 512)
     below = load(hill.below, 0, BINS) * (1 - wide) + load(_WIDE, 0, BINS) * wide
     store(model.shown.below, 0, with_floor(below))
     model.shown.below[0], model.shown.below[BINS] = 0, 1
-    model.edition += 1
+    model.revision += 1
 
 
 @inline
