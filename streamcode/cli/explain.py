@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from streamcode.cli.category_names import categories
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
-from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
+from streamcode.cli.output import note, plot_text, print_json, print_table, say, write_plot
 from streamcode.errors import OptionError
 
 if TYPE_CHECKING:
@@ -69,6 +68,7 @@ def explain(
     from streamcode import info
     from streamcode.files.output import check_output
     from streamcode.files.tables.reader import read_table
+    from streamcode.info.category_names import joined_spellings
     from streamcode.info.tables import require_columns
 
     if plot:
@@ -77,7 +77,8 @@ def explain(
     require_columns([target, *(ignore or ()), *(categorical or ())], table)
     if target in (ignore or ()):
         raise OptionError(f"the target {target!r} cannot be ignored")
-    columns = {name: categories(table, name, table_options) for name in table if name not in (ignore or ())}
+    names = [name for name in table if name not in (ignore or ())]
+    columns = {name: joined_spellings(table, name, table_options.text, note) for name in names}
     found = info.explain(
         columns,
         target,
@@ -93,9 +94,8 @@ def explain(
     command = None
     if lags and found.selection.members and target in table.numeric:
         chosen = [word for name in found.selection.names for word in ("--lag", name)]
-        command = shlex.join(
-            ["streamcode", "forecast", file, "--column", target, *chosen, *_flags(table_options)]
-        )
+        words = ["streamcode", "forecast", file, "--column", target, *chosen, *_flags(table_options)]
+        command = shlex.join(words)
     if plot:
         write_plot(_figure(found, target, top or _TOP), plot, force)
     if as_json:
@@ -143,21 +143,11 @@ def _document(found: "Explanation", target: str, top: int | None) -> dict[str, A
 
 def _print_columns(found: "Explanation", target: str, top: int) -> None:
     say(f"{target}: {found.rows:,} rows, {len(found.classes)} classes, {found.entropy:.3f} bits a row\n")
-    print_table(
-        ["Column", "Gain", "By chance", "Beyond chance", "Gain ratio"],
-        [
-            (
-                each.name,
-                *(
-                    round(bits or 0.0, 4)
-                    for bits in (each.gain, each.chance, each.beyond_chance, each.gain_ratio)
-                ),
-            )
-            for each in found.ranking[:top]
-        ],
-        "Each column alone, in bits"
-        + (f" (the best {top} of {len(found.ranking):,})" if len(found.ranking) > top else ""),
-    )
+    measures = ("gain", "chance", "beyond_chance", "gain_ratio")
+    rows = [(each.name, *(round(getattr(each, key), 4) for key in measures)) for each in found.ranking[:top]]
+    cut = f" (the best {top} of {len(found.ranking):,})" if len(found.ranking) > top else ""
+    headers = ["Column", "Gain", "By chance", "Beyond chance", "Gain ratio"]
+    print_table(headers, rows, f"Each column alone, in bits{cut}")
     say()
     selection = found.selection
     if not selection.members:
@@ -194,9 +184,8 @@ def _print_rules(found: "Explanation", target: str) -> None:
         "each": f"all {held.rows:,} rows, held out in turn",
     }[held.method]
     say(f"On {which}: {held.accuracy:.1%} right, {held.bits:.3f} of {held.prior_bits:.3f} bits saved.")
-    before = (
-        "" if held.persistence_accuracy is None else f", and the row before {held.persistence_accuracy:.1%}"
-    )
+    persistence = held.persistence_accuracy
+    before = "" if persistence is None else f", and the row before {persistence:.1%}"
     say(f"For comparison, the commonest class is {held.baseline_accuracy:.1%} right{before}.")
     if held.bits < 0:
         say("These rules do not hold up on new rows: they are worse than the classes' frequencies alone.")
@@ -208,18 +197,16 @@ def _figure(found: "Explanation", target: str, top: int) -> Any:
     from streamcode.info.tables import spell
 
     ranking, members = found.ranking[:top], found.selection.members
-    rules = [rule for rule in found.rules if rule.held_out_rows != 0]
     tested = found.held_out.method != "each"
+    rules = [
+        (f"{it.premise} → {spell(it.label)}", it.held_out_accuracy if tested else it.right / it.rows)
+        for it in found.rules
+        if it.held_out_rows != 0
+    ]
     panels: dict[str, list[tuple[str, Any]]] = {
         "Each column alone (bits beyond chance)": [(each.name, each.beyond_chance) for each in ranking],
         "What each chosen column adds (bits)": [(member.name, member.added) for member in members],
-        f"Accuracy of each rule on {'held-out' if tested else 'its own'} rows": [
-            (
-                f"{rule.premise} → {spell(rule.label)}",
-                rule.held_out_accuracy if tested else rule.right / rule.rows,
-            )
-            for rule in rules
-        ],
+        f"Accuracy of each rule on {'held-out' if tested else 'its own'} rows": rules,
     }
     panels = {title: bars for title, bars in panels.items() if bars}
     heights = [len(bars) + 1 for bars in panels.values()]

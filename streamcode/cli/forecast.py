@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
-from streamcode.cli.output import print_json, print_table, say, write_plot
-from streamcode.errors import OptionError
+from streamcode.cli.output import note, plot_text, print_json, print_table, say, write_plot
+from streamcode.errors import DataError, OptionError
 from streamcode.files.output import check_output
 
 if TYPE_CHECKING:
-    from streamcode.cli.forecast_series import Series
-    from streamcode.scoring.forecasts import Forecast
+    from streamcode.files.tables.table import Table
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _STEPS = 10
@@ -85,48 +84,43 @@ def forecast(
     for path in filter(None, (output, plot)):
         check_output(path, force, file)
 
-    import numpy as np
-
-    from streamcode.cli.forecast_series import read_series
+    from streamcode.files.tables.reader import read_table
     from streamcode.files.writers import write_table
     from streamcode.forecast.forecaster import Forecaster
+    from streamcode.forecast.report import beside_naive, forecast_columns
+    from streamcode.forecast.series import series_of
 
-    series = read_series(file, table_options, column, time, lag or [])
+    given = read_table(file, table_options)
+    column = _only_column(given) if column is None else column
+    given.numbers(column)  # says where the column holds anything else
+    series = series_of(given, column, None if time == "none" else given.times(time), lag or [], note)
     horizon = horizon if horizon is not None else 1 if backtest else _STEPS
     seasons = "auto" if season is None else [period for period in season if period]
     forecaster = Forecaster(criterion, seasons=seasons, lags=series.lags)  # type: ignore[arg-type]
-    document: dict[str, Any] = {"column": series.name, "criterion": criterion, "horizon": horizon}
+    document: dict[str, Any] = {"column": column, "criterion": criterion, "horizon": horizon}
     if backtest:
         found = forecaster.backtest(series.values, horizon, series.inputs)
-        document["scores"] = _scores(found, series, forecaster.seasons)
-        columns = {"row": series.rows + 1, "time": series.times, "outcome": series.values}
+        document["scores"] = beside_naive(found, series, forecaster.seasons)
     else:
         forecaster.update(series.values, series.inputs)
         found = forecaster.forecast(horizon)
-        columns = {"step": np.arange(1, horizon + 1), "time": series.next_times(horizon)}
     document["seasons"] = forecaster.seasons
-    columns |= {"mean": found.mean} | {
-        f"q{p:g}": q for p, q in zip(levels, found.quantile(levels).T, strict=True)
-    }
-    if np.nanmin(series.values) == 0:
-        columns["chance_of_0"] = found.cdf(0)
-    kept = series.rows >= 0 if backtest else slice(None)
-    table = {name: each[kept] for name, each in columns.items() if each is not None}
+    table = forecast_columns(found, series, backtest, levels)
 
     if plot:
-        from streamcode.cli.forecast_plot import fan_chart
+        from streamcode.forecast.fan_chart import fan_chart
 
-        write_plot(fan_chart(series, found, backtest, _title(document)), plot, force)
+        titles = {"title": plot_text(_title(document)), "yaxis_title": plot_text(column)}
+        write_plot(fan_chart(series, found, backtest).update_layout(**titles), plot, force)
     for target in {str(output or "-"), "-"} if to_stdout else filter(None, [output]):
         write_table(table, target, force)
     if as_json:
         rows = zip(*(each.tolist() for each in table.values()), strict=True)
         print_json(document | {"forecasts": [dict(zip(table, row, strict=True)) for row in rows]})
-    elif not to_stdout:
-        if backtest:
-            _print_scores(document)
-        elif not output:
-            print_table(list(table), zip(*_shown(table), strict=True), _title(document))
+    elif backtest and not to_stdout:
+        _print_scores(document)
+    elif not (to_stdout or output):
+        print_table(list(table), zip(*_shown(table), strict=True), _title(document))
 
 
 def _levels(text: str | None) -> list[float]:
@@ -146,25 +140,18 @@ def _title(document: dict[str, Any]) -> str:
     return f"{document['column']}: {what}" + f"; repeats every {seasons}" * bool(seasons)
 
 
-def _scores(found: "Forecast", series: "Series", seasons: tuple[int, ...]) -> dict[str, Any]:
-    """Ours beside the naive forecasts', on the rows that all of them have."""
-    import numpy as np
-
-    from streamcode.errors import DataError
-    from streamcode.scoring.forecasts import Forecast, score
-
-    values, horizon = series.values, found.horizon
-    known = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
-    backs = {"last value": horizon} | {f"seasonal naive ({p})": -(-horizon // p) * p for p in seasons}
-    backs = {name: back for name, back in backs.items() if back == horizon or 2 * back < len(values)}
-    rivals = {"streamcode": found}
-    shared = ~np.isnan(values)
-    for name, back in backs.items():
-        points = np.append(np.full(back, np.nan), values[known])[: len(values)]
-        rivals[name], shared = Forecast.point(points), shared & ~np.isnan(points)
-    if not shared.any():
-        raise DataError(f"no row of {series.name!r} has a value {horizon:,} or more rows before it")
-    return {name: score(each, values, horizon=horizon)[shared].summary() for name, each in rivals.items()}
+def _only_column(table: "Table") -> str:
+    """A column with a doubt may hold numbers, unless it holds times. Reading it says what is wrong."""
+    names = [
+        name
+        for name, column in table.data.items()
+        if name in table.numeric or (name in table.doubts and column.dtype.kind != "M")
+    ]
+    if len(names) == 1:
+        return names[0]
+    if not names:
+        raise DataError("the table has no column of numbers")
+    raise OptionError(f"say which column to forecast with --column: {', '.join(map(repr, names[:20]))}")
 
 
 def _print_scores(document: dict[str, Any]) -> None:
@@ -175,7 +162,7 @@ def _print_scores(document: dict[str, Any]) -> None:
 
 
 def _shown(table: dict[str, Any]) -> list[list[Any]]:
-    """The cells, with as many decimals as tell the narrowest forecast's quantiles apart."""
+    """The columns as text, with as many decimals as tell the narrowest forecast's quantiles apart."""
     import numpy as np
 
     numbers = {name: each for name, each in table.items() if name == "mean" or name.startswith("q")}
@@ -184,17 +171,15 @@ def _shown(table: dict[str, Any]) -> list[list[Any]]:
     spread = spreads[spreads > 0].min(initial=np.abs(stacked).max() or 1)
     decimals = max(0, 2 - math.floor(math.log10(spread)))
     spec = f",.{decimals}f" if decimals < 10 and np.abs(stacked).max() < 1e15 else ".8g"
-    cells = []
+    shown = []
     for name, each in table.items():
         if name == "time":
-            unit = next(
-                unit for unit in ("D", "m", "s", "ms", "us") if (each.astype(f"M8[{unit}]") == each).all()
-            )
-            cells.append([str(time).replace("T", " ") for time in each.astype(f"M8[{unit}]")])
+            rounded = (each.astype(f"M8[{unit}]") for unit in ("D", "m", "s", "ms", "us"))
+            briefest = next(times for times in rounded if (times == each).all())
+            shown.append([str(time).replace("T", " ") for time in briefest])
         else:
-            texts = [
-                format(value, spec if name in numbers else "d" if name == "step" else ".1%") for value in each
-            ]
+            style = spec if name in numbers else "d" if name == "step" else ".1%"
+            texts = [format(value, style) for value in each]
             width = max(map(len, [name, *texts]))
-            cells.append([text.rjust(width) for text in texts])
-    return cells
+            shown.append([text.rjust(width) for text in texts])
+    return shown

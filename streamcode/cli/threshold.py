@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamcode.cli.category_names import categories
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
-from streamcode.cli.output import plot_text, print_json, print_table, say, write_plot
+from streamcode.cli.output import note, plot_text, print_json, print_table, say, write_plot
 from streamcode.errors import OptionError
 
 if TYPE_CHECKING:
-    from streamcode.info import Threshold, Thresholds
+    from streamcode.info import Thresholds
 
 _TITLES = {"information": "Most information", "error": "Least error", "loss": "Least loss"}
+_SYMBOLS = {"information": "circle", "error": "diamond-open", "loss": "square-open"}
 _PLOTTED_POINTS = 2000
 
 
@@ -58,6 +58,7 @@ def threshold(
     from streamcode.files.output import check_output
     from streamcode.files.tables.reader import read_table
     from streamcode.info import find_thresholds
+    from streamcode.info.category_names import joined_spellings
     from streamcode.info.tables import spell
 
     if positive is not None and outcome_above is not None:
@@ -65,7 +66,7 @@ def threshold(
     if plot:
         check_output(plot, force, file)
     table = read_table(file, table_options)
-    scores, outcomes = table.numbers(score), categories(table, outcome, table_options)
+    scores, outcomes = table.numbers(score), joined_spellings(table, outcome, table_options.text, note)
     if outcome_above is not None:
         amounts = table.numbers(outcome)
         outcomes = np.where(np.isnan(amounts), np.nan, amounts > outcome_above)
@@ -77,12 +78,9 @@ def threshold(
         false_alarm_loss=false_alarm_loss,
         weights=None if weight is None else table.numbers(weight),
     )
-    event = (
-        f"{outcome} = {spell(found.positive)}"
-        if outcome_above is None
-        else f"{outcome} > {spell(outcome_above)}"
-    )
-    alarms = {criterion: _alarm(found, best, score) for criterion, best in found.best.items()}
+    condition = f"= {spell(found.positive)}" if outcome_above is None else f"> {spell(outcome_above)}"
+    event = f"{outcome} {condition}"
+    alarms = {criterion: found.alarm(criterion, score) for criterion in found.best}
     if plot:
         write_plot(_figure(found, score, event), plot, force)
     if as_json:
@@ -91,31 +89,11 @@ def threshold(
         print_json({"score": score, "outcome": outcome, "event": event, **summary, "thresholds": thresholds})
         return
     say(f"Detecting {event}: {found.base_rate:.1%} of {found.rows:,.0f} cases, {found.entropy:.3f} bits\n")
-    measures = [
-        "sensitivity",
-        "specificity",
-        "precision",
-        "error",
-        "bits",
-        *(["loss"] * ("loss" in found.best)),
-    ]
-    print_table(
-        ["By", "Alarm when", *map(str.capitalize, measures)],
-        [
-            (_TITLES[name], alarms[name], *(getattr(best, measure) for measure in measures))
-            for name, best in found.best.items()
-        ],
-    )
-
-
-def _alarm(found: "Thresholds", best: "Threshold", score: str) -> str:
-    from streamcode.info.tables import spell
-
-    if math.isinf(best.threshold):
-        return "always"
-    if best.threshold == found.sweep.thresholds[-1]:
-        return "never"
-    return f"{score} {'>' if found.direction == 'above' else '<'} {spell(best.threshold)}"
+    measures = ["sensitivity", "specificity", "precision", "error", "bits"]
+    if "loss" in found.best:
+        measures.append("loss")
+    rows = [(_TITLES[by], alarms[by], *map(vars(best).get, measures)) for by, best in found.best.items()]
+    print_table(["By", "Alarm when", *map(str.capitalize, measures)], rows)
 
 
 def _figure(found: "Thresholds", score: str, event: str) -> Any:
@@ -123,19 +101,15 @@ def _figure(found: "Thresholds", score: str, event: str) -> Any:
 
     sweep, figure = found.sweep, make_subplots(2, shared_xaxes=True, vertical_spacing=0.06)
     shown = slice(1, None, 1 + len(sweep.thresholds) // _PLOTTED_POINTS)
+    x = sweep.thresholds[shown]
     for row, name in ((1, "bits"), (2, "sensitivity"), (2, "specificity")):
         curve = getattr(sweep, name)[shown]
-        figure.add_scatter(
-            x=sweep.thresholds[shown], y=curve, name=name.capitalize(), mode="lines", row=row, col=1
-        )
-    for (name, best), symbol in zip(
-        found.best.items(), ("circle", "diamond-open", "square-open"), strict=False
-    ):
+        figure.add_scatter(x=x, y=curve, name=name.capitalize(), mode="lines", row=row, col=1)
+    for name, best in found.best.items():
         if math.isfinite(best.threshold):
-            marker = {"size": 13, "symbol": symbol, "line_width": 2}
-            figure.add_scatter(
-                x=[best.threshold], y=[best.bits], name=_TITLES[name], mode="markers", marker=marker
-            )
+            marker = {"size": 13, "symbol": _SYMBOLS[name], "line_width": 2}
+            point = {"x": [best.threshold], "y": [best.bits]}
+            figure.add_scatter(**point, name=_TITLES[name], mode="markers", marker=marker)
             figure.add_vline(best.threshold, line={"dash": "dot", "width": 1, "color": "grey"})
     figure.update_xaxes(title=f"Alarm when {plot_text(score)} is {found.direction}", row=2)
     figure.update_yaxes(title="Bits a case", row=1)

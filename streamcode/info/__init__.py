@@ -34,8 +34,7 @@ from streamcode.info.selection.joint import Selection, select_features
 from streamcode.info.selection.lags import lagged
 from streamcode.info.selection.ranking import Ranked, rank_features, rank_terms
 from streamcode.info.trees.induction import grow_tree
-from streamcode.info.trees.rules import Condition, Rule
-from streamcode.info.trees.tree import Tree
+from streamcode.info.trees.tree import Condition, Rule, Tree
 
 __all__ = [
     "Condition",

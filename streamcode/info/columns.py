@@ -1,4 +1,4 @@
-"""A column as small whole numbers, its levels: one for each category or bin, and one for gaps."""
+"""Equal-frequency binning: a column as small whole numbers, its *levels*, with one level for gaps."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.info.categories import Categories
-from streamcode.info.tables import Array, Features, Values, as_column, as_table, spell, take_rows
+from streamcode.info.tables import Array, Categories, Features, Values, as_column, as_table, spell, take_rows
 
 MAX_CLASSES = 1000
 _SMALL = 1 << 15

@@ -30,6 +30,13 @@ class Gain(NamedTuple):
         excess = self.counted - self.chance
         return excess if excess > 1e-12 else 0.0
 
+    def bits(self, correct: bool) -> float:
+        return self.corrected if correct else self.counted
+
+    def ratio(self, correct: bool) -> float:
+        """Quinlan's gain ratio."""
+        return self.bits(correct) and self.bits(correct) / self.entropy
+
     @property
     def p_value(self) -> float:
         """A G test, with the statistic's exact mean as degrees of freedom. Cautious if counts are small."""
@@ -69,7 +76,7 @@ def n_log_n(count: int) -> float:
 
 @noinline
 def _mean_n_log_n(a: int, b: int, rows: int) -> float:
-    """The mean of n log n for a cell whose margins are a and b: n is hypergeometric."""
+    """The mean of n log n for a bin of a contingency table whose margins are a and b: n is hypergeometric."""
     if a == 1 or b == 1:
         return 0.0
     mode, rest = (a + 1) * (b + 1) // (rows + 2), rows - a - b
@@ -99,7 +106,7 @@ def tally(counts: Array, keys: Array, used: int, key: int, amount: int) -> int:
 
 @kernel
 def _gain(codes: Array, levels: int, order: Array, runs: Array, strata: Array) -> tuple[float, float, float]:
-    cells, cell_keys = np.zeros(levels, np.int64), np.zeros(levels, np.int64)
+    bins, bin_keys = np.zeros(levels, np.int64), np.zeros(levels, np.int64)
     margins, margin_keys = np.zeros(levels, np.int64), np.zeros(levels, np.int64)
     sizes, size_keys = np.zeros(len(codes) + 1, np.int64), np.zeros(levels, np.int64)
     counted = chance = own = 0.0
@@ -110,13 +117,13 @@ def _gain(codes: Array, levels: int, order: Array, runs: Array, strata: Array) -
         rows = runs[last] - runs[first]
         spread, shared, margins_used, sizes_used = n_log_n(rows), 0.0, 0, 0
         for run in range(first, last):
-            cells_used = 0
+            bins_used = 0
             for row in order[runs[run] : runs[run + 1]]:
-                cells_used = tally(cells, cell_keys, cells_used, codes[row], 1)
-            for level in cell_keys[:cells_used]:
-                counted += n_log_n(cells[level])
-                margins_used = tally(margins, margin_keys, margins_used, level, cells[level])
-                cells[level] = 0
+                bins_used = tally(bins, bin_keys, bins_used, codes[row], 1)
+            for level in bin_keys[:bins_used]:
+                counted += n_log_n(bins[level])
+                margins_used = tally(margins, margin_keys, margins_used, level, bins[level])
+                bins[level] = 0
             shared -= n_log_n(runs[run + 1] - runs[run])
         for level in margin_keys[:margins_used]:
             spread -= n_log_n(margins[level])

@@ -1,15 +1,18 @@
-"""Shannon's measures of distributions that are given as probabilities. All are in bits."""
+"""Shannon's measures of distributions that are given as probabilities. All are in bits.
+
+`p` and `q` are arrays, mappings or pandas series that sum to 1. `joint` is an array that sums to 1, with an
+axis for each variable.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.inputs.arrays import floats, is_gap
+from streamcode.inputs.arrays import Floats, floats, is_gap
 
-Floats = NDArray[np.float64]
 Distribution = ArrayLike | Mapping[Any, float]
 
 _TOLERANCE = 1e-6  # lets through probabilities that were stored as float32
@@ -48,8 +51,7 @@ def as_distribution(
     if (wrong := np.flatnonzero(abs(sums - 1) > _TOLERANCE)).size:
         where = f" in row {wrong[0]}" if sums.size > 1 else ""
         raise DataError(f"{what} must sum to 1 to be a distribution, not {sums.flat[wrong[0]]:.7g}{where}")
-    distribution: Floats = array / sums
-    return distribution
+    return np.asarray(array / sums)
 
 
 def matched(p: Any, q: Any) -> tuple[Any, Any]:
@@ -115,7 +117,7 @@ def conditional_entropy(joint: ArrayLike) -> float:
 
 
 def pointwise_information(joint: ArrayLike) -> Floats:
-    """log P(x,y) / (P(x) P(y)) for each cell of a table, where Y is the last axis and X all the others."""
+    """log P(x,y) / (P(x) P(y)) for each entry of a table, where Y is the last axis and X all the others."""
     p = as_distribution(joint, "the joint probabilities")
     if p.ndim < 2:
         raise DataError("the joint probabilities must be a table, with an axis for each variable")

@@ -22,6 +22,9 @@ class PrefixCode:
 def prefix_code(p: Mapping[Any, float] | ArrayLike) -> PrefixCode:
     """Build the canonical prefix code of least mean length. A list's symbols are its positions.
 
+    Args:
+        p: The probability of each symbol, as a mapping or a list.
+
     >>> prefix_code({"a": 0.5, "b": 0.25, "c": 0.25}).words
     {'a': '0', 'b': '10', 'c': '11'}
     """

@@ -12,10 +12,11 @@ import numpy as np
 from streamcode.errors import DataError
 from streamcode.info.columns import Column, encode, joined, labelled, require_classes
 from streamcode.info.gains import Gain, Strata
-from streamcode.info.measures import Floats, entropy_of_counts, kl_divergence
+from streamcode.info.measures import entropy_of_counts, kl_divergence
 from streamcode.info.tables import Features, as_column, as_table
+from streamcode.inputs.arrays import Floats
 
-_MAX_CELLS = 1 << 26
+_MAX_BINS = 1 << 26
 
 
 def _several(columns: Any) -> Features:
@@ -31,21 +32,31 @@ def _encoded(columns: tuple[Any, ...], bins: int | None) -> list[Column]:
 def distribution(*columns: Any, bins: int | None = None) -> Floats:
     """The joint distribution of some columns, with an axis each: sorted values, then gaps if any.
 
+    Args:
+        columns: Columns of one length.
+        bins: How many bins of equal count numbers are sorted into; by default the cube root of the rows.
+
     >>> distribution(["a", "a", "b", "b"], [0, 1, 1, 1]).tolist()
     [[0.25, 0.25], [0.0, 0.5]]
     """
     encoded = _encoded(columns, bins)
     shape = [column.levels if column.counts[-1] else column.gap for column in encoded]
-    if (size := math.prod(shape)) > _MAX_CELLS:
-        raise DataError(f"the joint distribution would have {size:,} cells; the limit is {_MAX_CELLS:,}")
-    cells = np.ravel_multi_index([column.codes for column in encoded], shape)
-    return np.bincount(cells, minlength=size).reshape(shape) / len(cells)
+    if (size := math.prod(shape)) > _MAX_BINS:
+        raise DataError(f"the joint distribution would have {size:,} bins; the limit is {_MAX_BINS:,}")
+    joint = np.ravel_multi_index([column.codes for column in encoded], shape)
+    return np.bincount(joint, minlength=size).reshape(shape) / len(joint)
 
 
 def sample_entropy(*columns: Any, given: Any = None, bins: int | None = None, correct: bool = False) -> float:
     """The joint entropy of some columns, or what is left of it once `given` (a column or table) is known.
 
     The correction is Miller and Madow's: (values seen - 1) / 2n nats.
+
+    Args:
+        columns: Columns of one length.
+        given: What is already known.
+        bins: How many bins of equal count numbers are sorted into; by default the cube root of the rows.
+        correct: Whether to apply the correction.
 
     >>> sample_entropy(list("abab"), list("ccdd")), sample_entropy(list("abab"), given=list("efef"))
     (2.0, 0.0)
@@ -68,6 +79,11 @@ def sample_divergence(
 
     The correction adds half a sample to each bin, which keeps the result finite, and subtracts the
     first-order bias.
+
+    Args:
+        p_samples, q_samples: Two columns, which may differ in length.
+        bins: How many bins of equal count numbers are sorted into; by default the cube root of the rows.
+        correct: Whether to apply the correction.
     """
     first, second = as_column(p_samples, "the first sample"), as_column(q_samples, "the second sample")
     numeric = first.dtype.kind in "biuf" and second.dtype.kind in "biuf"
@@ -89,24 +105,38 @@ def _gain(feature: Any, target: Any, bins: int | None) -> Gain:
 def information_gain(feature: Any, target: Any, *, bins: int | None = None, correct: bool = False) -> float:
     """H(target) - H(target | feature), their mutual information. A table of features counts jointly.
 
+    Args:
+        feature: A column, or a table of them.
+        target: A class or a number for each row. Rows where it is missing are left out.
+        bins: How many bins of equal count numbers are sorted into; by default the cube root of the rows.
+        correct: Subtract the gain that a shuffled copy would have.
+
     >>> information_gain(["sun", "sun", "rain", "rain"], ["go", "go", "stay", "stay"])
     1.0
     """
-    gain = _gain(feature, target, bins)
-    return gain.corrected if correct else gain.counted
+    return _gain(feature, target, bins).bits(correct)
 
 
 def gain_ratio(feature: Any, target: Any, *, bins: int | None = None, correct: bool = False) -> float:
-    """The gain over the feature's own entropy, which holds back features with many values."""
-    gain = _gain(feature, target, bins)
-    bits = gain.corrected if correct else gain.counted
-    return bits and bits / gain.entropy
+    """The gain over the feature's own entropy, which holds back features with many values.
+
+    Args:
+        feature: A column, or a table of them.
+        target: A class or a number for each row. Rows where it is missing are left out.
+        bins: How many bins of equal count numbers are sorted into; by default the cube root of the rows.
+        correct: Subtract the gain that a shuffled copy would have.
+    """
+    return _gain(feature, target, bins).ratio(correct)
 
 
 def fisher_ratio(feature: Any, target: Any) -> float:
     """(m1 - m2)^2 / (v1 + v2), of a numeric feature's means and variances in two classes.
 
     With more classes, both parts are summed over every pair of them.
+
+    Args:
+        feature: A column of finite numbers, with NaN for gaps.
+        target: A class or a number for each row. Rows where it is missing are left out.
 
     >>> fisher_ratio([0, 2, 4, 6], list("aabb"))
     8.0

@@ -116,7 +116,7 @@ def test_degenerate_series_give_finite_results(x):
         ([1, np.inf], {}, "row 2"),
         (np.ones((50, 2)), {}, "one series"),
         (range(99), {"order": 1.5}, "whole number"),
-        (range(99), {"prior": "steep"}, "flat, gaussian, empirical"),
+        (range(99), {"prior": "steep"}, "'flat', 'gaussian', 'empirical'"),
     ],
 )
 def test_bad_input_is_named(values, options, message):

@@ -274,7 +274,7 @@ def test_nothing_seen_gives_missing_forecasts():
         (["a"], {}, "must be numbers"),
         (np.ones((4, 2)), {}, "one series"),
         ([1], {"horizon": 0}, "horizon must be a whole number"),
-        ([1], {"criterion": "best"}, "information, squared-error"),
+        ([1], {"criterion": "best"}, "'information', 'squared-error'"),
         ([1], {"seasons": [1]}, "a season must be"),
         ([1], {"seasons": "weekly"}, "a season must be"),
         ([1], {"lags": [("wind", 0)]}, "lag of 'wind'"),

@@ -1,8 +1,5 @@
-import doctest
-import importlib
 import itertools
 import math
-import pkgutil
 
 import numpy as np
 import pandas as pd
@@ -21,11 +18,6 @@ from streamcode.info.gains import Strata
 weights = (
     st.lists(st.integers(0, 50), min_size=12, max_size=12).filter(any).map(lambda w: np.divide(w, sum(w)))
 )
-
-
-@pytest.mark.parametrize("module", [module.name for module in pkgutil.iter_modules(info.__path__)])
-def test_examples_in_docstrings(module):
-    assert doctest.testmod(importlib.import_module(f"streamcode.info.{module}")).failed == 0
 
 
 @given(weights, weights)

@@ -252,9 +252,8 @@ def lay_out(plan: Plan, pool: Pool | None) -> int:
         if seasons:
             np.ndarray(len(seasons), Season.dtype, pool, 8 * places["seasons_at"])[:] = seasons
         if lags:
-            np.ndarray(len(lags), InputLag.dtype, pool, 8 * places["lags_at"])[["at", "column", "back"]] = (
-                lags
-            )
+            stored = np.ndarray(len(lags), InputLag.dtype, pool, 8 * places["lags_at"])
+            stored[["at", "column", "back"]] = lags
     return end
 
 

@@ -1,4 +1,4 @@
-"""Judging a class x_i from an observation z, by least loss or by most information.
+"""Bayes decision rules: judging a class x_i from an observation z, by least loss or by most information.
 
 In every matrix a row is a true class i, and a column a judgement j or an observation z. With two
 classes, 0 is negative and 1 positive.
@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from streamcode.errors import DataError, OptionError
 from streamcode.info.columns import labelled
 from streamcode.info.measures import (
-    Floats,
     as_distribution,
     as_numbers,
     as_probabilities,
@@ -24,6 +23,7 @@ from streamcode.info.measures import (
 )
 from streamcode.info.samples import distribution
 from streamcode.info.tables import Array
+from streamcode.inputs.arrays import Floats
 
 _MAX_ROUNDS = 1000
 
@@ -51,6 +51,10 @@ class Detector:
 def information_from_confusion(prior: ArrayLike, confusion: ArrayLike) -> Floats:
     """I_ij = log T(A_j|x_i) / T(A_j), from how far each judgement is true of each class (0 to 1).
 
+    Args:
+        prior: The probability of each class.
+        confusion: T(A_j|x_i), with a row for each class.
+
     >>> information_from_confusion([0.5, 0.5], [[1, 0], [1, 1]]).tolist()
     [[0.0, -inf], [0.0, 1.0]]
     """
@@ -59,7 +63,12 @@ def information_from_confusion(prior: ArrayLike, confusion: ArrayLike) -> Floats
 
 
 def information_from_records(classes: Any, judgements: Any) -> Floats:
-    """I_ij = log P(x_i|y_j) / P(x_i), from past cases. Rows and columns are the sorted values seen."""
+    """I_ij = log P(x_i|y_j) / P(x_i), from past cases. Rows and columns are the sorted values seen.
+
+    Args:
+        classes: The true class of each case.
+        judgements: What each case was judged to be.
+    """
     table, truth = labelled({"judgements": judgements}, classes, categorical=True)
     table, said = labelled({"classes": truth.codes}, table["judgements"], categorical=True)
     levels = max(2, truth.gap, said.gap)
@@ -70,6 +79,11 @@ def ratio_threshold(
     prior: ArrayLike, *, losses: ArrayLike | None = None, information: ArrayLike | None = None
 ) -> float:
     """For two classes, the likelihood ratio p(z|x_1) / p(z|x_0) above which to say positive.
+
+    Args:
+        prior: The probability of each class.
+        losses: c_ij, the loss of judgement j when the class is i.
+        information: I_ij, in place of losses. With neither, every error costs the same.
 
     >>> ratio_threshold([0.8, 0.2], losses=[[0, 1], [2, 0]])
     2.0
@@ -95,7 +109,12 @@ def detect(
 ) -> Detector:
     """Judge each observation by least mean `losses` c_ij, most `information` I_ij, or else least error.
 
-    `likelihoods` holds P(z | class). There may be more judgements than classes, such as "unsure".
+    Args:
+        prior: The probability of each class.
+        likelihoods: P(z | class), with a row for each class and a column for each observation.
+        losses: c_ij, the loss of judgement j when the class is i. There may be more judgements than
+            classes, such as "unsure".
+        information: I_ij, in place of losses.
     """
     joint = _joint(prior, likelihoods)
     worth = _worth(len(joint), losses, information)
@@ -108,6 +127,11 @@ def iterate_detection(prior: ArrayLike, likelihoods: ArrayLike, start: ArrayLike
     No round loses information, so this ends at a maximum, though perhaps a local one. `start` gives a
     first judgement for each observation, such as `z > 50`. Without it, the class of greatest likelihood
     is the start, and single observations are also moved, as the iteration can stall on a coarse grid.
+
+    Args:
+        prior: The probability of each class.
+        likelihoods: P(z | class), with a row for each class and a column for each observation.
+        start: A class for each observation.
     """
     joint = _joint(prior, likelihoods)
     first = np.argmax(likelihoods, axis=0) if start is None else as_numbers(start, "start", 1)
@@ -133,6 +157,12 @@ def estimate(values: ArrayLike, prior: ArrayLike, likelihood: ArrayLike, width: 
     `likelihood` is p(z | x) for the z observed, at each of `values`, on any scale. The statement is a
     Gaussian hill of this `width`. As it narrows, or the prior flattens, y nears the posterior mean;
     otherwise y lies further from what the prior expects, since a rarer statement tells more.
+
+    Args:
+        values: The values that x can take.
+        prior: The probability of each.
+        likelihood: p(z | x) at each.
+        width: The hill's standard deviation, in the units of the values.
     """
     x, weights = as_numbers(values, "the values", 1), as_numbers(likelihood, "the likelihood", 1)
     p = _prior(prior, x, "the values")
@@ -207,6 +237,5 @@ def _detector(joint: Floats, judgements: Array, choices: int, rounds: int = 0) -
     table = _table(joint, judgements, choices)
     confusion = table / np.maximum(table.sum(axis=1, keepdims=True), np.finfo(np.float64).tiny)
     error = max(0.0, 1 - float(np.trace(table)))
-    return Detector(
-        judgements, confusion, pointwise_information(table), mutual_information(table), error, rounds
-    )
+    information, bits = pointwise_information(table), mutual_information(table)
+    return Detector(judgements, confusion, information, bits, error, rounds)

@@ -8,14 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.info.measures import (
-    Floats,
-    as_distribution,
-    as_probabilities,
-    expectation,
-    kl_divergence,
-    matched,
-)
+from streamcode.info.measures import as_distribution, as_probabilities, expectation, kl_divergence, matched
+from streamcode.inputs.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -31,6 +25,10 @@ class RankedTest:
 
 def rank_results(before: ArrayLike, afters: Mapping[Any, ArrayLike]) -> list[tuple[Any, float]]:
     """Rank results by the relative entropy of the belief after each, most telling first.
+
+    Args:
+        before: The probability of each diagnosis.
+        afters: Those probabilities after each result, by its name.
 
     >>> rank_results([0.5, 0.5], {"unclear": [0.5, 0.5], "certain": [1, 0]})
     [('certain', 1.0), ('unclear', 0.0)]
@@ -50,6 +48,10 @@ def rank_tests(before: ArrayLike, tests: Mapping[Any, ArrayLike]) -> list[Ranked
 
     A test is a table of P(result | diagnosis), with a row for each diagnosis. A single list gives the
     probabilities of a positive result, and stands for two results: negative, then positive.
+
+    Args:
+        before: The probability of each diagnosis.
+        tests: The tests, by name.
 
     >>> [(test.name, test.bits) for test in rank_tests([0.5, 0.5], {"coin": [0.5, 0.5], "scan": [0, 1]})]
     [('scan', 1.0), ('coin', 0.0)]

@@ -1,4 +1,4 @@
-"""Where to set an alarm on a score, from records of scores and outcomes."""
+"""Where to set an alarm on a score: one sweep of the ROC curve, by information, error and loss."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import numpy as np
 
 from streamcode.errors import DataError, OptionError
 from streamcode.info.columns import Column, labelled, require_classes
-from streamcode.info.measures import Floats, entropy_of_counts
+from streamcode.info.measures import entropy_of_counts
 from streamcode.info.tables import Array, spell
+from streamcode.inputs.arrays import Floats
 
 _POSITIVE_WORDS = {"1", "true", "t", "yes", "y", "positive", "pos"}
 
@@ -50,6 +51,15 @@ class Thresholds:
     best: dict[str, Threshold]
     sweep: Sweep
 
+    def alarm(self, criterion: str, score: str) -> str:
+        """The best alarm by a `criterion`, in words, for a score that is named `score`."""
+        threshold = self.best[criterion].threshold
+        if math.isinf(threshold):
+            return "always"
+        if threshold == self.sweep.thresholds[-1]:
+            return "never"
+        return f"{score} {'>' if self.direction == 'above' else '<'} {spell(threshold)}"
+
 
 def find_thresholds(
     scores: Any,
@@ -62,8 +72,13 @@ def find_thresholds(
 ) -> Thresholds:
     """Try every threshold, and keep the best by "information", by "error" and, given a loss, by "loss".
 
-    The `positive` outcome is by default the one spelled 1, true or yes, or else the rarer of two. A loss
-    that is not given is 1. Rows that lack a score or an outcome are left out.
+    Args:
+        scores: A number for each row. Rows that lack a score or an outcome are left out.
+        outcomes: What happened in each row.
+        positive: The outcome to detect: by default the one spelled 1, true or yes, or else the rarer of
+            two.
+        miss_loss, false_alarm_loss: What each mistake costs. If one is given, the other is 1.
+        weights: How many cases each row stands for.
 
     >>> find_thresholds([1, 2, 3, 4], [0, 0, 1, 1]).best["information"].threshold
     2.0
@@ -74,9 +89,8 @@ def find_thresholds(
     values, counts, classes = _records(scores, outcomes, weights)
     level = _positive_level(classes, np.bincount(classes.codes, counts, classes.gap), positive)
     distinct, places = np.unique(values, return_inverse=True)
-    events, others = (
-        np.bincount(places, counts * ((classes.codes == level) == side)) for side in (True, False)
-    )
+    happened = classes.codes == level
+    events, others = np.bincount(places, counts * happened), np.bincount(places, counts * ~happened)
     if not events.any() or not others.any():
         raise DataError("the outcome is constant in the rows that have a score, so nothing can tell about it")
     if len(distinct) == 1:
@@ -88,9 +102,8 @@ def find_thresholds(
     misses, rejections = (np.append(0, np.cumsum(side)) for side in (events, others))
     hits, false_alarms = misses[-1] - misses, rejections[-1] - rejections
     rows, entropy = misses[-1] + rejections[-1], float(entropy_of_counts([misses[-1], rejections[-1]]))
-    left = sum(
-        (a + b) * entropy_of_counts([a, b], axis=0) for a, b in ((hits, false_alarms), (misses, rejections))
-    )
+    sides = (hits, false_alarms), (misses, rejections)
+    left = sum((a + b) * entropy_of_counts([a, b], axis=0) for a, b in sides)
     sweep = Sweep(cuts, hits / misses[-1], rejections / rejections[-1], np.maximum(0, entropy - left / rows))
     # A cut that alarms on the wrong side tells as much, but is no alarm.
     useful = sweep.sensitivity + sweep.specificity >= 1

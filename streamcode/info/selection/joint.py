@@ -1,17 +1,27 @@
-"""A set of features chosen by their joint information, which is not the sum of what each tells alone."""
+"""Greedy forward selection by conditional mutual information, then backward elimination.
+
+Each step must pass a G test with a Bonferroni correction. Pairs are screened by their synergy (interaction
+information) and tried as one step, since two features may tell nothing apart and much together (XOR).
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from streamcode.errors import OptionError
 from streamcode.info.columns import Column, default_bins, encode, labelled, require_classes, require_count
-from streamcode.info.gains import Gain, Strata
-from streamcode.info.selection.pairs import promising_pairs
+from streamcode.info.gains import Gain, Strata, n_log_n
 from streamcode.info.tables import Array, Categorical, Features, categorical_names
+from streamcode.kernels.jit import inline, kernel
 
 _PAIRS_KEPT = 20
 _RESOLUTIONS = (2, 4, 8, 16, 32, 64)
+_LEVELS = 16  # for each column and for the target; rarer levels share the last
+_BUDGET = 300_000_000  # rows times pairs, past which rows are sampled
+_LEAST_ROWS = 1000
 
 Views = dict[Any, Column]  # features by name, each binned in one way
 
@@ -54,6 +64,13 @@ def select_features(
     `significance` bounds how often a step takes mere noise, however many columns there are. A numeric
     feature is binned as finely as pays, and may be binned anew later: otherwise its near copies would
     be chosen for the detail that its bins had lost.
+
+    Args:
+        features: A mapping of names to columns, a data frame or a 2-D array.
+        target: A class or a number for each row. Rows where it is missing are left out.
+        max_features: The most that may be chosen.
+        significance: The accepted risk at each step.
+        categorical: The numeric columns that hold codes with no order: their names, or True for all.
 
     >>> a, b = [0, 0, 1, 1] * 10, [0, 1, 0, 1] * 10
     >>> select_features({"a": a, "b": b, "noise": [0] * 20 + [1] * 20}, [0, 1, 1, 0] * 10).names
@@ -139,3 +156,61 @@ def _drop_redundant(chosen: Views, classes: Column, significance: float) -> None
         if doubts[weakest] < significance:
             return
         del chosen[weakest]
+
+
+def promising_pairs(columns: Sequence[Column], target: Column, keep: int) -> list[tuple[int, int]]:
+    """The positions of the `keep` pairs whose joint information most exceeds their sum, against chance."""
+    rows = len(target.codes)
+    affordable = max(_LEAST_ROWS, 2 * _BUDGET // len(columns) ** 2)
+    sample = np.random.default_rng(0).permutation(rows)[:affordable] if affordable < rows else slice(None)
+    folded = np.stack([_folded(column.coarsened(4), sample) for column in columns])
+    classes, levels = _folded(target, sample), folded.max(axis=1).astype(np.int64) + 1
+    best: list[tuple[float, int, int]] = []
+    for first in range(1, len(columns)):
+        scores = _synergies(folded, levels, first, classes, int(classes.max()) + 1)
+        best += [(scores[second], int(second), first) for second in np.argsort(-scores)[:keep]]
+    return [(first, second) for _, first, second in sorted(best, reverse=True)[:keep]]
+
+
+def _folded(column: Column, sample: Array | slice) -> Array:
+    places = np.argsort(np.argsort(-column.counts, kind="stable"))
+    return np.asarray(np.minimum(places, _LEVELS - 1).astype(np.uint8)[column.codes[sample]])
+
+
+@inline
+def _cost(counts: Array, classes: int) -> tuple[float, int]:
+    """The bits that the classes take when their group is known, and the free counts behind that."""
+    bits, free = 0.0, 0
+    for start in range(0, len(counts), classes):
+        rows = 0
+        for count in counts[start : start + classes]:
+            rows += count
+            bits -= n_log_n(count)
+        bits += n_log_n(rows)
+        free += (classes - 1) * (rows > 0)
+    return bits, free
+
+
+@kernel
+def _synergies(columns: Array, levels: Array, first: int, target: Array, classes: int) -> Array:
+    """For each column before the `first`: their synergy, in standard deviations of chance."""
+    scores, bins = np.zeros(first), np.zeros(len(target), np.uint8)
+    width = levels[first] * classes
+    own, overall = np.zeros(width, np.int64), np.zeros(classes, np.int64)
+    for row in range(len(target)):
+        bins[row] = columns[first, row] * classes + target[row]
+        own[bins[row]] += 1
+        overall[target[row]] += 1
+    (own_bits, own_free), (all_bits, all_free) = _cost(own, classes), _cost(overall, classes)
+    for second in range(first):
+        joint = np.zeros(levels[second] * width, np.int64)
+        other = np.zeros(levels[second] * classes, np.int64)
+        for row in range(len(target)):
+            joint[np.uint64(columns[second, row] * width + bins[row])] += 1
+        for at in range(len(joint)):
+            other[at // width * classes + at % classes] += joint[at]
+        (joint_bits, joint_free), (other_bits, other_free) = _cost(joint, classes), _cost(other, classes)
+        statistic = 2 * math.log(2) * (own_bits + other_bits - joint_bits - all_bits)
+        free = max(1, joint_free + all_free - own_free - other_free)
+        scores[second] = (statistic - free) / math.sqrt(2 * free)
+    return scores

@@ -31,6 +31,10 @@ def in_time_order(table: Mapping[Any, Array], times: Array) -> dict[Any, Array]:
 def lagged(table: Mapping[Any, Array], lags: int) -> dict[str, Array]:
     """Each column from 1 to `lags` rows back, lined up with the rows from `lags` on. Nothing is copied.
 
+    Args:
+        table: Columns by name, oldest row first.
+        lags: The most rows back.
+
     >>> lagged({"x": [1, 2, 3, 4]}, 2)
     {'x@1': [2, 3], 'x@2': [1, 2]}
     """

@@ -1,6 +1,6 @@
-"""Features ranked one at a time, from a table or from a sparse matrix of terms."""
+"""Features ranked one at a time by mutual information, from a table or a sparse matrix of terms."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from streamcode.errors import DataError, OptionError
 from streamcode.info.columns import Column, encode, labelled, require_classes, require_count
 from streamcode.info.gains import Strata
-from streamcode.info.measures import Floats, entropy_of_counts, log_ratio
+from streamcode.info.measures import entropy_of_counts, log_ratio
 from streamcode.info.tables import Array, Categorical, Features, as_column, categorical_names
+from streamcode.inputs.arrays import Floats
+from streamcode.inputs.options import one_of
 
 MEASURES = ("gain", "gain-ratio", "pointwise")
 
@@ -36,12 +38,6 @@ class Ranked:
         return max(0.0, round(self.gain - (self.chance or 0.0), 12))
 
 
-def require_choice(value: object, choices: Collection[object], what: str) -> None:
-    """Refuse an option that is not among its choices."""
-    if value not in choices:
-        raise OptionError(f"{what} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
 def rank_features(
     features: Features,
     target: Any,
@@ -56,8 +52,17 @@ def rank_features(
 ) -> list[Ranked]:
     """Rank features by "gain", "gain-ratio" or "pointwise" information, best first, and keep the `top`.
 
-    `correct` ranks by the gain beyond chance. Pointwise information is with the class `label`, or with
-    any; it flatters rare values, so `min_count` can demand that a value and a class have met that often.
+    Args:
+        features: A mapping of names to columns, a data frame or a 2-D array.
+        target: A class or a number for each row. Rows where it is missing are left out.
+        by: The measure.
+        top: How many to keep; by default all.
+        correct: Subtract the gain that a shuffled copy would have.
+        bins: How many bins of equal count numbers are sorted into; by default the cube root of the rows.
+        categorical: The numeric columns that hold codes with no order: their names, or True for all.
+        label: The class with which pointwise information is measured; by default any.
+        min_count: How often a value and a class must have met, since pointwise information flatters rare
+            values.
 
     >>> rank_features({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}, list("nnyy"), top=1)[0].name
     'b'
@@ -70,12 +75,11 @@ def rank_features(
     for name, values in table.items():
         column = encode(values, bins, name in codes)
         gain = strata.gain(column)
-        entry = Ranked(name, gain.counted, gain.counted and gain.counted / gain.entropy, gain.chance)
+        entry = Ranked(name, gain.counted, gain.ratio(False), gain.chance)
         if by == "pointwise":
             entry = _with_pointwise(entry, column, classes, wanted, min_count)
-        bits = gain.corrected if correct else gain.counted
-        score = {"gain": bits, "gain-ratio": bits and bits / gain.entropy, "pointwise": entry.pointwise}[by]
-        scored.append((np.round([score or 0.0, gain.counted], 12).tolist(), entry))
+        scores = {"gain": gain.bits(correct), "gain-ratio": gain.ratio(correct), "pointwise": entry.pointwise}
+        scored.append((np.round([scores[by] or 0.0, gain.counted], 12).tolist(), entry))
     return [entry for _, entry in sorted(scored, key=lambda pair: pair[0], reverse=True)[:top]]
 
 
@@ -92,8 +96,12 @@ def rank_terms(
 ) -> list[Ranked]:
     """Rank the terms of a scipy sparse matrix by what their presence tells about a document's label.
 
-    The `documents` are its "rows" or its "columns": whichever match the labels, unless it is square.
-    The other options are those of `rank_features`. The matrix is never made dense.
+    Args:
+        matrix: Counts of terms in documents. It is never made dense.
+        labels: A class for each document.
+        terms: The terms' names; by default their positions.
+        documents: "rows" or "columns". By default whichever match the labels, unless the matrix is square.
+        by, top, label, min_count: As for `rank_features`.
     """
     _check(by, top, min_count, label)
     classes = encode(as_column(labels, "the labels"), categorical=True)
@@ -103,7 +111,7 @@ def rank_terms(
         raise DataError(f"the matrix has {vocabulary:,} terms, but {len(terms):,} are named")
     sizes = classes.counts[:-1]
     total, present = sizes.sum(), np.bincount(term, count, vocabulary)
-    # Start from a term that is in no document, and amend the cells of the classes in which it occurs.
+    # Start from a term that is in no document, and amend the counts of the classes in which it occurs.
     amended = _n_log_n(count) + _n_log_n(sizes[code] - count) - _n_log_n(sizes[code])
     own = entropy_of_counts([present, total - present], axis=0)
     gains = np.maximum(0, own + np.bincount(term, amended, vocabulary) / total)
@@ -116,22 +124,16 @@ def rank_terms(
     best[term[tops]] = code[tops]
     scores = {"gain": gains, "gain-ratio": ratios, "pointwise": pointwise}[by]
     names = range(vocabulary) if terms is None else terms
+    order = np.lexsort((-gains.round(12), -scores.round(12)))[:top].tolist()
+    known = classes.labels
     return [
-        Ranked(
-            names[at],
-            gains.item(at),
-            ratios.item(at),
-            None,
-            pointwise.item(at),
-            True,
-            classes.labels[best[at]],
-        )
-        for at in np.lexsort((-gains.round(12), -scores.round(12)))[:top].tolist()
+        Ranked(names[at], gains.item(at), ratios.item(at), None, pointwise.item(at), True, known[best[at]])
+        for at in order
     ]
 
 
 def _check(by: str, top: int | None, min_count: int, label: Any) -> None:
-    require_choice(by, MEASURES, "by")
+    one_of("by", by, MEASURES)
     require_count(top, "top", 1)
     require_count(min_count, "min_count", 1)
     if label is not None and by != "pointwise":
@@ -144,15 +146,15 @@ def _n_log_n(counts: Array) -> Floats:
 
 def _wanted(classes: Column, label: Any) -> Array:
     if label is not None:
-        require_choice(label, classes.labels[:-1], "label")
+        one_of("label", label, classes.labels[:-1])
     return np.array([label is None or label == known for known in classes.labels])
 
 
 def _with_pointwise(entry: Ranked, column: Column, classes: Column, wanted: Array, min_count: int) -> Ranked:
-    cells = column.codes.astype(np.int64) * classes.levels + classes.codes
-    distinct, counts = np.unique(cells, return_counts=True)
+    joint = column.codes.astype(np.int64) * classes.levels + classes.codes
+    distinct, counts = np.unique(joint, return_counts=True)
     level, code = np.divmod(distinct, classes.levels)
-    bits = log_ratio(counts / column.counts[level], classes.counts[code] / len(cells))
+    bits = log_ratio(counts / column.counts[level], classes.counts[code] / len(joint))
     bits[(counts < min_count) | ~wanted[code]] = -np.inf
     best = np.lexsort((counts, bits))[-1]
     if bits[best] == -np.inf:
@@ -165,7 +167,7 @@ def _occurrences(matrix: Any, classes: Column, documents: str | None) -> tuple[A
     """The term, class and documents of each pair that meets; then the number of terms."""
     from scipy import sparse  # slow to import
 
-    require_choice(documents, ("rows", "columns", None), "documents")
+    one_of("documents", documents, ("rows", "columns", None))
     if len(shape := np.shape(matrix)) != 2:
         raise DataError("the terms must be a 2-D matrix")
     rows = len(classes.codes)

@@ -1,28 +1,127 @@
-"""The kernel that grows a decision tree.
+"""The kernel that grows a decision tree greedily, by information gain (ID3) or gain ratio (C4.5).
 
 A split has a branch for each category that its rows hold, or two for a number, and one more for gaps
 if it met any. Nodes are stored breadth first, so children are neighbours and follow their parent.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from streamcode.info.columns import Column
-from streamcode.info.gains import tally
+from streamcode.info.gains import n_log_n, tally
 from streamcode.info.tables import Array
-from streamcode.info.trees.splits import LEAF, SPLIT, by_category, by_cut, choose
-from streamcode.kernels.jit import State, bare_kernel, inline, noinline
+from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.structs import Int32, Struct
 
+LEAF = -1
 MAX_LEVELS = 1024  # places to cut a number, and categories of a feature: rarer ones count as gaps
 GAP = -1  # the branch for a missing value; a number's others are BELOW and ABOVE, a category's its level
 BELOW, ABOVE = 0, 1
 
-# `start` is where a node's rows are in the order; `below` and `above` are the levels on either side of a cut.
-_FIELDS = ("parent", "branch", "depth", "start", "rows", "feature", "below", "above", "child", "children")
-NODE = np.dtype([(name, np.int32) for name in _FIELDS])
-
 _BLOCK = 16  # features stored side by side, so that one miss of the cache fetches them all
+
+
+class Split(Struct):
+    """A way to split a node. The gain and the split's own entropy are in bits for all the node's rows."""
+
+    gain: float
+    spread: float  # that entropy; 0 is no split
+    below: int  # the levels on either side of a cut
+    above: int
+
+
+@inline
+def class_bits(counts: Array, rows: int) -> float:
+    """The entropy of some rows' classes, times their number."""
+    bits = n_log_n(rows)
+    for label in range(len(counts)):
+        bits -= n_log_n(counts[label])
+    return bits
+
+
+@noinline
+def by_category(
+    split: Split, table: Array, sizes: Array, seen: Array, totals: Array, rows: int, min_leaf: int
+) -> None:
+    """Rate a branch for each level `seen`. `table` counts rows by level and class, and `sizes` by level."""
+    large, gain, spread = 0, class_bits(totals, rows), n_log_n(rows)
+    for level in seen:
+        gain -= class_bits(table[level, : len(totals)], sizes[level])
+        spread -= n_log_n(sizes[level])
+        large += sizes[level] >= min_leaf
+    split.gain, split.spread = gain, spread if large >= 2 else 0.0
+
+
+@noinline
+def by_cut(
+    split: Split,
+    table: Array,
+    sizes: Array,
+    seen: Array,
+    totals: Array,
+    left: Array,
+    rows: int,
+    min_leaf: int,
+) -> None:
+    """Find the best cut among the levels `seen`, which are sorted. The last of `sizes` is for gaps."""
+    gap = len(sizes) - 1
+    gaps = sizes[gap]
+    for label in range(len(totals)):
+        left[label] = 0
+    least, below, cuts, split.spread = math.inf, 0, 0, 0.0
+    for at in range(len(seen) - (gaps > 0)):
+        level = seen[at]
+        below += sizes[level]
+        above = rows - gaps - below
+        bits = n_log_n(below) + n_log_n(above)
+        for label in range(len(totals)):
+            left[label] += table[level, label]
+            bits -= n_log_n(left[label]) + n_log_n(totals[label] - table[gap, label] - left[label])
+        # The last cut has nothing above it, and parts the gaps from all the numbers. It wins ties.
+        if min(below, above if above else gaps) >= min_leaf:
+            cuts += 1
+            if bits < least + (-1e-9 if above else 1e-9):
+                least = bits
+                split.below, split.above = level, seen[at + 1] if above else gap
+                split.spread = n_log_n(rows) - n_log_n(below) - n_log_n(above) - n_log_n(gaps)
+    if cuts:
+        # Naming the cut costs bits too, or numbers would beat categories by luck.
+        least += class_bits(table[gap, : len(totals)], gaps) + math.log2(cuts)
+        split.gain = class_bits(totals, rows) - least
+
+
+@noinline
+def choose(splits: Array, by_ratio: bool) -> int:
+    """The feature with the best split. One that gains nothing will do, since its branches may (XOR)."""
+    total, useful = 0.0, 0
+    for split in splits:
+        if split.spread > 0 and split.gain > -1e-9:
+            total, useful = total + split.gain, useful + 1
+    best, most = LEAF, -math.inf
+    for feature in range(len(splits)):
+        split = splits[feature]
+        score = split.gain
+        if by_ratio and total > 1e-9:
+            # C4.5 considers only gains of at least the mean, since a lopsided split has a high ratio.
+            score = split.gain / split.spread if split.gain >= total / useful - 1e-9 else -math.inf
+        if split.spread > 0 and score > most + 1e-12:
+            best, most = feature, score
+    return best
+
+
+class Node(Struct):
+    parent: Int32
+    branch: Int32
+    depth: Int32
+    start: Int32  # where its rows are in the order
+    rows: Int32
+    feature: Int32
+    below: Int32  # the levels on either side of a cut
+    above: Int32
+    child: Int32
+    children: Int32
 
 
 class _Features(NamedTuple):
@@ -62,16 +161,15 @@ def grow(
         totals=np.zeros(classes, np.int64),
         places=np.zeros(classes, np.int64),
         left=np.zeros(classes, np.int64),
-        splits=np.zeros(len(columns), SPLIT),
+        splits=np.zeros(len(columns), Split.dtype),
         labels=np.zeros(rows, np.uint32),
         moved=np.zeros(rows, np.uint32),
     )
-    nodes, order = np.zeros(2 * rows, NODE), np.arange(rows, dtype=np.uint32)
+    nodes, order = np.zeros(2 * rows, Node.dtype), np.arange(rows, dtype=np.uint32)
     nodes["rows"][0] = rows
     features = _Features(blocks, gaps, np.array([column.ordered for column in columns]))
-    used = _grow(
-        features, target.codes.astype(np.uint16), by_ratio, min_leaf, max_depth, nodes, order, scratch
-    )
+    labels = target.codes.astype(np.uint16)
+    used = _grow(features, labels, by_ratio, min_leaf, max_depth, nodes, order, scratch)
     return nodes[:used].copy(), order
 
 
@@ -177,7 +275,7 @@ def _sort_levels(seen: Array, sizes: Array) -> None:
 
 
 @inline
-def _branch(node: State, level: int, gap: int, ordered: bool) -> int:
+def _branch(node: Node, level: int, gap: int, ordered: bool) -> int:
     if level == gap:
         return GAP
     return (ABOVE if level > node.below else BELOW) if ordered else level

@@ -7,13 +7,12 @@ import numpy as np
 
 from streamcode.info.columns import Column, encode, labelled, require_classes, require_count
 from streamcode.info.gains import Strata
-from streamcode.info.measures import Floats
-from streamcode.info.selection.ranking import require_choice
 from streamcode.info.tables import Array, Categorical, Features, categorical_names
 from streamcode.info.trees import pruning
-from streamcode.info.trees.growing import MAX_LEVELS, grow
-from streamcode.info.trees.splits import LEAF
+from streamcode.info.trees.growing import LEAF, MAX_LEVELS, grow
 from streamcode.info.trees.tree import Tree
+from streamcode.inputs.arrays import Floats
+from streamcode.inputs.options import one_of
 
 _SIGNIFICANCE = 0.01
 
@@ -31,17 +30,26 @@ def grow_tree(
 ) -> Tree:
     """Grow a tree that predicts the target's class, splitting by "gain" or by "gain-ratio".
 
-    `prune` removes the splits that are unlikely to save "errors" on new rows (C4.5), or those that cost
-    more "bits" to describe than they save, which keeps rules that change the odds but not the verdict.
-    A split needs two branches of `min_leaf` rows. Under `max_rules`, a feature with too many categories
-    for a branch each is split into two sets of them. A target of measurements is binned.
+    Args:
+        features: A mapping of names to columns, a data frame or a 2-D array.
+        target: A class or a number for each row. Rows where it is missing are left out. Measurements are
+            binned.
+        by: "gain" splits as ID3 does, and "gain-ratio" as C4.5 does.
+        prune: Remove the splits that are unlikely to save "errors" on new rows (C4.5), or those that cost
+            more "bits" to describe than they save, which keeps rules that change the odds but not the
+            verdict; or None.
+        min_leaf: A split needs two branches of this many rows.
+        max_depth: The most splits on one path.
+        max_rules: The most leaves. Under it, a feature with too many categories for a branch each is split
+            into two sets of them.
+        categorical: The numeric columns that hold codes with no order: their names, or True for all.
 
     >>> print(grow_tree({"heat": [1, 2, 3, 7, 8, 9]}, ["ok"] * 3 + ["alarm"] * 3))
     heat <= 5: ok (3 of 3)
     heat > 5: alarm (3 of 3)
     """
-    require_choice(by, ("gain", "gain-ratio"), "by")
-    require_choice(prune, ("errors", "bits", None), "prune")
+    one_of("by", by, ("gain", "gain-ratio"))
+    one_of("prune", prune, ("errors", "bits", None))
     for name, value in {"min_leaf": min_leaf, "max_depth": max_depth, "max_rules": max_rules}.items():
         require_count(value, name, 1)
     table, classes = labelled(features, target)
@@ -52,19 +60,13 @@ def grow_tree(
     for at, column in enumerate(columns):
         if max_rules and not column.ordered and column.gap > max(4, max_rules // 3):
             columns[at], categories[at] = _lined_up(column, classes)
-    nodes, order = grow(
-        columns, classes, by == "gain-ratio", int(min_leaf), int(max_depth or len(classes.codes))
-    )
+    depth = int(max_depth or len(classes.codes))
+    nodes, order = grow(columns, classes, by == "gain-ratio", int(min_leaf), depth)
     counts = _class_counts(nodes, order, classes)
-    if prune == "errors":
-        nodes, counts = pruning.pruned(
-            nodes, counts, pruning.worthwhile(nodes, pruning.likely_errors(counts))
-        )
-    elif prune == "bits":
-        splits = pruning.worthwhile(
-            nodes, pruning.code_lengths(counts), _split_bits(nodes, columns, categories)
-        )
-        nodes, counts = pruning.pruned(nodes, counts, splits)
+    if prune:
+        leaf_costs = pruning.likely_errors(counts) if prune == "errors" else pruning.code_lengths(counts)
+        split_costs = 0.0 if prune == "errors" else _split_bits(nodes, columns, categories)
+        nodes, counts = pruning.pruned(nodes, counts, pruning.worthwhile(nodes, leaf_costs, split_costs))
     if max_rules:
         nodes, counts = pruning.pruned(nodes, counts, pruning.within_limit(nodes, counts, max_rules))
     labels = classes.lows if classes.lows is classes.highs else np.array(classes.labels[:-1], object)
@@ -88,8 +90,8 @@ def _lined_up(column: Column, classes: Column) -> tuple[Column, list[Any]]:
     """
     if Strata(classes).gain(column).p_value > _SIGNIFICANCE:
         return encode(np.zeros(len(column.codes), np.uint8)), []
-    cells = column.codes.astype(np.int64) * classes.gap + classes.codes
-    counts = np.bincount(cells, minlength=column.levels * classes.gap).reshape(column.levels, -1)[:-1]
+    bins = column.codes.astype(np.int64) * classes.gap + classes.codes
+    counts = np.bincount(bins, minlength=column.levels * classes.gap).reshape(column.levels, -1)[:-1]
     sizes = column.counts[:-1, None]
     leanings = (counts - sizes * counts.sum(axis=0) / sizes.sum()) / (sizes + 1)
     axis = np.linalg.svd(leanings * np.sqrt(sizes), full_matrices=False).Vh[0]
@@ -102,8 +104,8 @@ def _class_counts(nodes: Array, order: Array, classes: Column) -> Array:
     """The count of each class at each node."""
     leaves = np.flatnonzero(nodes["feature"] == LEAF)
     leaves = leaves[np.argsort(nodes["start"][leaves])]
-    cells = np.repeat(leaves, nodes["rows"][leaves]) * classes.gap + classes.codes[order]
-    counts = np.bincount(cells, minlength=len(nodes) * classes.gap).reshape(len(nodes), -1)
+    bins = np.repeat(leaves, nodes["rows"][leaves]) * classes.gap + classes.codes[order]
+    counts = np.bincount(bins, minlength=len(nodes) * classes.gap).reshape(len(nodes), -1)
     for layer in reversed(pruning.layers(nodes)):
         np.add.at(counts, nodes["parent"][layer], counts[layer].copy())
     return counts
@@ -112,9 +114,7 @@ def _class_counts(nodes: Array, order: Array, classes: Column) -> Array:
 def _split_bits(nodes: Array, columns: list[Column], categories: list[list[Any] | None]) -> Floats:
     """What it takes to name each node's feature, and its cut or the side of each category."""
     cuts = np.array([column.gap - 1 if column.ordered else 1 for column in columns])[nodes["feature"]]
-    sides = np.array(
-        [column.ordered * len(each or ()) for column, each in zip(columns, categories, strict=True)]
-    )
+    sides = np.array([len(each or ()) for each in categories]) * [column.ordered for column in columns]
     choices = len(columns) * np.maximum(1, np.minimum(cuts, nodes["rows"]))
     return np.asarray(np.log2(choices) + sides[nodes["feature"]])
 
@@ -122,16 +122,10 @@ def _split_bits(nodes: Array, columns: list[Column], categories: list[list[Any] 
 def _cuts(nodes: Array, columns: list[Column]) -> Floats:
     """For each numeric split, a round number near the middle of the values that it parts."""
     cuts = np.full(len(nodes), np.nan)
-    for feature, column in enumerate(columns):
-        if column.ordered:
-            here = nodes["feature"] == feature
-            sides = zip(nodes["below"][here].tolist(), nodes["above"][here].tolist(), strict=True)
-            cuts[here] = [
-                math.inf
-                if above == column.gap
-                else _between(column.highs.item(below), column.lows.item(above))
-                for below, above in sides
-            ]
+    for at, (feature, below, above) in enumerate(nodes[["feature", "below", "above"]].tolist()):
+        if feature != LEAF and (column := columns[feature]).ordered:
+            last = above == column.gap
+            cuts[at] = math.inf if last else _between(column.highs.item(below), column.lows.item(above))
     return cuts
 
 

@@ -1,12 +1,16 @@
-"""Pruning: a node becomes a leaf where that costs no more than its best subtree."""
+"""Bottom-up pruning: a node becomes a leaf where that costs no more than its best subtree.
+
+The cost is C4.5's pessimistic error, or a description length (MDL). A limit on the leaves is met by
+cost-complexity pruning, with the price of a leaf found by bisection.
+"""
 
 from itertools import pairwise
 
 import numpy as np
 
-from streamcode.info.measures import Floats
 from streamcode.info.tables import Array
-from streamcode.info.trees.splits import LEAF
+from streamcode.info.trees.growing import LEAF
+from streamcode.inputs.arrays import Floats
 
 _CONFIDENCE = 0.25  # C4.5's default
 

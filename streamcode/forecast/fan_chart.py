@@ -1,20 +1,20 @@
-"""The fan chart of `streamcode forecast --plot`."""
+"""A fan chart: a forecast's central intervals as nested bands, drawn with plotly."""
 
 from typing import Any
 
 import numpy as np
 from plotly import graph_objects as go
 
-from streamcode.cli.forecast_series import Series
-from streamcode.cli.output import plot_text
+from streamcode.forecast.series import Series
 from streamcode.scoring.forecasts import Forecast
 
 _BANDS = (90, 70, 50)  # per cent
 _MOST_POINTS = 20_000  # beyond which a browser draws filled lines slowly
 _FIRST_SHOWN = 300
+_OBSERVED = {"color": "#222", "width": 1.2}
 
 
-def fan_chart(series: Series, forecast: Forecast, backtest: bool, title: str) -> Any:
+def fan_chart(series: Series, forecast: Forecast, backtest: bool) -> Any:
     """The latest samples, and the forecast's median and central intervals, over them or after them."""
     count, ahead = len(series.values), 0 if backtest else len(forecast)
     future = series.next_times(ahead)
@@ -36,20 +36,16 @@ def fan_chart(series: Series, forecast: Forecast, backtest: bool, title: str) ->
     median = forecast.quantile(0.5)[:, 0]
     figure.add_scatter(x=covered, y=median, name="median", mode="lines", line={"color": "#1f77b4"})
     observed = series.values[past]
-    figure.add_scatter(
-        x=x[past], y=observed, name="observed", mode="lines", line={"color": "#222", "width": 1.2}
-    )
+    figure.add_scatter(x=x[past], y=observed, name="observed", mode="lines", line=_OBSERVED)
 
     # The page opens on the latest stretch; a double click shows the rest.
     shown = min(_FIRST_SHOWN if backtest else max(5 * ahead, 60), len(observed))
     edges = forecast.quantile([0.05, 0.95])[-shown if backtest else 0 :]
     heights = np.concatenate([observed[-shown:], edges.ravel()])
     low, high = np.nanmin(heights), np.nanmax(heights)
-    figure.update_layout(
-        title=plot_text(title),
+    return figure.update_layout(
         template="plotly_white",
         hovermode="x unified",
         xaxis={"range": np.array([x[count - shown], covered[-1]]).tolist()},
-        yaxis={"title": plot_text(series.name), "range": [low - (high - low) / 20, high + (high - low) / 20]},
+        yaxis={"range": [low - (high - low) / 20, high + (high - low) / 20]},
     )
-    return figure

@@ -1,21 +1,23 @@
-"""Turns a table into the series that `streamcode forecast` follows: oldest first, one row a step."""
+"""Turns columns into a regular series: oldest first, one row a step, with a gap for each skipped time.
+
+The step is the median one, counted in months, working days or microseconds, so that times can be continued.
+"""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.cli.output import note
-from streamcode.errors import DataError, OptionError
-from streamcode.files.tables.options import TableOptions
-from streamcode.files.tables.reader import read_table
-from streamcode.files.tables.table import Table
+from streamcode.errors import DataError
 from streamcode.forecast.checks import as_series
 from streamcode.forecast.settings import Lag, parse_lag
 from streamcode.inputs.arrays import Floats, Rows
 
 Times = NDArray[Any]
+Note = Callable[[str], None]
+_EPOCH = np.datetime64(0, "D")
 _WORDS = 4  # the commonest values of a column of text, each of which becomes an input of 0 and 1
 _REGULAR = 0.8  # the share of steps that must be the usual one, for the others to count as missing rows
 
@@ -30,9 +32,8 @@ class Series(NamedTuple):
     inputs: dict[str, Floats]
 
     def next_times(self, count: int) -> Times | None:
-        return self.clock and self.clock.times(
-            self.clock.ticks[-1] + self.clock.step * np.arange(1, count + 1)
-        )
+        clock = self.clock
+        return clock and clock.times(clock.ticks[-1] + clock.step * np.arange(1, count + 1))
 
 
 class Clock(NamedTuple):
@@ -53,7 +54,7 @@ class Clock(NamedTuple):
             ("M", months.astype(np.int64) + 1, times - (months + 1)),  # the ends of months
         ]
         if weekdays.all() and (np.diff(days) == np.timedelta64(3, "D")).any():
-            candidates.append(("B", np.busday_count(np.datetime64(0, "D"), days), times - days))
+            candidates.append(("B", np.busday_count(_EPOCH, days), times - days))
         candidates.append(("us", times.astype(np.int64), np.zeros(1, "m8[us]")))
         kind, ticks, offsets = next(each for each in candidates if (each[2] == each[2][0]).all())
         steps = np.sort(np.diff(ticks))
@@ -62,11 +63,7 @@ class Clock(NamedTuple):
         return cls(ticks, step, kind, offsets[0]) if steady else None
 
     def times(self, ticks: NDArray[np.int64]) -> Times:
-        starts = (
-            np.busday_offset(np.datetime64(0, "D"), ticks)
-            if self.kind == "B"
-            else ticks.astype(f"M8[{self.kind}]")
-        )
+        starts = np.busday_offset(_EPOCH, ticks) if self.kind == "B" else ticks.astype(f"M8[{self.kind}]")
         return np.asarray(starts + self.offset, "M8[us]")
 
     def places(self) -> Rows | None:
@@ -79,42 +76,30 @@ class Clock(NamedTuple):
         return places if few else None
 
 
-def read_series(
-    file: str, options: TableOptions, column: str | None, time: str | None, lags: list[str]
+def series_of(
+    columns: Mapping[str, NDArray[Any]], name: str, times: Times | None, lags: list[str], note: Note
 ) -> Series:
-    table = read_table(file, options)
-    name = _only_column(table) if column is None else column
-    values = as_series(table.numbers(name), f"column {name!r}")
+    """Arrange one column, and the inputs that its lags name, by time.
+
+    Args:
+        columns: Arrays of one length, of numbers or of text.
+        name: The column to forecast.
+        times: Each row's time, or None to go by the order of rows.
+        lags: Such as "wind@2". A column of text becomes indicators of its commonest values.
+        note: Is told when rows are reordered or gaps are added.
+    """
+    values = as_series(columns[name], f"column {name!r}")
     if np.isnan(values).all():
         raise DataError(f"column {name!r} has no values")
-    rows, times, clock = np.arange(len(values)), None if time == "none" else table.times(time), None
+    rows, clock = np.arange(len(values)), None
     if times is not None:
-        rows, times, clock = _in_order(times.astype("M8[us]"), values)
-    given, inputs = _lags(table, name, lags)
-
-    def arranged(each: Floats) -> Floats:
-        return np.where(rows >= 0, each[rows], np.nan)
-
-    return Series(
-        name, arranged(values), rows, times, clock, given, {k: arranged(v) for k, v in inputs.items()}
-    )
+        rows, times, clock = _in_order(times.astype("M8[us]"), values, note)
+    given, inputs = _lags(columns, name, lags)
+    inputs = {key: np.where(rows >= 0, each[rows], np.nan) for key, each in inputs.items()}
+    return Series(name, np.where(rows >= 0, values[rows], np.nan), rows, times, clock, given, inputs)
 
 
-def _only_column(table: Table) -> str:
-    """A column with a doubt may hold numbers, unless it holds times. Reading it says what is wrong."""
-    names = [
-        name
-        for name, column in table.data.items()
-        if name in table.numeric or (name in table.doubts and column.dtype.kind != "M")
-    ]
-    if len(names) == 1:
-        return names[0]
-    if not names:
-        raise DataError("the table has no column of numbers")
-    raise OptionError(f"say which column to forecast with --column: {', '.join(map(repr, names[:20]))}")
-
-
-def _in_order(times: Times, values: Floats) -> tuple[Rows, Times, Clock | None]:
+def _in_order(times: Times, values: Floats, note: Note) -> tuple[Rows, Times, Clock | None]:
     timeless = np.isnat(times)
     if (lost := np.flatnonzero(timeless & ~np.isnan(values))).size:
         raise DataError(
@@ -141,7 +126,7 @@ def _in_order(times: Times, values: Floats) -> tuple[Rows, Times, Clock | None]:
     return filled, clock.times(clock.ticks[0] + clock.step * np.arange(len(filled))), clock
 
 
-def _lags(table: Table, own: str, texts: list[str]) -> tuple[list[Lag], dict[str, Floats]]:
+def _lags(table: Mapping[str, Any], own: str, texts: list[str]) -> tuple[list[Lag], dict[str, Floats]]:
     lags: list[Lag] = []
     inputs: dict[str, Floats] = {}
     for text in texts:
@@ -155,7 +140,7 @@ def _lags(table: Table, own: str, texts: list[str]) -> tuple[list[Lag], dict[str
             common = [word for word, _ in Counter(column[~missing]).most_common(_WORDS)]
             added = {f"{name}={word}": np.where(missing, np.nan, column == word) for word in common}
         else:
-            added = {name: table.numbers(name)}
+            added = {name: as_series(column, f"column {name!r}")}
         inputs |= added
         lags += [(each, back) for each in added]
     return lags, inputs

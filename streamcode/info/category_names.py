@@ -2,21 +2,22 @@
 
 import unicodedata
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping
 
-from streamcode.cli.options import TableOptions
-from streamcode.cli.output import note
+import numpy as np
 
-if TYPE_CHECKING:
-    from streamcode.files.tables.table import Column, Table
+from streamcode.info.tables import Array
 
 
-def categories(table: "Table", name: str, options: TableOptions) -> "Column":
-    """Read a column, giving each category of text its commonest spelling, unless --text names the column."""
-    import numpy as np
+def joined_spellings(
+    columns: Mapping[str, Array], name: str, exact: Collection[str], note: Callable[[str], None]
+) -> Array:
+    """The column of this `name`, with each category in its commonest spelling unless the column is `exact`.
 
-    column = table[name]
-    if column.dtype != object or name in options.text:
+    Spellings are compared in Unicode's NFKC form, without case. `note` is told of the first that changes.
+    """
+    column = columns[name]
+    if column.dtype != object or name in exact:
         return column
     usual: dict[str, str] = {}
     respelled = {}

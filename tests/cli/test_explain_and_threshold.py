@@ -9,6 +9,9 @@ from typer.testing import CliRunner
 
 from streamcode import StreamcodeError
 from streamcode.cli.main import application
+from tests.support import info_examples
+
+grid, random, tennis = info_examples.grid, info_examples.random, info_examples.tennis
 
 
 @pytest.fixture
