@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamcode.inputs.arrays import Floats, Rows
-from streamcode.scoring.climatology import FEWEST, Prior, prior_of
+from streamcode.errors import DataError, OptionError
+from streamcode.inputs.arrays import Floats, Rows, floats
+from streamcode.scoring.climatology import FEWEST, Prior
 from streamcode.scoring.distributions.base import Distribution
 from streamcode.scoring.distributions.categories import Categories
 from streamcode.scoring.distributions.parametric import Points, as_student_t
@@ -46,9 +47,27 @@ class Evaluation:
         resolution: float | None = None,
         history: Floats | None = None,
     ) -> Self:
-        """Outcomes that are each other's past. The parameters are those of `sc.score` and `prior_of`."""
-        timeline, digests, time = timeline_of(len(outcomes), horizon, issued, valid, series)
-        return cls(outcomes, prior_of(outcomes, timeline, prior, history, resolution), digests, time)
+        """Outcomes that are each other's past. The parameters are those of `sc.score`, but for `history`:
+        the samples before the first outcome, which make the prior if none is given.
+        """
+        count = len(outcomes)
+        timeline, digests, time = timeline_of(count, horizon, issued, valid, series)
+        source: Distribution | Known
+        if prior is None and history is not None:
+            source = seen = Known.always(history, count)
+        elif prior is None or isinstance(prior, Distribution):
+            if prior is not None and len(prior) not in (1, count):
+                raise DataError(f"the prior has {len(prior):,} entries, for {count:,} outcomes")
+            source = timeline.known(outcomes) if prior is None else prior[np.arange(count) % len(prior)]
+            seen = replace(timeline, issued=np.full(count, timeline.valid.max(initial=0))).known(outcomes)
+        else:
+            source = seen = Known.always(floats(prior, "the prior").ravel(), count)
+        grid = seen.grid()
+        if resolution is not None:
+            if not 0 <= resolution < np.inf:
+                raise OptionError(f"the resolution must be 0 or more, not {resolution}")
+            grid = grid._replace(step=np.full(count, float(resolution)))
+        return cls(outcomes, Prior(source, grid, timeline, running=prior is None), digests, time)
 
     @classmethod
     def of_windows(
@@ -59,9 +78,7 @@ class Evaluation:
         steps = np.abs(np.diff(known.values, append=0))
         sums = np.add.reduceat(steps, np.stack([start, np.maximum(stop - 1, start)], axis=1).ravel())[::2]
         errors = (sums / np.where(stop - start > FEWEST, stop - start - 1, np.nan))[which]
-        return cls(
-            outcomes, Prior(known, known.grid(), running=True, point_errors=errors), series, time, latest
-        )
+        return cls(outcomes, _running(known, errors), series, time, latest)
 
     @classmethod
     def of_histories(
@@ -83,9 +100,7 @@ class Evaluation:
         if percent:
             known, outcomes, latest = Known.of(moves), percent_change(outcomes, latest), 0 * latest
         errors = finite(np.array([np.abs(each).mean() if len(each) >= FEWEST else np.nan for each in moves]))
-        return cls(
-            outcomes, Prior(known, known.grid(), running=True, point_errors=errors), series, time, latest
-        )
+        return cls(outcomes, _running(known, errors), series, time, latest)
 
     def take(self, rows: Rows) -> "Evaluation":
         """Only these `rows`, each with the prior that it had among all."""
@@ -128,6 +143,10 @@ def percent_moves(values: Floats, steps: int) -> Floats:
 def finite(values: Floats) -> Floats:
     """`values`, with NaN for the infinite ones."""
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def _running(known: Known, naive_errors: Floats) -> Prior:
+    return Prior(known, known.grid(), running=True, point_errors=naive_errors)
 
 
 def _lagged(values: Floats, steps: int) -> tuple[Floats, Floats]:

@@ -3,14 +3,13 @@
 A climatology is the empirical distribution of the outcomes known at issue, as a piecewise linear CDF.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from streamcode.errors import DataError, OptionError
-from streamcode.inputs.arrays import Floats, Rows, count_below, floats, sorted_stretches
+from streamcode.errors import DataError
+from streamcode.inputs.arrays import Floats, Rows, count_below, sorted_stretches
 from streamcode.scoring.distributions.base import Distribution
 from streamcode.scoring.distributions.piecewise_cdf import PiecewiseCdf
 from streamcode.scoring.resolution import Grid
@@ -87,7 +86,9 @@ class Climatology(PiecewiseCdf):
 
 
 def climatology(known: Known) -> Climatology:
-    """Join up to 33 of the known values by lines, closer together in the tails. A repeated one is an atom."""
+    """A CDF through up to 33 order statistics of what each entry has `known`, at Weibull's plotting
+    positions. They are spaced as Chebyshev points, so closer in the tails. A repeated one is an atom.
+    """
     start, stop, which = known.distinct()
     values = np.full((len(start), _MOST_SEGMENTS + 1, 2), np.nan)
     levels, reach = values.copy(), np.full((len(start), 2), np.nan)
@@ -105,36 +106,3 @@ def climatology(known: Known) -> Climatology:
         reach[group] = np.where(usable, knots[:, -1:] - knots[:, :1], np.nan) / 2
     width = 2 * (_MOST_SEGMENTS + 1)
     return Climatology(values.reshape(-1, width), levels.reshape(-1, width), reach, which)
-
-
-def prior_of(
-    outcomes: Floats,
-    timeline: Timeline,
-    given: ArrayLike | Distribution | None,
-    history: Floats | None = None,
-    resolution: float | None = None,
-) -> Prior:
-    """The prior of each of the `outcomes`, whose order in time is `timeline`.
-
-    It is `given`, as past outcomes or a forecast, or else the climatology of `history` or, without that, of
-    the outcomes known at issue. `resolution` overrides the step of the grid that the outcomes show.
-    """
-    count = len(outcomes)
-    source: Distribution | Known
-    if given is None and history is not None:
-        source = seen = Known.always(history, count)
-    elif given is None or isinstance(given, Distribution):
-        source = timeline.known(outcomes)
-        seen = replace(timeline, issued=np.full(count, timeline.valid.max(initial=0))).known(outcomes)
-        if given is not None:
-            if len(given) not in (1, count):
-                raise DataError(f"the prior has {len(given):,} entries, for {count:,} outcomes")
-            source = given[np.arange(count) % len(given)]
-    else:
-        source = seen = Known.always(floats(given, "the prior").ravel(), count)
-    grid = seen.grid()
-    if resolution is not None:
-        if not 0 <= resolution < np.inf:
-            raise OptionError(f"the resolution must be 0 or more, not {resolution}")
-        grid = grid._replace(step=np.full(count, float(resolution)))
-    return Prior(source, grid, timeline, running=given is None)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -38,11 +39,7 @@ class LossDifferential(msgspec.Struct, frozen=True):
         return cls(times[first], np.add.reduceat(sums, first), np.add.reduceat(counts, first))
 
     def __add__(self, other: LossDifferential) -> LossDifferential:
-        return LossDifferential.of(
-            np.append(self.times, other.times),
-            np.append(self.sums, other.sums),
-            np.append(self.counts, other.counts),
-        )
+        return self.of(*map(np.append, astuple(self), astuple(other)))
 
     @property
     def mean(self) -> float:
@@ -74,6 +71,5 @@ def diebold_mariano(first: ArrayLike, second: ArrayLike) -> tuple[float, float]:
     difference = difference[~np.isnan(difference)]
     if not len(difference):
         return np.nan, np.nan
-    return LossDifferential(
-        np.arange(len(difference), dtype=float), difference, np.ones(len(difference))
-    ).test()
+    count = len(difference)
+    return LossDifferential(np.arange(count, dtype=float), difference, np.ones(count)).test()

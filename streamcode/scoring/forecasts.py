@@ -130,9 +130,8 @@ def score(
     """
     forecast, x, past = _paired(forecast, outcomes, prior)
     horizon = forecast.horizon if horizon is None else horizon
-    return Evaluation.of(x, past, horizon, issued, valid, series, resolution, forecast.history).score(
-        forecast
-    )
+    evaluation = Evaluation.of(x, past, horizon, issued, valid, series, resolution, forecast.history)
+    return evaluation.score(forecast)
 
 
 def _paired(

@@ -7,12 +7,13 @@ _LEAD = re.compile(r"(\d+(?:\.\d+)?) ?(d|h|ms|m|s)")
 
 
 def seconds_of(lead: str) -> float | None:
+    """The length of a `lead` such as "6h", or None if it is not one."""
     found = _LEAD.fullmatch(lead)
     return float(found[1]) * _SECONDS[found[2]] if found else None
 
 
 def horizon_of(seconds: float) -> str:
-    """Round a lead, so that forecasts issued at nearly the same time fall together."""
+    """Name a lead of so many `seconds`, rounded so that nearly equal leads fall together."""
     if seconds < 0.95:
         return f"{max(float(f'{seconds * 1000:.0e}'), 1):.0f}ms"
     for unit, larger, most in (("s", "m", 90), ("m", "h", 90), ("h", "d", 47)):

@@ -116,19 +116,14 @@ class Scoreboard:
 
     def _rank(self, entries: list[Totals]) -> list[Standing]:
         horizon = entries[0].horizon
-        leads: dict[str, dict[str, tuple[float, LossDifferential]]] = {
-            totals.forecaster: {} for totals in entries
-        }
+        leads: dict[str, dict[str, float]] = {totals.forecaster: {} for totals in entries}
         for (their_horizon, first, second), differential in self.differentials.items():
             if their_horizon == horizon:
-                leads[first][second], leads[second][first] = (
-                    (differential.mean, differential),
-                    (-differential.mean, differential),
-                )
+                leads[first][second], leads[second][first] = differential.mean, -differential.mean
 
         def mean_lead(totals: Totals) -> float:
-            mine = [lead for lead, _ in leads[totals.forecaster].values()]
-            return sum(mine) / (len(mine) + 1) if mine else -np.inf
+            mine = leads[totals.forecaster]
+            return sum(mine.values()) / (len(mine) + 1) if mine else -np.inf
 
         order, standings = sorted(entries, key=mean_lead, reverse=True), []
         for place, totals in enumerate(order, 1):
@@ -139,12 +134,10 @@ class Scoreboard:
             if rival is None:
                 standings.append(Standing(*own))
                 continue
-            lead, differential = mine[rival]
-            p_value = differential.test()[1]
+            differential = self.differentials[horizon, min(name, rival), max(name, rival)]
+            shared, lead, p_value = int(differential.counts.sum()), mine[rival], differential.test()[1]
             significant = p_value < SIGNIFICANCE and lead > 0
-            standings.append(
-                Standing(*own, rival, int(differential.counts.sum()), lead, p_value, significant)
-            )
+            standings.append(Standing(*own, rival, shared, lead, p_value, significant))
         return standings
 
 

@@ -1,7 +1,7 @@
 """Which outcomes were known when each forecast was issued, so that no prior or baseline looks ahead."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -39,9 +39,7 @@ class Known:
     def coarse(self) -> "Known":
         """Leave out up to a sixteenth of the latest values, so that many entries share one climatology."""
         count = self.stop - self.start
-        return Known(
-            self.values, self.start, self.stop - count % (1 << np.maximum(np.frexp(count)[1] - 5, 0))
-        )
+        return replace(self, stop=self.stop - count % (1 << np.maximum(np.frexp(count)[1] - 5, 0)))
 
     def take(self, rows: Rows) -> "Known":
         return Known(self.values, self.start[rows], self.stop[rows])
@@ -84,9 +82,8 @@ class Timeline:
         order = order[np.isfinite(values[order])]
         order = order[(np.diff(moments[order], prepend=-1) != 0) | (np.diff(values[order], prepend=0) != 0)]
         start = np.searchsorted(moments[order], self.series * size)
-        return Known(
-            values[order], start, np.searchsorted(moments[order], self.series * size + self.issued, "right")
-        )
+        stop = np.searchsorted(moments[order], self.series * size + self.issued, "right")
+        return Known(values[order], start, stop)
 
 
 def timeline_of(

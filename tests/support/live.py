@@ -8,6 +8,7 @@ from streamcode.service.live.engine import Live
 from streamcode.service.live.messages import Offered
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
+from streamcode.service.live.state import Step
 
 START = 1_767_225_600  # 2026-01-01, in seconds
 
@@ -60,9 +61,16 @@ class Partition:
         return [each for each in self.scores if each["status"] == status]
 
     @property
+    def tally(self):
+        """The lifetime totals, with nothing added."""
+        step = Step(self.live._state)
+        step.close()
+        return step.tally
+
+    @property
     def counts(self):
-        return self.live.tally().lifetime_counts
+        return self.tally.lifetime_counts
 
     @property
     def board(self):
-        return self.live.tally().lifetime_board
+        return self.tally.lifetime_board

@@ -87,7 +87,10 @@ class Categories(Distribution):
 
 
 def number_words(words: Sequence[object], known: Sequence[str], what: str) -> Floats:
-    """The place of each word among the known ones, whatever its case and spacing. A blank gives NaN."""
+    """The place of each of the `words` among the `known`, whatever its case and spacing; NaN for a blank.
+
+    An unknown word is refused as being no `what`.
+    """
     places = {" ".join(word.casefold().split()): float(place) for place, word in enumerate(known)}
     places[""] = np.nan
     plain = ["" if is_gap(word) else " ".join(str(word).casefold().split()) for word in words]

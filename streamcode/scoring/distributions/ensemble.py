@@ -10,7 +10,7 @@ from streamcode.inputs.arrays import Floats, count_below, quietly, table
 from streamcode.scoring.distributions.base import Distribution, PriorLike
 from streamcode.scoring.resolution import Grid
 
-_SILVERMAN = 1.06 * np.sqrt(3) / np.pi  # his rule for the bandwidth, as the scale of a logistic kernel
+_SILVERMAN = 1.06 * np.sqrt(3) / np.pi  # Silverman's rule of thumb, as the scale of a logistic kernel
 
 
 class Ensemble(Distribution):

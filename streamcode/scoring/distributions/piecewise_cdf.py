@@ -41,20 +41,17 @@ class PiecewiseCdf(Distribution):
         """The values and levels of the knots on either side, after so many. In a tail both are the outer."""
         rows, left = self.rows[:, None], np.maximum(passed - 1, 0)
         right = np.minimum(passed, self.values.shape[1] - 1)
-        return (
-            self.values[rows, left],
-            self.values[rows, right],
-            self.levels[rows, left],
-            self.levels[rows, right],
-        )
+        values, levels = self.values, self.levels
+        return values[rows, left], values[rows, right], levels[rows, left], levels[rows, right]
 
-    def _reach(self, passed: Rows) -> Floats:
-        return self.reach[self.rows[:, None], np.minimum(passed, 1)]
+    def _locate(self, ordered: Floats, x: Floats, or_equal: bool) -> tuple[Rows, Floats]:
+        """How many knots each x has passed, by their values or levels, and its side's reach."""
+        passed = count_below(ordered, self.rows, x, or_equal=or_equal)
+        return passed, self.reach[self.rows[:, None], np.minimum(passed, 1)]
 
     def _level(self, x: Floats, or_equal: bool) -> Floats:
-        passed = count_below(self.values, self.rows, x, or_equal=or_equal)
+        passed, reach = self._locate(self.values, x, or_equal)
         a, b, p, q = self._segment(passed)
-        reach = self._reach(passed)
         further = np.where(reach == 0, 0 * x, (1 + np.abs(x - a) / reach) ** -3)
         tail = np.where(passed == 0, p * further, 1 - (1 - p) * further)
         return np.where(b > a, p + (q - p) * (x - a) / (b - a), tail)
@@ -67,17 +64,15 @@ class PiecewiseCdf(Distribution):
         return np.where(mass > 1e-12, mass, 0)
 
     def _log_density(self, x: Floats) -> Floats:
-        passed = count_below(self.values, self.rows, x, or_equal=True)
+        passed, reach = self._locate(self.values, x, or_equal=True)
         a, b, p, q = self._segment(passed)
-        reach = self._reach(passed)
         tail = np.log(3 * np.where(passed == 0, p, 1 - p) / reach) - 4 * np.log1p(np.abs(x - a) / reach)
         return np.where(b > a, np.log((q - p) / (b - a)), np.where(reach == 0, 0 * x - np.inf, tail))
 
     def _quantile(self, levels: Floats) -> Floats:
         wanted = np.broadcast_to(levels, (len(self), len(levels)))
-        passed = count_below(np.ascontiguousarray(self.levels), self.rows, wanted, or_equal=False)
+        passed, reach = self._locate(np.ascontiguousarray(self.levels), wanted, or_equal=False)
         a, b, p, q = self._segment(passed)
-        reach = self._reach(passed)
         out = np.where(passed == 0, 1 - np.cbrt(p / wanted), np.cbrt((1 - p) / (1 - wanted)) - 1)
         tail = a + np.where((reach == 0) | (wanted == p), 0, reach * out)
         return np.where(wanted == q, b, np.where(q > p, a + (b - a) * (wanted - p) / (q - p), tail))
@@ -109,10 +104,8 @@ class Quantiles(PiecewiseCdf):
         if not np.all((levels >= 0) & (levels <= 1)) or len(set(levels)) < len(levels):
             raise DataError("quantile levels must differ from each other and lie between 0 and 1")
         values, levels = values[:, np.argsort(levels)], np.sort(levels)
-        refuse(
-            values < np.fmax.accumulate(values, axis=1),
-            "the quantiles cross: a higher level has a lower value",
-        )
+        crossed = values < np.fmax.accumulate(values, axis=1)
+        refuse(crossed, "the quantiles cross: a higher level has a lower value")
         values[np.isnan(values).any(axis=1)] = np.nan
         rows = np.arange(len(values))
         slopes = np.diff(values, prepend=values[:, :1]) / np.diff(levels, prepend=-1)

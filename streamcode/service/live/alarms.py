@@ -27,9 +27,8 @@ def watch_drift(bins: Floats, rows: Rows, pit: Floats) -> Floats:
     stretches = (held + counts) // DRIFT_SAMPLES + 1  # the last of each series is incomplete
     starts = np.cumsum(stretches) - stretches
     place = np.arange(len(order)) + np.repeat(starts * DRIFT_SAMPLES + held - first, counts)
-    index = place // DRIFT_SAMPLES * PIT_BINS + np.clip(pit[order] * PIT_BINS, 0, PIT_BINS - 1).astype(
-        np.intp
-    )
+    decile = np.clip(pit[order] * PIT_BINS, 0, PIT_BINS - 1).astype(np.intp)
+    index = place // DRIFT_SAMPLES * PIT_BINS + decile
     histograms = np.bincount(index, minlength=stretches.sum() * PIT_BINS).reshape(-1, PIT_BINS).astype(float)
     histograms[starts] += bins[series]
     bins[series] = histograms[starts + stretches - 1]

@@ -16,7 +16,6 @@ from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
 from streamcode.service.live.scoring import score_matches
 from streamcode.service.live.state import Settings, State, Step, StoredVocabulary
-from streamcode.service.live.tally import Tally
 
 _TRACKS_AT_ONCE = 2048
 
@@ -69,12 +68,6 @@ class Live:
         self._state.positions.pop(partition, None)
         if self._journal:
             self._journal.snapshot_next()
-
-    def tally(self) -> Tally:
-        """The lifetime totals, with nothing added."""
-        step = Step(self._state)
-        step.close()
-        return step.tally
 
     def step(self, samples: Samples | None, forecasts: Iterable[Any] = ()) -> Step:
         """Take in `samples`, and `forecasts`: records with a value, timestamp, partition and offset.

@@ -93,9 +93,8 @@ def _key(step: Step, submission: Submission, forecaster: str, time: int) -> int:
 
 
 def _question(step: Step, submission: Submission) -> str:
-    moves = isinstance(submission.form, Statement) and bool(
-        step.vocabulary and step.vocabulary.percent_change
-    )
+    percent = bool(step.vocabulary and step.vocabulary.percent_change)
+    moves = percent and isinstance(submission.form, Statement)
     return repr((submission.series, submission.field, submission.window, edges_of(submission.form), moves))
 
 

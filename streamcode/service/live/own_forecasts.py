@@ -60,10 +60,8 @@ def evict(step: Step, count: int) -> list[int]:
 def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
     """Give the `samples` to their `tracks`. Score the forecast made just before each, and raise alarms."""
     state, ends = step.state, np.cumsum(samples.counts)
-    for track, start, stop in zip(tracks, (ends - samples.counts).tolist(), ends.tolist(), strict=True):
-        track.history.extend(
-            samples.times[start:stop], samples.recorded[start:stop], samples.values[start:stop]
-        )
+    for track, rows in zip(tracks, map(slice, (ends - samples.counts).tolist(), ends.tolist()), strict=True):
+        track.history.extend(samples.times[rows], samples.recorded[rows], samples.values[rows])
     which = np.repeat(np.arange(len(tracks)), samples.counts)
     slots = np.array([track.slot for track in tracks], np.intp)[which]
     ours, surprise, pit = fleet.observe_forecasts(state.models, slots, samples.values)

@@ -6,6 +6,7 @@ while unclaimed, in case the series turns up.
 
 from bisect import insort
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from streamcode.inputs.times import MILLISECOND
 from streamcode.service.live.forms import Statement
@@ -26,7 +27,7 @@ def size_of(waiting: Waiting) -> int:
 
 
 def admit(step: Step, records: Sequence[Offered]) -> list[Name]:
-    """Take in the records of the forecast topic, and name the tracks that got a forecast."""
+    """Take in the `records` of the forecast topic, and name the tracks that got a forecast."""
     state, settings, touched = step.state, step.settings, {}
     fresh = []
     for record in records:
@@ -42,7 +43,7 @@ def admit(step: Step, records: Sequence[Offered]) -> list[Name]:
                 where = {"partition": record.partition, "offset": record.offset}
                 step.scores.append(outgoing("", {"status": "invalid", "reason": submission[:300]} | where))
         elif (name := (submission.series, submission.field)) in state.tracks:
-            claim_for(step, state.tracks[name], submission)
+            _claim(step, state.tracks[name], submission)
             touched[name] = True
         else:
             state.unclaimed.setdefault(name, []).append(submission)
@@ -54,10 +55,10 @@ def claim_held(step: Step, name: Name, track: Track) -> None:
     """Give a new track the forecasts that came before its first sample."""
     for submission in step.state.unclaimed.pop(name, ()):
         step.state.unclaimed_bytes -= _OVERHEAD + submission.size
-        claim_for(step, track, submission)
+        _claim(step, track, submission)
 
 
-def claim_for(step: Step, track: Track, submission: Submission) -> None:
+def _claim(step: Step, track: Track, submission: Submission) -> None:
     step.count("claimed")
     if submission.issued >= submission.valid:
         step.report_unscored(submission, "late")
@@ -68,7 +69,7 @@ def claim_for(step: Step, track: Track, submission: Submission) -> None:
 
 
 def release(step: Step, leaving: Sequence[Waiting], status: str | None = None) -> None:
-    """Account for forecasts that were taken off their track's list."""
+    """Account for forecasts `leaving` their track's list and, given a `status`, report them unscored."""
     step.state.waiting -= len(leaving)
     step.state.waiting_bytes -= sum(map(size_of, leaving))
     if status:
@@ -77,7 +78,7 @@ def release(step: Step, leaving: Sequence[Waiting], status: str | None = None) -
 
 
 def expire(step: Step, now: int | None) -> None:
-    """Give up what has waited too long by the input's clock, then what does not fit: the furthest off."""
+    """Drop what has waited too long at `now` (ms, by the records), then the furthest off that do not fit."""
     state, most = step.state, step.settings.max_waiting
     if now is not None and abs(now - state.swept) >= _SWEEP_EVERY:
         state.swept = now
@@ -90,11 +91,8 @@ def expire(step: Step, now: int | None) -> None:
         kept = _fitting([(each, size_of(each)) for each in everyone[: most - most // 10]], most * _BYTES_EACH)
         _drop_waiting(step, lambda each: id(each) not in kept, "dropped")
     if state.unclaimed_bytes > most * _BYTES_EACH:
-        submissions = [submission for submissions in state.unclaimed.values() for submission in submissions]
-        submissions.sort(key=lambda submission: -submission.recorded)
-        kept = _fitting(
-            [(submission, _OVERHEAD + submission.size) for submission in submissions], most * _BYTES_EACH
-        )
+        held = sorted(chain.from_iterable(state.unclaimed.values()), key=lambda each: -each.recorded)
+        kept = _fitting([(each, _OVERHEAD + each.size) for each in held], most * _BYTES_EACH)
         _drop_unclaimed(step, lambda submission: id(submission) not in kept, "dropped")
 
 

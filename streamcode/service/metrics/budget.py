@@ -58,11 +58,8 @@ class Sampler:
         waiting = sorted(self._traces.measured.items(), key=lambda each: each[1].visits.get(self, never))
         for channel, trace in waiting:
             now, (visited, counted) = time.monotonic(), trace.visits.get(self, never)
-            if (
-                now < visited + PAUSE_SECONDS
-                or now > started + LONGEST_TURN_SECONDS
-                or not self.budget.allows()
-            ):
+            too_long = now > started + LONGEST_TURN_SECONDS
+            if now < visited + PAUSE_SECONDS or too_long or not self.budget.allows():
                 return
             with self.budget.spending():
                 self._traces.fill(channel, trace)

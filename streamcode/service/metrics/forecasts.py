@@ -69,10 +69,9 @@ class Forecasts:
             for name, forecast in forecasts.items()
         ]
         drift = watch_drift(trace.deciles, np.zeros(new, np.intp), pit[-new:])
-        alarms = Counter(
-            anomalies=int((surprise[-new:] >= ANOMALY_BITS).sum()), drifts=int((drift >= DRIFT_BITS).sum())
-        )
-        self.add(SAMPLE, Tally(alarms, added, lifetime_board=self._board))
+        alarms = {"anomalies": surprise[-new:] >= ANOMALY_BITS, "drifts": drift >= DRIFT_BITS}
+        counts = Counter({name: int(raised.sum()) for name, raised in alarms.items()})
+        self.add(SAMPLE, Tally(counts, added, lifetime_board=self._board))
 
     def collect(self) -> Iterator[Metric]:
         counts = self.totals.counts
@@ -95,13 +94,11 @@ class Forecasts:
         scored = {key: each.count for key, each in entries.items()}
         yield scores("forecasts_scored", "Forecasts scored against their outcome.", scored)
         # Information can be negative, and a counter must not fall.
-        gained, lost = ({key: round(bits[key], 3) for key in entries} for bits in (self._gained, self._lost))
-        yield scores(
-            "forecast_information_gained", "Bits saved over the prior, by batches that saved some.", gained
-        )
-        yield scores(
-            "forecast_information_lost", "Bits lost against the prior, by batches that lost some.", lost
-        )
+        for name, bits, meaning in (
+            ("gained", self._gained, "Bits saved over the prior, by batches that saved some."),
+            ("lost", self._lost, "Bits lost against the prior, by batches that lost some."),
+        ):
+            yield scores(f"forecast_information_{name}", meaning, {k: round(bits[k], 3) for k in entries})
         crps = {key: each.sums["crps"] for key, each in entries.items() if "crps" in each.sums}
         yield scores("forecast_crps", "Sum of CRPS, in the series' own units.", crps)
         banded = {

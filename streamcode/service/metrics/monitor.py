@@ -13,9 +13,8 @@ from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget, Sampler
 from streamcode.service.metrics.code_lengths import CodeLengths
 from streamcode.service.metrics.families import counter, gauge
 from streamcode.service.metrics.forecasts import Forecasts
-from streamcode.service.metrics.labels import SeriesLabels
 from streamcode.service.metrics.savings import Savings, SavingsHistory
-from streamcode.service.metrics.series import SeriesTable
+from streamcode.service.metrics.series import SeriesLabels, SeriesTable
 from streamcode.service.metrics.traces import Trace, Traces
 from streamcode.service.pipeline import FULL_BYTES, FULL_RECORDS
 

@@ -20,6 +20,7 @@ BAND_LEVELS = (0.05, 0.25, 0.75, 0.95)
 
 
 def summary(monitor: Monitor) -> View:
+    """The savings, rates and ranking that `monitor` has seen."""
     savings, counts = monitor.savings(), monitor.forecasts.totals.counts
     points = [point for point in monitor.history.points if point.recent.zstd_bytes]
     points = points[:: -1 - len(points) // HISTORY_POINTS][::-1]
@@ -45,7 +46,6 @@ def summary(monitor: Monitor) -> View:
 
 def _standings(forecasts: Forecasts) -> list[View]:
     board = forecasts.totals.lifetime_board()
-    means = {(totals.horizon, totals.forecaster): totals.summary() for totals in board.totals()}
     return [
         {
             "rank": standing.rank,
@@ -59,12 +59,12 @@ def _standings(forecasts: Forecasts) -> list[View]:
             "deciles": mean.get("pit"),
         }
         for standing in board.ranking()
-        for mean in [means[standing.horizon, standing.forecaster]]
+        for mean in [board.entries[standing.horizon, standing.forecaster].summary()]
     ]
 
 
 def chart(trace: Trace, samples: int) -> View:
-    """A channel's latest samples, each with the forecast made just before it."""
+    """So many of the latest `samples` of `trace`, each with the forecast made just before it."""
     if not len(trace.values):
         return {"values": [], "bands": [], "surprise": []}
     values = without_huge(trace.values[-LEARNT_SAMPLES:])

@@ -197,7 +197,7 @@ def test_forecasts_of_silent_and_unknown_series_expire():
     for time, unmatched in ((3000, 0), (4000, 1), (90_000, 2)):
         partition.step([time], [1], series="other")
         assert partition.counts["unmatched"] == unmatched
-    assert partition.live.tally().waiting == 0
+    assert partition.tally.waiting == 0
 
 
 def test_waiting_forecasts_are_bounded_and_the_furthest_go_first():

@@ -10,8 +10,8 @@ from streamcode.service.live.engine import Live
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.samples import Samples
 from streamcode.service.metrics import budget, code_lengths, series, traces
-from streamcode.service.metrics.labels import MAX_LABELS
 from streamcode.service.metrics.savings import Savings, SavingsHistory
+from streamcode.service.metrics.series import MAX_LABELS
 from streamcode.service.web import views
 from tests.support import programs
 
