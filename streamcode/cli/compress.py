@@ -2,28 +2,22 @@
 
 import math
 import sys
-from itertools import chain
 from typing import Annotated, Literal
 
 import typer
 
 from streamcode.cli.options import Force, Json, TableOptions, reads_table
 from streamcode.cli.output import note, progress
-from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, reading, summarize
+from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, output_option, reading, summarize
 from streamcode.errors import OptionError
-from streamcode.files.output import check_output, open_output
+from streamcode.files.output import check_output
 
 
 @reads_table
 def compress(
     file: Input,
     table_options: TableOptions,
-    output: Annotated[
-        str | None,
-        typer.Option(
-            "--output", "-o", metavar="OUT", help="A file, or - for standard output.", show_default="IN.sc"
-        ),
-    ] = None,
+    output: Annotated[str | None, output_option("IN.sc")] = None,
     level: Annotated[Literal["fast", "default", "max"], typer.Option(help="Speed against size.")] = "default",
     criterion: Annotated[
         Literal["information", "squared-error"], typer.Option(help="What the model is fitted to.")
@@ -67,29 +61,17 @@ def compress(
     if output == "-" and sys.stdout.isatty():
         raise OptionError("compressed bytes would garble the terminal; pass -o FILE, or pipe them on")
     check_output(output, force, file)
-    with reading(file, grace=0.3) as source:
-        from streamcode.files.archive.contents import open_content
-        from streamcode.files.archive.packing import Settings, pack
+    with reading(file, grace=0.3) as source, progress("Compressing", source.size) as advance:
+        from streamcode.files.archive.contents import Settings
+        from streamcode.files.archive.pack import pack
         from streamcode.inputs.pcm import Pcm
 
         samples = Pcm(pcm, channels or 1, rate) if pcm else None
-        content = open_content(source, samples, latency, level, table_options if bounds else None)
-        coded = pack(source, content, Settings(level, criterion, bounds, threads))
-        rows = written = 0
-        with progress("Compressing", source.size) as advance:
-            first = next(coded)  # a bad input fails here, before the output is touched
-            with open_output(output, force, atomic=source.ended, like=file) as sink:
-                for frames, piece in chain([first], coded):
-                    written += sink.write(frames)
-                    sink.flush()
-                    rows += piece.length
-                    advance(piece.size)
+        settings = Settings(level, criterion, bounds, threads, samples, latency, table_options)
+        facts = {"input": file, "output": output} | pack(source, output, force, settings, advance)
     if source.interrupted:
-        note(f"Stopped after {rows:,} rows; the recording is complete up to there.")
-    size = source.size or source.position
-    facts = {"input": file, "output": output, "format": content.notes.file.format, "rows": rows}
-    facts |= {"input_bytes": size, "output_bytes": written, "ratio": size / written}
-    summarize(facts, f"{output}: {size:,} bytes to {written:,}, a ratio of {size / written:.2f}", as_json)
+        note(f"Stopped after {facts['rows']:,} rows; the recording is complete up to there.")
+    summarize(facts, "{output}: {input_bytes:,} bytes to {output_bytes:,}, a ratio of {ratio:.2f}", as_json)
 
 
 def _bounds(given: list[str]) -> float | dict[str, float] | None:

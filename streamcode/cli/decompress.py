@@ -8,28 +8,17 @@ import typer
 
 from streamcode.cli.options import Force, Json, TableOptions, reads_table
 from streamcode.cli.output import note, progress
-from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, reading, summarize
+from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, output_option, reading, summarize
 from streamcode.errors import OptionError
-from streamcode.files.formats.detection import format_of_name, format_to_write
+from streamcode.files.formats.detection import TEXT_FORMATS, format_of_name, format_to_write
 from streamcode.files.output import check_output, open_output
-
-_TEXT = ("text", "csv", "tsv", "jsonl")
 
 
 @reads_table
 def decompress(
     file: Input,
     table_options: TableOptions,
-    output: Annotated[
-        str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A file, or - for standard output.",
-            show_default="IN without .sc",
-        ),
-    ] = None,
+    output: Annotated[str | None, output_option("IN without .sc")] = None,
     to: Annotated[
         Literal["wav", "pcm", "csv", "tsv", "jsonl", "parquet", "npy"] | None,
         typer.Option(help="The format to write.", show_default="by OUT's suffix, or as it was"),
@@ -64,43 +53,34 @@ def decompress(
     streamcode decompress cut.sc --salvage -o rescued.wav
     nc -l 7000 | streamcode decompress - | aplay
     """
-    kind = to or (format_to_write(output) if output else None)
+    suffix = format_to_write(output) if output and not to else None
     wanted = _range(rows) if rows else None
     output = output or _default_output(file, to)
+    on_terminal = output == "-" and sys.stdout.isatty()
     check_output(output, force, file)
     with reading(file, grace=3.0) as source:
-        from streamcode.files.archive.restoring import Target, own_format, restore
-        from streamcode.files.archive.unpacking import Reader
+        from streamcode.files.archive.export import Target, choose_format, export
+        from streamcode.files.archive.unpack import Unpacker
 
-        reader = Reader(source, salvage, threads)
-        own = own_format(reader)
-        if kind is None or (own == "text" and not to and kind in _TEXT):
-            kind = own
+        unpacker = Unpacker(source, salvage, threads)
+        kind = choose_format(unpacker, to, suffix)
         if (pcm or rate) and kind not in ("wav", "pcm"):
             raise OptionError(f"--pcm and --rate apply to WAV and raw samples, not to {kind}")
-        if output == "-" and sys.stdout.isatty() and kind not in _TEXT:
+        if on_terminal and kind not in TEXT_FORMATS:
             raise OptionError(f"{kind} would garble the terminal; pass -o FILE or --to csv, or pipe it on")
         with (
             open_output(output, force, atomic=source.ended, like=file) as sink,
-            progress(
-                "Decompressing", source.size, shown=output != "-" or not sys.stdout.isatty()
-            ) as reader.on_progress,
+            progress("Decompressing", source.size, shown=not on_terminal) as unpacker.on_progress,
         ):
-            restore(reader, sink, Target(kind, wanted, pcm, rate, table_options))
-    for problem in reader.problems:
+            export(unpacker, sink, Target(kind, wanted, pcm, rate, table_options))
+    for problem in unpacker.problems:
         note(f"{source.name}: {problem}")
-    if reader.problems:
-        gaps = ", ".join(f"{gap.start}:{gap.stop}" for gap in reader.gaps[:10])
-        note(f"Recovered {reader.rows:,} rows" + (f", without rows {gaps}." if gaps else "."))
-    facts = {
-        "input": file,
-        "output": output,
-        "format": kind,
-        "rows": reader.rows,
-        "problems": reader.problems,
-    }
-    facts["missing"] = [[gap.start, gap.stop] for gap in reader.gaps]
-    summarize(facts, f"{output}: {reader.rows:,} rows", as_json)
+    if unpacker.problems:
+        gaps = ", ".join(f"{gap.start}:{gap.stop}" for gap in unpacker.gaps[:10])
+        note(f"Recovered {unpacker.rows:,} rows" + (f", without rows {gaps}." if gaps else "."))
+    facts = {"input": file, "output": output, "format": kind, "rows": unpacker.rows}
+    facts |= {"problems": unpacker.problems, "missing": [[gap.start, gap.stop] for gap in unpacker.gaps]}
+    summarize(facts, "{output}: {rows:,} rows", as_json)
 
 
 def _range(text: str) -> range:

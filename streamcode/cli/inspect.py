@@ -16,12 +16,12 @@ def inspect(file: Input, threads: Threads = None, as_json: Json = False) -> None
     streamcode inspect take.wav.sc --json
     """
     with reading(file, grace=3.0) as source:
-        from streamcode.files.archive.inspection import survey
-        from streamcode.files.archive.unpacking import Reader
+        from streamcode.files.archive import inspect as inspection
+        from streamcode.files.archive.unpack import Unpacker
 
-        reader = Reader(source, salvage=True, threads=threads)
-        with progress("Verifying", source.size) as reader.on_progress:
-            report = survey(reader)
+        unpacker = Unpacker(source, salvage=True, threads=threads)
+        with progress("Verifying", source.size) as unpacker.on_progress:
+            report = inspection.inspect(unpacker)
         if as_json:
             print_json(report)
         else:

@@ -43,8 +43,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title:
     from rich.table import Table
     from rich.text import Text
 
-    def is_number(cell: object) -> bool:
-        return cell is None or (isinstance(cell, numbers.Real) and not isinstance(cell, bool))
+    def is_number(value: object) -> bool:
+        return value is None or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -54,7 +54,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title:
             Text(plain(header)), justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
         )
     for row in rows:
-        table.add_row(*(Text(format_number(cell) if is_number(cell) else plain(cell)) for cell in row))
+        table.add_row(*(Text(format_number(value) if is_number(value) else plain(value)) for value in row))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     if title:
         console.print(Text(plain(title), style="bold"))

@@ -20,6 +20,12 @@ Threads = Annotated[
 Rate = Annotated[int | None, typer.Option(min=1, max=2**32 - 1, metavar="HZ", help="Samples a second.")]
 
 
+def output_option(default: str) -> Any:
+    """The option -o, with the words that describe its default."""
+    text = "A file, or - for standard output."
+    return typer.Option("--output", "-o", metavar="OUT", help=text, show_default=default)
+
+
 @contextlib.contextmanager
 def reading(path: str, grace: float) -> Iterator[Source]:
     """Open the input, and name it in errors.
@@ -48,9 +54,15 @@ def reading(path: str, grace: float) -> Iterator[Source]:
 
 
 def summarize(facts: dict[str, Any], line: str, as_json: bool) -> None:
-    """Report beside the output, which may be standard output. Scripts hear nothing unless they ask."""
+    """Report beside the output, which may be standard output. Scripts hear nothing unless they ask.
+
+    Args:
+        facts: What was done.
+        line: A format string of the facts, for a terminal.
+        as_json: Whether to print the facts instead.
+    """
     if as_json:
         with contextlib.redirect_stdout(sys.stderr if facts["output"] == "-" else sys.stdout):
             print_json(facts)
     elif sys.stderr.isatty():
-        note(line)
+        note(line.format_map(facts))

@@ -16,7 +16,13 @@ from streamcode.errors import OptionError
 
 
 def check_output(path: str | Path, force: bool, *inputs: str | Path) -> None:
-    """Refuse an output that cannot or must not be written, before any long work."""
+    """Refuse an output that cannot or must not be written, before any long work.
+
+    Args:
+        path: The output, or "-" for standard output.
+        force: Whether it may replace a file.
+        inputs: The job's inputs, which it may never replace.
+    """
     written = _regular_file(path, sys.stdout)
     for source in inputs:
         if written and (read := _regular_file(source, sys.stdin)) and os.path.samestat(written, read):
@@ -55,10 +61,14 @@ class _Draft(io.BufferedWriter):
 def open_output(
     path: str | Path, force: bool = False, *, atomic: bool = True, like: str | Path | None = None
 ) -> Iterator[BinaryIO]:
-    """Open a file for writing, or standard output for "-". It is no more public than the input it is `like`.
+    """Open a temporary file beside `path`, and rename it into place once it is written.
 
-    A live recording passes `atomic=False`, as what it has written must outlast a crash. It takes its name at
-    the first flush, so an old file survives a failure to start, and a program that is reading it can go on.
+    Args:
+        path: The output, or "-" for standard output.
+        force: Whether it may replace a file.
+        atomic: False for a live recording, as what it has written must outlast a crash. It takes its name at
+            the first flush, so an old file survives a failure to start, and a program reading it can go on.
+        like: An input. The output's permissions are no wider than its.
     """
     check_output(path, force)
     if str(path) == "-":

@@ -17,14 +17,15 @@ _WAITING_SHARE = 0.8  # of the latency; the rest is for coding
 
 
 class Source:
-    """Reads a file."""
+    """The bytes of a regular file. `Pipe` has the same methods, for input that is still arriving."""
 
     live = False
     ended = True  # whether every byte has arrived
     interrupted = False
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        self.name, self._file = name, file
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self.path, self._file = path, file
+        self.name = "standard input" if path == "-" else path
         self.position = 0
         self.size = None
         if not self.live:
@@ -38,6 +39,7 @@ class Source:
         return data
 
     def peek(self, count: int) -> bytes:
+        """Return what `read` would, without moving on."""
         data = self._file.read(count)
         self._file.seek(-len(data), os.SEEK_CUR)
         return data
@@ -60,12 +62,12 @@ class Source:
 
 
 class Pipe(Source):
-    """Reads ahead on a thread of its own."""
+    """Reads ahead on a thread of its own, so that the writer is not held up while frames are coded."""
 
     live = True
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        super().__init__(file, name)
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        super().__init__(file, path)
         self._buffer = bytearray()
         self._changed = threading.Condition()
         self._since = 0.0  # when the oldest byte in the buffer came
@@ -148,4 +150,4 @@ def open_source(path: str | Path) -> Iterator[Source]:
     with ExitStack() as stack:
         file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
         kind = Source if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else Pipe
-        yield kind(file, "standard input" if str(path) == "-" else str(path))
+        yield kind(file, str(path))

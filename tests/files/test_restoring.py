@@ -157,7 +157,7 @@ def test_a_conversion_keeps_codes_as_text(run, packed):
 @pytest.mark.parametrize("source", ["wav", "csv"])
 def test_damage_to_a_small_file_does_not_cost_all_that_follows(run, packed, monkeypatch, source):
     for name in ("contents.BLOCK_BYTES", "contents.TEXT_BLOCK_BYTES"):
-        monkeypatch.setattr(f"streamcode.files.{name}", 1 << 22)
+        monkeypatch.setattr(f"streamcode.files.archive.{name}", 1 << 22)
     noise = np.random.default_rng(1).integers(-9999, 9999, (260_000, 2), np.int16)
     text = b"".join(b"%d,%d\n" % tuple(row) for row in noise.tolist())
     harmed = bytearray(packed(wav(noise.tobytes()) if source == "wav" else text))

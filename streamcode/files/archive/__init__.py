@@ -1,1 +1,1 @@
-"""Compressed files: packing, unpacking and inspection."""
+"""Compressed files: `pack` writes one, `unpack` decodes it, `export` writes it out, `inspect` checks it."""

@@ -1,21 +1,24 @@
 """Reads an input for compressing: what comes before its rows, the rows in pieces, and what follows them."""
 
 import codecs
-import dataclasses
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from streamcode.codec.blocks import BLOCK_VALUES
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DataError, OptionError
-from streamcode.files.archive.origin import TEXT_FORMATS, Notes, Origin
+from streamcode.files.archive.metadata import Metadata, Origin
 from streamcode.files.formats import npy, wav
-from streamcode.files.formats.detection import HEAD_BYTES, SIGNATURE_STARTS, format_of_head, format_of_name
+from streamcode.files.formats.detection import (
+    HEAD_BYTES,
+    SIGNATURE_STARTS,
+    TEXT_FORMATS,
+    format_of_head,
+    format_of_name,
+)
 from streamcode.files.source import Source
 from streamcode.files.tables.options import TableOptions
 from streamcode.inputs.pcm import Pcm
@@ -27,11 +30,33 @@ _LONGEST_TAIL = 1 << 25
 _PCM_ADVICE = "for raw samples pass --pcm, such as --pcm s16le --channels 2 --rate 48000"
 
 
+@dataclass(frozen=True)
+class Settings:
+    """How to compress a file.
+
+    Attributes:
+        level, criterion, max_error, threads: As for `streamcode.compress`.
+        pcm: The layout of an input of raw samples.
+        latency: The most seconds that input from a pipe waits to be coded.
+        table: How to read text under `max_error`. Without one, text is coded as lines.
+    """
+
+    level: str = "default"
+    criterion: str = "information"
+    max_error: float | dict[str, float] | None = None
+    threads: int | None = None
+    pcm: Pcm | None = None
+    latency: float = 0.2
+    table: TableOptions = field(default_factory=TableOptions)
+
+
 class Piece(NamedTuple):
+    """Rows that were read together: a whole block, or what a pipe gave within the latency."""
+
     rows: Any  # an array, a mapping of columns, an Arrow table, or a Batch of lines
     length: int
     size: int  # of the input that it stands for
-    hurried: bool = False  # whether the latency cut it short
+    early: bool = False  # whether it was sent before its block was full, to keep to the latency
 
     @property
     def channels(self) -> int:
@@ -40,48 +65,112 @@ class Piece(NamedTuple):
         return len(self.rows) if isinstance(self.rows, dict) else math.prod(self.rows.shape[1:]) or 1
 
 
-@dataclass
 class Content:
-    notes: Notes
-    pieces: Iterator[Piece] = dataclasses.field(init=False)  # at least one, even if it has no rows
-    block_bytes: int = BLOCK_BYTES
-    tail: bytes = b""  # known once the pieces are over
+    """An input whose header has been read.
 
+    Attributes:
+        notes: What the first keyframe must remember of the file.
+        pieces: The rows, in at least one piece, even if it has none.
+        block_bytes: The input between keyframes.
+        tail: The bytes after the last row, known once the pieces are over.
+    """
 
-def open_content(
-    source: Source, pcm: Pcm | None, latency: float, level: str, lossy: TableOptions | None
-) -> Content:
-    """Start reading. With `lossy`, the rows must be numbers that may be moved, so text is read as a table."""
-    if pcm:
-        content = Content(Notes(Origin("pcm", pcm.encoding), pcm.rate))
-        return _with_samples(content, source, pcm, None, latency, level)
-    head = source.peek(1)
-    kind = format_of_head(source.peek(HEAD_BYTES) if head in SIGNATURE_STARTS else head)
-    match kind:
-        case "wav":
-            header = wav.read_header(source.read)
-            if lossy and not header.linear:
-                raise OptionError("--max-error needs a WAV file of integer or float samples")
-            content = Content(Notes(Origin("wav", header.pcm.encoding, header.raw), header.pcm.rate))
-            return _with_samples(content, source, header.pcm, header.data_bytes, latency, level)
-        case "npy":
-            return _open_npy(source, latency, level, lossy is not None)
-        case "parquet":
-            from streamcode.files.tables.blocks import parquet_blocks
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self._source, self._settings = source, settings
+        self.block_bytes, self.tail = BLOCK_BYTES, b""
+        self.notes, self.pieces = self._open(source, settings.pcm, bool(settings.max_error))
 
-            return _with_tables(Content(Notes(Origin("parquet"))), source, parquet_blocks)
-        case "gzip" | "zip" | "streamcode":
-            raise DataError(f"it is already compressed, as {kind}; unpack it first")
-    named = format_of_name(source.name)
-    if named == "pcm":
-        raise OptionError(f"nothing says how its samples are written; {_PCM_ADVICE}")
-    content = Content(Notes(Origin(named if named and named in TEXT_FORMATS else "text")), TEXT_BLOCK_BYTES)
-    if lossy:
-        from streamcode.files.tables.blocks import text_blocks
+    def _open(self, source: Source, pcm: Pcm | None, lossy: bool) -> tuple[Metadata, Iterator[Piece]]:
+        if pcm:
+            return Metadata(Origin("pcm", pcm.encoding), pcm.rate), self._rows(pcm, pcm.sample_bytes, None)
+        head = source.peek(1)
+        match format_of_head(source.peek(HEAD_BYTES) if head in SIGNATURE_STARTS else head):
+            case "wav":
+                sound = wav.read_header(source.read)
+                if lossy and not sound.linear:
+                    raise OptionError("--max-error needs a WAV file of integer or float samples")
+                notes = Metadata(Origin("wav", sound.pcm.encoding, sound.raw), sound.pcm.rate)
+                return notes, self._rows(sound.pcm, sound.pcm.sample_bytes, sound.data_bytes)
+            case "npy":
+                array = npy.read_header(source.read)
+                if lossy and not array.plain:
+                    raise OptionError("--max-error needs an npy file of plain numbers")
+                rows = (
+                    self._gathered(array)
+                    if array.scattered
+                    else self._rows(array, array.value_bytes, array.data_bytes)
+                )
+                return Metadata(Origin("npy", head=array.raw)), rows
+            case "parquet":
+                from streamcode.files.formats import parquet
 
-        return _with_tables(content, source, lambda file: text_blocks(file, lossy))
-    content.pieces = _lines(source, latency)
-    return content
+                return Metadata(Origin("parquet")), self._tables(parquet.read_blocks, BLOCK_VALUES)
+            case "gzip" | "zip" | "streamcode" as kind:
+                raise DataError(f"it is already compressed, as {kind}; unpack it first")
+        if (named := format_of_name(source.name) or "") == "pcm":
+            raise OptionError(f"nothing says how its samples are written; {_PCM_ADVICE}")
+        notes, self.block_bytes = (
+            Metadata(Origin(named if named in TEXT_FORMATS else "text")),
+            TEXT_BLOCK_BYTES,
+        )
+        if not lossy:
+            return notes, self._lines()
+        from streamcode.files.tables.text_reader import text_blocks
+
+        return notes, self._tables(text_blocks, self._settings.table)
+
+    def _rows(self, layout: Pcm | npy.Header, value_bytes: int, data_bytes: int | None) -> Iterator[Piece]:
+        """Read rows of a fixed size, up to the length that the header states, if any."""
+        source, row_bytes = self._source, layout.row_bytes
+        block = self.block_bytes = _block_bytes(row_bytes, value_bytes, self._settings.level)
+        left, rest, any_yet = math.inf if data_bytes is None else data_bytes, b"", False
+        while True:
+            if left < row_bytes - len(rest) and _rows_go_on(source):
+                left = math.inf
+            data = (
+                source.read_soon(int(min(block - len(rest), left)), self._settings.latency) if left else b""
+            )
+            if not data:
+                break
+            left -= len(data)
+            data = rest + data
+            if whole := len(data) - len(data) % row_bytes:
+                early = whole < block and not source.ended
+                yield Piece(layout.unpack(data[:whole]), whole // row_bytes, whole, early)
+            rest, any_yet = data[whole:], any_yet or whole > 0
+        self.tail = rest + source.read(_LONGEST_TAIL)
+        if not any_yet:
+            yield Piece(layout.unpack(b""), 0, 0)
+
+    def _gathered(self, header: npy.Header) -> Iterator[Piece]:
+        """Read an array in Fortran order."""
+        if not header.shape[0]:
+            yield Piece(header.unpack(b""), 0, 0)
+        block = _block_bytes(header.row_bytes, header.value_bytes, self._settings.level)
+        with self._source.seekable() as file:
+            for data in npy.gather(file, header, block):
+                yield Piece(header.unpack(data), len(data) // header.row_bytes, len(data))
+            self.tail = file.read(_LONGEST_TAIL)
+
+    def _tables(self, read_blocks: Callable[..., Iterator[tuple[Any, int]]], how: object) -> Iterator[Piece]:
+        with self._source.seekable() as file:
+            yield from (Piece(table, len(table), size) for table, size in read_blocks(file, how))
+
+    def _lines(self) -> Iterator[Piece]:
+        source, rest, first = self._source, b"", True
+        while True:
+            data = rest + source.read_soon(TEXT_BLOCK_BYTES - len(rest), self._settings.latency)
+            if first and _is_binary(data[:4096]):
+                raise DataError(f"it is not WAV, npy, Parquet or text; {_PCM_ADVICE}")
+            ended = source.has(1) and not source.peek(1)
+            full = len(data) == TEXT_BLOCK_BYTES
+            end = len(data) if ended else data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data) * full
+            if end or (ended and first):
+                lines, first = Batch.of_lines(data[:end]), False
+                yield Piece(lines, len(lines), end, not (full or ended))
+            if ended:
+                return
+            rest = data[end:]
 
 
 def _block_bytes(row_bytes: int, value_bytes: int, level: str) -> int:
@@ -95,49 +184,6 @@ def _block_bytes(row_bytes: int, value_bytes: int, level: str) -> int:
     return max(1, size // row_bytes) * row_bytes
 
 
-def _with_samples(
-    content: Content, source: Source, pcm: Pcm, data_bytes: int | None, latency: float, level: str
-) -> Content:
-    block = _block_bytes(pcm.row_bytes, pcm.sample_bytes, level)
-    return _with_rows(content, source, pcm.unpack, pcm.row_bytes, block, data_bytes, latency)
-
-
-def _with_rows(
-    content: Content,
-    source: Source,
-    unpack: Callable[[bytes], Any],
-    row_bytes: int,
-    block: int,
-    data_bytes: int | None,
-    latency: float,
-) -> Content:
-    """Read rows of a fixed size."""
-    content.block_bytes = block
-
-    def pieces(left: float) -> Iterator[Piece]:
-        rest, any_yet = b"", False
-        while True:
-            if left < row_bytes - len(rest) and _rows_go_on(source):
-                left = np.inf
-            data = source.read_soon(int(min(block - len(rest), left)), latency) if left else b""
-            if not data:
-                break
-            left -= len(data)
-            data = rest + data
-            whole = len(data) - len(data) % row_bytes
-            if whole:
-                yield Piece(
-                    unpack(data[:whole]), whole // row_bytes, whole, whole < block and not source.ended
-                )
-            rest, any_yet = data[whole:], any_yet or whole > 0
-        content.tail = rest + source.read(_LONGEST_TAIL)
-        if not any_yet:
-            yield Piece(unpack(b""), 0, 0)
-
-    content.pieces = pieces(np.inf if data_bytes is None else data_bytes)
-    return content
-
-
 def _rows_go_on(source: Source) -> bool:
     """Whether a header understated its length, as those of live recorders and of very long files may."""
     if (
@@ -147,54 +193,6 @@ def _rows_go_on(source: Source) -> bool:
     ):
         return True
     return len(source.peek(_LONGEST_TAIL)) == _LONGEST_TAIL
-
-
-def _open_npy(source: Source, latency: float, level: str, lossy: bool) -> Content:
-    header = npy.read_header(source.read)
-    if lossy and not header.plain:
-        raise OptionError("--max-error needs an npy file of plain numbers")
-    content = Content(Notes(Origin("npy", head=header.raw)))
-    block = _block_bytes(header.row_bytes, header.value_bytes, level)
-    if not header.scattered:
-        return _with_rows(content, source, header.unpack, header.row_bytes, block, header.data_bytes, latency)
-
-    def pieces() -> Iterator[Piece]:
-        with source.seekable() as file:
-            for data in npy.gather(file, header, block):
-                yield Piece(header.unpack(data), len(data) // header.row_bytes, len(data))
-            content.tail = file.read(_LONGEST_TAIL)
-
-    content.pieces = pieces() if header.shape[0] else iter([Piece(header.unpack(b""), 0, 0)])
-    return content
-
-
-def _with_tables(
-    content: Content, source: Source, blocks: Callable[[Any], Iterator[tuple[Any, int]]]
-) -> Content:
-    def pieces() -> Iterator[Piece]:
-        with source.seekable() as file:
-            yield from (Piece(table, len(table), size) for table, size in blocks(file))
-
-    content.pieces = pieces()
-    return content
-
-
-def _lines(source: Source, latency: float) -> Iterator[Piece]:
-    rest, first = b"", True
-    while True:
-        fresh = source.read_soon(TEXT_BLOCK_BYTES - len(rest), latency)
-        data = rest + fresh
-        if first and _is_binary(data[:4096]):
-            raise DataError(f"it is not WAV, npy, Parquet or text; {_PCM_ADVICE}")
-        ended = source.has(1) and not source.peek(1)
-        full = len(data) == TEXT_BLOCK_BYTES
-        end = len(data) if ended else data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data) * full
-        if end or (ended and first):
-            lines, first = Batch.of_lines(data[:end]), False
-            yield Piece(lines, len(lines), end, not (full or ended))
-        if ended:
-            return
-        rest = data[end:]
 
 
 def _is_binary(head: bytes) -> bool:

@@ -1,4 +1,6 @@
-"""Lines of text as frames: through the templates of records or, for prose, a general compressor."""
+"""Lines of text as frames. Logs and CSV suit the templates of the record codec, and prose a general
+compressor, so each block is coded both ways and the smaller is kept.
+"""
 
 import math
 from collections.abc import Iterator
@@ -24,12 +26,12 @@ _CLOSE = 0.9
 
 
 class LineEncoder:
-    """Codes one block: a whole piece, or hurried pieces one after another."""
+    """Codes one block: a whole piece, or early pieces one after another."""
 
     def __init__(self, level: str, criterion: str, metadata: dict[str, Any], stream: int, row: int) -> None:
         options = RecordOptions(level, criterion, max_frame_bytes=MAX_PART_BYTES, keyframe_samples=0)
         self._templates = RecordEncoder(options, metadata=metadata, stream=stream, row=row)
-        self._prose: FrameWriter | None = FrameWriter(Payload.PROSE, stream, row)
+        self._fallback: FrameWriter | None = FrameWriter(Payload.PROSE, stream, row)
         self._metadata, self._thorough = pack_metadata(metadata), level != "fast"
 
     def encode(self, piece: Piece) -> bytes:
@@ -37,11 +39,11 @@ class LineEncoder:
         starts = np.searchsorted(lines.values.bounds()[:-1], range(0, piece.size, _FRAME_TEXT_BYTES))
         batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
         frames = list(self._frames(batches))
-        coded, writer, self._prose = b"".join(frames), self._prose, None
-        if not writer or piece.hurried:
+        coded, writer, self._fallback = b"".join(frames), self._fallback, None
+        if not writer or piece.early:
             return coded
         text = lines.text()
-        payloads = [text_fallback.quick(text)]
+        payloads = [text_fallback.as_zstd(text)]
         # The thorough methods take ten times as long as templates, so they run only if they have a chance.
         if self._thorough and frames:
             repeats = _CLOSE * len(payloads[0]) < len(coded)
@@ -62,42 +64,31 @@ class LineEncoder:
             yield frame
 
 
-class _TextDecoder:
+class LineDecoder:
+    """Decodes the frames of one block, with the methods of `unpack.SampleDecoder`."""
+
     channels = 1
 
-    def take(self, rows: Batch, start: int, stop: int) -> Batch:
-        return rows.cut(start, stop)
-
-    def join(self, pieces: list[Batch]) -> bytes:
-        return b"".join(piece.text() for piece in pieces)
-
-
-class _TemplateDecoder(_TextDecoder):
-    def __init__(self) -> None:
-        self._decoder = RecordDecoder()
+    def __init__(self, key: Key) -> None:
+        if key.kind == Payload.RECORDS:
+            raise DataError("it holds Kafka records, which streamcode restore reads")
+        if key.kind not in (Payload.LINES, Payload.PROSE):
+            raise DataError("it holds a kind of frame that needs a later streamcode")
+        self._templates = RecordDecoder() if key.kind == Payload.LINES else None
 
     def decode(self, intact: Intact) -> Batch:
-        self._report = self._decoder.decode(intact.frame)
-        return self._report.batch
-
-    def shares(self, intact: Intact, rows: Batch) -> dict[str, float]:
-        return self._report.by_field
-
-
-class _ProseDecoder(_TextDecoder):
-    def decode(self, intact: Intact) -> Batch:
+        if self._templates:
+            self._report = self._templates.decode(intact.frame)
+            return self._report.batch
         text = text_fallback.expand(intact.frame.payload)
         intact.admitted.verify(digest(text))
         return Batch.of_lines(text)
 
     def shares(self, intact: Intact, rows: Batch) -> dict[str, float]:
         """A general compressor knows no columns, so they get the shares that they would under templates."""
-        return RecordEncoder().encode(rows.cut(0, 2000)).by_field
+        return (self._report if self._templates else RecordEncoder().encode(rows.cut(0, 2000))).by_field
 
+    take = staticmethod(Batch.cut)
 
-def line_decoder(key: Key) -> _TemplateDecoder | _ProseDecoder:
-    if key.kind == Payload.RECORDS:
-        raise DataError("it holds Kafka records, which streamcode restore reads")
-    if key.kind not in (Payload.LINES, Payload.PROSE):
-        raise DataError("it holds a kind of frame that needs a later streamcode")
-    return _TemplateDecoder() if key.kind == Payload.LINES else _ProseDecoder()
+    def join(self, parts: list[Batch]) -> bytes:
+        return b"".join(part.text() for part in parts)

@@ -12,7 +12,7 @@ _LZMA, _BZIP2, _ZSTD = b"\0", b"\1", b"\2"
 _LZMA2 = {"id": lzma.FILTER_LZMA2, "dict_size": 1 << 22}
 
 
-def quick(text: bytes) -> bytes:
+def as_zstd(text: bytes) -> bytes:
     return _ZSTD + zstandard.compress(text, 3)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from streamcode.errors import OptionError
 
 HEAD_BYTES = 12
+TEXT_FORMATS = ("text", "csv", "tsv", "jsonl")
 SUFFIXES = {
     ".csv": "csv",
     ".jsonl": "jsonl",
@@ -31,19 +32,13 @@ _SIGNATURES = {
     "streamcode": rb"\x9aSC",
     "jsonl": rb'(\xef\xbb\xbf)?\s*\{\s*"',
 }
-SIGNATURE_STARTS = (
-    b"RB\x93P\x1f\x9a"  # of the binary formats; a live input with another need not be waited for
-)
+# The first bytes of the binary formats. A live input that starts with another need not be waited for.
+SIGNATURE_STARTS = b"RB\x93P\x1f\x9a"
 
 
 def format_of_head(head: bytes) -> str:
     """Name the format that starts with these bytes. Whatever has no signature counts as CSV."""
     return next((name for name, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), "csv")
-
-
-def format_of(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return format_of_head(file.read(HEAD_BYTES))
 
 
 def format_of_name(path: str | Path) -> str | None:

@@ -7,6 +7,7 @@ import tokenize
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,6 +22,8 @@ _MOST_CHANNELS = 4096
 
 @dataclass(frozen=True)
 class Header:
+    """The bytes before the array, and how its rows map to the plain numbers that the codec takes."""
+
     raw: bytes
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -106,6 +109,7 @@ def _leaves(name: str, dtype: np.dtype[Any], offset: int) -> Iterator[tuple[str,
 
 
 def read_header(read: Callable[[int], bytes]) -> Header:
+    """Read a header of any version, through a function that returns so many bytes."""
     try:
         raw = read(8)
         raw += read(2 if raw[6] == 1 else 4)
@@ -124,6 +128,14 @@ def read_header(read: Callable[[int], bytes]) -> Header:
     if dtype.hasobject or dtype.itemsize == 0:
         raise DataError("the npy file holds Python objects or empty values, not numbers")
     return Header(raw, dtype, shape, fortran)
+
+
+def load(data: bytes) -> NDArray[Any]:
+    """View a whole file as its array."""
+    header = read_header(io.BytesIO(data).read)
+    if len(data) < len(header.raw) + header.data_bytes:
+        raise DataError("the npy file is shorter than its header says")
+    return np.ndarray(header.shape, header.dtype, data, len(header.raw), order="F" if header.fortran else "C")
 
 
 def gather(file: BinaryIO, header: Header, block_bytes: int) -> Iterator[bytes]:
@@ -160,3 +172,20 @@ def new_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
     version, size = (1, 2) if len(text) < 65000 else (2, 4)
     text += " " * (-(len(text) + 9 + size) % 64) + "\n"
     return b"\x93NUMPY" + bytes((version, 0)) + len(text).to_bytes(size, "little") + text.encode()
+
+
+def write(arrays: Iterator[NDArray[Any]], file: BinaryIO) -> None:
+    """Write at least one array of rows as one. The file must seek, as the header has the number of rows."""
+    first, start, rows = next(arrays), file.tell(), 0
+    if first.dtype.hasobject:
+        raise DataError("an npy file cannot hold text with gaps; write Parquet or CSV instead")
+    file.write(new_header(first.dtype, (0, *first.shape[1:])))
+    for array in chain([first], arrays):
+        if not np.can_cast(array.dtype, first.dtype):
+            raise DataError(
+                "later rows have gaps or longer text than the first; write Parquet or CSV instead"
+            )
+        file.write(array.astype(first.dtype, copy=False).tobytes())
+        rows += len(array)
+    file.seek(start)
+    file.write(new_header(first.dtype, (rows, *first.shape[1:])))

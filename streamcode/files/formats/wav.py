@@ -1,11 +1,15 @@
 """WAV headers (RIFF, RIFX and RF64), read without seeking so that pipes work too."""
 
+import io
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, BinaryIO, Literal
+
+from numpy.typing import NDArray
 
 from streamcode.errors import DataError
+from streamcode.files.output import can_rewrite
 from streamcode.inputs.pcm import Pcm
 
 _INTEGER, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
@@ -26,6 +30,7 @@ class Header:
 
 
 def read_header(read: Callable[[int], bytes]) -> Header:
+    """Read the chunks up to the first sample, through a function that returns so many bytes."""
     raw = bytearray()
 
     def take(count: int) -> bytes:
@@ -51,6 +56,15 @@ def read_header(read: Callable[[int], bytes]) -> Header:
     empty = size == 0 and len(raw) < 8 + int.from_bytes(raw[4:8], order) < _UNKNOWN[1].start  # tags follow
     unknown = any(size in sizes for sizes in _UNKNOWN) and not empty
     return Header(bytes(raw), pcm, None if unknown else size, linear)
+
+
+def load(data: bytes) -> tuple[NDArray[Any], int | None]:
+    """Read a whole file, as rows by channels and their rate."""
+    header = read_header(io.BytesIO(data).read)
+    if not header.linear:
+        raise DataError("the WAV file holds neither integer nor float samples; convert it to PCM first")
+    body = memoryview(data)[len(header.raw) :][: header.data_bytes]
+    return header.pcm.unpack(body[: len(body) - len(body) % header.pcm.row_bytes]), header.pcm.rate
 
 
 def _read_format(chunk: bytes, order: str) -> tuple[Pcm, bool]:
@@ -89,3 +103,23 @@ def with_length(header: bytes, data_bytes: int | None, after: int = 0) -> bytes:
     if wide or data_bytes is None or sizes[0] >= 1 << 32:
         sizes = (0xFFFF_FFFF, 0xFFFF_FFFF)
     return header[:4] + sizes[0].to_bytes(4, order) + header[8:-4] + sizes[1].to_bytes(4, order)
+
+
+def write(file: BinaryIO, header: bytes, samples: Iterable[bytes], tags: Callable[[], bytes] = bytes) -> None:
+    """Write a WAV file whose length is not known in advance.
+
+    Args:
+        file: The output. On a pipe the header leaves the length unknown, and no tags follow.
+        header: Everything before the first sample. Its lengths are corrected at the end.
+        samples: Packed rows.
+        tags: Gives the chunks that follow the samples, once those are written.
+    """
+    start, size = file.tell() if can_rewrite(file) else None, 0
+    file.write(with_length(header, None))
+    for data in samples:
+        size += file.write(data)
+        file.flush()
+    if start is not None:
+        after = file.write(b"\0" * (size % 2) + tags())
+        file.seek(start)
+        file.write(with_length(header, size, after))

@@ -1,1 +1,1 @@
-"""The one table reader."""
+"""Tables of named columns, and how text becomes one: dialect, header, then type inference."""

@@ -1,6 +1,7 @@
-"""Arrow arrays as a table's columns, and tests on cells of text."""
+"""Arrow arrays as a table's columns, and tests on fields of text."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,21 @@ from streamcode.codec.dataframes.buffers import (
 from streamcode.errors import DataError
 from streamcode.files.tables.table import Column, Table, distinct_names
 
-Cells = Any  # an Arrow array of strings, with no nulls
+Fields = Any  # an Arrow array of strings, with no nulls
 
 
-def matching(cells: Cells, pattern: str) -> NDArray[np.bool_]:
-    """Say which cells match a pattern whole, in any letter case."""
-    return as_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True))
+def matching(fields: Fields, pattern: str) -> NDArray[np.bool_]:
+    """Say which fields match a pattern whole, in any letter case."""
+    return as_mask(pc.match_substring_regex(fields, f"^(?:{pattern})$", ignore_case=True))
+
+
+def cast_to_first(fields: Fields, kinds: Iterable[Any]) -> Column | None:
+    """Parse text as the first of some Arrow types that takes all of it, or return None."""
+    for kind in kinds:
+        with contextlib.suppress(pa.ArrowInvalid):
+            fields[:256].cast(kind)  # a cast goes on past its first failure, and failures are slow
+            return _values(fields.cast(kind)).copy()
+    return None
 
 
 def select(array: Any, mask: NDArray[np.bool_]) -> Any:
@@ -94,6 +104,7 @@ def from_columns(columns: Mapping[str, Column]) -> Any:
 
 
 def to_table(table: Any) -> Table:
+    """Turn an Arrow table into ours, with a column for each leaf of a struct."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return Table(zip(distinct_names(table.column_names), map(to_column, table.columns), strict=True))

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streamcode.errors import DataError
-from streamcode.files.tables.arrow import Cells
+from streamcode.files.tables.arrow import Fields
 from streamcode.files.tables.options import TableOptions
+from streamcode.inputs.text_times import literal
 
 SNIFFED_BYTES = 1 << 17
 _DELIMITERS = "\t;|,"  # the comma comes last, as it also turns up inside numbers and text
@@ -78,13 +79,8 @@ def _ask(database: Any, sample: Path, delimiter: str, settings: str) -> Dialect 
     )
 
 
-def literal(value: object) -> str:
-    """Quote text for DuckDB. Passing it as a parameter would import pandas."""
-    return "'" + str(value).replace("'", "''") + "'"
-
-
-def split(text: bytes, dialect: Dialect) -> list[Cells]:
-    """Split UTF-8 text into columns of trimmed cells, without its blank lines and ragged comments."""
+def split(text: bytes, dialect: Dialect) -> list[Fields]:
+    """Split UTF-8 text into columns of trimmed fields, without its blank lines and ragged comments."""
     strays = []
 
     def on_stray(row: Any) -> str:

@@ -8,7 +8,19 @@ from streamcode.errors import OptionError
 
 @dataclass(frozen=True)
 class TableOptions:
-    """How to read a text table. Whatever is None is worked out from the file."""
+    """How to read a text table. Whatever is None is worked out from the file.
+
+    Attributes:
+        delimiter: The character between fields.
+        decimal: The decimal mark, "." or ",".
+        date_format: A strptime format for the times.
+        skip: The lines above the header.
+        header: Whether the first row names the columns.
+        encoding: The text's.
+        missing: More spellings of a gap.
+        text: The columns to keep as text.
+        converting: Lose nothing, as a conversion must: codes such as 007 stay text, and a total stays a row.
+    """
 
     delimiter: str | None = None
     decimal: str | None = None
@@ -18,9 +30,7 @@ class TableOptions:
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
-    converting: bool = (
-        False  # a conversion loses nothing: codes such as 007 stay text, and a total stays a row
-    )
+    converting: bool = False
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):

@@ -1,28 +1,33 @@
-"""The one table reader: any supported file to named numpy columns."""
+"""The one way in for a table: any supported file to named numpy columns.
+
+A file is known by its first bytes, not by its name. Arrow, DuckDB and the codec are each imported only for
+the formats that need them, as that takes longer than reading most files.
+"""
 
 import gzip
 import io
-import re
 import sys
 import zlib
 from pathlib import Path
-from typing import Literal
-
-import numpy as np
 
 from streamcode.errors import DataError
 from streamcode.files.formats import npy, wav
 from streamcode.files.formats.detection import HEAD_BYTES, format_of_head
+from streamcode.files.source import Source
 from streamcode.files.tables.options import TableOptions
 from streamcode.files.tables.table import Table, table_of_array
 
-__all__ = ["Table", "TableOptions", "read_table"]
-
-_JSON_ARRAY = re.compile(rb'\s*\[\s*\{\s*"')
+__all__ = ["Table", "TableOptions", "parse_table", "read_table"]
 
 
 def read_table(source: str | Path, options: TableOptions | None = None) -> Table:
-    """Read CSV, TSV, JSON lines (any of them gzipped), Parquet, npy or WAV. "-" is standard input."""
+    """Read a table of at least one row. Its times are in microseconds.
+
+    Args:
+        source: CSV, TSV, JSON lines, Parquet, npy or WAV, plain, gzipped or compressed by streamcode. "-" is
+            standard input.
+        options: What settles an ambiguous text file.
+    """
     name = "standard input" if str(source) == "-" else source
     data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
     try:
@@ -38,6 +43,7 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
 
 
 def parse_table(data: bytes, options: TableOptions) -> Table:
+    """Read the bytes of any file that `read_table` takes."""
     match format_of_head(data[:HEAD_BYTES]):
         case "gzip":
             try:
@@ -49,85 +55,26 @@ def parse_table(data: bytes, options: TableOptions) -> Table:
         case "streamcode":
             return parse_table(_decompress(data), options)
         case "wav":
-            return _read_wav(data)
+            return table_of_array(*wav.load(data))
         case "npy":
-            return _read_npy(data)
+            return table_of_array(npy.load(data))
         case "parquet":
-            return _read_arrow("Parquet", data)
-        case "jsonl":
-            return _read_json_lines(_decode(data, options), options)
-    if _JSON_ARRAY.match(data):
-        raise DataError("this is one JSON array; save it as JSON lines, such as with jq -c '.[]'")
-    from streamcode.files.tables.delimited import read_delimited
+            from streamcode.files.formats import parquet
+            from streamcode.files.tables.arrow import to_table
 
-    return read_delimited(_decode(data, options), options)
+            return to_table(parquet.load(data))
+    from streamcode.files.tables.text_reader import parse_text
+
+    return parse_text(data, options)
 
 
 def _decompress(data: bytes) -> bytes:
-    from streamcode.files.archive.restoring import Target, own_format, restore
-    from streamcode.files.archive.unpacking import Reader
-    from streamcode.files.source import Source
+    from streamcode.files.archive.export import Target, export
+    from streamcode.files.archive.unpack import Unpacker
 
-    reader, restored = Reader(Source(io.BytesIO(data), "")), io.BytesIO()
-    is_sound = own_format(reader) == "wav" or (own_format(reader) == "pcm" and reader.notes.rate)
-    restore(reader, restored, Target(None if not reader.layout else "wav" if is_sound else "parquet"))
-    return restored.getvalue()
-
-
-def _decode(data: bytes, options: TableOptions) -> str:
-    try:
-        return data.decode(options.encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        advice = "if it is a table, pass --encoding (cp1252 and utf-16 are common on Windows)"
-        raise DataError(f"this is not {options.encoding} text, Parquet, npy or WAV; {advice}") from None
-
-
-def _read_wav(data: bytes) -> Table:
-    header = wav.read_header(io.BytesIO(data).read)
-    if not header.linear:
-        raise DataError("the WAV file holds neither integer nor float samples; convert it to PCM first")
-    body = memoryview(data)[len(header.raw) :][: header.data_bytes]
-    samples = header.pcm.unpack(body[: len(body) - len(body) % header.pcm.row_bytes])
-    return table_of_array(samples, header.pcm.rate)
-
-
-def _read_npy(data: bytes) -> Table:
-    header = npy.read_header(io.BytesIO(data).read)
-    if len(data) < len(header.raw) + header.data_bytes:
-        raise DataError("the npy file is shorter than its header says")
-    order: Literal["C", "F"] = "F" if header.fortran else "C"
-    return table_of_array(np.ndarray(header.shape, header.dtype, data, len(header.raw), order=order))
-
-
-def _read_arrow(label: str, data: bytes) -> Table:
-    import pyarrow as pa
-    import pyarrow.json
-    import pyarrow.parquet
-
-    from streamcode.files.tables.arrow import to_table
-
-    try:
-        reader = pa.BufferReader(data)
-        found = (
-            pyarrow.parquet.ParquetFile(reader).read()
-            if label == "Parquet"
-            else pyarrow.json.read_json(reader)
-        )
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"cannot read it as {label}: {str(error).splitlines()[0]}") from None
-    return to_table(found)
-
-
-def _read_json_lines(text: str, options: TableOptions) -> Table:
-    """JSON has no times, and often carries numbers as strings: its text is typed as a CSV's is."""
-    import pyarrow as pa
-
-    from streamcode.files.tables.cells import type_columns
-
-    table = _read_arrow("JSON lines", text.encode())
-    texts = {name: column for name, column in table.items() if column.dtype == object}
-    cells = {name: pa.array(column, pa.large_string()).fill_null("") for name, column in texts.items()}
-    typed = type_columns(cells, options, ".")
-    table.data |= typed.data
-    table.doubts, table.zoned = typed.doubts, typed.zoned
-    return table
+    unpacker, file = Unpacker(Source(io.BytesIO(data), "")), io.BytesIO()
+    is_sound = unpacker.format == "wav" or (unpacker.format == "pcm" and unpacker.notes.rate)
+    export(
+        unpacker, file, Target(unpacker.format if not unpacker.layout else "wav" if is_sound else "parquet")
+    )
+    return file.getvalue()

@@ -41,6 +41,7 @@ class Table(UserDict[str, Column]):
         return [name for name, column in self.data.items() if column.dtype.kind in "iuf"]
 
     def numbers(self, name: str) -> NDArray[np.float64]:
+        """Return a column of numbers as floats, with NaN for each gap."""
         column = self[name]
         if column.dtype.kind not in "biuf":
             raise DataError(f"column {name!r} does not hold numbers: {_first_value(column)}")
@@ -76,6 +77,7 @@ def distinct_names(names: Iterable[str | None]) -> list[str]:
 
 
 def table_of_array(array: NDArray[Any], rate: float | None = None) -> Table:
+    """Name the columns of a structured array by its fields, and those of any other by their positions."""
     if array.dtype.names and array.ndim == 1 and all(array[name].ndim == 1 for name in array.dtype.names):
         columns = {name: array[name] for name in array.dtype.names}
     elif array.ndim in (1, 2) and not array.dtype.names:
@@ -86,8 +88,6 @@ def table_of_array(array: NDArray[Any], rate: float | None = None) -> Table:
 
 
 def _native(column: NDArray[Any]) -> NDArray[Any]:
-    if column.dtype.kind in "SU":
-        return (np.strings.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column).astype(
-            object
-        )
-    return column.astype(column.dtype.newbyteorder("="))
+    if column.dtype.kind == "S":
+        column = np.strings.decode(column, "utf-8", "replace")
+    return column.astype(object if column.dtype.kind == "U" else column.dtype.newbyteorder("="))

@@ -23,7 +23,7 @@ def write_text(tables: Iterable[Any], file: BinaryIO, kind: str) -> None:
     units: dict[int, int] = {}
     for number, table in enumerate(tables):
         if number == 0 and kind != "jsonl":
-            file.write(_lines([_cells(_strings(name), delimiter) for name in table.column_names], delimiter))
+            file.write(_lines([_fields(_strings(name), delimiter) for name in table.column_names], delimiter))
         columns = [_spell_times(whole(column), units, at) for at, column in enumerate(table.columns)]
         step = max(1, _BATCH_VALUES // len(columns))
         for start in range(0, len(table), step):
@@ -33,7 +33,7 @@ def write_text(tables: Iterable[Any], file: BinaryIO, kind: str) -> None:
                 records = [dict(zip(table.column_names, row, strict=True)) for row in rows]
                 file.write(msgspec.json.Encoder(enc_hook=str).encode_lines(records))
             else:
-                file.write(_lines([_cells(column, delimiter) for column in batch], delimiter))
+                file.write(_lines([_fields(column, delimiter) for column in batch], delimiter))
         file.flush()
 
 
@@ -59,7 +59,7 @@ def _json_values(column: Any) -> list[Any]:
     return to_python(column)
 
 
-def _cells(column: Any, delimiter: str) -> Any:
+def _fields(column: Any, delimiter: str) -> Any:
     kind = column.type
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         values = (
@@ -67,18 +67,18 @@ def _cells(column: Any, delimiter: str) -> Any:
         )
         column = as_binary([(value or b"").strip(b'"') for value in values])
     try:
-        cells = (column.cast(pa.float32()) if pa.types.is_float16(kind) else column).cast(pa.large_string())
+        fields = (column.cast(pa.float32()) if pa.types.is_float16(kind) else column).cast(pa.large_string())
     except pa.ArrowInvalid:
         raise DataError(
             "a column holds bytes that are not text; write Parquet or JSON lines instead"
         ) from None
     if pa.types.is_floating(kind):
-        return pc.if_else(pc.is_nan(column), _strings("")[0], cells)
+        return pc.if_else(pc.is_nan(column), _strings("")[0], fields)
     if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
-        return cells
-    cells = pc.replace_substring_regex(cells, r"^([-=+@\t\r])", r"'\1")  # a spreadsheet would run a formula
+        return fields
+    fields = pc.replace_substring_regex(fields, r"^([-=+@\t\r])", r"'\1")  # a spreadsheet would run a formula
     return pc.replace_substring_regex(
-        pc.replace_substring(cells, '"', '""'), rf'(?s)^(.*["\r\n{delimiter}].*)$', r'"\1"'
+        pc.replace_substring(fields, '"', '""'), rf'(?s)^(.*["\r\n{delimiter}].*)$', r'"\1"'
     )
 
 

@@ -1,6 +1,7 @@
-"""Parquet and text files as blocks: Arrow tables of one schema, with the bytes that each stands for."""
+"""Reads CSV, TSV and JSON lines as tables: whole, or a block at a time in bounded memory."""
 
 import io
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,59 +9,53 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
+import pyarrow.json
 
-from streamcode.codec.blocks import BLOCK_VALUES
 from streamcode.codec.dataframes.buffers import as_arrow, bitmap
 from streamcode.errors import DataError
-from streamcode.files.tables.arrow import from_column
+from streamcode.files.formats.detection import HEAD_BYTES, format_of_head
+from streamcode.files.tables.arrow import from_column, to_table
+from streamcode.files.tables.delimited import read_delimited
+from streamcode.files.tables.inference import infer_types
 from streamcode.files.tables.options import TableOptions
-from streamcode.files.tables.reader import parse_table
 from streamcode.files.tables.table import Table
 
-_BLOCK_BYTES = 1 << 22
+_JSON_ARRAY = re.compile(rb'\s*\[\s*\{\s*"')
 _TEXT_CHARACTERS, _OPENING_CHARACTERS = 1 << 22, 1 << 17
 
 
-def parquet_blocks(file: BinaryIO) -> Iterator[tuple[Any, int]]:
+def parse_text(data: bytes, options: TableOptions) -> Table:
+    """Read a whole file of delimited text or JSON lines."""
+    if _JSON_ARRAY.match(data):
+        raise DataError("this is one JSON array; save it as JSON lines, such as with jq -c '.[]'")
     try:
-        parquet = _open_parquet(file)
-        rows, size = parquet.metadata.num_rows, file.seek(0, io.SEEK_END)
-        if rows == 0:
-            yield parquet.read(), size
-            return
-        # The file states only its encoded sizes, so the first rows show how much room a row takes.
-        first = next(parquet.iter_batches(256, use_threads=False))
-        step = min(
-            BLOCK_VALUES // max(1, first.num_columns), _BLOCK_BYTES * len(first) // max(1, first.nbytes)
-        )
-        for batch in parquet.iter_batches(max(1, step), use_threads=False):
-            yield pa.Table.from_batches([batch], parquet.schema_arrow), size * len(batch) // rows
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"cannot read it as Parquet: {str(error).splitlines()[0]}") from None
-
-
-def _open_parquet(file: BinaryIO) -> Any:
-    """Spark's INT96 times may lie outside the years that nanoseconds reach; they are then microseconds."""
-    fine, coarse = (
-        pyarrow.parquet.ParquetFile(
-            file, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit=unit
-        )
-        for unit in ("ns", "us")
+        text = data.decode(options.encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        advice = "if it is a table, pass --encoding (cp1252 and utf-16 are common on Windows)"
+        raise DataError(f"this is not {options.encoding} text, Parquet, npy or WAV; {advice}") from None
+    return (_read_json_lines if format_of_head(data[:HEAD_BYTES]) == "jsonl" else read_delimited)(
+        text, options
     )
-    names = [
-        column.path for column in fine.schema if column.physical_type == "INT96" and "." not in column.path
-    ]
-    for batch in coarse.iter_batches(columns=names) if names else ():
-        try:
-            batch.cast(pa.schema([(name, pa.timestamp("ns")) for name in batch.schema.names]))
-        except pa.ArrowInvalid:
-            return coarse
-    return fine
+
+
+def _read_json_lines(text: str, options: TableOptions) -> Table:
+    """JSON has no times, and often carries numbers as strings: its text is typed as a CSV's is."""
+    try:
+        table = to_table(pyarrow.json.read_json(pa.BufferReader(text.encode())))
+    except pa.ArrowException as error:
+        raise DataError(f"cannot read it as JSON lines: {str(error).splitlines()[0]}") from None
+    texts = {name: column for name, column in table.items() if column.dtype == object}
+    fields = {name: pa.array(column, pa.large_string()).fill_null("") for name, column in texts.items()}
+    typed = infer_types(fields, options, ".")
+    typed.data = table.data | typed.data
+    return typed
 
 
 def text_blocks(file: BinaryIO, options: TableOptions) -> Iterator[tuple[Any, int]]:
-    """The blocks wait in a temporary file until all are read, since any may widen a column's type."""
+    """Read a text file as Arrow tables of one schema, each with the bytes that it stands for.
+
+    The blocks wait in a temporary file until all are read, since any may widen a column's type.
+    """
     with tempfile.TemporaryFile() as spool:
         schemas, sizes = [], []
         for table, size in _parsed_blocks(file, options):
@@ -95,13 +90,11 @@ def _parsed_blocks(file: BinaryIO, options: TableOptions) -> Iterator[tuple[Any,
         opening = _read_rows(text, _OPENING_CHARACTERS)
         block, skip = _read_rows(text, _TEXT_CHARACTERS), 0
         while True:
-            yield (
-                _to_arrow(parse_table(opening + block, plain)).slice(skip),
-                len(block) + len(opening) * (skip == 0),
-            )
+            size = len(block) + len(opening) * (skip == 0)
+            yield _to_arrow(parse_text(opening + block, plain)).slice(skip), size
             if not (block := _read_rows(text, _TEXT_CHARACTERS)):
                 return
-            skip = skip or parse_table(opening, plain).rows
+            skip = skip or parse_text(opening, plain).rows
     except UnicodeError:
         raise DataError(f"it is not {options.encoding} text; pass --encoding, such as cp1252") from None
     finally:

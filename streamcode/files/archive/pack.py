@@ -1,9 +1,11 @@
-"""Turns an input's pieces into the frames of one stream, on threads."""
+"""Compresses a file or a pipe to the frames of one stream.
+
+Each block starts with a keyframe and a new model, so blocks are coded on threads, and damage stays in one.
+"""
 
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -13,9 +15,10 @@ import numpy as np
 from streamcode.codec.encoder import Encoder, pack_metadata
 from streamcode.codec.frames import FrameWriter, Payload, digest
 from streamcode.codec.records.batch import Batch
-from streamcode.files.archive.contents import Content, Piece
+from streamcode.files.archive.contents import Content, Piece, Settings
 from streamcode.files.archive.jobs import in_bursts
-from streamcode.files.archive.origin import Notes
+from streamcode.files.archive.metadata import Metadata
+from streamcode.files.output import open_output
 from streamcode.files.source import Source
 
 # A cut file loses only its last frame.
@@ -25,36 +28,51 @@ _LEAST_FRAME_ROWS, _TABLE_FRAME_ROWS = 64, 1 << 13  # a frame costs some time a 
 _KEYFRAME_SECONDS, _KEYFRAME_BYTES = 10.0, 1 << 17
 
 
-@dataclass(frozen=True)
-class Settings:
-    level: str = "default"
-    criterion: str = "information"
-    max_error: float | dict[str, float] | None = None
-    threads: int | None = None
-
-
 Coded = tuple[bytes, Piece]
 
 
-def pack(source: Source, content: Content, settings: Settings) -> Iterator[Coded]:
-    """Yield the frames of each piece, and last the end marker."""
-    end = FrameWriter(Payload.SAMPLES)
+def pack(
+    source: Source, output: str, force: bool, settings: Settings, advance: Callable[[int], object]
+) -> dict[str, Any]:
+    """Compress an input.
+
+    Args:
+        source: The input.
+        output: A path, or "-" for standard output. A bad input fails before it is touched.
+        force: Whether to replace a file.
+        settings: How to read and code the input.
+        advance: Is told of the input's bytes as they are done.
+
+    Returns:
+        The `format`, `rows`, `input_bytes`, `output_bytes` and `ratio`.
+    """
+    content, end, written = Content(source, settings), FrameWriter(Payload.SAMPLES), 0
     first = next(content.pieces)
     content.pieces = chain([first], content.pieces)
-    yield from in_bursts(_jobs(source, content, settings, end), settings.threads, first.channels)
-    yield end.end(pack_metadata(Notes(tail=content.tail).as_metadata())), Piece(None, 0, len(content.tail))
+    coded = in_bursts(_jobs(source, content, settings, end), settings.threads, first.channels)
+    opening = next(coded)
+    with open_output(output, force, atomic=source.ended, like=source.path) as file:
+        for frames, piece in chain([opening], coded):
+            written += file.write(frames)
+            file.flush()
+            advance(piece.size)
+        written += file.write(end.end(pack_metadata(Metadata(tail=content.tail).as_metadata())))
+    size = source.size or source.position
+    sizes = {"input_bytes": size, "output_bytes": written, "ratio": size / written}
+    return {"format": content.notes.file.format, "rows": end.row, **sizes}
 
 
 def _jobs(
     source: Source, content: Content, settings: Settings, end: FrameWriter
 ) -> Iterator[Callable[[], Coded] | None]:
+    """Give a job for each piece, and None wherever the input may keep us waiting. `end` counts the rows."""
     notes = content.notes
     encode: Callable[[Piece], bytes] | None = None
     size, since = 0, 0.0  # of the open block, which only a live input has
     for piece in content.pieces:
         if end.stream is None:
             # Two recordings may well start alike, but a file must give the same bytes every time.
-            end.stream = secrets.randbits(32) if piece.hurried else digest(_glimpse(piece)) & 0xFFFFFFFF
+            end.stream = secrets.randbits(32) if piece.early else digest(_fingerprint(piece)) & 0xFFFFFFFF
         due = size >= _KEYFRAME_BYTES and time.monotonic() - since >= _KEYFRAME_SECONDS
         if encode is None or due or size + piece.size > content.block_bytes:
             encode = _new_encoder(piece, settings, notes, end.stream, end.row)
@@ -62,9 +80,9 @@ def _jobs(
             size, since = 0, time.monotonic()
         yield partial(_code, encode, piece)
         end.row, size = end.row + piece.length, size + piece.size
-        if piece.hurried or not source.has(content.block_bytes):
+        if piece.early or not source.has(content.block_bytes):
             yield None
-        if not piece.hurried:
+        if not piece.early:
             encode = None
 
 
@@ -72,14 +90,14 @@ def _code(encode: Callable[[Piece], bytes], piece: Piece) -> Coded:
     return encode(piece), piece._replace(rows=None)
 
 
-def _glimpse(piece: Piece) -> bytes:
+def _fingerprint(piece: Piece) -> bytes:
     if isinstance(piece.rows, Batch):
         return piece.rows.text()
     return piece.rows[::64].tobytes() if isinstance(piece.rows, np.ndarray) else b"%d" % piece.size
 
 
 def _new_encoder(
-    first: Piece, settings: Settings, notes: Notes, stream: int, row: int
+    first: Piece, settings: Settings, notes: Metadata, stream: int, row: int
 ) -> Callable[[Piece], bytes]:
     if isinstance(first.rows, Batch):
         from streamcode.files.archive.lines import LineEncoder
@@ -104,7 +122,7 @@ def _new_encoder(
         """The extra stages of "max" may cost more to learn than they save."""
         return min((in_frames(new(level), piece) for level in ("max", "default")), key=len)
 
-    if first.hurried or settings.level == "default":
+    if first.early or settings.level == "default":
         return partial(in_frames, new(settings.level))
     return in_keyframes if settings.level == "fast" else at_its_smallest
 
@@ -115,8 +133,5 @@ def _cut(piece: Piece, values: int) -> Iterator[tuple[int, Any]]:
     least = _LEAST_FRAME_ROWS if isinstance(rows, np.ndarray) else _TABLE_FRAME_ROWS
     count = max(1, round(piece.length / max(values // piece.channels, least)))
     for start, stop in pairwise(piece.length * index // count for index in range(count + 1)):
-        named = isinstance(rows, dict)
-        yield (
-            start,
-            {name: column[start:stop] for name, column in rows.items()} if named else rows[start:stop],
-        )
+        part = slice(start, stop)
+        yield start, {name: rows[name][part] for name in rows} if isinstance(rows, dict) else rows[part]

@@ -5,32 +5,31 @@ from typing import Any
 
 import msgspec
 
-TEXT_FORMATS = ("text", "csv", "tsv", "jsonl")
-
 
 class Origin(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
     """The metadata under "file" in every keyframe. Later releases may add fields at the end."""
 
-    format: str  # "wav", "pcm", "npy", "parquet" or one of TEXT_FORMATS; "" for what Python wrote
+    format: str  # "wav", "pcm", "npy", "parquet" or a text format; "" for what Python wrote
     encoding: str = ""  # of the samples of WAV and PCM
     head: bytes = b""  # the bytes before the first row, in the first keyframe only
 
 
-class Notes(msgspec.Struct, omit_defaults=True, frozen=True):
+class Metadata(msgspec.Struct, omit_defaults=True, frozen=True):
     """The metadata that these commands write and read."""
 
     file: Origin = Origin("")
     rate: int | None = None
     tail: bytes = b""  # the bytes after the last row, in the end marker only
 
-    def headless(self) -> "Notes":
-        return Notes(Origin(self.file.format, self.file.encoding), self.rate)
+    def headless(self) -> "Metadata":
+        """What every keyframe after the first repeats."""
+        return Metadata(Origin(self.file.format, self.file.encoding), self.rate)
 
     def as_metadata(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(self, builtin_types=[bytes]))
 
     @classmethod
-    def of(cls, metadata: dict[str, Any]) -> "Notes":
+    def of(cls, metadata: dict[str, Any]) -> "Metadata":
         """Read them leniently, since a program may have used the same names for something else."""
         known = {}
         for field in msgspec.structs.fields(cls):
