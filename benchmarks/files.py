@@ -76,7 +76,7 @@ def reading(source, long):
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # as the commands do
     import pandas as pd
 
-    from streamcode.files.tables.reader import read_table
+    from streamcode.files.readers import read_table
 
     lengthen(source, long, 50)
     times = [name for name, column in read_table(source).items() if column.dtype.kind == "M"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamcode.files.tables.reader import read_table
+from streamcode.files.readers import read_table
 
 SUFFIXES = {".wav", ".npy", ".csv", ".tsv", ".parquet", ".jsonl"}
 LEAST_ROWS = 1024

@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaProducer
 from on_kafka import fill, local_cluster, readings, stored_bytes, worker
 
 from streamcode.codec.records.batch import Batch
-from streamcode.files.tables.reader import read_table
+from streamcode.files.readers import read_table
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.pipeline import Pipeline, PipelineOptions
 from streamcode.service.publish.file_records import FileRecords

@@ -67,7 +67,7 @@ def explain(
     """
     from streamcode import info
     from streamcode.files.output import check_output
-    from streamcode.files.tables.reader import read_table
+    from streamcode.files.readers import read_table
     from streamcode.info.category_names import joined_spellings
     from streamcode.info.tables import require_columns
 

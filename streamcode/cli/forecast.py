@@ -84,7 +84,7 @@ def forecast(
     for path in filter(None, (output, plot)):
         check_output(path, force, file)
 
-    from streamcode.files.tables.reader import read_table
+    from streamcode.files.readers import read_table
     from streamcode.files.writers import write_table
     from streamcode.forecast.forecaster import Forecaster
     from streamcode.forecast.report import beside_naive, forecast_columns

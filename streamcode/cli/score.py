@@ -91,7 +91,7 @@ def score(
     streamcode score rain.csv --outcome mm --ensemble 'member*' --valid date --lead 8d
     streamcode score rain.csv --outcome mm --probabilities 'p24_*' --edges 0.2,4.4 --above 0.2
     """
-    from streamcode.files.tables.reader import read_table
+    from streamcode.files.readers import read_table
     from streamcode.files.writers import write_table
     from streamcode.scoring.scoreboard import Scoreboard
     from streamcode.scoring.tables.columns import ForecastColumns

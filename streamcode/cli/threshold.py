@@ -56,7 +56,7 @@ def threshold(
     import numpy as np
 
     from streamcode.files.output import check_output
-    from streamcode.files.tables.reader import read_table
+    from streamcode.files.readers import read_table
     from streamcode.info import find_thresholds
     from streamcode.info.category_names import joined_spellings
     from streamcode.info.tables import spell

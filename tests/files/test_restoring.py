@@ -10,7 +10,7 @@ import soundfile
 
 import streamcode as sc
 from streamcode.errors import DataError, StreamError
-from streamcode.files.tables.reader import read_table
+from streamcode.files.readers import read_table
 from tests.files.samples import TAGS, csv, npy, parquet, table, tone, wav
 
 pytestmark = pytest.mark.usefixtures("small_blocks")

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from streamcode.errors import DataError, OptionError
-from streamcode.files.tables.reader import TableOptions, read_table
+from streamcode.files.readers import TableOptions, read_table
 from streamcode.files.writers import write_table
 
 CLEAN = "day,rain,count,site\n2024-01-30,1.5,1200,a b\n2024-01-31,,-3,é\n2024-02-01,0.25,7,\n"

@@ -320,7 +320,7 @@ def test_pit_is_uniform_and_only_an_anomaly_is_surprising(values):
 
 
 def test_on_real_recordings(corpus):
-    from streamcode.files.tables.reader import read_table
+    from streamcode.files.readers import read_table
 
     for file, column, day in (("nab_nyc_taxi", "value", 48), ("ett_h2", "OT", 24)):
         values = read_table(corpus / f"telemetry/{file}.csv").numbers(column)

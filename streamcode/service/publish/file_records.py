@@ -21,8 +21,8 @@ from streamcode.codec.records.options import PCM_HEADER
 from streamcode.errors import DataError, OptionError
 from streamcode.files.formats import wav
 from streamcode.files.formats.detection import HEAD_BYTES, format_of_head, format_of_name
+from streamcode.files.readers import Table, TableOptions, parse_table, read_table
 from streamcode.files.source import Source, open_source
-from streamcode.files.tables.reader import Table, TableOptions, parse_table, read_table
 from streamcode.inputs.pcm import CHUNK_TYPES, Pcm
 from streamcode.inputs.times import MILLISECOND, parse_time
 
