@@ -15,10 +15,10 @@ from streamcode.errors import (
 
 if TYPE_CHECKING:
     from streamcode import info as info
-    from streamcode.codec.blocks import compress as compress
     from streamcode.codec.blocks import decompress as decompress
     from streamcode.codec.decoder import Decoder as Decoder
     from streamcode.codec.encoder import Encoder as Encoder
+    from streamcode.codec.encoder import compress as compress
     from streamcode.forecast.fit import fit as fit
     from streamcode.forecast.forecaster import Forecaster as Forecaster
     from streamcode.forecast.forecaster import backtest as backtest
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command line starts without numpy and numba.
 _HOMES: dict[str, str] = {
-    "compress": "streamcode.codec.blocks",
+    "compress": "streamcode.codec.encoder",
     "decompress": "streamcode.codec.blocks",
     "Encoder": "streamcode.codec.encoder",
     "Decoder": "streamcode.codec.decoder",

@@ -1,73 +1,26 @@
-"""Whole inputs, as independent blocks that threads share and that can be decoded on their own."""
+"""Decodes whole inputs. They are independent blocks, which threads share and which can be read alone."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from streamcode.codec.columns import Columns, allocate, concatenate, join, split, take
+from streamcode.codec.columns import Columns, allocate, concatenate, join, take
 from streamcode.codec.decoder import as_bytes, decode_admitted, layout_of, require_same
-from streamcode.codec.encoder import Encoder, positive
-from streamcode.codec.frames import End, Frame, FrameWriter, Key, Payload, digest, parse
+from streamcode.codec.frames import End, Frame, Key, parse
 from streamcode.codec.layout import is_text
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
-from streamcode.codec.search.plans import MaxError
 from streamcode.codec.sequence import Admitted, Sequence
 from streamcode.codec.wire import Bytes
 from streamcode.errors import DamagedError, OptionError, StreamError
 
 BLOCK_VALUES = 1 << 21
-_BLOCK_TEXT_BYTES = 1 << 26
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-def compress(
-    data: Any,
-    level: str = "default",
-    criterion: str = "information",
-    max_error: MaxError = None,
-    *,
-    threads: int | None = None,
-    metadata: Mapping[str, Any] | None = None,
-    width: str = "errors",
-    hill: str = "learnt",
-    dictionaries: int | None = None,
-) -> bytes:
-    """Compress a 1-D array, a 2-D array (rows x channels), a mapping of names to columns, or a data frame.
-
-    `level` is "fast", "default" or "max", and `criterion` "information" or "squared-error". With
-    `max_error`, one bound or a mapping from columns to bounds, no number comes back further off than that.
-    The bytes do not depend on `threads`, which is all cores by default. `hill="gaussian"`, `width="values"`
-    and `dictionaries` (widths to the octave) select the theory's own coder.
-    """
-    layout, columns, rows = split(data)
-    widths = sum(column.itemsize for column in columns if column.dtype.kind in "US")
-    values = BLOCK_VALUES // (2 if level == "fast" else 1)  # its passes gain from staying in the cache
-    blocks = max(-(-rows * max(layout.channels, 1) // values), -(-rows * widths // _BLOCK_TEXT_BYTES), 1)
-    edges = [rows * index // blocks for index in range(blocks + 1)]
-    glimpse = b"".join(column[:: rows // 64 + 1].tobytes() for column in columns if not is_text(column.dtype))
-    stream = (digest(glimpse) + rows) & 0xFFFFFFFF
-
-    def code(span: tuple[int, int]) -> bytes:
-        options: dict[str, Any] = {"width": width, "hill": hill, "dictionaries": dictionaries}
-        options |= {"metadata": metadata, "stream": stream, "row": span[0]}
-        # Where the extra stages of "max" cost more to learn than they save, the default's bytes stand.
-        encoders = [
-            Encoder(tried, criterion, max_error, **options)
-            for tried in [level] + ["default"] * (level == "max")
-        ]
-        return min(
-            (encoder.block(layout, take(columns, *span), span[1] - span[0]) for encoder in encoders), key=len
-        )
-
-    return b"".join(
-        [*in_order(code, pairwise(edges), threads), FrameWriter(Payload.SAMPLES, stream, rows).end()]
-    )
 
 
 class _Run(NamedTuple):
@@ -79,14 +32,14 @@ class _Run(NamedTuple):
 
 
 def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = None) -> Any:
-    """Return what was compressed, or only a slice of its `rows`, for which only their blocks are decoded."""
+    """Return what `compress` or an `Encoder` made into `blob`, in the form that it was given in.
+
+    `rows` is a slice with no step, for which only its blocks are decoded. `threads` is all cores by default.
+    """
     runs, total = _runs(as_bytes(blob))
     rows = slice(None) if rows is None else rows
-    if (
-        not isinstance(rows, slice)
-        or rows.step not in (None, 1)
-        or not all(map(_is_index, (rows.start, rows.stop)))
-    ):
+    unstepped = isinstance(rows, slice) and rows.step in (None, 1)
+    if not unstepped or not all(isinstance(end, int | np.integer | None) for end in (rows.start, rows.stop)):
         raise OptionError(f"rows must be a slice with no step, such as slice(1000, 2000), not {rows!r}")
     start, stop, _ = rows.indices(total)
     layout = layout_of(runs[-1].key)[0]
@@ -110,10 +63,6 @@ def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = 
     if stop - start < length:
         columns = concatenate([take(columns, max(start - first, 0), max(stop - first, start - first, 0))])
     return join(layout, columns)
-
-
-def _is_index(end: object) -> bool:
-    return end is None or isinstance(end, int | np.integer)
 
 
 def _runs(data: memoryview) -> tuple[list[_Run], int]:
@@ -160,3 +109,9 @@ def in_order(
             if len(running) > threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def positive(name: str, value: int | None) -> int | None:
+    if value is not None and not (isinstance(value, int | np.integer) and value > 0):
+        raise OptionError(f"{name} must be a whole number, 1 or more, not {value!r}")
+    return value and int(value)

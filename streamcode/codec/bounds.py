@@ -19,9 +19,8 @@ _THREE_DIGITS = Context(3, ROUND_DOWN)
 
 def check_bounds(max_error: MaxError) -> None:
     for bound in max_error.values() if isinstance(max_error, Mapping) else [max_error]:
-        if bound is not None and not (
-            isinstance(bound, Real) and not bound < 0 and bound <= sys.float_info.max
-        ):
+        finite = isinstance(bound, Real) and not bound < 0 and bound <= sys.float_info.max
+        if bound is not None and not finite:
             raise OptionError(f"max_error must be a finite number, 0 or more, not {bound!r}")
 
 
@@ -87,10 +86,8 @@ def _coarsen_integers(column: Array, bound: float) -> Array:
     reach = min(int(bound), limits.max // 2 - 1)
     step = 2 * reach + 1
     past = column % step
-    down, up = (
-        (past <= reach) & (column >= limits.min + past),
-        (past > reach) & (column <= limits.max - (step - past)),
-    )
+    down = (past <= reach) & (column >= limits.min + past)
+    up = (past > reach) & (column <= limits.max - (step - past))
     return np.where(down, column - past, np.where(up, column + (step - past), column)).astype(column.dtype)
 
 

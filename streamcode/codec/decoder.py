@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamcode.codec.channel.plan import Plan
 from streamcode.codec.columns import Array, Columns, concatenate, join
 from streamcode.codec.frames import End, Frame, Key, Payload, parse
 from streamcode.codec.layout import Layout, read_layout
 from streamcode.codec.payload import PayloadCoder
 from streamcode.codec.sequence import Admitted, Sequence
 from streamcode.codec.splitter import Splitter
+from streamcode.codec.versions import FormatVersion
 from streamcode.codec.wire import Bytes
 from streamcode.errors import DamagedError, DataError, SequenceError, StreamError
 
@@ -130,13 +132,13 @@ class Decoder:
             raise admitted.gap
 
     def _begin(self, key: Key, mid_call: bool) -> None:
-        layout, plan = layout_of(key)
-        if self._coder and (self._coder.layout, self._coder.plan) == (layout, plan):
+        layout, plan, version = said = layout_of(key)
+        if self._coder and (self._coder.layout, self._coder.plan, self._coder.version) == said:
             self._coder.reset()
         else:
             if self._coder and mid_call:
                 require_same(self._coder.layout, layout)
-            self._coder = PayloadCoder(layout, plan)
+            self._coder = PayloadCoder(layout, plan, version)
         self.metadata = unpack_metadata(key.metadata)
 
     def _nothing(self) -> Columns:
@@ -160,12 +162,13 @@ def decode_admitted(
     return columns
 
 
-def layout_of(key: Key) -> tuple[Layout, Any]:
+def layout_of(key: Key) -> tuple[Layout, Plan, FormatVersion]:
+    """What a keyframe of samples says, as the arguments of its `PayloadCoder`."""
     if key.kind != Payload.SAMPLES:
         raise StreamError(
             "these frames hold Kafka records or a text file: use streamcode restore or decompress"
         )
-    return read_layout(key.layout)
+    return *read_layout(key.layout), key.version
 
 
 def require_same(first: Layout, second: Layout) -> None:

@@ -1,21 +1,25 @@
-"""Codes rows as frames, at once."""
+"""Codes rows as frames: a stream of them as they come, or a whole input as independent blocks."""
 
 import secrets
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from streamcode.codec.blocks import BLOCK_VALUES, in_order, positive
 from streamcode.codec.bounds import Rounder, bounds_of, check_bounds, unit_of
-from streamcode.codec.channel.plan import ROOMY
+from streamcode.codec.channel.plan import Plan
 from streamcode.codec.columns import Columns, conform, split, take
-from streamcode.codec.frames import FrameWriter, Payload
-from streamcode.codec.layout import Layout, write_layout
+from streamcode.codec.frames import FrameWriter, Payload, digest
+from streamcode.codec.layout import Layout, is_text, write_layout
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
+from streamcode.codec.search.payloads import MIN_FAST_VALUES, encode_payload
 from streamcode.codec.search.plans import MaxError, Model, needs_large_prior, plan_for
 from streamcode.errors import DataError, OptionError
 
+_BLOCK_TEXT_BYTES = 1 << 26
 _SLACK = 24  # bytes a channel that a live frame may lose while its models are young
 _KEYFRAME_BYTES, _FRAME_BYTES = 38, 13  # the most that an envelope adds to layout, metadata and payload
 
@@ -73,9 +77,8 @@ class Encoder:
             self._key_row = None
         try:
             while done < count or not frames:
-                frames.append(
-                    self._frame(take(columns, done, count) if done else columns, count - done, _SLACK)
-                )
+                rest = take(columns, done, count) if done else columns
+                frames.append(self._frame(rest, count - done, _SLACK))
                 done = self._writer.row - first_row
         except BaseException:
             self._writer.row, self._key_row = first_row, None
@@ -89,7 +92,7 @@ class Encoder:
             return self.encode(np.empty(0)) + self.finish(metadata)
         marker = self._writer.end(pack_metadata(metadata))
         if len(marker) > (self._max_frame_bytes or len(marker)):
-            raise OptionError(f"max_frame_bytes={self._max_frame_bytes} is too small for this metadata")
+            raise self._too_small("this metadata")
         self._writer, self._coder, self._written = _writer(None, 0), None, False
         return marker
 
@@ -102,7 +105,7 @@ class Encoder:
         if self._coder and self._written and layout[:4] != self._coder.layout[:4]:
             raise DataError(f"this stream has {self._coder.layout.describe()}, not {layout.describe()}")
         plan = plan_for(self._model, layout)
-        if plan.prior == ROOMY.prior and needs_large_prior(columns):
+        if plan.prior == Plan().prior and needs_large_prior(columns):
             plan = plan._replace(prior=12)
         write_layout(layout, plan)  # which refuses unsupported types
         bounds = bounds_of(self._max_error, layout) if self._max_error else []
@@ -123,33 +126,66 @@ class Encoder:
         limit = self._max_frame_bytes
         if limit:
             limit -= _KEYFRAME_BYTES + len(layout) + len(self._metadata) if key else _FRAME_BYTES
-            rows = min(
-                rows, max(64 * limit, 1), 2 * self._fitted
-            )  # so that each try looks at no more than it could use
+            # Each try looks at no more than it could use.
+            rows = min(rows, max(64 * limit, 1), 2 * self._fitted)
         while True:
             part = take(columns, 0, rows) if rows < given else columns
-            coded = coder.encode(part, self._is_fast(rows * channels), slack * channels, limit)
+            fast = self._model.level == "fast" and rows * channels >= MIN_FAST_VALUES
+            coded = encode_payload(coder, part, fast, slack * channels, limit)
             if not isinstance(coded, int):
                 break
             if rows <= 1:
-                raise OptionError(
-                    f"max_frame_bytes={self._max_frame_bytes} is too small for one of these rows"
-                )
+                raise self._too_small("one of these rows")
             rows = self._fitted = max(coded, 1)
         self._fitted = max(self._fitted, rows)
         if key:
             return writer.keyframe(layout, coded[0], rows, coded[1], self._metadata)
         return writer.frame(coded[0], rows, coded[1])
 
+    def _too_small(self, what: str) -> OptionError:
+        return OptionError(f"max_frame_bytes={self._max_frame_bytes} is too small for {what}")
+
     def _rounded(self, columns: Columns) -> Columns:
         return [r.round(column) for r, column in zip(self._rounders, columns, strict=False)] or columns
 
-    def _is_fast(self, values: int) -> bool:
-        if self._model.level != "fast":
-            return False
-        from streamcode.codec import fast
 
-        return bool(values >= fast.MIN_VALUES)
+def compress(
+    data: Any,
+    level: str = "default",
+    criterion: str = "information",
+    max_error: MaxError = None,
+    *,
+    threads: int | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    width: str = "errors",
+    hill: str = "learnt",
+    dictionaries: int | None = None,
+) -> bytes:
+    """Compress a 1-D array, a 2-D array (rows x channels), a mapping of names to columns, or a data frame.
+
+    `level` is "fast", "default" or "max", and `criterion` "information" or "squared-error". With
+    `max_error`, one bound or a mapping from columns to bounds, no number comes back further off than that.
+    The bytes do not depend on `threads`, which is all cores by default. `hill="gaussian"`, `width="values"`
+    and `dictionaries` (widths to the octave) select the theory's own coder.
+    """
+    layout, columns, rows = split(data)
+    widths = sum(column.itemsize for column in columns if column.dtype.kind in "US")
+    values = BLOCK_VALUES // (2 if level == "fast" else 1)  # its passes gain from staying in the cache
+    blocks = max(-(-rows * max(layout.channels, 1) // values), -(-rows * widths // _BLOCK_TEXT_BYTES), 1)
+    edges = [rows * index // blocks for index in range(blocks + 1)]
+    glimpse = b"".join(column[:: rows // 64 + 1].tobytes() for column in columns if not is_text(column.dtype))
+    stream = (digest(glimpse) + rows) & 0xFFFFFFFF
+
+    def code(span: tuple[int, int]) -> bytes:
+        options: dict[str, Any] = {"width": width, "hill": hill, "dictionaries": dictionaries}
+        options |= {"metadata": metadata, "stream": stream, "row": span[0]}
+        # Where the extra stages of "max" cost more to learn than they save, the default's bytes stand.
+        levels, block = [level] + ["default"] * (level == "max"), take(columns, *span)
+        encoders = [Encoder(tried, criterion, max_error, **options) for tried in levels]
+        return min((encoder.block(layout, block, span[1] - span[0]) for encoder in encoders), key=len)
+
+    end = FrameWriter(Payload.SAMPLES, stream, rows).end()
+    return b"".join([*in_order(code, pairwise(edges), threads), end])
 
 
 def _writer(stream: int | None, row: int) -> FrameWriter:
@@ -158,12 +194,6 @@ def _writer(stream: int | None, row: int) -> FrameWriter:
     if not all(isinstance(n, int) for n in (stream, row)) or stream >> 32 or row >> 63:
         raise OptionError(f"stream must be a 32-bit id and row a row's number, not {stream!r} and {row!r}")
     return FrameWriter(Payload.SAMPLES, stream, row)
-
-
-def positive(name: str, value: int | None) -> int | None:
-    if value is not None and not (isinstance(value, int | np.integer) and value > 0):
-        raise OptionError(f"{name} must be a whole number, 1 or more, not {value!r}")
-    return value and int(value)
 
 
 def pack_metadata(metadata: Mapping[str, Any] | None) -> bytes:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
+from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.codec.wire import Bytes, Cursor, sized, varint
 from streamcode.errors import DamagedError, DataError, TruncatedError
 
-VERSION = 1
 SYNC = b"\x9aSC"
 END = 0x9B
 MAX_PART_BYTES = 1 << 27  # of a payload, a layout or metadata
@@ -34,6 +34,7 @@ class Key(NamedTuple):
     row: int
     layout: bytes
     metadata: bytes
+    version: FormatVersion
 
 
 class Frame(NamedTuple):
@@ -79,7 +80,7 @@ class FrameWriter:
         """Write a frame that needs no earlier one. `values` is a digest of what it decodes to."""
         if self.stream is None:
             self.stream = (digest(layout + metadata) ^ values) & 0xFFFFFFFF
-        head = SYNC + bytes((VERSION << 3 | self.kind,)) + self.stream.to_bytes(4, "little")
+        head = SYNC + bytes((WRITTEN << 3 | self.kind,)) + self.stream.to_bytes(4, "little")
         head += varint(self.row) + _part(layout) + _part(metadata) + varint(rows)
         frame = self._wrap(head, payload, rows, values & 0xFFFF)
         self._key_check, self._index = int.from_bytes(frame[-4:], "little"), 0
@@ -142,10 +143,11 @@ def _parse_key(cursor: Cursor, first: int) -> Key:
     if first != SYNC[0] or cursor.take(2) != SYNC[1:]:
         raise DamagedError("a frame is damaged, or this is not streamcode data")
     version, kind = divmod(cursor.take(1)[0], 8)
-    if version != VERSION:
+    if not FormatVersion.V1 <= version <= max(FormatVersion):
         raise DamagedError(f"a keyframe is damaged, or in format {version}, which needs a later streamcode")
     stream, row = int.from_bytes(cursor.take(4), "little"), cursor.varint()
-    return Key(kind, stream, row, bytes(cursor.sized(MAX_PART_BYTES)), bytes(cursor.sized(MAX_PART_BYTES)))
+    layout, metadata = bytes(cursor.sized(MAX_PART_BYTES)), bytes(cursor.sized(MAX_PART_BYTES))
+    return Key(kind, stream, row, layout, metadata, FormatVersion(version))
 
 
 def _check(cursor: Cursor, start: int) -> tuple[int, int]:

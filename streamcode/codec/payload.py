@@ -1,98 +1,51 @@
 """The payload of a frame of samples: modelled, fast, or stored as it is, with any new text before it."""
 
+from itertools import groupby
+
 import numpy as np
 
 from streamcode.codec import text
+from streamcode.codec.channel.hooks import DECODING
 from streamcode.codec.channel.plan import Plan
-from streamcode.codec.channel.rows import FIRST_MARKER, Block, code_payload, open_rows
 from streamcode.codec.channel.state import BYTES_AT
-from streamcode.codec.columns import Array, Columns
+from streamcode.codec.channel.step import FIRST_MARKER, Block, code_payload, open_rows
+from streamcode.codec.columns import Array, Columns, allocate
 from streamcode.codec.entropy.rangecoder import PADDING, new_coder
 from streamcode.codec.frames import digest
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER
-from streamcode.codec.groups import decode_groups, encode_groups
-from streamcode.codec.layout import Form, Layout, as_integers, is_text
-from streamcode.codec.wire import Bytes, Cursor, sized
+from streamcode.codec.layout import Dtype, Form, Layout, as_integers, is_text
+from streamcode.codec.versions import WRITTEN, FormatVersion
+from streamcode.codec.wire import Cursor
 from streamcode.errors import DamagedError, TruncatedError
 from streamcode.kernels.structs import new_pool
 
 MAX_VALUES = 1 << 22  # in a frame
 FAST, STORED = FIRST_MARKER, FIRST_MARKER + 1
 _MAX_POOL = 1 << 25
-_UNLIMITED = 1 << 62
+UNLIMITED = 1 << 62
 _PADDING = bytes(PADDING)
 _FLOATS = {8: FLOAT64, 4: FLOAT32, 2: FLOAT16}
 
 
 class PayloadCoder:
-    """The models of a stream's channels, for either direction."""
+    """The models of a stream's channels. It decodes, and search/payloads.py encodes with it."""
 
-    def __init__(self, layout: Layout, plan: Plan) -> None:
-        self.layout, self.plan = layout, plan
+    def __init__(self, layout: Layout, plan: Plan, version: FormatVersion = WRITTEN) -> None:
+        self.layout, self.plan, self.version = layout, plan, version
         dtypes = layout.dtypes[: layout.channels]
-        self._integers = [as_integers(dtype) for dtype in layout.dtypes]
+        self.integers = [as_integers(dtype) for dtype in layout.dtypes]
         self._kinds = np.array([_FLOATS[d.itemsize] if d.kind == "f" else INTEGER for d in dtypes], np.int64)
-        self.units = np.zeros(
-            layout.channels
-        )  # that the encoder may find a channel's floats to be multiples of
-        self.row_bytes = sum(dtype.itemsize for dtype in self._integers[: layout.channels])
+        self.units = np.zeros(layout.channels)  # that the encoder may find floats to be multiples of
+        self.row_bytes = sum(dtype.itemsize for dtype in self.integers[: layout.channels])
         self._texts = [index for index, dtype in enumerate(dtypes) if is_text(dtype)]
         self._whole = layout.form < Form.MAPPING and not self._texts
-        self._coder, self._pool = new_coder(), np.zeros(0)
+        self.range_coder, self._pool = new_coder(), np.zeros(0)
         self.reset()
 
     def reset(self) -> None:
         """Forget everything, as at a keyframe."""
-        self._vocabularies = {index: text.Vocabulary(self.layout.dtypes[index]) for index in self._texts}
-        self._open = False
-
-    def encode(self, columns: Columns, fast: bool, slack: int, limit: int | None) -> tuple[Bytes, int] | int:
-        """Return a payload and its values' digest or, if it would pass `limit` bytes, fewer rows to try.
-
-        Samples are stored as they are if coding them takes over `slack` bytes more than that.
-        """
-        rows, head, news = len(columns[0]) if len(columns) else 0, b"", []
-        if self._texts:
-            columns = list(columns)
-            for index, vocabulary in self._vocabularies.items():
-                columns[index], new = vocabulary.number(columns[index])
-                news.append(new)
-            same: text.News = [(vocabulary.width, []) for vocabulary in self._vocabularies.values()]
-            head = sized(b"" if news == same else text.pack(news))
-        most, room = rows * self.row_bytes + slack, _UNLIMITED if limit is None else limit - len(head)
-        if room < 1:
-            return rows // 2
-        payload: Bytes
-        if fast:
-            payload, values = encode_groups(self.layout, columns, bytes((FAST,)))
-            if room < len(payload) and room <= rows * self.row_bytes:
-                return rows * room // len(payload) * 15 // 16
-        elif rows:
-            block, data = self._block(columns), np.empty(min(most, room) + 2 * PADDING, np.uint8)
-            saved = self._models().copy() if room <= most else None
-            done, length = code_payload(
-                self._coder, data, self._models(), block, rows, min(most, room), False
-            )
-            if done < rows and saved is not None:
-                self._pool[:] = saved
-                if rows * self.row_bytes >= room:
-                    return max(done, (room - 1) // self.row_bytes)
-            payload, values = data[:length].tobytes() if done == rows else b"", digest(block)
-            most = most if done == rows else -1
-        else:
-            payload, values = b"", digest(b"")
-        if len(payload) > min(most, room):
-            block = self._block(columns)
-            stored = [
-                line.astype(dtype.newbyteorder("<"))
-                for line, dtype in zip(block, self._integers, strict=True)
-            ]
-            payload, values, self._open = b"".join([bytes((STORED,)), *stored]), digest(block), False
-        self._open &= not fast
-        for vocabulary, new in zip(self._vocabularies.values(), news, strict=True):
-            vocabulary.learn(*new)
-            vocabulary.trim()
-        return head + payload if head else payload, values
+        self.vocabularies = {index: text.Vocabulary(self.layout.dtypes[index]) for index in self._texts}
+        self.is_open = False
 
     def decode(self, payload: memoryview, rows: int, out: Columns | None = None) -> tuple[Columns, int]:
         """Return the columns, which are `out` if that is given, and the digest of their values."""
@@ -103,20 +56,16 @@ class PayloadCoder:
                 payload = self._learn_text(Cursor(payload))
             marker = payload[0] if payload else 0
             if marker == FAST:
-                columns, values = decode_groups(self.layout, Cursor(payload, 1), rows, out)
+                columns, values = _decode_groups(self.layout, Cursor(payload, 1), rows, out)
             else:
-                block = (
-                    self._unstore(Cursor(payload, 1), rows)
-                    if marker == STORED
-                    else self._model(payload, rows)
-                )
+                block = self._unstore(payload, rows) if marker == STORED else self._model(payload, rows)
                 columns, values = self._columns(block, out), digest(block)
         except TruncatedError:
             raise DamagedError("a frame is damaged: its payload is too short") from None
-        self._open &= marker < FIRST_MARKER
+        self.is_open &= marker < FIRST_MARKER
         if self._texts:
             columns = list(columns)
-            for index, vocabulary in self._vocabularies.items():
+            for index, vocabulary in self.vocabularies.items():
                 columns[index] = vocabulary.spell(columns[index])
                 vocabulary.trim()
             columns = np.array(columns, columns[0].dtype) if self.layout.form < Form.MAPPING else columns
@@ -124,15 +73,15 @@ class PayloadCoder:
 
     def bytes_read(self) -> Array:
         """The modelled bytes that each channel has taken since this was last asked."""
-        if not self._open:
+        if not self.is_open:
             return np.zeros(self.layout.channels, np.int64)
         counts = self._pool.view(np.int64).reshape(self.layout.channels, -1)[:, BYTES_AT]
         read, counts[:] = counts.copy(), 0
         return read
 
-    def _models(self) -> Array:
+    def models(self) -> Array:
         """The pool, with its channels open. Streams that never model a frame never compile the model."""
-        if not self._open:
+        if not self.is_open:
             arguments = self.plan.code, self._kinds, self.units.view(np.int64)
             size = open_rows(self._pool, *arguments) * self.layout.channels
             if size > _MAX_POOL:
@@ -140,44 +89,68 @@ class PayloadCoder:
             if size > len(self._pool):
                 self._pool = new_pool(size)
                 open_rows(self._pool, *arguments)
-            self._open = True
+            self.is_open = True
         return self._pool
-
-    def _block(self, columns: Columns) -> Block:
-        if isinstance(columns, np.ndarray):
-            return columns.view(self._integers[0]).astype(np.int64, "C")
-        block = np.empty((len(columns), len(columns[0])), np.int64)
-        for index, dtype in enumerate(self._integers):
-            block[index] = columns[index].view(dtype)
-        return block
 
     def _columns(self, block: Block, out: Columns | None) -> Columns:
         if out is not None:
-            for line, column, dtype in zip(block, out, self._integers, strict=False):
+            for line, column, dtype in zip(block, out, self.integers, strict=False):
                 column.view(dtype)[:] = line
             return out
         if self._whole:
-            return block.T.astype(self._integers[0], "C").view(self.layout.dtypes[0]).T
-        columns = [line.astype(dtype) for line, dtype in zip(block, self._integers, strict=False)]
+            return block.T.astype(self.integers[0], "C").view(self.layout.dtypes[0]).T
+        columns = [line.astype(dtype) for line, dtype in zip(block, self.integers, strict=False)]
         return [c if is_text(d) else c.view(d) for c, d in zip(columns, self.layout.dtypes, strict=False)]
 
     def _model(self, payload: memoryview, rows: int) -> Block:
         block = np.empty((self.layout.channels, rows), np.int64)
         if block.size:
             data = np.frombuffer(bytearray().join((payload, _PADDING)), np.uint8)
-            code_payload(self._coder, data, self._models(), block, rows, _UNLIMITED, True)
+            code_payload(self.range_coder, data, self.models(), block, rows, UNLIMITED, DECODING)
         return block
 
-    def _unstore(self, cursor: Cursor, rows: int) -> Block:
-        block = np.empty((self.layout.channels, rows), np.int64)
-        for line, dtype in zip(block, self._integers, strict=False):
+    def _unstore(self, payload: memoryview, rows: int) -> Block:
+        cursor, block = Cursor(payload, 1), np.empty((self.layout.channels, rows), np.int64)
+        for line, dtype in zip(block, self.integers, strict=False):
             line[:] = np.frombuffer(cursor.take(rows * dtype.itemsize), dtype.newbyteorder("<"))
         return block
 
     def _learn_text(self, cursor: Cursor) -> memoryview:
         if packed := cursor.sized():
-            for vocabulary, new in zip(
-                self._vocabularies.values(), text.unpack(packed, len(self._texts)), strict=True
-            ):
+            news = text.unpack(packed, len(self._texts))
+            for vocabulary, new in zip(self.vocabularies.values(), news, strict=True):
                 vocabulary.learn(*new)
         return cursor.rest()
+
+
+def _decode_groups(layout: Layout, cursor: Cursor, rows: int, out: Columns | None) -> tuple[Columns, int]:
+    from streamcode.codec.fast.columns import decode_block
+
+    if out is None:
+        ids = tuple(as_integers(dtype) if is_text(dtype) else dtype for dtype in layout.dtypes)
+        out = allocate(layout._replace(dtypes=ids), rows)
+    values = 0
+    for dtype, run in groups(layout):
+        lines = out[run]
+        direct = isinstance(lines, np.ndarray) and dtype.isnative
+        native = dtype.newbyteorder("=")
+        block = np.asarray(lines).view(dtype) if direct else np.empty((len(lines), rows), native)
+        decode_block(cursor.sized(), block.T)
+        values = 3 * values + digest_group(layout, block)
+        for line, column in zip(block, () if direct else lines, strict=False):
+            column.view(dtype)[:] = line
+    return out, values
+
+
+def groups(layout: Layout) -> list[tuple[Dtype, slice]]:
+    """The fast level's blocks: runs of neighbouring channels of one type."""
+    dtypes = [d if d.kind == "f" else as_integers(d) for d in layout.dtypes[: layout.channels]]
+    groups, start = [], 0
+    for dtype, run in groupby(dtypes):
+        groups.append((dtype, slice(start, start := start + len(list(run)))))
+    return groups
+
+
+def digest_group(layout: Layout, block: Array) -> int:
+    """Digest values in their usual order in memory: by row in arrays, and otherwise by channel."""
+    return digest(np.ascontiguousarray(block.T if layout.form < Form.MAPPING else block))

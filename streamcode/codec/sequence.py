@@ -16,9 +16,8 @@ class Admitted(NamedTuple):
 
     def verify(self, values: int) -> None:
         if values & 0xFFFF != self.values:
-            raise DamagedError(
-                "a frame is damaged, or its model has diverged from the encoder's", self.first_row
-            )
+            message = "a frame is damaged, or its model has diverged from the encoder's"
+            raise DamagedError(message, self.first_row)
 
 
 class Sequence:

@@ -1,4 +1,4 @@
-"""Text columns as numbers: each distinct string gets the next id, and travels once, beside the samples."""
+"""Dictionary coding of text columns: each distinct string gets the next id, and travels once."""
 
 from typing import Any
 
@@ -12,13 +12,8 @@ from streamcode.codec.layout import Dtype
 from streamcode.errors import DamagedError, DataError
 
 Text = str | bytes | None
-News = list[
-    tuple[int, list[Text]]
-]  # for each text column, its width and the strings that it has not had before
-_MOST_STRINGS, _MOST_CHARACTERS = (
-    1 << 16,
-    1 << 23,
-)  # past either, a column's ids start again with the next frame
+News = list[tuple[int, list[Text]]]  # for each text column, its width and the strings that are new to it
+_MOST_STRINGS, _MOST_CHARACTERS = 1 << 16, 1 << 23  # past either, ids start again with the next frame
 _TYPES: dict[str, set[type]] = {"U": {str}, "T": {str}, "S": {bytes}, "O": {str, bytes, type(None)}}
 
 
@@ -66,11 +61,9 @@ class Vocabulary:
             self._ids, self._strings, self._characters = {}, [], 0
 
 
-def _wrapped(string: Text) -> object:
+def _wrapped(text: Text) -> object:
     """MessagePack's strings cannot hold half of a surrogate pair, which Python's can."""
-    return (
-        msgspec.msgpack.Ext(0, string.encode(errors="surrogatepass")) if isinstance(string, str) else string
-    )
+    return msgspec.msgpack.Ext(0, text.encode(errors="surrogatepass")) if isinstance(text, str) else text
 
 
 def _unwrapped(_: int, content: memoryview) -> str:
@@ -95,9 +88,8 @@ def unpack(packed: memoryview, columns: int) -> News:
                 raise ValueError
             plain = zstandard.decompress(packed)
         news = msgspec.msgpack.decode(plain, type=list[tuple[int, list[Any]]], ext_hook=_unwrapped)
-        if len(news) != columns or not all(
-            w >= 0 and all(isinstance(s, Text) for s in new) for w, new in news
-        ):
+        sound = all(width >= 0 and all(isinstance(s, Text) for s in new) for width, new in news)
+        if len(news) != columns or not sound:
             raise ValueError
     except (ValueError, msgspec.MsgspecError, zstandard.ZstdError, RecursionError):
         raise DamagedError("a frame is damaged: its text cannot be read") from None

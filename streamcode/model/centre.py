@@ -1,5 +1,6 @@
 """The centre: the next step of a channel, as a linear function of its own past and its neighbours'.
 
+This is an autoregression with exogenous inputs (ARX), fitted by recursive least squares.
 It works on steps, the differences between samples, so that a fresh model predicts "no change" and large
 offsets cost no precision. The level, a sample's distance from the running mean, lets it revert as well.
 Features, in order: the level and `own - 1` latest steps; the same from the channel before, `near` of

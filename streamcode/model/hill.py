@@ -1,7 +1,7 @@
-"""The hill: the distribution of z, the error over the width.
+"""The hill: the standardized error distribution, that of z, the error over the width.
 
-It is a cumulative table over 64 bins, which are 1/8 wide at the centre and double in width every four,
-out to |z| = REACH. The table may learn, and then finds the tails and the skew by itself.
+It is an adaptive histogram, kept as a cumulative table over 64 bins. They are 1/8 wide at the centre and
+double in width every four, out to |z| = REACH. A table that learns finds the tails and the skew by itself.
 """
 
 from typing import Annotated

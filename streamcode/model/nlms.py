@@ -1,5 +1,8 @@
-"""A long filter that learns by normalised gradient steps: far cheaper a tap than least squares, and slower
-to converge. It works in float32, so its inputs should be about 1 in size."""
+"""A normalised least mean squares (NLMS) filter, for long memories at the level "max".
+
+It is far cheaper a tap than recursive least squares, and slower to converge. It works in float32, so its
+inputs should be about 1 in size.
+"""
 
 import numpy as np
 
@@ -27,6 +30,7 @@ def filter_size(taps: int) -> int:
 
 @noinline
 def open_filter(state: Nlms, pool: Pool, at: int, taps: int, rate: float) -> None:
+    """Start afresh in the pool from `at` on, with `taps` (a multiple of 32) and the step size `rate`."""
     state.weights, state.inputs, state.taps, state.rate = 2 * at, 2 * at + taps, taps, rate
     state.newest, state.energy, state.output = state.inputs + _SLACK, taps, 0.0
     for index in range(at, at + filter_size(taps), 8):

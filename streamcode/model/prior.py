@@ -2,35 +2,35 @@
 
 A value's weight is how often it came, its count, over how often it would have come with a weight of one,
 its exposure. Plain counts would pull towards common values a second time, after the centre has done so.
-Each value has a position on the number line, and a key that tells it from others there.
+Each value has a position on the number line, and a key that tells it from others there. The limits
+on counts and the rate of sharpening were tuned on the benchmark recordings.
 """
 
 import math
+from typing import Protocol
 
 import numpy as np
 
-from streamcode.kernels.jit import State, inline, noinline
+from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import clamp
-from streamcode.kernels.simd import (
-    convert,
-    count,
-    load,
-    minimum,
-    reinterpret,
-    splat,
-    store,
-    total,
-    where,
-)
-from streamcode.kernels.structs import Int32, Pool, Struct, make_room, singles, words
+from streamcode.kernels.simd import convert, count, load, minimum, reinterpret, splat, store, total, where
+from streamcode.kernels.structs import Array, Int32, Pool, Struct, make_room, singles, words
 
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 _MOST_COUNTED = 32.0
 
 
-# The arrays' places in the pool: positions and keys in elements, counts and exposures in half elements.
+class Scratch(Protocol):
+    """Working space for a window: a float32 for each of its values."""
+
+    hills: Array
+    weights: Array
+
+
 class Prior(Struct):
+    """Its arrays' places in the pool: positions and keys in elements, counts and exposures in halves."""
+
     positions: int
     keys: int
     counts: int
@@ -87,7 +87,7 @@ def weigh(
     centre: float,
     width: float,
     without: tuple[bool, int],
-    scratch: State,
+    scratch: Scratch,
 ) -> tuple[float, float]:
     """Put the hill's height at each value in a window in `scratch.hills`, and that times its weight in
     `scratch.weights`, leaving out the key `without[1]` if `without[0]`.
@@ -119,7 +119,7 @@ def weigh(
 
 @inline
 def expose(
-    prior: Prior, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: State
+    prior: Prior, pool: Pool, window: tuple[int, int], weights: float, index: int, scratch: Scratch
 ) -> None:
     """Note that a value just weighed has come, and sharpen the hill if it lay closer than expected."""
     first, stop = window
@@ -134,11 +134,9 @@ def expose(
 
 @inline
 def tally(prior: Prior, pool: Pool, index: int) -> None:
-    halves, counted, exposure = (
-        singles(pool),
-        np.uint64(prior.counts + index),
-        np.uint64(prior.exposures + index),
-    )
+    """Count one more arrival of the value at `index`."""
+    halves = singles(pool)
+    counted, exposure = np.uint64(prior.counts + index), np.uint64(prior.exposures + index)
     halves[counted] += 1
     if halves[counted] > _MOST_COUNTED:
         halves[counted] *= 0.5

@@ -1,7 +1,8 @@
-"""Weighted least squares with forgetting, solved exactly after every sample.
+"""Recursive least squares (RLS) with weights and exponential forgetting: exact after every sample.
 
 The solver keeps the inverse of the normal equations' matrix, and each sample changes that by one outer
-product. Its arrays lie in the pool from `at` on, `order` (a multiple of 8) elements each.
+product (Sherman-Morrison). A ridge on idle features prevents covariance wind-up.
+Its arrays lie in the pool from `at` on, `order` (a multiple of 8) elements each.
 """
 
 import math
@@ -35,12 +36,15 @@ def solver_size(order: int) -> int:
 @inline
 def row(solver: Rls, array: int) -> int:
     """Where one of the solver's arrays starts in the pool."""
-    return int(solver.at + array * solver.order)
+    return solver.at + array * solver.order
 
 
 @noinline
 def open_solver(solver: Rls, pool: Pool, at: int, order: int, memory: float, freedom: float) -> None:
-    """Start afresh. A sample's weight falls by e in about `memory` samples."""
+    """Start afresh, with `order` features and the arrays in the pool from `at` on.
+
+    A sample's weight falls by e in about `memory` samples. `freedom` is a coefficient's first variance.
+    """
     solver.at, solver.order, solver.freedom = at, order, freedom
     solver.growth, solver.emphasis = 1 + 1 / memory, 1.0
     solver.size, solver.seen = 0.0, 0
@@ -108,7 +112,7 @@ def correct(solver: Rls, pool: Pool, target: float, error: float, weight: float,
     seen, emphasis = solver.seen + 1, solver.emphasis * solver.growth
     solver.seen, solver.emphasis, solver.size = seen, emphasis, solver.size + abs(target)
     if emphasis >= 4 or seen & seen - 1 == 0 or seen < 32:
-        _tend(solver, pool)
+        _regularize(solver, pool)
 
 
 @inline
@@ -157,7 +161,7 @@ def _multiply_large(pool: Pool, at: int, order: int) -> None:
 
 
 @noinline
-def _tend(solver: Rls, pool: Pool) -> None:
+def _regularize(solver: Rls, pool: Pool) -> None:
     """Fold the emphasis into the matrix, admit features that have begun to move, and rein in idle ones."""
     order, inverse, limits = solver.order, row(solver, INVERSE), row(solver, LIMITS)
     gain = row(solver, GAIN)
@@ -179,12 +183,8 @@ def _tend(solver: Rls, pool: Pool) -> None:
             # The ridge: a made-up sample which says that this coefficient is where it is.
             for other in range(order):
                 for at in range(0, order, 8):
-                    entries = load(pool, inverse + other * order + at, 8)
-                    store(
-                        pool,
-                        inverse + other * order + at,
-                        entries - load(pool, gain + at, 8) * pool[gain + other],
-                    )
+                    entry = inverse + other * order + at
+                    store(pool, entry, load(pool, entry, 8) - load(pool, gain + at, 8) * pool[gain + other])
             scale = 1 / math.sqrt(abs(pool[line + index]) + pool[limits + index] * 0.25)
             for at in range(0, order, 8):
                 store(pool, gain + at, load(pool, line + at, 8) * scale)

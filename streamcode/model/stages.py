@@ -1,7 +1,8 @@
-"""Further stages, which predict the error that the centre is about to make.
+"""A cascade of further stages, which predict the error that the centre is about to make.
 
-A second solver with a short memory follows quick changes; three filters, each working on what the one
-before leaves, find long echoes and steady tones; and a third solver mixes what they all say.
+A second RLS solver with a short memory follows quick changes; three NLMS filters, each working on what the
+one before leaves, find reverberation and steady tones; and a third solver mixes their predictions. The
+memories and rates were tuned on the benchmark recordings.
 """
 
 import numpy as np
@@ -9,11 +10,7 @@ import numpy as np
 from streamcode.kernels.jit import noinline
 from streamcode.kernels.scalars import clamp
 from streamcode.kernels.simd import load, store
-from streamcode.kernels.structs import (
-    Pool,
-    Struct,
-    viewer,
-)
+from streamcode.kernels.structs import Pool, Struct, viewer
 from streamcode.model.centre import Centre
 from streamcode.model.nlms import Nlms, filter_size, open_filter, run_filter
 from streamcode.model.rls import FEATURES, Rls, learn, open_solver, predict, row, solver_size
@@ -67,15 +64,15 @@ def refine(stages: Stages, before: Stages, pool: Pool, centre: Centre, first: fl
     store(pool, features, load(pool, source, 8))
     store(pool, features + 8, load(pool, source + (centre.own if centre.near + centre.row else 8), 8))
     stages.first, stages.second = first, clamp(predict(stages.quick, pool), -1e100, 1e100)
-    opinions = row(stages.mixer, FEATURES)
-    pool[opinions] = stages.second - first
-    pool[opinions + 1] = stages.long.output * stages.scale
-    pool[opinions + 2] = stages.middle.output * stages.scale
-    pool[opinions + 3] = stages.short.output * stages.scale
-    pool[opinions + 4] = before.error
-    pool[opinions + 5] = first
+    inputs = row(stages.mixer, FEATURES)
+    pool[inputs] = stages.second - first
+    pool[inputs + 1] = stages.long.output * stages.scale
+    pool[inputs + 2] = stages.middle.output * stages.scale
+    pool[inputs + 3] = stages.short.output * stages.scale
+    pool[inputs + 4] = before.error
+    pool[inputs + 5] = first
     stages.mixed = clamp(first + predict(stages.mixer, pool), -1e100, 1e100)
-    return float(stages.mixed if stages.lead > 0 else first)
+    return stages.mixed if stages.lead > 0 else first
 
 
 @noinline

@@ -4,6 +4,9 @@ With ERRORS these are means of |error| at five time scales, the neighbour's erro
 latest steps and value. With VALUES they are the sizes of the last seven values, and an intercept. Each is
 scaled to the errors' long-run mean, and its coefficient stays positive, learning by multiplication.
 CONSTANT is the long-run mean alone.
+
+This is a conditional scale model of the GARCH family, on absolute errors, fitted online by exponentiated
+gradient. The time scales and first coefficients were tuned on the benchmark recordings.
 """
 
 from typing import Annotated
@@ -53,7 +56,7 @@ def open_width(width: Width, kind: int, rate: float) -> None:
 def predict_width(width: Width, neighbour: float) -> float:
     """`neighbour` is the size of another channel's latest errors, or any constant."""
     if width.kind == CONSTANT:
-        return float(width.long)
+        return width.long
     means = load(width.means, 0, 8)
     if width.kind == ERRORS:
         means = with_lane(means, _NEIGHBOUR, neighbour)

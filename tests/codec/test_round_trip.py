@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import streamcode as sc
-from streamcode.codec import blocks
 from tests.codec.support import bits, exactly, noise, ringing, size, walk
 
 LEVELS = ["fast", "default", "max"]
@@ -163,7 +162,7 @@ def test_lists_come_back_as_arrays():
 
 @pytest.mark.parametrize("rows", [999, 1000, 1001, 3001])
 def test_blocks_do_not_depend_on_threads_and_give_ranges(rows, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 2000)
+    monkeypatch.setattr("streamcode.codec.encoder.BLOCK_VALUES", 2000)
     for data in (walk(2 * rows).reshape(rows, 2), {"x": walk(rows) / 10, "s": np.arange(rows).astype(">U4")}):
         blob = sc.compress(data, threads=1)
         assert blob == sc.compress(data, threads=3)

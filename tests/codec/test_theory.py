@@ -5,10 +5,11 @@ import pytest
 from scipy.stats import norm
 
 import streamcode as sc
-from streamcode.codec.channel.rows import code_payload, open_rows
 from streamcode.codec.channel.state import Channel
+from streamcode.codec.channel.step import code_payload, open_rows
 from streamcode.codec.entropy.rangecoder import new_coder
 from streamcode.codec.search.plans import Model
+from streamcode.codec.search.policy import policy_hooks
 from streamcode.forecast.truth import generalized_conditional_entropy
 from streamcode.kernels.jit import kernel
 from streamcode.kernels.structs import new_pool
@@ -23,7 +24,7 @@ def statements(values, plan):
     open_rows(pool, plan.code, kinds, kinds)
     channel, seen = pool[: Channel.dtype.itemsize // 8].view(Channel.dtype)[0], []
     for value in values:
-        code_payload(new_coder(), np.zeros(200, np.uint8), pool, np.array([[value]]), 1, 200, False)
+        code_payload(new_coder(), np.zeros(200, np.uint8), pool, np.array([[value]]), 1, 200, policy_hooks())
         seen.append((channel["predicted"], channel["spread"]))
     steps, widths = np.array(seen[1:]).T
     return values[:-1] + steps, widths

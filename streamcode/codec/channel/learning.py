@@ -1,4 +1,9 @@
-"""A channel's use of the model: the centre and width before a sample, and what they learn from it."""
+"""A channel's use of the model: the centre and width before a sample, and what they learn from it.
+
+Samples weigh one over the squared width, which makes the centre's least squares minimise code length. Errors
+within the deadband are skipped, as in set-membership filtering. The constants were tuned on the benchmark
+recordings.
+"""
 
 import numpy as np
 
@@ -20,7 +25,8 @@ _EAGER = 256  # until a channel has had this many samples, its centre learns fro
 
 
 @inline
-def foresee(pool: Pool, channel: Channel, before: Channel, neighbour: float) -> None:
+def predict_sample(pool: Pool, channel: Channel, before: Channel, neighbour: float) -> None:
+    """Set the next step and its width. `neighbour` is the recent error of the channel `before`."""
     gather(channel.centre, before.centre, pool)
     channel.predicted = clamp(predict(channel.centre.solver, pool), -1e100, 1e100)
     if channel.stages:
@@ -71,5 +77,5 @@ def learn_sample(pool: Pool, channel: Channel, bits: int, neighbour: float, unit
             error = step - stages.first
         learn(channel.centre.solver, pool, step, error, weight)
     advance(channel.centre, pool, step)
-    channel.unrest = width.means[0]
+    channel.recent_error = width.means[0]
     return step

@@ -28,25 +28,15 @@ class Plan(NamedTuple):
 
 
 PLAN_BYTES = 6
-SMALL = Plan(prior=5)  # about 3 KB a channel, for very many slow series
-ROOMY = Plan()
 
 
 @inline
 def plan_of(code: int) -> Plan:
-    return Plan(
-        code & 15,
-        code >> 4 & 15,
-        code >> 8 & 15,
-        code >> 12 & 15,
-        code >> 16 & 15,
-        code >> 20 & 15,
-        code >> 24 & 15,
-        code >> 28 & 15,
-        code >> 32 & 15,
-        code >> 36 & 15,
-        code >> 40 & 15,
-    )
+    """Undo `Plan.code`, in a kernel."""
+    features = code & 15, code >> 4 & 15, code >> 8 & 15, code >> 12 & 15
+    learning = code >> 16 & 15, code >> 20 & 15, code >> 24 & 15, code >> 28 & 15
+    stages = code >> 32 & 15, code >> 36 & 15, code >> 40 & 15
+    return Plan(*(features + learning + stages))
 
 
 def read_plan(code: int) -> Plan:

@@ -1,12 +1,16 @@
-"""Codes a value that has been seen before, under prior x hill, for as long as that saves bits."""
+"""Codes a value that has been seen before, under prior x hill, for as long as that saves bits.
+
+As in PPM, a flag escapes to new values; its context is the Good-Turing estimate of their chance. A prior that
+saves nothing is paused, with exponential backoff. The constants were tuned on the benchmark recordings.
+"""
 
 import numpy as np
 
+from streamcode.codec.channel.hooks import FAR, ask_outlier
 from streamcode.codec.channel.keys import position_of, sample_of
 from streamcode.codec.channel.state import NOVELTY_CONTEXTS, Channel, Novelty
 from streamcode.codec.entropy.adaptive import code_bit, code_flag, learn_bit, probability
 from streamcode.codec.entropy.rangecoder import Data, RangeCoder, code_uniform, narrow, spent, target
-from streamcode.codec.search.policy import FAR, sets_aside
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length, clamp, exponent, log2
 from streamcode.kernels.simd import convert, count, lane, load, running_total, total
@@ -16,7 +20,7 @@ from streamcode.model.prior import LANES, expose, find, insert, rank, tally, wei
 _REACH = 4.0  # the window follows the values within this many widths over the sharpness,
 _MOST = 192  # but no more than this many on either side
 _TOTAL_BITS = 30
-_TRIAL = 256
+_TRIAL = 256  # samples between judgements of the prior
 
 
 @noinline
@@ -33,7 +37,7 @@ def code_known(
         position = position_of(channel, given[0])
         novelty.place = rank(prior, pool, position)
         distance = abs(position - centre) / max(channel.spread, channel.unit)
-        if distance < FAR or not sets_aside(channel, sample_of(channel, given[0]), distance):
+        if distance < FAR or not ask_outlier(coder, channel, sample_of(channel, given[0]), distance):
             index = find(prior, pool, novelty.place, position, given[0])
     _open_window(coder, pool, channel, centre)
     novelty.chance = probability(novelty.chances, novelty.context, True)
@@ -41,14 +45,14 @@ def code_known(
     new = not novelty.first <= index < novelty.stop
     if novelty.flagged:
         if not code_bit(coder, data, novelty.chances, novelty.context, new):
-            return int(novelty.first + _code_index(coder, data, novelty, index - novelty.first))
+            return novelty.first + _code_index(coder, data, novelty, index - novelty.first)
         inside = novelty.stop - novelty.first
         outside = prior.size - inside
         if outside > 0:
             worth = index >= 0 and novelty.price > bit_length(outside) + 2
             if code_flag(coder, data, novelty.chances, NOVELTY_CONTEXTS, worth):
                 index = code_uniform(coder, data, index - inside * (index >= novelty.first), outside)
-                return int(index + inside * (index >= novelty.first))
+                return index + inside * (index >= novelty.first)
     novelty.spent = spent(coder)
     return -1
 
@@ -62,9 +66,8 @@ def _open_window(coder: RangeCoder, pool: Pool, channel: Channel, centre: float)
         if length < stop:
             first = min(max(rank(prior, pool, centre) - novelty.reach, 0), stop - length)
         lowest, highest = pool[prior.positions + first], pool[prior.positions + first + length - 1]
-        short = (first > 0) & (centre - lowest < _REACH * width / prior.sharpness) | (
-            first + length < stop
-        ) & (highest - centre < _REACH * width / prior.sharpness)
+        far = _REACH * width / prior.sharpness
+        short = (first > 0) & (centre - lowest < far) | (first + length < stop) & (highest - centre < far)
         novelty.pressure += 2 * short - 1
         if abs(novelty.pressure) > 4:
             novelty.reach = min(max(novelty.reach + (8 if short else -8), 16), _MOST)
@@ -72,9 +75,8 @@ def _open_window(coder: RangeCoder, pool: Pool, channel: Channel, centre: float)
         stop = first + length
     weight, rarity = weigh(prior, pool, (first, stop), centre, width, (repeats.flagged, repeats.key), coder)
     novelty.first, novelty.stop, novelty.weight = first, stop, weight if 1e-20 < weight < 1e20 else 0.0
-    novelty.context = (
-        2 * min(max(-exponent(rarity * rarity * 0.75) - 1, 0), NOVELTY_CONTEXTS // 2 - 1) + novelty.was_new
-    )
+    octave = min(max(-exponent(rarity * rarity * 0.75) - 1, 0), NOVELTY_CONTEXTS // 2 - 1)
+    novelty.context = 2 * octave + novelty.was_new
 
 
 @inline
@@ -131,17 +133,17 @@ def learn_known(
         insert(prior, pool, place, value[0], value[1])
     novelty.was_new = new
     if likelihood >= 0:
-        _judge(novelty, saving, alone + novelty.surcharge)
+        _assess(novelty, saving, alone + novelty.surcharge)
 
 
 @inline
-def _judge(novelty: Novelty, saving: float, cost: float) -> None:
-    """Count the bits that the prior saved, and put it to sleep if they stay under 2% of the cost."""
+def _assess(novelty: Novelty, saving: float, cost: float) -> None:
+    """Count the bits that the prior saved, and pause it if they stay under 2% of the cost."""
     novelty.merit += saving - novelty.merit * (1 / 256) + 1e-30
     novelty.price += (cost - novelty.price) * (1 / 16)
     novelty.due += 1
     if novelty.due >= _TRIAL:
         novelty.due = 0
-        novelty.naps = 0 if novelty.merit > 1 + 5 * clamp(cost, 0, 16) else min(novelty.naps + 1, 10)
-        if novelty.naps > 1:
-            novelty.awake, novelty.due, novelty.merit = False, -(64 << novelty.naps), 0.0
+        novelty.backoff = 0 if novelty.merit > 1 + 5 * clamp(cost, 0, 16) else min(novelty.backoff + 1, 10)
+        if novelty.backoff > 1:
+            novelty.active, novelty.due, novelty.merit = False, -(64 << novelty.backoff), 0.0

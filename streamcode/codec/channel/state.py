@@ -1,22 +1,16 @@
 """What a channel remembers, and how it is laid out in the pool."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from streamcode.codec.channel.plan import plan_of
 from streamcode.codec.entropy.adaptive import NUMBER_CHANCES
-from streamcode.codec.grids.grid import GRID
+from streamcode.codec.grids.grid import Grid
 from streamcode.kernels.jit import noinline
 from streamcode.kernels.scalars import power_of_two
 from streamcode.kernels.simd import splat, store
-from streamcode.kernels.structs import (
-    Array,
-    Int32,
-    Pool,
-    Struct,
-    viewer,
-)
+from streamcode.kernels.structs import Array, Int32, Pool, Struct, viewer
 from streamcode.model.centre import Centre
 from streamcode.model.hill import Hill, open_hill
 from streamcode.model.prior import Prior, open_prior, prior_size
@@ -25,17 +19,19 @@ from streamcode.model.stages import open_stages, stages_size
 from streamcode.model.width import CONSTANT, Width, open_width
 
 RECENT = 32
-ASIDES = 4
+OUTLIERS = 4
 RUN_CONTEXTS = 20
 NOVELTY_CONTEXTS = 32
 
 
 class Repeats(Struct):
+    """The state of the repeat flag: see repeats.py."""
+
     chances: Annotated[Array, np.int32, 8 * RUN_CONTEXTS + 2]
     key: int  # of the latest sample
     position: float
     merit: float  # how much more often samples repeat than the hill would have it
-    favourite: int  # the key that repeats most, by a running vote
+    mode: int  # the key that repeats most, by a running vote
     votes: Int32
     run: Int32
     history: Int32  # a bit for each of the channel's latest samples, set if it was a repeat
@@ -44,6 +40,8 @@ class Repeats(Struct):
 
 
 class Novelty(Struct):
+    """The state of coding under the prior: see seen.py."""
+
     chances: Annotated[Array, np.int32, NOVELTY_CONTEXTS + 1]
     merit: float  # bits that the prior has lately saved, or would have
     surcharge: float  # bits that a new value lately cost beyond its cell
@@ -57,38 +55,39 @@ class Novelty(Struct):
     pressure: Int32  # how often the window has lately been too short, less how often not
     context: Int32  # of the flag that says "a new value", and its probability
     chance: float
-    due: int  # samples until the prior is next judged, or woken
-    naps: Int32
+    due: int  # samples until the prior is next judged, or tried again
+    backoff: Int32  # reviews in a row that the prior has failed; each doubles its next pause
     was_new: bool
     flagged: bool
-    awake: bool
+    active: bool
 
 
 class Escapes(Struct):
     distances: Annotated[Array, np.int32, NUMBER_CHANCES]
     corrections: Annotated[Array, np.int32, NUMBER_CHANCES]
     chances: Annotated[Array, np.int32, 8]
-    asides: Annotated[Array, np.int64, ASIDES]
-    next_aside: Int32
-    was_aside: bool
+    outliers: Annotated[Array, np.int64, OUTLIERS]
+    next_outlier: Int32
+    was_outlier: bool
 
 
-# Only the encoder's: what it needs in order to choose grids and asides.
 class Policy(Struct):
+    """Only the encoder's: what search/policy.py needs in order to choose grids and outliers."""
+
     recent: Annotated[Array, np.int64, RECENT]
-    wanted: Annotated[Any, GRID]
-    trial: Annotated[Any, GRID]
+    wanted: Grid
+    trial: Grid
     gain: int  # the bits of a unit that the values may be multiples of
-    upcoming: int  # the next sample's bits, where `foresees`
+    upcoming: int  # the next sample's bits, where `has_upcoming`
     latest: int
     seen: int
     reviewed: int
     due: int
     patience: int  # samples that must pass after a review before a misfit may bring another
-    searched: int  # the review that the latest search for an echo followed
+    searched: int  # the review that the latest search for a lag followed
     rises: Int32
     falls: Int32
-    foresees: bool
+    has_upcoming: bool
     pending: bool
 
 
@@ -106,17 +105,17 @@ class Channel(Struct):
     repeats: Repeats
     novelty: Novelty
     escapes: Escapes
-    echoes: Ring  # a ring of its latest samples
+    history: Ring  # its latest samples, for lag matches
     policy: Policy
-    grid: Annotated[Any, GRID]
+    grid: Grid
     stages: int  # where its further stages lie, or 0
     before: int
     bytes: int  # that a decoder of rows has read for it
-    last: int  # the bits of the latest sample that was not set aside
-    predicted: float  # the latest step foreseen, and the width it came with
+    last: int  # the bits of the latest sample that was no outlier
+    predicted: float  # the latest step predicted, and the width it came with
     spread: float
     unit: float  # the size of the latest cell
-    unrest: float  # the size of its latest errors, for the next channel's width
+    recent_error: float  # the size of its latest errors, for the next channel's width
     kind: Int32
     deadband: float
     weighted: bool
@@ -140,7 +139,11 @@ def channel_size(code: int) -> int:
 
 @noinline
 def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None:
-    """Start a channel afresh. `before` is where the channel coded just before it lies, or `at` if alone."""
+    """Start a channel afresh at `at`, with the plan of this `code`, for samples of this `kind`.
+
+    `before` is where the channel coded just before it lies, or `at` if it is alone. The solver's freedom, the
+    width's rate and the hill's memory were tuned on the benchmark recordings.
+    """
     for index in range(at, at + _HEAD, 8):
         store(pool, index, splat(0.0, 8))
     channel, plan = channel_at(pool, at), plan_of(code)
@@ -148,12 +151,8 @@ def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None
     channel.weighted, channel.dictionaries = plan.width != CONSTANT, plan.dictionaries
     channel.deadband = plan.deadband / 8
     centre = channel.centre
-    centre.own, centre.near, centre.row, centre.levels = (
-        8 * plan.own,
-        8 * plan.near,
-        8 * plan.row,
-        8 * plan.levels,
-    )
+    centre.own, centre.near = 8 * plan.own, 8 * plan.near
+    centre.row, centre.levels = 8 * plan.row, 8 * plan.levels
     order = centre.own + centre.near + centre.row + centre.levels
     open_solver(centre.solver, pool, at + _HEAD, order, power_of_two(plan.memory), 0.1)
     open_width(channel.width, plan.width, 0.012)
@@ -163,6 +162,6 @@ def open_channel(pool: Pool, at: int, code: int, kind: int, before: int) -> None
         open_stages(pool, channel.stages, 1 << plan.long)
     if plan.prior:
         open_prior(channel.prior, pool, at + _HEAD + solver_size(order), 1 << plan.prior)
-        channel.echoes.at = channel.prior.positions + prior_size(1 << plan.prior)
-        channel.echoes.mask = (2 << plan.prior) - 1
-        channel.novelty.awake, channel.novelty.reach = True, 16
+        channel.history.at = channel.prior.positions + prior_size(1 << plan.prior)
+        channel.history.mask = (2 << plan.prior) - 1
+        channel.novelty.active, channel.novelty.reach = True, 16

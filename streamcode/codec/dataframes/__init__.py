@@ -39,9 +39,7 @@ def is_frame(data: object) -> bool:
 
 def _library(data: object) -> str | None:
     for name, classes in _CLASSES.items():
-        if name in sys.modules and isinstance(
-            data, tuple(getattr(sys.modules[name], each) for each in classes)
-        ):
+        if name in sys.modules and any(isinstance(data, getattr(sys.modules[name], c)) for c in classes):
             return name
     return None
 
@@ -56,18 +54,16 @@ def split(data: Any) -> tuple[bytes, Columns]:
     for field, column, label in zip(table.schema, table.columns, given, strict=True):
         splitter.add(field.name, column, field.nullable)
         for leaf in splitter.leaves[len(labels) :]:
-            labels.append(
-                None if label is None or not leaf.plain else label if leaf.name == field.name else leaf.name
-            )
+            named = label is not None and leaf.plain
+            labels.append((label if leaf.name == field.name else leaf.name) if named else None)
     parts = [leaf[:2] for leaf in splitter.leaves] + [("(nulls)", bits) for bits in splitter.null_bits()]
     columns: Columns = {}
     for position, (name, values) in enumerate(parts or [("(rows)", np.zeros(len(table), np.uint8))]):
         while name in columns:
             name = f"{name} {position}"
         columns[name] = values
-    container = _Container(
-        library, table.schema.serialize().to_pybytes(), splitter.dictionaries, labels, description
-    )
+    schema = table.schema.serialize().to_pybytes()
+    container = _Container(library, schema, splitter.dictionaries, labels, description)
     return _compress(msgspec.msgpack.encode(container)), columns
 
 
@@ -101,9 +97,7 @@ def join(container: bytes, columns: Columns) -> Any:
     try:
         schema, leaves = pa.ipc.read_schema(pa.py_buffer(found.schema)), len(found.labels)
         joiner = Joiner(arrays[:leaves], arrays[leaves:], found.dictionaries)
-        table = pa.Table.from_arrays(
-            [joiner.take(field.type, field.nullable) for field in schema], schema=schema
-        )
+        table = pa.table([joiner.take(field.type, field.nullable) for field in schema], schema=schema)
         table.validate(full=True)
         if found.library == "pandas":
             from streamcode.codec.dataframes.pandas import from_arrow

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from streamcode.errors import DataError
 
@@ -69,6 +70,4 @@ def unpack(packed: Any) -> Any:
 
 
 def zone_name(zone: datetime.tzinfo | None) -> str | None:
-    import pyarrow as pa
-
     return None if zone is None else str(pa.timestamp("s", zone).tz)

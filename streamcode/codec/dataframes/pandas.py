@@ -70,10 +70,8 @@ def _to_array(name: str, values: Any) -> Any:
     try:
         if isinstance(dtype, pd.CategoricalDtype):
             # The labels travel, not the codes, since a later batch may have other categories.
-            codes = values.array.codes
-            return pa.array(_encode(dtype.categories), pa.large_binary()).take(
-                pa.array(codes, mask=codes < 0)
-            )
+            codes, labels = values.array.codes, pa.array(_encode(dtype.categories), pa.large_binary())
+            return labels.take(pa.array(codes, mask=codes < 0))
         if dtype == np.dtype(object):
             return pa.array(_encode(values), pa.large_binary())
         if isinstance(dtype, np.dtype):
@@ -135,11 +133,7 @@ def _unpack_dtype(packed: list[Any]) -> Any:
 
 def _pack_shape(index: Any) -> dict[str, Any]:
     frequency = getattr(index, "freqstr", None) if not isinstance(index, pd.PeriodIndex) else None
-    return {
-        "names": list(map(pack, index.names)),
-        "multi": isinstance(index, pd.MultiIndex),
-        "freq": frequency,
-    }
+    return {"names": [*map(pack, index.names)], "multi": isinstance(index, pd.MultiIndex), "freq": frequency}
 
 
 def _build_index(arrays: list[Any], shape: dict[str, Any]) -> Any:
@@ -159,10 +153,8 @@ def _pack_index(index: Any) -> Any:
     if isinstance(index, pd.RangeIndex):
         return {"range": [index.start, index.stop, index.step], **_pack_shape(index)}
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    return {
-        "levels": [[_pack_dtype(each.dtype), pack(each.tolist())] for each in levels],
-        **_pack_shape(index),
-    }
+    packed = [[_pack_dtype(each.dtype), pack(each.tolist())] for each in levels]
+    return {"levels": packed, **_pack_shape(index)}
 
 
 def _unpack_index(packed: Any) -> Any:

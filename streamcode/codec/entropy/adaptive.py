@@ -1,4 +1,4 @@
-"""Bits and whole numbers under probabilities that learn.
+"""Adaptive binary coding: Krichevsky-Trofimov estimates that become moving averages after 255 bits.
 
 A chance is an int32: the probability of a 1, less a half, in 24 bits, above a count of up to 255 bits
 seen. So zeros make a fresh table.

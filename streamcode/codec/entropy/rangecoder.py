@@ -1,5 +1,5 @@
-"""A range coder with one body for both directions: each call takes the value to write, and returns the
-value written or read.
+"""A 64-bit range coder with carry propagation. One body serves both directions: each call takes the value
+to write, and returns the value written or read.
 
 `data` needs PADDING bytes after the payload, zeros when decoding. Nothing outside it is ever touched: an
 encoder that runs out of room goes on, and `finish` then says so.
@@ -27,7 +27,7 @@ class RangeCoder(Struct):
     decoding: bool
     hills: Annotated[Array, np.float32, SCRATCH]  # working space, which every channel shares
     weights: Annotated[Array, np.float32, SCRATCH]
-    shares: Annotated[Array, np.int32, SCRATCH]
+    hooks: Annotated[Array, np.int64, 4]  # the encoder's policy: see channel/hooks.py
 
 
 def new_coder() -> NDArray[np.void]:
@@ -88,7 +88,7 @@ def finish(coder: RangeCoder, data: Data) -> int:
     length = coder.at + 1
     while length > 0 and data[length - 1] == 0:  # the decoder reads zeros past the end
         length -= 1
-    return int(length)
+    return length
 
 
 @inline

@@ -1,8 +1,4 @@
 """The fast level: each block stands alone, and signals run through sixteen vector lanes at once.
 
-docs/format-fast.md describes the bytes.
+docs/format-fast.md describes the bytes. The encoder's choices are in search/fast_*.py.
 """
-
-from streamcode.codec.fast.blocks import MIN_VALUES, decode, encode
-
-__all__ = ["MIN_VALUES", "decode", "encode"]

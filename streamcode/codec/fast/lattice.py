@@ -1,7 +1,7 @@
 """The model of sixteen stretches of a channel, one in each lane: a centre and a width for the next step.
 
-The centre is an adaptive lattice over the channel's own steps, plus a link: a regression on the error
-that the channel before made in the same row. Both directions call these same steps.
+The centre is a gradient adaptive lattice over the channel's own steps, plus a link: a regression on the error
+that the channel before made in the same row. `find_errors` and `restore` run the same steps down a plane.
 """
 
 from typing import Any, NamedTuple
@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamcode.codec.fast.hills import LEAST_WIDTH
+from streamcode.codec.fast.rans import CODED_LOW, RAW_LOW, STATE_WORDS, STEP_WORDS, read_errors, read_states
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.kernels.jit import inline
+from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.simd import (
     Lanes,
     absolute,
     convert,
+    count,
     load,
     maximum,
     minimum,
@@ -132,3 +134,53 @@ def level_of(quick: Lanes, slow: Lanes) -> Lanes:
     """The width in quarter octaves above the least, which the bits of a float give for free."""
     level = (reinterpret(quick + slow, np.int32) >> 21) - _LEAST_LEVEL
     return reinterpret(minimum(maximum(level, 0), _TOP_LEVEL), np.uint32)
+
+
+@bare_kernel
+def find_errors(plane: Any, tuning: Tuning, before: Any, errors: Any, levels: Any, work: Any) -> None:
+    """Fill `errors` and `levels` for each step from the plane's first samples on."""
+    model = open_model(work, tuning)
+    quick_rate, slow_rate = rate(tuning.quick), rate(tuning.slow)
+    last, centre = load(plane, 0, LANES), splat(np.float32(0), LANES)
+    quick = slow = splat(np.float32(1 << tuning.width), LANES)
+    level = level_of(quick, slow)
+    for time in range(len(plane) // LANES - 1):
+        sample = load(plane, (time + 1) * LANES, LANES)
+        step, last = sample - last, sample
+        error = step - predict(model, tuning, centre, before, time)
+        centre = learn(model, tuning, centre, before, time, step)
+        store(errors, time * LANES, error)
+        store(levels, time * LANES, convert(level, np.uint8))
+        level = level_of(quick, slow)
+        quick, slow = follow(quick, error, quick_rate), follow(slow, error, slow_rate)
+
+
+@bare_kernel
+def restore(plane: Any, tuning: Tuning, errors: Any, words: Any, by_slot: Any, work: Any) -> bool:
+    """Fill a plane from its first samples, and say whether `words` were sound.
+
+    They must hold the states and end in STEP_WORDS of padding. `errors` holds those of the channel
+    before, and is left holding this channel's.
+    """
+    model = open_model(work, tuning)
+    quick_rate, slow_rate = rate(tuning.quick), rate(tuning.slow)
+    last, centre = load(plane, 0, LANES), splat(np.float32(0), LANES)
+    quick = slow = splat(np.float32(1 << tuning.width), LANES)
+    level = level_of(quick, slow)
+    (coded, raw), at, end = read_states(words), STATE_WORDS, len(words) - STEP_WORDS
+    steps, coming = len(plane) // LANES - 1, last
+    for time in range(-1, steps):
+        if at > end:
+            return False
+        error = coming
+        if time + 1 < steps:  # a step ahead, so that the lattice has work while the tables are looked up
+            coming, coded, raw, at = read_errors(coded, raw, words, at, by_slot, level)
+            level = level_of(quick, slow)
+            quick, slow = follow(quick, coming, quick_rate), follow(slow, coming, slow_rate)
+        if time >= 0:
+            step = error + predict(model, tuning, centre, errors, time)
+            centre = learn(model, tuning, centre, errors, time, step)
+            last += step
+            store(errors, time * LANES, error)
+            store(plane, (time + 1) * LANES, last)
+    return bool(at == end and count(coded != CODED_LOW) + count(raw != RAW_LOW) == 0)

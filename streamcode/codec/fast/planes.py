@@ -10,13 +10,12 @@ import numpy as np
 
 from streamcode.codec.fast.grids import Grid, index_of
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.kernels.jit import bare_kernel, inline, kernel
+from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.simd import convert, load, splat, store
 
 WEIGHT_BITS = 10  # a mix's weights are multiples of 2**-10
 _TILE = 128  # steps moved at once, to stay in the first cache
-_FITTED_ROWS = 1024
 
 
 @inline
@@ -68,29 +67,3 @@ def mix(plane: Any, earlier: Any, weights: Any, signs: Any, mixed: Any) -> None:
                 samples = convert(load(earlier, source * earlier.shape[1] + at, LANES), np.int64)
                 total += samples * weights[source]
         store(mixed, at, load(plane, at, LANES) + sign * convert(total >> WEIGHT_BITS, np.int32))
-
-
-@kernel
-def fit_mix(plane: Any, earlier: Any, slots: Any) -> Any:
-    """Least-squares weights for `mix`. Fitted to second differences, as the lattice removes what is slow."""
-    size = len(slots)
-    bends, sums = np.empty(size + 1), np.zeros((size, size + 1))
-    for at in range(2 * LANES, len(plane), len(plane) // _FITTED_ROWS | 1):
-        for source in range(size + 1):
-            samples = earlier[slots[source]] if source < size else plane
-            bends[source] = samples[at] - 2 * samples[at - LANES] + samples[at - 2 * LANES]
-        for row in range(size):
-            for column in range(size + 1):
-                sums[row, column] += bends[row] * bends[column]
-    for row in range(size):
-        sums[row, row] += sums[row, row] * 2.0**-16 + 1
-    for pivot in range(size):  # not LAPACK, whose bits differ between machines
-        for row in range(size):
-            factor = 0.0 if row == pivot else sums[row, pivot] / sums[pivot, pivot]
-            for column in range(size + 1):
-                sums[row, column] -= factor * sums[pivot, column]
-    weights = np.zeros(len(earlier), np.int16)
-    for row in range(size):
-        weight = min(max(sums[row, size] / sums[row, row], -31.0), 31.0)
-        weights[slots[row]] = np.rint(weight * (1 << WEIGHT_BITS))
-    return weights

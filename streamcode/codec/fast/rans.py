@@ -1,4 +1,4 @@
-"""Sixteen interleaved rANS coders that share one stream of 16-bit words.
+"""Sixteen interleaved rANS (range asymmetric numeral system) coders that share one stream of 16-bit words.
 
 Each lane has two states: `coded` for tokens and `raw` for plain bits. The writer runs backwards.
 """
@@ -49,10 +49,8 @@ def _refill(state: Lanes, low: int, words: Any, at: int) -> tuple[Lanes, int]:
 
 @inline
 def read_states(words: Any) -> tuple[Lanes, Lanes]:
-    return (
-        reinterpret(load(words, 0, _HALVES), np.uint32),
-        reinterpret(load(words, _HALVES, _HALVES), np.uint32),
-    )
+    coded, raw = load(words, 0, _HALVES), load(words, _HALVES, _HALVES)
+    return reinterpret(coded, np.uint32), reinterpret(raw, np.uint32)
 
 
 @inline

@@ -4,7 +4,7 @@ Each value, or each step, becomes a one-byte token and some raw bits. zstd codes
 also finds their runs and periods.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import zstandard
@@ -14,12 +14,11 @@ from streamcode.codec.fast.fields import damaged, read_signed, signed
 from streamcode.codec.fast.grids import Grid, indices
 from streamcode.codec.wire import Cursor, sized
 from streamcode.kernels.jit import bare_kernel, inline
-from streamcode.kernels.scalars import bit_length, log2
+from streamcode.kernels.scalars import bit_length
 from streamcode.kernels.simd import lane, load, reinterpret, splat, store
 
 _DIRECT = 128  # below this, each number is a token; above it, each half of an octave
-_TOKENS = _DIRECT + 2 * 57
-_SAMPLE = 2048
+TOKENS = _DIRECT + 2 * 57
 _PADDING = 16
 # Short matches among noisy tokens cost more than they save.
 _ZSTD = zstandard.ZstdCompressionParameters(
@@ -27,34 +26,10 @@ _ZSTD = zstandard.ZstdCompressionParameters(
 )
 
 
-class Survey(NamedTuple):
-    """What a sample of a column suggests."""
-
-    value_bits: float
-    step_bits: float
-    usual_step: int
-
-    @property
-    def bits(self) -> float:
-        return min(self.value_bits, self.step_bits)
-
-
-def sample_of(column: NDArray[Any], first: int = 0) -> NDArray[Any]:
-    """Evenly spaced values. With `first=1`, the ones that follow them."""
-    return column[first : len(column) - 1 + first : len(column) // _SAMPLE | 1]
-
-
-def survey(column: NDArray[Any], grid: Grid) -> Survey:
-    values = indices(sample_of(column), grid)
-    steps = indices(sample_of(column, 1), grid) - values
-    usual = int(np.sort(steps)[len(steps) // 2])
-    counts = np.empty(_TOKENS, np.int64)
-    return Survey(_cost(values, False, int(values.min()), counts), _cost(steps, True, usual, counts), usual)
-
-
-def encode(column: NDArray[Any], grid: Grid, found: Survey) -> bytes:
-    values, stepping = indices(column, grid), found.step_bits < found.value_bits
-    pivot = found.usual_step if stepping else int(values.min())
+def encode(column: NDArray[Any], grid: Grid, usual_step: int | None) -> bytes:
+    """Code a column's indices on a grid: as steps that lie around `usual_step` or, without one, as values."""
+    values, stepping = indices(column, grid), usual_step is not None
+    pivot = int(values.min()) if usual_step is None else usual_step
     tokens, raw = np.empty(len(values), np.uint8), np.empty(8 * len(values) + _PADDING, np.uint8)
     length = _split(values, stepping, pivot, tokens, raw)
     squeezed = zstandard.ZstdCompressor(compression_params=_ZSTD).compress(tokens.data)
@@ -78,28 +53,13 @@ def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any]) -> None:
 
 
 @inline
-def _token(offset: Any, stepping: bool) -> tuple[Any, Any, Any]:
+def token_of(offset: Any, stepping: bool) -> tuple[Any, Any, Any]:
     """Return the token, how many raw bits go with it, and the number that ends in them."""
     number = np.uint64(offset << 1 ^ offset >> 63 if stepping else offset)
     length = bit_length(number | np.uint64(_DIRECT)) - 2
     wide = number >= np.uint64(_DIRECT)
     token = _DIRECT + 2 * (length - 7) + np.int64(number >> np.uint64(length)) if wide else np.int64(number)
     return token, length if wide else 0, np.int64(number)
-
-
-@bare_kernel
-def _cost(sample: Any, stepping: bool, pivot: int, counts: Any) -> float:
-    """Estimate the bits for each value."""
-    counts[:] = 0
-    bits = 0.0
-    for value in sample:
-        token, length, _ = _token(value - pivot, stepping)
-        counts[token] += 1
-        bits += length
-    for count in counts:
-        if count:
-            bits += count * log2(len(sample) / count) + 1
-    return bits / len(sample)
 
 
 @inline
@@ -114,7 +74,7 @@ def _put(raw: Any, at: int, held: Any, value: Any, length: int) -> tuple[int, An
 def _split(values: Any, stepping: bool, pivot: int, tokens: Any, raw: Any) -> int:
     at, held, last = 0, 0, -pivot if stepping else 0
     for row in range(len(values)):
-        tokens[row], length, number = _token(values[row] - last - pivot, stepping)
+        tokens[row], length, number = token_of(values[row] - last - pivot, stepping)
         if stepping:
             last = values[row]
         if length > 32:
@@ -134,7 +94,7 @@ def _join(tokens: Any, raw: Any, stepping: bool, pivot: int, base: int, spacing:
     at, end, last = 0, 8 * (len(raw) - _PADDING), -pivot if stepping else 0
     for row in range(len(values)):
         token = tokens[row] + 0
-        if at > end or token >= _TOKENS:
+        if at > end or token >= TOKENS:
             return False
         length = (token - _DIRECT + 12 >> 1) * (token >= _DIRECT)
         number = (2 + (token & 1) if token >= _DIRECT else token) << length | _get(raw, at, min(length, 32))

@@ -1,1 +1,1 @@
-"""Values as whole cells of a grid, and the encoder's surveys that choose one."""
+"""Quantization grids: the values that a channel can take, numbered by whole cells."""

@@ -83,3 +83,9 @@ def shortest(value: float) -> float:
         if single(candidate) == value:
             return candidate
     return value
+
+
+@inline
+def ordinary(bits: int) -> bool:
+    """Whether a float is one that the model can learn from: zero, or finite and of a sane size."""
+    return -300 < exponent(value_of(bits)) < 300 or bits << 1 == 0

@@ -1,11 +1,11 @@
 """Grids: the values that a channel's samples can take, numbered by whole cells.
 
 An integer is `origin + step * cell`. A float is that times `gain` or over `radix**scale`, and then
-*dressed* as its source rounded it. With `digits`, the scale floats instead: it follows the size of the
+rounded as its source rounded it. With `digits`, the scale floats instead: it follows the size of the
 prediction, and a cell nearer to zero has several *parts*, for the extra digits that fit there.
 """
 
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 
@@ -20,14 +20,16 @@ from streamcode.codec.grids.floats import (
     single,
     value_of,
 )
-from streamcode.kernels.jit import State, inline, noinline
+from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length, exponent, nearest, power_of_two
+from streamcode.kernels.structs import Array, Struct
 
-# Dresses: none; a float32; a float32 printed in shortest form, or to `places`; `places` significant digits.
+# Roundings: none; to float32; that printed in shortest form, or to `places`; to `places` significant digits.
 PLAIN, SINGLE, SHORTEST, PRINTED, SIGNIFICANT = range(5)
+FIELDS = 13
 
 
-class Grid(NamedTuple):
+class Grid(Struct):
     """Every field is 0 in the plainest grid, the integers."""
 
     stepping: int  # 1: repeats and the prior are about steps, not values
@@ -39,54 +41,48 @@ class Grid(NamedTuple):
     digits: int
     divided: int  # 1: units are divided by the gain, or without one by 3
     gain: int  # the bits of a float64; 0 stands for 1.0
-    dress: int
+    rounding: int
     places: int
     corrected: int  # n: each new value is followed by its distance from the grid, in 2**(n - 1) last places
-    echo: int  # what a repeat stands for: see echoes.py
+    lag: int  # what a repeat stands for: see channel/lag_match.py
+    fields: Annotated[Array, np.int64, FIELDS]  # all of the above, by number
 
 
-FIELDS = len(Grid._fields)
-LEAST = np.array(Grid(0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0, 0))
-MOST = np.array(Grid(1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 43, 8192))
-
-
-# A grid in a channel's state, to be read by name or, as `fields`, by number.
-GRID = np.dtype(
-    {
-        "names": [*Grid._fields, "fields"],
-        "formats": [np.dtype(np.int64)] * FIELDS + [np.dtype((np.int64, FIELDS))],
-        "offsets": [*range(0, 8 * FIELDS, 8), 0],
-        "aligned": True,
-    }
+LEAST = np.array([0, 0, -(2**62), 0, 0, -1000, 0, 0, 0, 0, -MOST_PLACES, 0, 0])
+MOST = np.array([1, 2**62, 2**62, 32, 1, 1000, 53, 1, 0x7FE << 52, 4, MOST_PLACES, 43, 8192])
+# Lay `fields` over the others, as in a C union.
+_NAMES, _OFFSETS = [*Grid.__annotations__], [*range(0, 8 * FIELDS, 8), 0]
+Grid.dtype = np.dtype(
+    {"names": _NAMES, "formats": [Grid.dtype[name] for name in _NAMES], "offsets": _OFFSETS, "aligned": True}
 )
 
 
 @inline
-def wrapped(grid: State, difference: int) -> int:
+def wrapped(grid: Grid, difference: int) -> int:
     """The difference between two integers, the short way round."""
     spare = -grid.wrap & 63
-    return int(difference << spare >> spare)
+    return difference << spare >> spare
 
 
 @inline
-def unwrapped(grid: State, number: int) -> int:
+def unwrapped(grid: Grid, number: int) -> int:
     """Bring an integer into the range that the grid wraps around in."""
     return (number - grid.origin & (1 << grid.wrap) - 1) + grid.origin if grid.wrap else number
 
 
 @inline
-def scale_for(grid: State, size: float) -> int:
+def scale_for(grid: Grid, size: float) -> int:
     """The scale at which to number values of up to about this size."""
     if not grid.digits:
-        return int(grid.scale)
+        return grid.scale
     if grid.binary:
         return min(max(grid.digits - 1 - exponent(size), -900), 900)
     return min(max(grid.digits - 1 - decade(size), -MOST_PLACES), MOST_PLACES)
 
 
 @inline
-def number_at(grid: State, scale: int, count: float) -> float:
-    """The value of `count` units, before it is dressed."""
+def number_at(grid: Grid, scale: int, count: float) -> float:
+    """The value of `count` units, before its source's rounding."""
     if grid.gain:
         return count / value_of(grid.gain) if grid.divided else count * value_of(grid.gain)
     if grid.binary:
@@ -95,7 +91,7 @@ def number_at(grid: State, scale: int, count: float) -> float:
 
 
 @inline
-def count_at(grid: State, scale: int, value: float) -> float:
+def count_at(grid: Grid, scale: int, value: float) -> float:
     """The inverse of `number_at`, but for rounding."""
     if grid.gain:
         return value * value_of(grid.gain) if grid.divided else value / value_of(grid.gain)
@@ -105,23 +101,24 @@ def count_at(grid: State, scale: int, value: float) -> float:
 
 
 @noinline
-def dressed(dress: int, places: int, value: float) -> float:
-    if dress == SIGNIFICANT:
+def apply_rounding(rounding: int, places: int, value: float) -> float:
+    """Round a value as its source did. `places` serves PRINTED and SIGNIFICANT."""
+    if rounding == SIGNIFICANT:
         return rounded(value, places - 1 - decade(value))
     value = single(value)
-    if dress == SHORTEST:
+    if rounding == SHORTEST:
         return shortest(value)
-    return rounded(value, places) if dress == PRINTED else value
+    return rounded(value, places) if rounding == PRINTED else value
 
 
 @inline
-def bits_at(grid: State, scale: int, count: int) -> int:
+def bits_at(grid: Grid, scale: int, count: int) -> int:
     value = number_at(grid, scale, float(count))
-    return bits_of(dressed(grid.dress, grid.places, value) if grid.dress else value)
+    return bits_of(apply_rounding(grid.rounding, grid.places, value) if grid.rounding else value)
 
 
 @inline
-def extra_digits(grid: State, cell: int) -> tuple[int, int]:
+def extra_digits(grid: Grid, cell: int) -> tuple[int, int]:
     """How many more digits fit in a cell, and so how many parts it has."""
     if not grid.digits:
         return 0, 1
@@ -134,7 +131,7 @@ def extra_digits(grid: State, cell: int) -> tuple[int, int]:
 
 
 @inline
-def split(grid: State, scale: int, value: float) -> tuple[int, int]:
+def split(grid: Grid, scale: int, value: float) -> tuple[int, int]:
     """The cell and part nearest to a float."""
     cell = nearest(count_at(grid, scale, value))
     if grid.spacing:
@@ -149,7 +146,7 @@ def split(grid: State, scale: int, value: float) -> tuple[int, int]:
 
 
 @inline
-def join(grid: State, scale: int, cell: int, part: int) -> int:
+def join(grid: Grid, scale: int, cell: int, part: int) -> int:
     """The bits of the float in a part of a cell."""
     extra, parts = extra_digits(grid, cell)
     count = cell * parts + part - (parts >> 1) if grid.digits else grid.origin + (grid.spacing + 1) * cell

@@ -8,6 +8,7 @@ from streamcode.codec.channel.plan import PLAN_BYTES, read_plan
 from streamcode.codec.columns import Array
 from streamcode.codec.layout import Form, Layout
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
+from streamcode.codec.versions import FormatVersion
 from streamcode.codec.wire import Cursor
 from streamcode.inputs.pcm import Pcm
 
@@ -17,9 +18,9 @@ MAX_KEPT_CHANNELS = 1024  # the models of further series start afresh in each fr
 class Chunks:
     """The models of the PCM series since the last keyframe, for either direction."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: FormatVersion) -> None:
         self.coders: dict[int, PayloadCoder] = {}
-        self._channels = 0
+        self._version, self._channels = version, 0
 
     def decode(self, series: int, pcm: Pcm, size: int, cursor: Cursor) -> Array:
         """Read `size` bytes of one `series` in the layout `pcm`, from `cursor`."""
@@ -34,7 +35,7 @@ class Chunks:
     def open(self, series: int, pcm: Pcm, plan: int) -> PayloadCoder:
         """Start the models of a `series` under the code of a `plan`, and keep them if there is room."""
         layout = Layout(Form.MATRIX, (), (pcm.dtype,) * pcm.channels, pcm.channels)
-        coder = PayloadCoder(layout, read_plan(plan))
+        coder = PayloadCoder(layout, read_plan(plan), self._version)
         if self._channels + pcm.channels <= MAX_KEPT_CHANNELS:
             self.coders[series], self._channels = coder, self._channels + pcm.channels
         return coder

@@ -7,9 +7,10 @@ caller of `code_sample` pays for compiling that again.
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.channel.hooks import Hooks, start_payload
 from streamcode.codec.channel.state import channel_at
 from streamcode.codec.channel.step import code_sample
-from streamcode.codec.entropy.rangecoder import Data, finish, spent, start
+from streamcode.codec.entropy.rangecoder import Data, finish, spent
 from streamcode.codec.records.coder_state import CoderState
 from streamcode.codec.records.fields import delta_model
 from streamcode.codec.records.fields.heads import code_head
@@ -44,7 +45,7 @@ def code_records(
     text: Text,
     literals: Text,
     room: int,
-    decoding: bool,
+    hooks: Hooks,
 ) -> tuple[int, int]:
     """Code the records of one body. A decoder sets the state's `failed` if they make no sense.
 
@@ -57,14 +58,15 @@ def code_records(
         text: The bytes that an encoder's tokens point into.
         literals: The text that is left to zstd, which an encoder writes and a decoder reads.
         room: An encoder stops before a record that might take the body past so many bytes.
-        decoding: The direction.
+        hooks: An encoder's policy, or DECODING.
 
     Returns:
         How many rows were done, and how many bytes an encoder wrote.
     """
     state = states[0]
     coder = state.coder
-    start(coder, data, decoding)
+    start_payload(coder, data, hooks)
+    decoding = coder.decoding
     state.literal_at = done = at = 0
     for row in rows:
         if decoding:

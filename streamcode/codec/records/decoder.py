@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from streamcode.codec.channel.hooks import DECODING
 from streamcode.codec.decoder import as_bytes, unpack_metadata
 from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.frames import End, Frame, Key, Payload, parse
@@ -92,7 +93,7 @@ class RecordDecoder:
         if key.kind not in (Payload.RECORDS, Payload.LINES):
             raise StreamError("these frames hold samples, not records: use streamcode decompress")
         settings, self.metadata = Settings.read(key.layout), unpack_metadata(key.metadata)
-        self._segment = Segment(self._segments, settings, key.kind == Payload.RECORDS)
+        self._segment = Segment(self._segments, settings, key.kind == Payload.RECORDS, key.version)
         self._segments, self._pieces, self.topic = self._segments + 1, [], settings.topic
         return self._segment
 
@@ -113,7 +114,7 @@ def _read_body(segment: Segment, body: bytes, count: int, pieces: int) -> Part:
     literals, data = _padded(content.rest(), SLACK), _padded(cursor.sized(), PADDING)
 
     rows = np.zeros(count, Row.dtype)
-    done, _ = code_records(segment.states, segment.pool, data, rows, tokens, literals, literals, 0, True)
+    done, _ = code_records(segment.states, segment.pool, data, rows, tokens, literals, literals, 0, DECODING)
     out, numbers = np.empty((3, size + SLACK), np.uint8), np.empty((4, count), np.int64)
     if done < count or not print_rows(segment.states, rows, tokens, literals, out.reshape(-1), numbers):
         raise DamagedError("a frame is damaged: its records make no sense")

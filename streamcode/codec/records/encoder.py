@@ -17,6 +17,7 @@ from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tokens import SLACK, Rows, Tokens
+from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.search.records.assign import assign
 from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
 from streamcode.codec.search.records.plans import choose_settings
@@ -177,7 +178,7 @@ class RecordEncoder:
         data = np.empty(most + _SPARE_BYTES, np.uint8)
         literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
         count, length = code_records(
-            segment.states, segment.pool, data, rows, tokens, scanned.text, literals, room, False
+            segment.states, segment.pool, data, rows, tokens, scanned.text, literals, room, policy_hooks()
         )
         if not count:
             return None

@@ -16,6 +16,7 @@ from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.registry import Templates
 from streamcode.codec.records.tokens import HEADERS, KEY, TIMESTAMP, Rows
+from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.inputs.pcm import Pcm
 
 SEGMENT_SERIES = 1 << 32  # ids that each segment has for its sources and templates
@@ -43,17 +44,20 @@ class Segment:
         number: Its place among the segments of one encoder or decoder, which goes into its series' ids.
         settings: What its keyframe says.
         enveloped: Whether it holds Kafka records, with keys, headers, timestamps and offsets, or lines.
+        version: Its keyframe's format version.
     """
 
-    def __init__(self, number: int, settings: Settings, enveloped: bool) -> None:
-        self.number, self.settings, self.enveloped = number, settings, enveloped
+    def __init__(
+        self, number: int, settings: Settings, enveloped: bool, version: FormatVersion = WRITTEN
+    ) -> None:
+        self.number, self.settings, self.enveloped, self.version = number, settings, enveloped, version
         self.states, self.pool = reserve(CoderState.dtype), reserve(np.float64, settings.pool_size() + 8)
         self.state = state = self.states[0]
         state["enveloped"], state["plans"] = enveloped, settings.codes()
         state["max_channels"], state["full"] = settings.channels, settings.full
         state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
         self.templates = Templates(state, settings.keyed)
-        self.literals, self.chunks = Literals(), Chunks()
+        self.literals, self.chunks = Literals(), Chunks(version)
         self.records = 0
         self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
         self._named = 0

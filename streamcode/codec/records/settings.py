@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamcode.codec.channel.plan import PLAN_BYTES, Plan, read_plan
-from streamcode.codec.channel.rows import open_rows
+from streamcode.codec.channel.step import open_rows
 from streamcode.codec.records.coder_state import PLACEMENTS
 from streamcode.codec.records.limits import MAX_CHANNELS
 from streamcode.codec.wire import Cursor, sized, varint

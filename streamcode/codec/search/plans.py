@@ -1,4 +1,4 @@
-"""The options of a codec, and the plan that they lead to."""
+"""The options of a codec, and the plan that they lead to. Plans were tuned on the benchmark recordings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from streamcode.codec import dataframes
 from streamcode.codec.channel.plan import Plan
 from streamcode.codec.columns import Columns
 from streamcode.codec.layout import Form, Layout
@@ -36,10 +37,8 @@ class Model:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise OptionError(
-                    f"{name} must be one of {', '.join(map(str, choices))}, not {getattr(self, name)!r}"
-                )
+            if (given := getattr(self, name)) not in choices:
+                raise OptionError(f"{name} must be one of {', '.join(map(str, choices))}, not {given!r}")
         if self.criterion == "squared-error" and self.width != "errors":
             raise OptionError(
                 "width='values' needs criterion='information': squared error has one running width"
@@ -52,16 +51,12 @@ class Model:
         if self.level == "fast" or channels > 2048:
             plan = Plan(prior=5)
         elif self.level == "max" and channels <= 64:
-            plan = (
-                Plan(own=4) if channels == 1 else Plan(own=2, near=2) if channels == 2 else Plan(own=2, row=2)
-            )
+            plan = {1: Plan(own=4), 2: Plan(own=2, near=2)}.get(channels, Plan(own=2, row=2))
             plan = plan._replace(memory=9, long=10, levels=int(channels > 2))
         elif not signal:
             plan = Plan(row=1, deadband=10) if channels > 2 else Plan(own=3, deadband=10)
         else:
-            plan = (
-                Plan(own=3) if channels == 1 else Plan(own=2, near=1) if channels == 2 else Plan(own=2, row=1)
-            )
+            plan = {1: Plan(own=3), 2: Plan(own=2, near=1)}.get(channels, Plan(own=2, row=1))
             plan = plan._replace(deadband=9, levels=int(channels > 4))
         if channels > 64:
             plan = plan._replace(prior=min(plan.prior, 8))
@@ -92,8 +87,6 @@ def needs_large_prior(columns: Columns) -> bool:
 def plan_for(model: Model, layout: Layout) -> Plan:
     dtypes = layout.dtypes
     if layout.form == Form.DATAFRAME:  # its index and masks say nothing about its values
-        from streamcode.codec import dataframes
-
         names = dataframes.value_names(layout.container, layout.names)
         dtypes = tuple(dtype for dtype, name in zip(dtypes, names, strict=True) if name is not None)
     return model.plan(layout.channels, signal=len(set(dtypes)) == 1)

@@ -1,30 +1,43 @@
-"""The encoder's choice of a grid for floats: it guesses how they were made, and prices each guess."""
+"""Chooses a grid for floats by minimum description length: it guesses how they were made, and prices each.
+
+The prices of corrections and of announcing a grid are estimates, tuned on the benchmark recordings.
+"""
 
 from streamcode.codec.channel.state import Policy
-from streamcode.codec.grids.floats import MOST_PLACES, bits_of, ordered, value_of
+from streamcode.codec.grids.floats import (
+    MOST_PLACES,
+    bits_of,
+    decade,
+    ordered,
+    ordinary,
+    rounded,
+    single,
+    value_of,
+)
 from streamcode.codec.grids.grid import (
     PLAIN,
     PRINTED,
     SIGNIFICANT,
     SINGLE,
+    Grid,
+    apply_rounding,
     count_at,
     join,
     number_at,
     scale_for,
     split,
 )
-from streamcode.codec.search.precision import NEVER, binary, decimals, wears
-from streamcode.codec.search.survey import CHANGE_BITS, Values, clear, gcd, ordinary
-from streamcode.codec.search.survey_gain import find_gain
-from streamcode.kernels.jit import State, noinline
-from streamcode.kernels.scalars import bit_length, log2, nearest
+from streamcode.codec.search.survey import CHANGE_BITS, Values, clear, find_gain, gcd
+from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import bit_length, exponent, log2, nearest
 
 _GAIN_BITS = 32  # that a gain adds to the cost of announcing a grid
 _SINGLE_PLACE = 29  # a float32's last place is 2**this of a float64's
+NEVER = 99  # places, for a value that no number of them gives
 
 
 @noinline
-def _cost(values: Values, count: int, grid: State) -> tuple[float, int]:
+def _cost(values: Values, count: int, grid: Grid) -> tuple[float, int]:
     """Estimate the bits that a grid needs, plus a constant, and say what `corrected` should be."""
     cost, doubles, singles = 0.0, 0, 0
     for index in range(count):
@@ -62,31 +75,31 @@ def _consider(values: Values, count: int, policy: Policy, least: float) -> float
     cost, corrected = _cost(values, count, grid)
     if cost + CHANGE_BITS * min(count / 16, 1) >= least:
         return least
-    grid.stepping, grid.echo, grid.corrected = policy.wanted.stepping, policy.wanted.echo, corrected
+    grid.stepping, grid.lag, grid.corrected = policy.wanted.stepping, policy.wanted.lag, corrected
     policy.wanted = grid
     return cost + CHANGE_BITS * min(count / 16, 1)
 
 
 @noinline
-def _trial(policy: Policy, dress: int, places: int) -> None:
-    """Clear the trial grid, and dress it."""
+def _trial(policy: Policy, rounding: int, places: int) -> None:
+    """Clear the trial grid, and set its rounding."""
     clear(policy.trial)
-    policy.trial.dress, policy.trial.places = dress, places
+    policy.trial.rounding, policy.trial.places = rounding, places
 
 
 @noinline
-def _consider_gains(values: Values, count: int, policy: Policy, least: float, dress: int) -> float:
+def _consider_gains(values: Values, count: int, policy: Policy, least: float, rounding: int) -> float:
     """Try the unit that `max_error` gave. Try any that the values share: as a whole divisor, as it is, and a
     last place either way."""
     trial = policy.trial
     if policy.gain:
-        _trial(policy, dress, 0)
+        _trial(policy, rounding, 0)
         trial.gain = policy.gain
         least = _consider(values, count, policy, least)
-    unit = find_gain(values, count, 2.0**-52 if dress == PLAIN else 2.0**-24) if count >= 8 else 0.0
+    unit = find_gain(values, count, 2.0**-52 if rounding == PLAIN else 2.0**-24) if count >= 8 else 0.0
     divisor = float(nearest(1 / unit))
     for nudge in range(-2, 2 if unit else -2):
-        _trial(policy, dress, 0)
+        _trial(policy, rounding, 0)
         trial.divided = nudge == -2
         trial.gain = bits_of(divisor) if trial.divided else bits_of(unit) + nudge
         if not trial.divided or abs(divisor * unit - 1) < 1e-6:
@@ -97,19 +110,19 @@ def _consider_gains(values: Values, count: int, policy: Policy, least: float, dr
 
 
 @noinline
-def _consider_dress(
-    values: Values, count: int, policy: Policy, least: float, dress: int, places: int
+def _consider_rounding(
+    values: Values, count: int, policy: Policy, least: float, rounding: int, places: int
 ) -> float:
-    """Try the decimal and binary grids, fixed and floating, that could lie under a dress."""
-    trial, hidden = policy.trial, dress != PLAIN
-    fine, coarse, figures = decimals(values, count, hidden)
+    """Try the decimal and binary grids, fixed and floating, that could lie under a rounding."""
+    trial, hidden = policy.trial, rounding != PLAIN
+    fine, coarse, figures = _decimal_precision(values, count, hidden)
     for scale in (fine, coarse, 3 if coarse > 6 else -NEVER):
         if scale != -NEVER:
-            _trial(policy, dress, places)
+            _trial(policy, rounding, places)
             trial.scale = scale
             least = _consider(values, count, policy, least)
     if figures > 3:
-        _trial(policy, dress, places)
+        _trial(policy, rounding, places)
         trial.digits = figures
         least = _consider(values, count, policy, least)
     if not hidden and figures > 7 and coarse < fine - 3:  # means of three readings, perhaps
@@ -117,26 +130,90 @@ def _consider_dress(
             _trial(policy, SIGNIFICANT, figures)
             trial.scale, trial.divided = scale, 1
             least = _consider(values, count, policy, least)
-    scale, bits = binary(values, count, hidden)
+    scale, bits = _binary_precision(values, count, hidden)
     if scale > -1000 and bits < 48:
-        _trial(policy, dress, places)
+        _trial(policy, rounding, places)
         trial.binary, trial.scale = 1, scale
         least = _consider(values, count, policy, least)
     if bits > 7 and (hidden or figures == 0 or figures > 9 or bits < 48):
-        _trial(policy, dress, places)
+        _trial(policy, rounding, places)
         trial.binary, trial.digits = 1, bits if count > 8 else 24 if bits <= 24 else 53
         least = _consider(values, count, policy, least)
-    return _consider_gains(values, count, policy, least, dress) if dress <= SINGLE else least
+    return _consider_gains(values, count, policy, least, rounding) if rounding <= SINGLE else least
 
 
 @noinline
 def survey_floats(values: Values, count: int, policy: Policy) -> None:
     """Improve the grid that a policy wants, for the first `count` values."""
     least, policy.wanted.corrected = _cost(values, count, policy.wanted)
-    least = _consider_dress(values, count, policy, least, PLAIN, 0)
-    most, _, digits = decimals(values, count, False)
-    for dress in range(SINGLE, (PRINTED if digits > 6 else SINGLE) + 1):
-        places = min(max(most, 0), MOST_PLACES) if dress == PRINTED else 0
-        if wears(values, count, dress, places):
-            _consider_dress(values, count, policy, least, dress, places)
+    least = _consider_rounding(values, count, policy, least, PLAIN, 0)
+    most, _, digits = _decimal_precision(values, count, False)
+    for rounding in range(SINGLE, (PRINTED if digits > 6 else SINGLE) + 1):
+        places = min(max(most, 0), MOST_PLACES) if rounding == PRINTED else 0
+        if _fits_rounding(values, count, rounding, places):
+            _consider_rounding(values, count, policy, least, rounding, places)
             break
+
+
+@noinline
+def _places(value: float, hidden: bool, start: int) -> int:
+    """The fewest decimal places that give a value, or its float32 if `hidden`, to within the last place."""
+    first = -decade(value)
+    last = min(first + (7 if hidden else 14), MOST_PLACES)
+    places = min(max(start, first), last)
+    fitted = _fits_places(value, hidden, places)
+    direction = -1 if fitted else 1
+    while max(first, -MOST_PLACES) <= places + direction <= last:
+        places += direction
+        if _fits_places(value, hidden, places) != fitted:
+            return places + fitted
+    return places if fitted else NEVER
+
+
+@inline
+def _fits_places(value: float, hidden: bool, places: int) -> bool:
+    candidate = rounded(value, places)
+    return single(candidate) == single(value) if hidden else abs(bits_of(candidate) - bits_of(value)) <= 2
+
+
+@noinline
+def _decimal_precision(values: Values, count: int, hidden: bool) -> tuple[int, int, int]:
+    """The most places that any value needs, the most if a few may miss, and the most significant digits."""
+    most = second = -NEVER
+    digits = places = 0
+    for index in range(count):
+        if ordinary(values[index]) and values[index] << 1:
+            places = _places(value_of(values[index]), hidden, places if places != NEVER else MOST_PLACES)
+            if places != NEVER:
+                digits = max(digits, places + 1 + decade(value_of(values[index])))
+                if places > most:
+                    most, second = places, most
+                elif second < places < most:
+                    second = places
+    return most, second, digits
+
+
+@noinline
+def _binary_precision(values: Values, count: int, hidden: bool) -> tuple[int, int]:
+    """The most binary places and significant bits that any value, or its float32 if `hidden`, needs."""
+    scale, digits = -1000, 1
+    for index in range(count):
+        if ordinary(values[index]) and values[index] << 1:
+            bits = (bits_of(single(value_of(values[index]))) if hidden else values[index]) | 1 << 52
+            needed = 54 - bit_length(bits & -bits)
+            scale, digits = max(scale, needed - 1 - exponent(value_of(values[index]))), max(digits, needed)
+    return scale, digits
+
+
+@noinline
+def _fits_rounding(values: Values, count: int, rounding: int, places: int) -> bool:
+    """Whether nearly all the values look like float32 with this rounding."""
+    misses = 0
+    for index in range(count):
+        if ordinary(values[index]):
+            misses += (
+                abs(bits_of(apply_rounding(rounding, places, value_of(values[index]))) - values[index]) > 2
+            )
+            if misses > count >> 4:
+                return False
+    return True

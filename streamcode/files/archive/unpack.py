@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from streamcode.codec import columns
-from streamcode.codec.blocks import BLOCK_VALUES, compress
+from streamcode.codec.blocks import BLOCK_VALUES
 from streamcode.codec.decoder import decode_admitted, layout_of, require_same, unpack_metadata
+from streamcode.codec.encoder import compress
 from streamcode.codec.frames import End, Key, Payload
 from streamcode.codec.layout import Layout
 from streamcode.codec.payload import PayloadCoder

@@ -9,7 +9,8 @@ import sys
 
 import numpy as np
 
-from streamcode.codec import fast
+from streamcode.codec.fast.columns import decode_block
+from streamcode.codec.search.fast_columns import encode_block
 from streamcode.errors import DamagedError
 
 
@@ -48,9 +49,9 @@ def forge(payload, random):
 
 
 if __name__ == "__main__":
-    coded = [(fast.encode(block), block) for block in blocks().values()]
+    coded = [(encode_block(block), block) for block in blocks().values()]
     for payload, block in coded:
-        fast.decode(payload, out := np.empty_like(block))
+        decode_block(payload, out := np.empty_like(block))
         assert out.tobytes() == block.tobytes()
     print(hashlib.sha256(b"".join(payload for payload, _ in coded)).hexdigest())
     random = np.random.default_rng(2)
@@ -58,4 +59,4 @@ if __name__ == "__main__":
         payload, block = coded[trial % len(coded)]
         with contextlib.suppress(DamagedError):
             out = np.empty_like(block[: random.choice([len(block)] * 8 + [0, 300])])
-            fast.decode(forge(payload, random), out)
+            decode_block(forge(payload, random), out)

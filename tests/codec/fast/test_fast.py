@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import streamcode as sc
-from streamcode.codec import fast
+from streamcode.codec.fast.columns import decode_block
+from streamcode.codec.search.fast_columns import encode_block
 from streamcode.errors import DamagedError
 from tests.codec.fast import cases, soak
 from tests.codec.fast.cases import walk
@@ -19,8 +20,8 @@ DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 def bits(block):
     """Check the round trip and the worst case, and return the bits for each value."""
     block = block[:, None] if block.ndim == 1 else block
-    payload, out = fast.encode(block), np.empty_like(block)
-    fast.decode(payload, out)
+    payload, out = encode_block(block), np.empty_like(block)
+    decode_block(payload, out)
     assert out.tobytes() == block.tobytes()
     assert len(payload) <= block.nbytes + block.shape[1] + 1
     return 8 * len(payload) / max(block.size, 1)
@@ -90,10 +91,10 @@ def test_the_public_functions_use_it():
 
 def test_a_cut_or_lengthened_payload_is_refused():
     block = cases.blocks()["decimals"]
-    payload = fast.encode(block)
+    payload = encode_block(block)
     for forged in (*(payload[:end] for end in range(0, len(payload), 37)), payload + b"\0"):
         with pytest.raises(DamagedError):
-            fast.decode(forged, np.empty_like(block))
+            decode_block(forged, np.empty_like(block))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features,
     environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": str(int(forgeries > 0))}
     command = [sys.executable, "-W", "error::RuntimeWarning", cases.__file__, str(forgeries)]
     printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
-    payloads = b"".join(map(fast.encode, cases.blocks().values()))
+    payloads = b"".join(map(encode_block, cases.blocks().values()))
     assert printed.strip() == hashlib.sha256(payloads).hexdigest()
 
 

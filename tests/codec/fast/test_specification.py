@@ -4,7 +4,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from streamcode.codec import fast
+from streamcode.codec.search.fast_columns import encode_block
 from streamcode.codec.wire import Cursor
 from tests.codec.fast.cases import walk
 
@@ -90,7 +90,7 @@ def test_the_page_describes_signals():
     rows, steps = 9001, 563
     x, y = walk(rows, 10**5).cumsum(), walk(rows, 3, seed=1).cumsum()
     block = np.array([x, 4 * y, x // 3 - y]).T
-    cursor, earlier = Cursor(fast.encode(block), 1), []
+    cursor, earlier = Cursor(encode_block(block), 1), []
     for column in block.T:
         way, base, spacing = cursor.varint(), unzigzag(cursor.varint()), unzigzag(cursor.varint())
         assert way == 3

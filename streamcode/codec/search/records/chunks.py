@@ -9,6 +9,7 @@ from streamcode.codec.channel.plan import PLAN_BYTES
 from streamcode.codec.records.batch import Batch, Integers, unpack_headers
 from streamcode.codec.records.chunks import Chunks, payload_slices
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
+from streamcode.codec.search.payloads import MIN_FAST_VALUES, encode_payload
 from streamcode.codec.search.plans import Model
 from streamcode.codec.wire import sized
 from streamcode.errors import StreamcodeError
@@ -52,14 +53,8 @@ def encode_chunks(chunks: Chunks, series: int, pcm: Pcm, raw: bytes, options: Re
         parts.append(plan.code.to_bytes(PLAN_BYTES, "little"))
     rows = pcm.unpack(raw)
     for part in payload_slices(len(rows), pcm):
-        fast = options.level == "fast" and _suits_fast(rows[part].size)
-        coded = coder.encode(rows[part].T, fast, 0, None)
+        fast = options.level == "fast" and rows[part].size >= MIN_FAST_VALUES
+        coded = encode_payload(coder, rows[part].T, fast, 0, None)
         assert not isinstance(coded, int)
         parts.append(sized(coded[0]))
     return b"".join(parts)
-
-
-def _suits_fast(values: int) -> bool:
-    from streamcode.codec import fast
-
-    return values >= fast.MIN_VALUES

@@ -1,0 +1,16 @@
+"""Format versions. There is one decoder, and each keyframe tells it which version it is reading."""
+
+from enum import IntEnum
+
+
+class FormatVersion(IntEnum):
+    """The versions that this release reads.
+
+    A new version is a new member. Each thing that it allows is a property named for that thing, which
+    compares `self` with the member, so that decoders ask what is allowed and never compare numbers.
+    """
+
+    V1 = 1
+
+
+WRITTEN = FormatVersion.V1  # what encoders write
