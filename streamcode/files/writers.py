@@ -63,9 +63,7 @@ def write_blocks(
 def _as_arrow(block: Block) -> Any:
     from streamcode.files.tables.arrow import from_columns
 
-    if isinstance(block, np.ndarray):
-        block = table_of_array(block)
-    return from_columns(block) if isinstance(block, Mapping) else block
+    return from_columns(_as_columns(block)) if isinstance(block, Mapping | np.ndarray) else block
 
 
 def _as_columns(block: Block) -> Mapping[str, Column]:

@@ -1,4 +1,4 @@
-"""Reads an input for compressing: what comes before its rows, the rows in pieces, and what follows them."""
+"""Reads an input for compressing: what comes before its rows, the rows in slabs, and what follows them."""
 
 import codecs
 import math
@@ -11,14 +11,7 @@ from streamcode.codec.blocks import BLOCK_VALUES
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DataError, OptionError
 from streamcode.files.archive.metadata import Metadata, Origin
-from streamcode.files.formats import npy, wav
-from streamcode.files.formats.detection import (
-    HEAD_BYTES,
-    SIGNATURE_STARTS,
-    TEXT_FORMATS,
-    format_of_head,
-    format_of_name,
-)
+from streamcode.files.formats import detection, npy, wav
 from streamcode.files.source import Source
 from streamcode.files.tables.options import TableOptions
 from streamcode.inputs.pcm import Pcm
@@ -50,7 +43,7 @@ class Settings:
     table: TableOptions = field(default_factory=TableOptions)
 
 
-class Piece(NamedTuple):
+class Slab(NamedTuple):
     """Rows that were read together: a whole block, or what a pipe gave within the latency."""
 
     rows: Any  # an array, a mapping of columns, an Arrow table, or a Batch of lines
@@ -70,56 +63,55 @@ class Content:
 
     Attributes:
         notes: What the first keyframe must remember of the file.
-        pieces: The rows, in at least one piece, even if it has none.
+        slabs: The rows, in at least one slab, even if it has none.
         block_bytes: The input between keyframes.
-        tail: The bytes after the last row, known once the pieces are over.
+        tail: The bytes after the last row, known once the slabs are over.
     """
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self._source, self._settings = source, settings
         self.block_bytes, self.tail = BLOCK_BYTES, b""
-        self.notes, self.pieces = self._open(source, settings.pcm, bool(settings.max_error))
+        self.slabs = self._open(source, settings.pcm, bool(settings.max_error))
 
-    def _open(self, source: Source, pcm: Pcm | None, lossy: bool) -> tuple[Metadata, Iterator[Piece]]:
+    def _open(self, source: Source, pcm: Pcm | None, lossy: bool) -> Iterator[Slab]:
         if pcm:
-            return Metadata(Origin("pcm", pcm.encoding), pcm.rate), self._rows(pcm, pcm.sample_bytes, None)
-        head = source.peek(1)
-        match format_of_head(source.peek(HEAD_BYTES) if head in SIGNATURE_STARTS else head):
+            self.notes = Metadata(Origin("pcm", pcm.encoding), pcm.rate)
+            return self._rows(pcm, pcm.sample_bytes, None)
+        if (head := source.peek(1)) in detection.SIGNATURE_STARTS:
+            head = source.peek(detection.HEAD_BYTES)
+        match detection.format_of_head(head):
             case "wav":
                 sound = wav.read_header(source.read)
                 if lossy and not sound.linear:
                     raise OptionError("--max-error needs a WAV file of integer or float samples")
-                notes = Metadata(Origin("wav", sound.pcm.encoding, sound.raw), sound.pcm.rate)
-                return notes, self._rows(sound.pcm, sound.pcm.sample_bytes, sound.data_bytes)
+                self.notes = Metadata(Origin("wav", sound.pcm.encoding, sound.raw), sound.pcm.rate)
+                return self._rows(sound.pcm, sound.pcm.sample_bytes, sound.data_bytes)
             case "npy":
                 array = npy.read_header(source.read)
                 if lossy and not array.plain:
                     raise OptionError("--max-error needs an npy file of plain numbers")
-                rows = (
-                    self._gathered(array)
-                    if array.scattered
-                    else self._rows(array, array.value_bytes, array.data_bytes)
-                )
-                return Metadata(Origin("npy", head=array.raw)), rows
+                self.notes = Metadata(Origin("npy", head=array.raw))
+                if array.scattered and array.shape[0]:
+                    return self._gathered(array)
+                return self._rows(array, array.value_bytes, array.data_bytes)
             case "parquet":
                 from streamcode.files.formats import parquet
 
-                return Metadata(Origin("parquet")), self._tables(parquet.read_blocks, BLOCK_VALUES)
+                self.notes = Metadata(Origin("parquet"))
+                return self._tables(parquet.read_blocks, BLOCK_VALUES)
             case "gzip" | "zip" | "streamcode" as kind:
                 raise DataError(f"it is already compressed, as {kind}; unpack it first")
-        if (named := format_of_name(source.name) or "") == "pcm":
+        if (named := detection.format_of_name(source.name) or "") == "pcm":
             raise OptionError(f"nothing says how its samples are written; {_PCM_ADVICE}")
-        notes, self.block_bytes = (
-            Metadata(Origin(named if named in TEXT_FORMATS else "text")),
-            TEXT_BLOCK_BYTES,
-        )
+        self.notes = Metadata(Origin(named if named in detection.TEXT_FORMATS else "text"))
+        self.block_bytes = TEXT_BLOCK_BYTES
         if not lossy:
-            return notes, self._lines()
+            return self._lines()
         from streamcode.files.tables.text_reader import text_blocks
 
-        return notes, self._tables(text_blocks, self._settings.table)
+        return self._tables(text_blocks, self._settings.table)
 
-    def _rows(self, layout: Pcm | npy.Header, value_bytes: int, data_bytes: int | None) -> Iterator[Piece]:
+    def _rows(self, layout: Pcm | npy.Header, value_bytes: int, data_bytes: int | None) -> Iterator[Slab]:
         """Read rows of a fixed size, up to the length that the header states, if any."""
         source, row_bytes = self._source, layout.row_bytes
         block = self.block_bytes = _block_bytes(row_bytes, value_bytes, self._settings.level)
@@ -127,36 +119,32 @@ class Content:
         while True:
             if left < row_bytes - len(rest) and _rows_go_on(source):
                 left = math.inf
-            data = (
-                source.read_soon(int(min(block - len(rest), left)), self._settings.latency) if left else b""
-            )
-            if not data:
+            wanted = int(min(block - len(rest), left))
+            if not left or not (data := source.read_soon(wanted, self._settings.latency)):
                 break
             left -= len(data)
             data = rest + data
             if whole := len(data) - len(data) % row_bytes:
                 early = whole < block and not source.ended
-                yield Piece(layout.unpack(data[:whole]), whole // row_bytes, whole, early)
+                yield Slab(layout.unpack(data[:whole]), whole // row_bytes, whole, early)
             rest, any_yet = data[whole:], any_yet or whole > 0
         self.tail = rest + source.read(_LONGEST_TAIL)
         if not any_yet:
-            yield Piece(layout.unpack(b""), 0, 0)
+            yield Slab(layout.unpack(b""), 0, 0)
 
-    def _gathered(self, header: npy.Header) -> Iterator[Piece]:
+    def _gathered(self, header: npy.Header) -> Iterator[Slab]:
         """Read an array in Fortran order."""
-        if not header.shape[0]:
-            yield Piece(header.unpack(b""), 0, 0)
         block = _block_bytes(header.row_bytes, header.value_bytes, self._settings.level)
         with self._source.seekable() as file:
             for data in npy.gather(file, header, block):
-                yield Piece(header.unpack(data), len(data) // header.row_bytes, len(data))
+                yield Slab(header.unpack(data), len(data) // header.row_bytes, len(data))
             self.tail = file.read(_LONGEST_TAIL)
 
-    def _tables(self, read_blocks: Callable[..., Iterator[tuple[Any, int]]], how: object) -> Iterator[Piece]:
+    def _tables(self, read_blocks: Callable[..., Iterator[tuple[Any, int]]], how: object) -> Iterator[Slab]:
         with self._source.seekable() as file:
-            yield from (Piece(table, len(table), size) for table, size in read_blocks(file, how))
+            yield from (Slab(table, len(table), size) for table, size in read_blocks(file, how))
 
-    def _lines(self) -> Iterator[Piece]:
+    def _lines(self) -> Iterator[Slab]:
         source, rest, first = self._source, b"", True
         while True:
             data = rest + source.read_soon(TEXT_BLOCK_BYTES - len(rest), self._settings.latency)
@@ -167,7 +155,7 @@ class Content:
             end = len(data) if ended else data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data) * full
             if end or (ended and first):
                 lines, first = Batch.of_lines(data[:end]), False
-                yield Piece(lines, len(lines), end, not (full or ended))
+                yield Slab(lines, len(lines), end, not (full or ended))
             if ended:
                 return
             rest = data[end:]
@@ -186,13 +174,9 @@ def _block_bytes(row_bytes: int, value_bytes: int, level: str) -> int:
 
 def _rows_go_on(source: Source) -> bool:
     """Whether a header understated its length, as those of live recorders and of very long files may."""
-    if (
-        source.live
-        and len(following := source.peek(8)) == 8
-        and not re.search(rb"^.?[A-Za-z][ -~]{2}", following, re.DOTALL)
-    ):
-        return True
-    return len(source.peek(_LONGEST_TAIL)) == _LONGEST_TAIL
+    following = source.peek(8) if source.live else b""
+    no_chunk = len(following) == 8 and not re.search(rb"^.?[A-Za-z][ -~]{2}", following, re.DOTALL)
+    return no_chunk or len(source.peek(_LONGEST_TAIL)) == _LONGEST_TAIL
 
 
 def _is_binary(head: bytes) -> bool:

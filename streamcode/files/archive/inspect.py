@@ -18,6 +18,8 @@ class ColumnReport:
 
 @dataclass(frozen=True)
 class Report:
+    """What `streamcode inspect --json` prints."""
+
     format: str
     rows: int
     rate: int | None
@@ -37,34 +39,30 @@ def inspect(unpacker: Unpacker) -> Report:
     unpacker.counts_costs = True
     for _ in unpacker:
         pass
-    rows, size = unpacker.rows, unpacker.source.position
+    rows, size, costs, notes = unpacker.rows, unpacker.source.position, unpacker.costs, unpacker.notes
     if layout := unpacker.layout:
         names = {name: name for name in layout.names or map(str, range(layout.channels))}
-        types = [
-            unpacker.notes.file.encoding or ("text" if is_text(each) else each.name) for each in layout.dtypes
-        ]
+        types = [notes.file.encoding or ("text" if is_text(each) else each.name) for each in layout.dtypes]
     else:
         from streamcode.files.tables.delimited import find_header
 
         # Templates number the fields of a CSV line, and name the fields of other lines.
         above, header = find_header(unpacker.opening_lines(), TableOptions())
         names = {str(position): name for position, name in enumerate(header)}
-        for field in list(unpacker.costs):  # the parts of a field such as 31.01.2024 are 0, 0#2 and 0#3
+        for field in list(costs):  # the parts of a field such as 31.01.2024 are 0, 0#2 and 0#3
             if (whole := field.partition("#")[0]) != field and whole in names:
-                unpacker.costs[whole] += unpacker.costs.pop(field)
-        names = names if names.keys() & unpacker.costs else {}
-        names |= {field: field or "(other)" for field in unpacker.costs if field not in names}
+                costs[whole] += costs.pop(field)
+        names = names if names.keys() & costs else {}
+        names |= {field: field or "(other)" for field in costs if field not in names}
         rows, types = rows - above, ["text"] * len(names)
     columns = [
-        ColumnReport(
-            name, kind, round(unpacker.costs[field]), 8 * unpacker.costs[field] / rows if rows else None
-        )
+        ColumnReport(name, kind, round(costs[field]), 8 * costs[field] / rows if rows else None)
         for (field, name), kind in zip(names.items(), types, strict=False)
     ]
     return Report(
-        format=unpacker.format if unpacker.notes.file.format or not layout else layout.form.name.lower(),
+        format=unpacker.format if notes.file.format or not layout else layout.form.name.lower(),
         rows=rows,
-        rate=unpacker.notes.rate,
+        rate=notes.rate,
         bytes=size,
         bits_per_value=8 * size / (rows * len(names)) if rows and names else None,
         frames=unpacker.frames,

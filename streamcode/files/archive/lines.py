@@ -17,7 +17,7 @@ from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
 from streamcode.files.archive import text_fallback
-from streamcode.files.archive.contents import Piece
+from streamcode.files.archive.contents import Slab
 from streamcode.files.archive.scanning import Intact
 
 _FRAME_TEXT_BYTES = 1 << 16  # a cut file loses only its last frame
@@ -26,7 +26,7 @@ _CLOSE = 0.9
 
 
 class LineEncoder:
-    """Codes one block: a whole piece, or early pieces one after another."""
+    """Codes one block: a whole slab, or early slabs one after another."""
 
     def __init__(self, level: str, criterion: str, metadata: dict[str, Any], stream: int, row: int) -> None:
         options = RecordOptions(level, criterion, max_frame_bytes=MAX_PART_BYTES, keyframe_samples=0)
@@ -34,13 +34,13 @@ class LineEncoder:
         self._fallback: FrameWriter | None = FrameWriter(Payload.PROSE, stream, row)
         self._metadata, self._thorough = pack_metadata(metadata), level != "fast"
 
-    def encode(self, piece: Piece) -> bytes:
-        lines: Batch = piece.rows
-        starts = np.searchsorted(lines.values.bounds()[:-1], range(0, piece.size, _FRAME_TEXT_BYTES))
+    def encode(self, slab: Slab) -> bytes:
+        lines: Batch = slab.rows
+        starts = np.searchsorted(lines.values.bounds()[:-1], range(0, slab.size, _FRAME_TEXT_BYTES))
         batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
         frames = list(self._frames(batches))
         coded, writer, self._fallback = b"".join(frames), self._fallback, None
-        if not writer or piece.early:
+        if not writer or slab.early:
             return coded
         text = lines.text()
         payloads = [text_fallback.as_zstd(text)]

@@ -15,7 +15,7 @@ import numpy as np
 from streamcode.codec.encoder import Encoder, pack_metadata
 from streamcode.codec.frames import FrameWriter, Payload, digest
 from streamcode.codec.records.batch import Batch
-from streamcode.files.archive.contents import Content, Piece, Settings
+from streamcode.files.archive.contents import Content, Settings, Slab
 from streamcode.files.archive.jobs import in_bursts
 from streamcode.files.archive.metadata import Metadata
 from streamcode.files.output import open_output
@@ -28,7 +28,7 @@ _LEAST_FRAME_ROWS, _TABLE_FRAME_ROWS = 64, 1 << 13  # a frame costs some time a 
 _KEYFRAME_SECONDS, _KEYFRAME_BYTES = 10.0, 1 << 17
 
 
-Coded = tuple[bytes, Piece]
+Coded = tuple[bytes, int]  # frames, and the bytes of input that they hold
 
 
 def pack(
@@ -47,15 +47,17 @@ def pack(
         The `format`, `rows`, `input_bytes`, `output_bytes` and `ratio`.
     """
     content, end, written = Content(source, settings), FrameWriter(Payload.SAMPLES), 0
-    first = next(content.pieces)
-    content.pieces = chain([first], content.pieces)
+    first = next(content.slabs)
+    content.slabs = chain([first], content.slabs)
+    # Two recordings may well start alike, but a file must give the same bytes every time.
+    end.stream = secrets.randbits(32) if first.early else digest(_fingerprint(first)) & 0xFFFFFFFF
     coded = in_bursts(_jobs(source, content, settings, end), settings.threads, first.channels)
     opening = next(coded)
     with open_output(output, force, atomic=source.ended, like=source.path) as file:
-        for frames, piece in chain([opening], coded):
+        for frames, size in chain([opening], coded):
             written += file.write(frames)
             file.flush()
-            advance(piece.size)
+            advance(size)
         written += file.write(end.end(pack_metadata(Metadata(tail=content.tail).as_metadata())))
     size = source.size or source.position
     sizes = {"input_bytes": size, "output_bytes": written, "ratio": size / written}
@@ -65,40 +67,38 @@ def pack(
 def _jobs(
     source: Source, content: Content, settings: Settings, end: FrameWriter
 ) -> Iterator[Callable[[], Coded] | None]:
-    """Give a job for each piece, and None wherever the input may keep us waiting. `end` counts the rows."""
+    """Give a job for each slab, and None wherever the input may keep us waiting. `end` counts the rows."""
     notes = content.notes
-    encode: Callable[[Piece], bytes] | None = None
+    encode: Callable[[Slab], bytes] | None = None
     size, since = 0, 0.0  # of the open block, which only a live input has
-    for piece in content.pieces:
-        if end.stream is None:
-            # Two recordings may well start alike, but a file must give the same bytes every time.
-            end.stream = secrets.randbits(32) if piece.early else digest(_fingerprint(piece)) & 0xFFFFFFFF
+    for slab in content.slabs:
         due = size >= _KEYFRAME_BYTES and time.monotonic() - since >= _KEYFRAME_SECONDS
-        if encode is None or due or size + piece.size > content.block_bytes:
-            encode = _new_encoder(piece, settings, notes, end.stream, end.row)
+        if encode is None or due or size + slab.size > content.block_bytes:
+            encode = _new_encoder(slab, settings, notes, end.stream or 0, end.row)
             notes = notes.headless()
             size, since = 0, time.monotonic()
-        yield partial(_code, encode, piece)
-        end.row, size = end.row + piece.length, size + piece.size
-        if piece.early or not source.has(content.block_bytes):
+        yield partial(_code, encode, slab)
+        end.row, size = end.row + slab.length, size + slab.size
+        if slab.early or not source.has(content.block_bytes):
             yield None
-        if not piece.early:
+        if not slab.early:
             encode = None
 
 
-def _code(encode: Callable[[Piece], bytes], piece: Piece) -> Coded:
-    return encode(piece), piece._replace(rows=None)
+def _code(encode: Callable[[Slab], bytes], slab: Slab) -> Coded:
+    return encode(slab), slab.size
 
 
-def _fingerprint(piece: Piece) -> bytes:
-    if isinstance(piece.rows, Batch):
-        return piece.rows.text()
-    return piece.rows[::64].tobytes() if isinstance(piece.rows, np.ndarray) else b"%d" % piece.size
+def _fingerprint(slab: Slab) -> bytes:
+    if isinstance(slab.rows, Batch):
+        return slab.rows.text()
+    return slab.rows[::64].tobytes() if isinstance(slab.rows, np.ndarray) else b"%d" % slab.size
 
 
 def _new_encoder(
-    first: Piece, settings: Settings, notes: Metadata, stream: int, row: int
-) -> Callable[[Piece], bytes]:
+    first: Slab, settings: Settings, notes: Metadata, stream: int, row: int
+) -> Callable[[Slab], bytes]:
+    """Return the function that codes a block's slabs, from `first` on."""
     if isinstance(first.rows, Batch):
         from streamcode.files.archive.lines import LineEncoder
 
@@ -111,27 +111,27 @@ def _new_encoder(
         metadata = (notes.headless() if start else notes).as_metadata()
         return Encoder(level, settings.criterion, bounds, metadata=metadata, stream=stream, row=row + start)
 
-    def in_frames(encoder: Encoder, piece: Piece) -> bytes:
-        return b"".join(encoder.encode(rows) for _, rows in _cut(piece, _FRAME_VALUES))
+    def in_frames(encoder: Encoder, slab: Slab) -> bytes:
+        return b"".join(encoder.encode(rows) for _, rows in _cut(slab, _FRAME_VALUES))
 
-    def in_keyframes(piece: Piece) -> bytes:
+    def in_keyframes(slab: Slab) -> bytes:
         """Fast frames learn nothing from those before them, so damage to one need cost no other."""
-        return b"".join(new("fast", start).encode(rows) for start, rows in _cut(piece, _FAST_FRAME_VALUES))
+        return b"".join(new("fast", start).encode(rows) for start, rows in _cut(slab, _FAST_FRAME_VALUES))
 
-    def at_its_smallest(piece: Piece) -> bytes:
+    def at_its_smallest(slab: Slab) -> bytes:
         """The extra stages of "max" may cost more to learn than they save."""
-        return min((in_frames(new(level), piece) for level in ("max", "default")), key=len)
+        return min((in_frames(new(level), slab) for level in ("max", "default")), key=len)
 
     if first.early or settings.level == "default":
         return partial(in_frames, new(settings.level))
     return in_keyframes if settings.level == "fast" else at_its_smallest
 
 
-def _cut(piece: Piece, values: int) -> Iterator[tuple[int, Any]]:
-    """Cut a piece into equal frames of about this many values, each with its first row."""
-    rows = piece.rows
+def _cut(slab: Slab, values: int) -> Iterator[tuple[int, Any]]:
+    """Cut a slab into equal frames of about this many values, each with its first row."""
+    rows = slab.rows
     least = _LEAST_FRAME_ROWS if isinstance(rows, np.ndarray) else _TABLE_FRAME_ROWS
-    count = max(1, round(piece.length / max(values // piece.channels, least)))
-    for start, stop in pairwise(piece.length * index // count for index in range(count + 1)):
+    count = max(1, round(slab.length / max(values // slab.channels, least)))
+    for start, stop in pairwise(slab.length * index // count for index in range(count + 1)):
         part = slice(start, stop)
         yield start, {name: rows[name][part] for name in rows} if isinstance(rows, dict) else rows[part]
