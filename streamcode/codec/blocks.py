@@ -112,6 +112,7 @@ def in_order(
 
 
 def positive(name: str, value: int | None) -> int | None:
+    """Check that the `value` of the option `name` is None or a count, and return it."""
     if value is not None and not (isinstance(value, int | np.integer) and value > 0):
         raise OptionError(f"{name} must be a whole number, 1 or more, not {value!r}")
     return value and int(value)

@@ -18,6 +18,7 @@ _THREE_DIGITS = Context(3, ROUND_DOWN)
 
 
 def check_bounds(max_error: MaxError) -> None:
+    """Refuse a `max_error` with any bound that is negative or not finite."""
     for bound in max_error.values() if isinstance(max_error, Mapping) else [max_error]:
         finite = isinstance(bound, Real) and not bound < 0 and bound <= sys.float_info.max
         if bound is not None and not finite:

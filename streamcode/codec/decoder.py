@@ -154,6 +154,7 @@ class Decoder:
 def decode_admitted(
     coder: PayloadCoder, frame: Frame, admitted: Admitted, out: Columns | None = None
 ) -> Columns:
+    """Decode a `frame` that a `Sequence` has `admitted`, into `out` if given, and check its digest."""
     try:
         columns, values = coder.decode(frame.payload, admitted.rows, out)
     except DamagedError as error:
@@ -172,11 +173,13 @@ def layout_of(key: Key) -> tuple[Layout, Plan, FormatVersion]:
 
 
 def require_same(first: Layout, second: Layout) -> None:
+    """Refuse a `second` layout whose columns differ from those of the `first`."""
     if first[:4] != second[:4]:
         raise SequenceError(f"the stream changes from {first.describe()} to {second.describe()}")
 
 
 def as_bytes(data: Bytes) -> memoryview:
+    """View any buffer as bytes, and refuse what is no buffer."""
     try:
         return memoryview(data).cast("B")
     except TypeError:
@@ -184,6 +187,7 @@ def as_bytes(data: Bytes) -> memoryview:
 
 
 def unpack_metadata(packed: bytes) -> dict[str, Any]:
+    """Undo `pack_metadata`."""
     try:
         return msgspec.msgpack.decode(packed, type=dict) if packed else {}
     except (ValueError, TypeError, msgspec.MsgspecError, RecursionError):

@@ -197,6 +197,7 @@ def _writer(stream: int | None, row: int) -> FrameWriter:
 
 
 def pack_metadata(metadata: Mapping[str, Any] | None) -> bytes:
+    """Write the user's `metadata` as MessagePack, or as no bytes if there is none."""
     try:
         return msgspec.msgpack.encode(dict(metadata), enc_hook=np.generic.item) if metadata else b""
     except (TypeError, ValueError, OverflowError, RecursionError) as error:

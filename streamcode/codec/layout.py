@@ -22,6 +22,8 @@ _BIG_ENDIAN = 64
 
 
 class Form(IntEnum):
+    """The kind of container that the rows came in, and go back into."""
+
     VECTOR = 0  # a 1-D array
     MATRIX = 1  # rows x channels
     MAPPING = 2
@@ -45,6 +47,7 @@ class Layout(NamedTuple):
 
 
 def is_text(dtype: Dtype) -> bool:
+    """Whether a column of this type holds strings, which travel as ids."""
     return dtype.kind in "USTO"
 
 
@@ -56,6 +59,7 @@ def as_integers(dtype: Dtype) -> Dtype:
 
 
 def dtype_code(dtype: Dtype, name: str) -> int:
+    """The byte that stands for a `dtype`. `name` is what an error calls its column."""
     big = dtype.str[0] == ">"
     code = _CODES.get(dtype.newbyteorder("<") if big else dtype)
     if code is None:
@@ -65,6 +69,7 @@ def dtype_code(dtype: Dtype, name: str) -> int:
 
 @lru_cache(64)
 def write_layout(layout: Layout, plan: Plan) -> bytes:
+    """The bytes that a keyframe holds for a `layout` and its `plan`."""
     head = plan.code.to_bytes(PLAN_BYTES, "little") + varint(layout.channels << 3 | layout.form)
     if layout.form < Form.MAPPING:
         return head + bytes((dtype_code(layout.dtypes[0], "the array"),))
@@ -75,6 +80,7 @@ def write_layout(layout: Layout, plan: Plan) -> bytes:
 
 @lru_cache(64)
 def read_layout(content: bytes) -> tuple[Layout, Plan]:
+    """Undo `write_layout`, and refuse what it could not have written."""
     cursor = Cursor(content)
     try:
         plan = read_plan(int.from_bytes(cursor.take(PLAN_BYTES), "little"))

@@ -71,6 +71,7 @@ def _unwrapped(_: int, content: memoryview) -> str:
 
 
 def pack(news: News) -> bytes:
+    """Write `news` as MessagePack, under zstd if that is smaller."""
     try:
         plain = msgspec.msgpack.encode(news)
     except UnicodeEncodeError:
@@ -81,6 +82,7 @@ def pack(news: News) -> bytes:
 
 
 def unpack(packed: memoryview, columns: int) -> News:
+    """Undo `pack`, for a frame with so many text `columns`."""
     try:
         plain: bytes | memoryview = packed
         if packed[:4] == zstandard.FRAME_HEADER:

@@ -13,6 +13,7 @@ def varint(number: int) -> bytes:
 
 
 def sized(content: Bytes) -> bytes:
+    """Put its length before `content`."""
     return varint(len(content)) + content
 
 

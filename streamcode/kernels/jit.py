@@ -16,7 +16,6 @@ from numba.core import codegen, compiler, event
 from streamcode.kernels.cache import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-State = Any  # a numba record: one element of a structured array, passed by reference
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]

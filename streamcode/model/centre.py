@@ -20,6 +20,8 @@ _MEAN_MEMORY = 1024
 
 
 class Centre(Struct):
+    """A channel's solver, its counts of features, and what it passes on to the next channel."""
+
     solver: Rls
     row_steps: Annotated[Array, np.float64, 16]  # this channel's latest step, then those coded before it
     row_levels: Annotated[Array, np.float64, 8]

@@ -45,6 +45,8 @@ _SHAPES = np.array([_table(8.6, 2), _table(3.141592653589793 * 2**20, 20)])
 
 
 class Hill(Struct):
+    """The probability `below` each of the EDGES, and how fast it learns."""
+
     below: Annotated[Array, np.float32, BINS + 1]
     seen: Int32
     memory: Int32

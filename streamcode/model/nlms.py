@@ -14,6 +14,8 @@ _SLACK = 128  # inputs arrive downwards, and move back up once they have used th
 
 
 class Nlms(Struct):
+    """A filter's scalars, and where its arrays lie."""
+
     weights: int  # places in the pool, in half elements
     inputs: int
     newest: int
@@ -25,6 +27,7 @@ class Nlms(Struct):
 
 @inline
 def filter_size(taps: int) -> int:
+    """The elements of the pool that a filter of so many `taps` needs."""
     return taps + _SLACK // 2 + 8
 
 

@@ -43,11 +43,13 @@ class Prior(Struct):
 
 @inline
 def prior_size(capacity: int) -> int:
+    """The elements of the pool that a prior of `capacity` values needs."""
     return 3 * (capacity + LANES)
 
 
 @noinline
 def open_prior(prior: Prior, pool: Pool, at: int, capacity: int) -> None:
+    """Start empty, with room for `capacity` values in the pool from `at` on."""
     room = capacity + LANES
     prior.positions, prior.keys, prior.capacity, prior.size = at, at + room, capacity, 0
     prior.sharpness = 0.5

@@ -19,6 +19,8 @@ _SLACK = 64.0  # how far forgetting may raise a coefficient's variance above whe
 
 
 class Rls(Struct):
+    """A solver's scalars, and where its arrays lie."""
+
     at: int
     order: int
     growth: float  # one over the forgetting factor
@@ -30,6 +32,7 @@ class Rls(Struct):
 
 @inline
 def solver_size(order: int) -> int:
+    """The elements of the pool that a solver of `order` features needs."""
     return (INVERSE + order) * order
 
 
@@ -54,6 +57,7 @@ def open_solver(solver: Rls, pool: Pool, at: int, order: int, memory: float, fre
 
 @inline
 def dot(pool: Pool, first: int, second: int, length: int) -> float:
+    """The dot product of `length` elements from `first` on and from `second` on, summed in a fixed order."""
     sums = load(pool, first, 8) * load(pool, second, 8)
     for index in range(8, MOST_ORDER, 8):
         if index >= length:

@@ -19,6 +19,8 @@ _QUICK_ORDER, _MIXER_ORDER = 16, 8
 
 
 class Stages(Struct):
+    """The head of the cascade in the pool. The arrays of its solvers and filters follow it."""
+
     quick: Rls
     mixer: Rls
     long: Nlms
@@ -38,12 +40,14 @@ stages_at = viewer(Stages.dtype)
 
 @noinline
 def stages_size(taps: int) -> int:
+    """The elements of the pool that the stages need, if the longest filter has so many `taps`."""
     filters = filter_size(taps) + filter_size(max(taps // 8, 32)) + filter_size(32)
     return _HEAD + solver_size(_QUICK_ORDER) + solver_size(_MIXER_ORDER) + filters
 
 
 @noinline
 def open_stages(pool: Pool, at: int, taps: int) -> None:
+    """Start afresh in the pool from `at` on, with so many `taps` in the longest filter."""
     stages = stages_at(pool, at)
     stages.first = stages.second = stages.mixed = stages.lead = stages.scale = stages.error = 0.0
     at += _HEAD

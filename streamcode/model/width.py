@@ -29,6 +29,8 @@ _LONG_MEMORY = 1024
 
 
 class Width(Struct):
+    """The running means, and the coefficients that turn them into a width."""
+
     means: Annotated[Array, np.float64, 8]
     norms: Annotated[Array, np.float64, 8]  # the long-run mean of what each lane follows
     scales: Annotated[Array, np.float64, 8]  # the errors' long-run mean over each norm

@@ -4,6 +4,8 @@ Both directions run one compiled step. An encoder hands it the table that search
 decoder hands it DECODING, so decoders neither run nor compile a search, and a change to one leaves the step's
 cached code valid. Hooks are for rare decisions. `observe` runs for every sample and decides nothing, so it is
 here, inline.
+
+The calls follow numba's internal calling convention, so correctness depends on its pinned version.
 """
 
 from typing import Any
@@ -86,6 +88,7 @@ def ask_outlier(coder: RangeCoder, channel: Channel, bits: int, distance: float)
 
 @inline
 def is_known_outlier(channel: Channel, bits: int) -> bool:
+    """Whether a sample is among the channel's latest outliers."""
     return bool(count(load(channel.escapes.outliers, 0, OUTLIERS) == bits) > 0)
 
 

@@ -20,6 +20,7 @@ def key_of(channel: Channel, bits: int) -> tuple[int, bool]:
 
 @inline
 def sample_of(channel: Channel, key: int) -> int:
+    """Undo `key_of`."""
     if not channel.grid.stepping:
         return key
     return channel.last + key if channel.kind == INTEGER else _stepped(channel, key)
@@ -36,6 +37,7 @@ def position_of(channel: Channel, key: int) -> float:
 
 @inline
 def value_at(channel: Channel, bits: int) -> float:
+    """A sample as a float."""
     return float(bits) if channel.kind == INTEGER else value_of(bits)
 
 

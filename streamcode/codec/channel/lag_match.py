@@ -15,12 +15,14 @@ NEIGHBOUR = 1  # a grid's `lag`; any higher one is a period
 
 @inline
 def remember(pool: Pool, history: Ring, bits: int) -> None:
+    """Add a sample to a channel's `history`."""
     words(pool)[np.uint64(history.at + (history.count & history.mask))] = bits
     history.count += 1
 
 
 @inline
 def ago(pool: Pool, history: Ring, distance: int) -> int:
+    """The sample that came `distance` samples ago; 1 is the latest."""
     return int(words(pool)[np.uint64(history.at + (history.count - distance & history.mask))])
 
 

@@ -63,6 +63,8 @@ class Novelty(Struct):
 
 
 class Escapes(Struct):
+    """The escape's chances, and the latest outliers: see fresh.py."""
+
     distances: Annotated[Array, np.int32, NUMBER_CHANCES]
     corrections: Annotated[Array, np.int32, NUMBER_CHANCES]
     chances: Annotated[Array, np.int32, 8]
@@ -92,12 +94,16 @@ class Policy(Struct):
 
 
 class Ring(Struct):
+    """A ring buffer of `mask + 1` samples that lies at `at` in the pool, and has taken `count` in all."""
+
     at: int
     mask: int
     count: int
 
 
 class Channel(Struct):
+    """The head of a channel in the pool. Its solver's arrays, prior, history and stages follow it."""
+
     centre: Centre
     width: Width
     hill: Hill

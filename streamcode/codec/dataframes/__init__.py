@@ -34,6 +34,7 @@ class _Container(msgspec.Struct, array_like=True):
 
 
 def is_frame(data: object) -> bool:
+    """Whether `data` is a data frame or series of a library that is already imported."""
     return _library(data) is not None
 
 
@@ -45,6 +46,7 @@ def _library(data: object) -> str | None:
 
 
 def split(data: Any) -> tuple[bytes, Columns]:
+    """Return a data frame's container, and its plain columns by name."""
     from streamcode.codec.dataframes.arrow import Splitter
 
     library = str(_library(data))
@@ -89,6 +91,7 @@ def _to_arrow(library: str, data: Any) -> tuple[Any, Any, list[Any]]:
 
 
 def join(container: bytes, columns: Columns) -> Any:
+    """Undo `split`."""
     import pyarrow as pa
 
     from streamcode.codec.dataframes.arrow import Joiner

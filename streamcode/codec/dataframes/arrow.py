@@ -27,6 +27,8 @@ _DICTIONARY_BYTES = 1 << 16
 
 
 class Leaf(NamedTuple):
+    """One plain column of a table whose nested fields have been flattened."""
+
     name: str
     values: Column
     plain: bool  # whether the values are the user's own, not a way to write them
@@ -94,6 +96,8 @@ class Splitter:
 
 
 class Joiner:
+    """Rebuilds a table's fields from the leaves, null bits and dictionaries that a Splitter made."""
+
     def __init__(
         self, leaves: list[Column], null_bits: list[Column], dictionaries: list[bytes | None]
     ) -> None:

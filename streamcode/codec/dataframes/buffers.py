@@ -29,6 +29,7 @@ def as_numpy(array: Any, dtype: Any) -> NDArray[Any]:
 
 
 def as_mask(flags: Any) -> NDArray[np.bool_]:
+    """Arrow's booleans as numpy's."""
     return as_numpy(flags.cast(pa.uint8()), np.bool_)
 
 
@@ -40,6 +41,7 @@ def as_arrow(values: NDArray[Any], kind: Any, validity: bytes | None = None) -> 
 
 
 def as_binary(values: list[bytes | None]) -> Any:
+    """Byte strings as an Arrow array, in which None is a null."""
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     labels = [label or b"" for label in places]
     ends = np.cumsum([0, *map(len, labels)], dtype=np.int64)
@@ -50,6 +52,7 @@ def as_binary(values: list[bytes | None]) -> Any:
 
 
 def bitmap(mask: NDArray[np.bool_]) -> bytes:
+    """Pack flags as Arrow does, the lowest bit first."""
     return np.packbits(mask, bitorder="little").tobytes()
 
 

@@ -44,6 +44,7 @@ def pack(value: Any) -> Any:
 
 
 def unpack(packed: Any) -> Any:
+    """Undo `pack`."""
     if not isinstance(packed, list):
         return packed
     name, *parts = packed
@@ -70,4 +71,5 @@ def unpack(packed: Any) -> Any:
 
 
 def zone_name(zone: datetime.tzinfo | None) -> str | None:
+    """A time zone as Arrow names it."""
     return None if zone is None else str(pa.timestamp("s", zone).tz)

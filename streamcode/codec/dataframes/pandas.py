@@ -46,6 +46,7 @@ def _label(column: Any) -> str | int | None:
 
 
 def from_arrow(table: Any, description: Any) -> Any:
+    """Undo `to_arrow`."""
     dtypes = map(_unpack_dtype, description["dtypes"])
     arrays = [_from_array(whole(column), dtype) for column, dtype in zip(table.columns, dtypes, strict=True)]
     levels = len(description["index"]["names"])

@@ -19,12 +19,14 @@ _RATES = np.array([(1 << 17) // (2 * seen + 3) for seen in range(256)], np.int32
 
 @inline
 def probability(chances: Chances, index: int, bit: bool) -> float:
+    """The probability that the chance at `index` gives to a `bit`."""
     one = ((chances[np.uint64(index)] >> 8) + _HALF) * 2.0**-24
     return float(one if bit else 1 - one)
 
 
 @inline
 def learn_bit(chances: Chances, index: int, bit: bool) -> None:
+    """Move the chance at `index` towards a `bit`."""
     chance = chances[np.uint64(index)]
     seen, lean = chance & 255, chance >> 8
     lean += ((_HALF - 16 if bit else 16 - _HALF) - lean) * _RATES[np.uint64(seen)] >> 16
@@ -40,6 +42,7 @@ def inherit(chances: Chances, index: int, parent: int) -> None:
 
 @inline
 def code_bit(coder: RangeCoder, data: Data, chances: Chances, index: int, bit: bool) -> bool:
+    """Code the encoder's `bit` under the chance at `index`, learn from it, and return it."""
     ones, unit = (chances[np.uint64(index)] >> 8) + _HALF, coder.range >> np.uint64(24)
     if coder.decoding:
         bit = coder.low < unit * np.uint64(ones)

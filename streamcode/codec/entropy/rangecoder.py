@@ -21,6 +21,8 @@ SCRATCH = 560
 
 
 class RangeCoder(Struct):
+    """The interval that is left, and the position in the payload."""
+
     low: UInt64  # when decoding, how far the code lies above the low end
     range: UInt64
     at: int
@@ -37,6 +39,7 @@ def new_coder() -> NDArray[np.void]:
 
 @inline
 def start(coder: RangeCoder, data: Data, decoding: bool) -> None:
+    """Begin a payload in `data`: to read it if `decoding`, and otherwise to write it."""
     coder.decoding = decoding
     coder.range = ~np.uint64(0)
     coder.low = read_word(data, 0) if decoding else np.uint64(0)

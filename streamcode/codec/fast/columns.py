@@ -20,6 +20,8 @@ SCALE = struct.Struct("<d")
 
 
 class Arrangement(IntEnum):
+    """How a block's channels are cut into the columns that are coded."""
+
     CHANNELS = 0  # a column for each channel
     BY_CHANNEL = 1  # one column that holds one channel after another
     BY_ROW = 2  # one column that holds one row after another
@@ -50,6 +52,8 @@ def workable(block: NDArray[Any]) -> NDArray[Any]:
 
 
 class Way(IntEnum):
+    """How a column is coded: its first byte."""
+
     STORED = 0
     CONSTANT = 1
     TOKENS = 2
@@ -60,10 +64,12 @@ class Way(IntEnum):
 
 
 def bits_of(column: Column) -> Column:
+    """View a column as signed integers of the same size."""
     return column.view(f"i{column.itemsize}")
 
 
 def decode(cursor: Cursor, out: Column, neighbours: Neighbours | None = None, depth: int = 0) -> None:
+    """Fill `out` from `cursor`. It lies within `depth` other columns, and may draw on `neighbours`."""
     way, floating = cursor.varint(max(Way)), out.dtype.kind == "f"
     if way == Way.STORED:
         bits_of(out)[:] = bits_of(np.frombuffer(cursor.take(out.nbytes), out.dtype))

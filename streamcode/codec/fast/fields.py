@@ -10,9 +10,11 @@ def signed(number: int) -> bytes:
 
 
 def read_signed(cursor: Cursor, bits: int = 64) -> int:
+    """Undo `signed`, for a number of up to so many `bits`."""
     number = cursor.varint(2**bits - 1)
     return number >> 1 ^ -(number & 1)
 
 
 def damaged(cause: str) -> DamagedError:
+    """The error to raise, which names the `cause`."""
     return DamagedError(f"a frame is damaged: {cause}")

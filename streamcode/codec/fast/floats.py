@@ -42,6 +42,7 @@ def places_for(size: Any, digits: int) -> Any:
 
 @inline
 def value_at(index: Any, kind: int, scale: float) -> Any:
+    """The float64 that an `index` stands for, in the form of this `kind` and `scale`."""
     if kind <= NARROWED:
         return index / scale if kind == QUOTIENT else np.float64(np.float32(index / scale))
     if kind == DIGITS:

@@ -20,6 +20,7 @@ class Grid(NamedTuple):
 
 @bare_kernel
 def find_grid(column: Any) -> Grid:
+    """Find the greatest common divisor of a column's distances from its first value."""
     base, spacing, zero, one = np.int64(column[0]), np.uint64(0), np.uint64(0), np.uint64(1)
     for row in range(len(column)):
         offset = np.int64(column[row]) - base

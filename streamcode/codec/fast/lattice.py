@@ -60,6 +60,7 @@ class Model(NamedTuple):
 
 @inline
 def rate(bits: int) -> Any:
+    """The rate of a running mean that forgets over 2**bits steps."""
     return np.float32(1) / np.float32(1 << bits)
 
 

@@ -34,6 +34,7 @@ def _fetch(array: Any, start: int, stop: int) -> None:
 
 @bare_kernel
 def deal(column: Any, grid: Grid, plane: Any) -> None:
+    """Fill a `plane` with the indices of a `column` on its `grid`."""
     steps = len(plane) // LANES
     for first in range(0, steps, _TILE):
         for stretch in range(LANES):
@@ -46,6 +47,7 @@ def deal(column: Any, grid: Grid, plane: Any) -> None:
 
 @bare_kernel
 def collect(plane: Any, base: int, spacing: int, column: Any) -> None:
+    """Undo `deal`: fill a `column` with `base + spacing * index`."""
     steps = len(plane) // LANES
     for first in range(0, steps, _TILE):
         for stretch in range(LANES):

@@ -49,6 +49,7 @@ def _refill(state: Lanes, low: int, words: Any, at: int) -> tuple[Lanes, int]:
 
 @inline
 def read_states(words: Any) -> tuple[Lanes, Lanes]:
+    """The `coded` and `raw` states with which `words` begin."""
     coded, raw = load(words, 0, _HALVES), load(words, _HALVES, _HALVES)
     return reinterpret(coded, np.uint32), reinterpret(raw, np.uint32)
 

@@ -57,6 +57,7 @@ class Neighbours:
 
 
 def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any], neighbours: Neighbours) -> None:
+    """Read a signal from `cursor`, fill `out` with `base + spacing * index`, and add it to `neighbours`."""
     tuning = Tuning(*cursor.take(len(_LIMITS)))
     if any(map(int.__gt__, tuning, _LIMITS)) or tuning.linked > neighbours.count or not tuning.power:
         raise damaged("a predictor's settings are out of range")

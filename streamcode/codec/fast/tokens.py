@@ -37,6 +37,7 @@ def encode(column: NDArray[Any], grid: Grid, usual_step: int | None) -> bytes:
 
 
 def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any]) -> None:
+    """Read a column's indices from `cursor`, and fill `out` with `base + spacing * index`."""
     stepping, pivot, squeezed, raw = cursor.varint(1), read_signed(cursor), cursor.sized(), cursor.sized()
     try:
         if zstandard.frame_content_size(squeezed) != len(out):  # zstd would allocate whatever it says

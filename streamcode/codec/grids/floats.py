@@ -14,11 +14,13 @@ _MAGNITUDE = (1 << 63) - 1
 
 @inline
 def value_of(bits: int) -> float:
+    """The float64 that has these bits."""
     return float(reinterpret(bits, np.float64))
 
 
 @inline
 def bits_of(value: float) -> int:
+    """Undo `value_of`."""
     return int(reinterpret(value, np.int64))
 
 
@@ -30,6 +32,7 @@ def ordered(bits: int) -> int:
 
 @inline
 def single(value: float) -> float:
+    """Round to the nearest float32."""
     return float(np.float64(np.float32(value)))
 
 
@@ -64,6 +67,7 @@ def shifted(value: float, places: int) -> float:
 
 @inline
 def rounded(value: float, places: int) -> float:
+    """Round to so many decimal `places`, which may be negative."""
     return shifted(float(nearest(shifted(value, places))), -places)
 
 

@@ -113,6 +113,7 @@ def apply_rounding(rounding: int, places: int, value: float) -> float:
 
 @inline
 def bits_at(grid: Grid, scale: int, count: int) -> int:
+    """The bits of the float that is `count` units at this `scale`, rounded as its source rounded it."""
     value = number_at(grid, scale, float(count))
     return bits_of(apply_rounding(grid.rounding, grid.places, value) if grid.rounding else value)
 

@@ -25,6 +25,8 @@ _PROBES = 64  # values that collide this often are not worth the time
 
 
 class Dictionary(NamedTuple):
+    """A column's distinct values, and the rank of each row's value among them."""
+
     values: NDArray[np.int64]  # ascending
     ranks: NDArray[np.int32]
 

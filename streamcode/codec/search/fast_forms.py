@@ -25,6 +25,8 @@ _PAIRS = 96
 
 
 class Form(NamedTuple):
+    """A way to make floats from integers (see fast/floats.py), with its price."""
+
     kind: int
     scale: float
     bits: float  # estimated, for each value that differs from the one before

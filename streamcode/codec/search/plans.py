@@ -85,6 +85,7 @@ def needs_large_prior(columns: Columns) -> bool:
 
 @lru_cache(64)
 def plan_for(model: Model, layout: Layout) -> Plan:
+    """The plan for a stream with this `layout`, under the user's choice of `model`."""
     dtypes = layout.dtypes
     if layout.form == Form.DATAFRAME:  # its index and masks say nothing about its values
         names = dataframes.value_names(layout.container, layout.names)

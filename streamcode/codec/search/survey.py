@@ -15,6 +15,7 @@ CHANGE_BITS = 28.0  # about what it costs to announce a grid
 
 @noinline
 def gcd(first: int, second: int) -> int:
+    """The greatest common divisor, or 1 if no grid's step can be that large."""
     first, second = abs(first), abs(second)
     while second > 0 and first != 1:
         first, second = second, first % second
