@@ -47,3 +47,10 @@ def run(tmp_path, monkeypatch, capsys):
         return json.loads(printed) if "--json" in line else printed
 
     return call
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "kafka" in item.fixturenames:
+            item.add_marker("broker")
