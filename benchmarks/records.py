@@ -52,8 +52,8 @@ def as_json(path):
     """A JSON record for each row, stamped with the row's own time if it has one."""
     names, *rows = csv.reader(path.read_text().splitlines())
 
-    def spelled(cell):
-        return cell if cell.lstrip("-").replace(".", "", 1).replace("e-", "").isdigit() else f'"{cell}"'
+    def spelled(field):
+        return field if field.lstrip("-").replace(".", "", 1).replace("e-", "").isdigit() else f'"{field}"'
 
     try:
         times = np.array([row[0].rstrip("Z") for row in rows if row[0][4:5] == "-"], "datetime64[ms]").astype(

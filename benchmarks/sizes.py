@@ -39,8 +39,8 @@ def rate(files, found, direction):
     return sum(map(values_of, files.values())) / sum(getattr(result, direction) for result in found) / 1e6
 
 
-def print_by_kind(title, kinds, cell):
-    rows = [[name, *(cell(kind, name) if name in kinds[kind] else "" for kind in kinds)] for name in CODECS]
+def print_by_kind(title, kinds, entry):
+    rows = [[name, *(entry(kind, name) if name in kinds[kind] else "" for kind in kinds)] for name in CODECS]
     print_table(title, ["", *kinds], [row for row in rows if any(row[1:])])
 
 

@@ -97,7 +97,9 @@ def explain(
         words = ["streamcode", "forecast", file, "--column", target, *chosen, *_flags(table_options)]
         command = shlex.join(words)
     if plot:
-        write_plot(_figure(found, target, top or _TOP), plot, force)
+        from streamcode.info.charts import explanation_chart
+
+        write_plot(explanation_chart(found, target, top or _TOP, plot_text), plot, force)
     if as_json:
         print_json(_document(found, target, top) | {"lags": lags, "forecast": command})
         return
@@ -189,34 +191,3 @@ def _print_rules(found: "Explanation", target: str) -> None:
     say(f"For comparison, the commonest class is {held.baseline_accuracy:.1%} right{before}.")
     if held.bits < 0:
         say("These rules do not hold up on new rows: they are worse than the classes' frequencies alone.")
-
-
-def _figure(found: "Explanation", target: str, top: int) -> Any:
-    from plotly.subplots import make_subplots
-
-    from streamcode.info.tables import spell
-
-    ranking, members = found.ranking[:top], found.selection.members
-    tested = found.held_out.method != "each"
-    rules = [
-        (f"{it.premise} → {spell(it.label)}", it.held_out_accuracy if tested else it.right / it.rows)
-        for it in found.rules
-        if it.held_out_rows != 0
-    ]
-    panels: dict[str, list[tuple[str, Any]]] = {
-        "Each column alone (bits beyond chance)": [(each.name, each.beyond_chance) for each in ranking],
-        "What each chosen column adds (bits)": [(member.name, member.added) for member in members],
-        f"Accuracy of each rule on {'held-out' if tested else 'its own'} rows": rules,
-    }
-    panels = {title: bars for title, bars in panels.items() if bars}
-    heights = [len(bars) + 1 for bars in panels.values()]
-    height = 28 * sum(heights) + 80 * len(panels) + 100
-    figure = make_subplots(
-        len(panels), subplot_titles=list(panels), row_heights=heights, vertical_spacing=80 / height
-    )
-    for row, bars in enumerate(panels.values(), start=1):
-        names = [plot_text(name) for name, _ in bars]
-        figure.add_bar(x=[size for _, size in bars], y=names, orientation="h", name="", row=row, col=1)
-    figure.update_yaxes(type="category", autorange="reversed", dtick=1)
-    title = f"What explains {plot_text(target)}"
-    return figure.update_layout(title=title, height=height, showlegend=False, template="plotly_white")

@@ -1,7 +1,6 @@
 """`streamcode threshold`: where to set an alarm on a score."""
 
-import math
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,12 +8,7 @@ from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, r
 from streamcode.cli.output import note, plot_text, print_json, print_table, say, write_plot
 from streamcode.errors import OptionError
 
-if TYPE_CHECKING:
-    from streamcode.info import Thresholds
-
 _TITLES = {"information": "Most information", "error": "Least error", "loss": "Least loss"}
-_SYMBOLS = {"information": "circle", "error": "diamond-open", "loss": "square-open"}
-_PLOTTED_POINTS = 2000
 
 
 @reads_table
@@ -82,7 +76,9 @@ def threshold(
     event = f"{outcome} {condition}"
     alarms = {criterion: found.alarm(criterion, score) for criterion in found.best}
     if plot:
-        write_plot(_figure(found, score, event), plot, force)
+        from streamcode.info.charts import threshold_chart
+
+        write_plot(threshold_chart(found, score, event, _TITLES, plot_text), plot, force)
     if as_json:
         summary = {name: getattr(found, name) for name in ("direction", "rows", "base_rate", "entropy")}
         thresholds = {name: {"alarm": alarms[name], **vars(best)} for name, best in found.best.items()}
@@ -94,23 +90,3 @@ def threshold(
         measures.append("loss")
     rows = [(_TITLES[by], alarms[by], *map(vars(best).get, measures)) for by, best in found.best.items()]
     print_table(["By", "Alarm when", *map(str.capitalize, measures)], rows)
-
-
-def _figure(found: "Thresholds", score: str, event: str) -> Any:
-    from plotly.subplots import make_subplots
-
-    sweep, figure = found.sweep, make_subplots(2, shared_xaxes=True, vertical_spacing=0.06)
-    shown = slice(1, None, 1 + len(sweep.thresholds) // _PLOTTED_POINTS)
-    x = sweep.thresholds[shown]
-    for row, name in ((1, "bits"), (2, "sensitivity"), (2, "specificity")):
-        curve = getattr(sweep, name)[shown]
-        figure.add_scatter(x=x, y=curve, name=name.capitalize(), mode="lines", row=row, col=1)
-    for name, best in found.best.items():
-        if math.isfinite(best.threshold):
-            marker = {"size": 13, "symbol": _SYMBOLS[name], "line_width": 2}
-            point = {"x": [best.threshold], "y": [best.bits]}
-            figure.add_scatter(**point, name=_TITLES[name], mode="markers", marker=marker)
-            figure.add_vline(best.threshold, line={"dash": "dot", "width": 1, "color": "grey"})
-    figure.update_xaxes(title=f"Alarm when {plot_text(score)} is {found.direction}", row=2)
-    figure.update_yaxes(title="Bits a case", row=1)
-    return figure.update_layout(title=f"Detecting {plot_text(event)}", template="plotly_white")

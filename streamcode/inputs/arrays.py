@@ -5,11 +5,10 @@ drops a mask in silence, so whatever reads numbers from a caller goes through `f
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from streamcode.errors import DataError
@@ -100,31 +99,3 @@ def table(values: ArrayLike, what: str) -> Floats:
 def quietly() -> Any:
     """Missing rows and zero widths make NaN and infinities on purpose."""
     return np.errstate(all="ignore")
-
-
-def count_below(ordered: Floats, rows: Rows, x: Floats, *, or_equal: bool) -> Rows:
-    """`searchsorted` for many sorted rows at once: x[i, j] is looked up in ordered[rows[i]]."""
-    width, flat = ordered.shape[1], ordered.ravel()
-    first = rows[:, None] * width
-    at = np.broadcast_to(first, x.shape).copy()
-    below = np.less_equal if or_equal else np.less
-    while width > 1:
-        half = width // 2
-        at += half * below(flat[at + half - 1], x)
-        width -= half
-    found: Rows = at - first + below(flat[at], x)
-    return found
-
-
-def sorted_stretches(values: Floats, start: Rows, stop: Rows) -> Iterator[tuple[Rows, Floats]]:
-    """Sort each values[start:stop], in groups of like length: their numbers, and rows padded with NaN."""
-    sizes = np.maximum(np.frexp(stop - start - 1)[1], 5)
-    for size in np.unique(sizes):
-        alike = np.flatnonzero(sizes == size)
-        width = max(int((stop - start)[alike].max()), 2)
-        padded = np.append(values[: stop[alike].max()], np.full(width, np.nan))
-        for group in np.array_split(alike, min(len(alike), 1 + len(alike) * width // 2**21)):
-            rows = sliding_window_view(padded, width)[start[group]]
-            rows[np.arange(width) >= (stop - start)[group, None]] = np.nan
-            rows.sort(axis=1)
-            yield group, rows

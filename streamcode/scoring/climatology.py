@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from streamcode.errors import DataError
-from streamcode.inputs.arrays import Floats, Rows, count_below, sorted_stretches
+from streamcode.inputs.arrays import Floats, Rows
 from streamcode.scoring.distributions.base import Distribution
 from streamcode.scoring.distributions.piecewise_cdf import PiecewiseCdf
 from streamcode.scoring.resolution import Grid
+from streamcode.scoring.sorted_rows import count_below, sorted_windows
 from streamcode.scoring.timeline import Known, Timeline
 
 FEWEST = 4  # known outcomes, not all equal, that make a climatology
@@ -92,7 +93,7 @@ def climatology(known: Known) -> Climatology:
     start, stop, which = known.distinct()
     values = np.full((len(start), _MOST_SEGMENTS + 1, 2), np.nan)
     levels, reach = values.copy(), np.full((len(start), 2), np.nan)
-    for group, ordered in sorted_stretches(known.values, start, stop):
+    for group, ordered in sorted_windows(known.values, start, stop):
         rows, count = np.arange(len(group)), (stop - start)[group, None]
         segments = np.clip(np.sqrt(count).astype(int), 1, _MOST_SEGMENTS)
         turn = np.pi * np.minimum(np.arange(_MOST_SEGMENTS + 1) / segments, 1)

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamcode.inputs.arrays import Flags, Floats, Rows, sorted_stretches
+from streamcode.inputs.arrays import Flags, Floats, Rows
+from streamcode.scoring.sorted_rows import sorted_windows
 
 FUZZ = 1e-9  # relative differences below this are left by arithmetic, as in 4.8999999999999995
 _REPEATS = 0.05  # repeats for each distinct value that show outcomes to be rounded
@@ -29,7 +30,7 @@ class Grid(NamedTuple):
     def of(cls, values: Floats, start: Rows, stop: Rows) -> Self:
         """The grid of each values[start:stop]."""
         step, from_zero = np.zeros(len(start)), np.zeros(len(start), bool)
-        for group, ordered in sorted_stretches(values, start, stop):
+        for group, ordered in sorted_windows(values, start, stop):
             from_zero[group] = (ordered[:, 0] == 0) & (ordered[:, 1] == 0)
             gaps, upper = np.diff(ordered), ordered[:, 1:]
             spread = np.fmax.reduce(ordered, axis=1, keepdims=True) - ordered[:, :1]

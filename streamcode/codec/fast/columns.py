@@ -59,7 +59,7 @@ class Way(IntEnum):
     TOKENS = 2
     SIGNAL = 3
     DICTIONARY = 4
-    FORMED = 5
+    CONVERTED = 5
     ORDERED = 6
 
 
@@ -94,10 +94,10 @@ def decode(cursor: Cursor, out: Column, neighbours: Neighbours | None = None, de
         decode(cursor, keys, neighbours, depth + 1)
         keys[:] = floats.ordered(keys)
     else:
-        _decode_formed(cursor, out, neighbours, depth + 1)
+        _decode_converted(cursor, out, neighbours, depth + 1)
 
 
-def _decode_formed(cursor: Cursor, out: Column, neighbours: Neighbours | None, depth: int) -> None:
+def _decode_converted(cursor: Cursor, out: Column, neighbours: Neighbours | None, depth: int) -> None:
     kind, (scale,) = cursor.varint(floats.SHORTEST), SCALE.unpack(cursor.take(SCALE.size))
     if not 1 <= scale <= (1e15 if kind == floats.DIGITS else 1e22):
         raise damaged("a scale is out of range")
@@ -105,11 +105,11 @@ def _decode_formed(cursor: Cursor, out: Column, neighbours: Neighbours | None, d
     integers, fixes = bits_of(out) if in_place else np.empty(len(out), np.int64), np.empty(len(out), np.int8)
     decode(cursor, integers, neighbours, depth)
     decode(cursor, fixes, None, depth)
-    places = np.flatnonzero(fixes == floats.OUTLIER)
-    outliers = np.empty(len(places), bits_of(out).dtype)
-    decode(cursor, outliers, None, depth)
+    places = np.flatnonzero(fixes == floats.EXCEPTION)
+    exceptions = np.empty(len(places), bits_of(out).dtype)
+    decode(cursor, exceptions, None, depth)
     floats.join(integers, fixes, kind, scale)
     if not in_place:
-        with np.errstate(all="ignore"):  # what stands in for an outlier can be anything
+        with np.errstate(all="ignore"):  # what stands in for an exception can be anything
             out[:] = integers.view(np.float64)
-    bits_of(out)[places] = outliers
+    bits_of(out)[places] = exceptions

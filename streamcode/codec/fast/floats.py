@@ -1,7 +1,7 @@
 """The integers behind floats: decimals, binary fractions, and float32 values widened or printed.
 
-A form and a scale turn an integer index into a float64. A fix then moves it by a few units in the
-last place, or marks an outlier, whose bits travel whole.
+A conversion and a scale turn an integer index into a float64. A fix then moves it by a few units in the
+last place, or marks an exception, whose bits travel whole.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ DIGITS = 2  # a fixed count of significant digits; scale is the least mantissa
 SINGLE = 3  # a float32
 PRINTED = 4  # a float32, rounded to a multiple of 1 / scale
 SHORTEST = 5  # a float32, as the shortest decimal that names it
-OUTLIER = -128
+EXCEPTION = -128
 
 
 def ordered(bits: NDArray[Any]) -> NDArray[Any]:
@@ -42,7 +42,7 @@ def places_for(size: Any, digits: int) -> Any:
 
 @inline
 def value_at(index: Any, kind: int, scale: float) -> Any:
-    """The float64 that an `index` stands for, in the form of this `kind` and `scale`."""
+    """The float64 that an `index` stands for, in the conversion of this `kind` and `scale`."""
     if kind <= NARROWED:
         return index / scale if kind == QUOTIENT else np.float64(np.float32(index / scale))
     if kind == DIGITS:
@@ -64,7 +64,7 @@ def value_at(index: Any, kind: int, scale: float) -> Any:
 @bare_kernel
 def join(indices: Any, fixes: Any, kind: int, scale: float) -> None:
     """Turn each index into the bits of its float64, in place."""
-    if kind == QUOTIENT:  # in a loop of its own, the common form gets vector division
+    if kind == QUOTIENT:  # in a loop of its own, the common conversion gets vector division
         for row in range(len(indices)):
             indices[row] = reinterpret(indices[row] / scale, np.int64) + fixes[row]
     else:

@@ -31,8 +31,8 @@ _ROOM = _LINK + LANES
 WORK = 3 * _ROOM + LANES  # float32 elements that `open_model` needs
 
 _ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves no room for a fraction
-_LEAST_LEVEL = int(np.float32(2 * LEAST_WIDTH).view(np.int32)) >> 21
-_TOP_LEVEL = 143  # a width just under 2**31
+_LEAST_WIDTH_CODE = int(np.float32(2 * LEAST_WIDTH).view(np.int32)) >> 21
+_TOP_WIDTH_CODE = 143  # a width just under 2**31
 
 
 class Tuning(NamedTuple):
@@ -131,28 +131,28 @@ def follow(mean: Lanes, error: Lanes, speed: Any) -> Lanes:
 
 
 @inline
-def level_of(quick: Lanes, slow: Lanes) -> Lanes:
+def width_code_of(quick: Lanes, slow: Lanes) -> Lanes:
     """The width in quarter octaves above the least, which the bits of a float give for free."""
-    level = (reinterpret(quick + slow, np.int32) >> 21) - _LEAST_LEVEL
-    return reinterpret(minimum(maximum(level, 0), _TOP_LEVEL), np.uint32)
+    width_code = (reinterpret(quick + slow, np.int32) >> 21) - _LEAST_WIDTH_CODE
+    return reinterpret(minimum(maximum(width_code, 0), _TOP_WIDTH_CODE), np.uint32)
 
 
 @bare_kernel
-def find_errors(plane: Any, tuning: Tuning, before: Any, errors: Any, levels: Any, work: Any) -> None:
-    """Fill `errors` and `levels` for each step from the plane's first samples on."""
+def find_errors(plane: Any, tuning: Tuning, before: Any, errors: Any, width_codes: Any, work: Any) -> None:
+    """Fill `errors` and `width_codes` for each step from the plane's first samples on."""
     model = open_model(work, tuning)
     quick_rate, slow_rate = rate(tuning.quick), rate(tuning.slow)
     last, centre = load(plane, 0, LANES), splat(np.float32(0), LANES)
     quick = slow = splat(np.float32(1 << tuning.width), LANES)
-    level = level_of(quick, slow)
+    width_code = width_code_of(quick, slow)
     for time in range(len(plane) // LANES - 1):
         sample = load(plane, (time + 1) * LANES, LANES)
         step, last = sample - last, sample
         error = step - predict(model, tuning, centre, before, time)
         centre = learn(model, tuning, centre, before, time, step)
         store(errors, time * LANES, error)
-        store(levels, time * LANES, convert(level, np.uint8))
-        level = level_of(quick, slow)
+        store(width_codes, time * LANES, convert(width_code, np.uint8))
+        width_code = width_code_of(quick, slow)
         quick, slow = follow(quick, error, quick_rate), follow(slow, error, slow_rate)
 
 
@@ -167,7 +167,7 @@ def restore(plane: Any, tuning: Tuning, errors: Any, words: Any, by_slot: Any, w
     quick_rate, slow_rate = rate(tuning.quick), rate(tuning.slow)
     last, centre = load(plane, 0, LANES), splat(np.float32(0), LANES)
     quick = slow = splat(np.float32(1 << tuning.width), LANES)
-    level = level_of(quick, slow)
+    width_code = width_code_of(quick, slow)
     (coded, raw), at, end = read_states(words), STATE_WORDS, len(words) - STEP_WORDS
     steps, coming = len(plane) // LANES - 1, last
     for time in range(-1, steps):
@@ -175,8 +175,8 @@ def restore(plane: Any, tuning: Tuning, errors: Any, words: Any, by_slot: Any, w
             return False
         error = coming
         if time + 1 < steps:  # a step ahead, so that the lattice has work while the tables are looked up
-            coming, coded, raw, at = read_errors(coded, raw, words, at, by_slot, level)
-            level = level_of(quick, slow)
+            coming, coded, raw, at = read_errors(coded, raw, words, at, by_slot, width_code)
+            width_code = width_code_of(quick, slow)
             quick, slow = follow(quick, coming, quick_rate), follow(slow, coming, slow_rate)
         if time >= 0:
             step = error + predict(model, tuning, centre, errors, time)

@@ -31,9 +31,9 @@ STEP_WORDS = 3 * LANES  # the most that one step reads or writes
 
 
 @inline
-def _hill_and_shift(level: Lanes) -> tuple[Lanes, Lanes]:
-    shift = (maximum(level, UNSHIFTED - 4) - (UNSHIFTED - 4)) >> 2
-    return minimum(level, UNSHIFTED + (level & 3)), shift
+def _hill_and_shift(width_code: Lanes) -> tuple[Lanes, Lanes]:
+    shift = (maximum(width_code, UNSHIFTED - 4) - (UNSHIFTED - 4)) >> 2
+    return minimum(width_code, UNSHIFTED + (width_code & 3)), shift
 
 
 @inline
@@ -56,10 +56,10 @@ def read_states(words: Any) -> tuple[Lanes, Lanes]:
 
 @inline
 def read_errors(
-    coded: Lanes, raw: Lanes, words: Any, at: int, by_slot: Any, level: Lanes
+    coded: Lanes, raw: Lanes, words: Any, at: int, by_slot: Any, width_code: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, int]:
     """Decode one error in each lane. Returns them, both states and the new position."""
-    hill, shift = _hill_and_shift(level)
+    hill, shift = _hill_and_shift(width_code)
     entry = gather(by_slot, hill << SLOT_BITS | coded & (SLOTS - 1))
     coded = (entry >> SLOT_BITS & (SLOTS - 1)) * (coded >> SLOT_BITS) + (entry & (SLOTS - 1))
     coded, at = _refill(coded, CODED_LOW, words, at)
@@ -87,14 +87,14 @@ def _write_bits(raw: Lanes, value: Lanes, length: Lanes, words: Any, at: int) ->
 
 
 @bare_kernel
-def write_errors(errors: Any, levels: Any, by_class: Any, words: Any) -> int:
+def write_errors(errors: Any, width_codes: Any, by_class: Any, words: Any) -> int:
     """Code the errors into the end of `words`, and return where they start."""
     coded, raw = splat(np.uint32(CODED_LOW), LANES), splat(np.uint32(RAW_LOW), LANES)
     at = len(words)
     for place in range(len(errors) - LANES, -1, -LANES):
         error = load(errors, place, LANES)
         zigzag = reinterpret(error << 1 ^ error >> 31, np.uint32)
-        hill, shift = _hill_and_shift(convert(load(levels, place, LANES), np.uint32))
+        hill, shift = _hill_and_shift(convert(load(width_codes, place, LANES), np.uint32))
         high = zigzag >> shift
         # Past the direct values, a class is a quarter octave.
         rough = convert(reinterpret(minimum(high, 1 << 30), np.int32), np.float32)

@@ -13,7 +13,7 @@ from streamcode.codec.fast.columns import SCALE, Arrangement, Column, Way, bits_
 from streamcode.codec.fast.fields import signed
 from streamcode.codec.fast.grids import Grid, find_grid, indices
 from streamcode.codec.fast.signals import Neighbours
-from streamcode.codec.search.fast_forms import find_form, split
+from streamcode.codec.search.fast_conversions import find_conversion, split
 from streamcode.codec.search.fast_signals import encode_signal
 from streamcode.codec.wire import varint
 from streamcode.kernels.jit import bare_kernel
@@ -114,23 +114,23 @@ def _dictionary(values: Column, ranks: Column, neighbours: Neighbours) -> bytes:
 
 
 def _floats(column: Column, neighbours: Neighbours) -> bytes:
-    bits, form = bits_of(column), None
+    bits, conversion = bits_of(column), None
     if column.itemsize > 2:
         with np.errstate(invalid="ignore"):  # a signalling NaN
             values = np.array(column, np.float64)
-        form = find_form(values, column.itemsize)
-    # With a dictionary, fixes and slow forms are paid for once for each distinct value.
-    if not (form and form.exact and form.kind <= floats.NARROWED):
+        conversion = find_conversion(values, column.itemsize)
+    # With a dictionary, fixes and slow conversions are paid for once for each distinct value.
+    if not (conversion and conversion.exact and conversion.kind <= floats.NARROWED):
         keys = floats.ordered(bits)
         if found := find_dictionary(keys):
             distinct = floats.ordered(found.values.astype(bits.dtype)).view(column.dtype)
             return _dictionary(distinct, found.ranks, neighbours)
-        if not form:
+        if not conversion:
             return bytes([Way.ORDERED]) + _column(keys, neighbours)
     integers, fixes = np.empty(len(column), np.int64), np.empty(len(column), np.int8)
-    split(values, form.kind, form.scale, integers, fixes)
-    parts = _column(integers, neighbours), _column(fixes), _column(bits[fixes == floats.OUTLIER])
-    return b"".join([bytes([Way.FORMED, form.kind]), SCALE.pack(form.scale), *parts])
+    split(values, conversion.kind, conversion.scale, integers, fixes)
+    parts = _column(integers, neighbours), _column(fixes), _column(bits[fixes == floats.EXCEPTION])
+    return b"".join([bytes([Way.CONVERTED, conversion.kind]), SCALE.pack(conversion.scale), *parts])
 
 
 def looks_sparse(sample: NDArray[np.int64]) -> bool:

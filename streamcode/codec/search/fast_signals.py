@@ -39,9 +39,9 @@ def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours) -> b
         parts = [varint(0)]
     tuning = _tune(plane, neighbours)
     parts += map(signed, plane[:LANES].tolist())
-    levels = _model(plane, tuning, neighbours)
+    width_codes = _model(plane, tuning, neighbours)
     words = np.empty(STATE_WORDS + len(plane) // LANES * STEP_WORDS, np.uint16)
-    written = words[write_errors(neighbours.spare, levels, hills(tuning.power).by_class, words) :]
+    written = words[write_errors(neighbours.spare, width_codes, hills(tuning.power).by_class, words) :]
     return b"".join([bytes(tuning), *parts, varint(written.nbytes), written.data])
 
 
@@ -58,10 +58,10 @@ def _tune(plane: Plane, neighbours: Neighbours) -> Tuning:
 
 
 def _model(plane: Plane, tuning: Tuning, neighbours: Neighbours) -> NDArray[np.uint8]:
-    """Leave the errors in `neighbours.spare`, and return the levels."""
-    levels = np.empty(len(plane) - LANES, np.uint8)
-    find_errors(plane, tuning, neighbours.errors, neighbours.spare, levels, np.zeros(WORK, np.float32))
-    return levels
+    """Leave the errors in `neighbours.spare`, and return the width codes."""
+    width_codes = np.empty(len(plane) - LANES, np.uint8)
+    find_errors(plane, tuning, neighbours.errors, neighbours.spare, width_codes, np.zeros(WORK, np.float32))
+    return width_codes
 
 
 def _unmixed(neighbours: Neighbours, chosen: _Mix, length: int) -> Plane:
@@ -77,9 +77,9 @@ def _choose_mix(neighbours: Neighbours) -> _Mix | None:
     length = min(_TRIAL, neighbours.size)
 
     def costs(plane: Plane) -> NDArray[np.int32]:
-        """A level is a quarter of a bit."""
-        levels = _model(plane, _tune(plane, neighbours), neighbours).reshape(-1, LANES)
-        return np.asarray(levels[len(levels) // 3 :].sum(axis=0, dtype=np.int32))
+        """A step of the width code is a quarter of a bit."""
+        width_codes = _model(plane, _tune(plane, neighbours), neighbours).reshape(-1, LANES)
+        return np.asarray(width_codes[len(width_codes) // 3 :].sum(axis=0, dtype=np.int32))
 
     candidates = [np.zeros(len(neighbours.earlier), np.int16)]
     candidates[0][slots[0]] = 1 << WEIGHT_BITS

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from streamcode.inputs.arrays import Floats, count_below, quietly, table
+from streamcode.inputs.arrays import Floats, quietly, table
 from streamcode.scoring.distributions.base import Distribution, PriorLike
 from streamcode.scoring.resolution import Grid
+from streamcode.scoring.sorted_rows import count_below
 
 _SILVERMAN = 1.06 * np.sqrt(3) / np.pi  # Silverman's rule of thumb, as the scale of a logistic kernel
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.inputs.arrays import Floats, Rows, count_below, floats, quietly, refuse, table
+from streamcode.inputs.arrays import Floats, Rows, floats, quietly, refuse, table
 from streamcode.scoring.distributions.base import Distribution, PriorLike
+from streamcode.scoring.sorted_rows import count_below
 
 
 class PiecewiseCdf(Distribution):

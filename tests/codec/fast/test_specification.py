@@ -41,8 +41,11 @@ class Reader:
         taken, self.raw = self.raw % 2**length, self.refill(self.raw >> length, 2**16)
         return taken
 
-    def read(self, level):
-        edges, shift = self.edges[np.minimum(level, 28 + level % 4)], (np.maximum(level, 24) - 24) >> 2
+    def read(self, width_code):
+        edges, shift = (
+            self.edges[np.minimum(width_code, 28 + width_code % 4)],
+            (np.maximum(width_code, 24) - 24) >> 2,
+        )
         token = (edges <= self.coded[:, None] % 2048).sum(axis=1) - 1
         first, end = edges[range(16), token], edges[range(16), token + 1]
         self.coded = self.refill((end - first) * (self.coded >> 11) + self.coded % 2048 - first, 2**15)
@@ -64,10 +67,10 @@ def signal(cursor, steps, earlier):
     reader, keep, rates = Reader(cursor.sized(), power), 1 - 2**-memory, F([[2**-quick], [2**-slow]])
     (k, energy, delayed), (centre, link, link_energy) = np.zeros((3, order, 16), F), np.zeros((3, 16), F)
     means = np.full((2, 16), 2**width, F)
-    levels = []
+    width_codes = []
     for t in range(steps - 1):
-        levels.append(np.clip(((means[0] + means[1]).view(np.int32) >> 21) - 492, 0, 143))
-        errors.append(reader.read(levels[max(t - 1, 0)]))
+        width_codes.append(np.clip(((means[0] + means[1]).view(np.int32) >> 21) - 492, 0, 143))
+        errors.append(reader.read(width_codes[max(t - 1, 0)]))
         means = means * (1 - rates) + (abs(F(errors[t])) + 1 / 32) * rates
         g = F(earlier[0][1][t] if linked else np.zeros(16))
         step = errors[t] + np.int32(np.clip(centre + link * g, -(2**30), 2**30) + 12582912 - 12582912)

@@ -1,4 +1,4 @@
-"""Finds the form of a float column of the fast level, by pricing each on a sample of its values."""
+"""Finds the conversion of a float column of the fast level, by pricing each on a sample of its values."""
 
 from typing import Any, NamedTuple
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from streamcode.codec.fast.floats import (
     DIGITS,
+    EXCEPTION,
     NARROWED,
-    OUTLIER,
     QUOTIENT,
     SHORTEST,
     SINGLE,
@@ -24,7 +24,7 @@ from streamcode.kernels.simd import reinterpret
 _PAIRS = 96
 
 
-class Form(NamedTuple):
+class Conversion(NamedTuple):
     """A way to make floats from integers (see fast/floats.py), with its price."""
 
     kind: int
@@ -33,10 +33,10 @@ class Form(NamedTuple):
     exact: bool  # whether the sample needed no fix
 
 
-def find_form(values: NDArray[np.float64], size: int) -> Form | None:
-    """The best form for a column that had `size` bytes a value, or None if its own bits do as well."""
-    form = _best_form(values, size == 4, np.empty(2 * _PAIRS))
-    return form if form.kind >= 0 else None
+def find_conversion(values: NDArray[np.float64], size: int) -> Conversion | None:
+    """The best conversion for a column that had `size` bytes a value, or None if its own bits do as well."""
+    conversion = _best_conversion(values, size == 4, np.empty(2 * _PAIRS))
+    return conversion if conversion.kind >= 0 else None
 
 
 @inline
@@ -59,16 +59,16 @@ def _index(value: Any, kind: int, scale: float) -> Any:
 def _index_and_fix(value: Any, kind: int, scale: float) -> tuple[Any, Any]:
     index = _index(value, kind, scale)
     fix = reinterpret(value, np.int64) - reinterpret(value_at(index, kind, scale), np.int64)
-    return index, fix if OUTLIER < fix < -OUTLIER else OUTLIER
+    return index, fix if EXCEPTION < fix < -EXCEPTION else EXCEPTION
 
 
 @bare_kernel
 def split(values: Any, kind: int, scale: float, indices: Any, fixes: Any) -> None:
-    """An outlier takes the index before it, which costs the least."""
+    """An exception takes the index before it, which costs the least."""
     last, known = 0, False
     for row in range(len(values)):
         index, fixes[row] = _index_and_fix(values[row], kind, scale)
-        if fixes[row] != OUTLIER:
+        if fixes[row] != EXCEPTION:
             if not known:
                 indices[:row] = index
             last, known = index, True
@@ -76,7 +76,7 @@ def split(values: Any, kind: int, scale: float, indices: Any, fixes: Any) -> Non
 
 
 @noinline
-def _better(best: Form, pairs: Any, kind: int, scale: float, outlier_bits: float) -> Form:
+def _better(best: Conversion, pairs: Any, kind: int, scale: float, exception_bits: float) -> Conversion:
     bits, exact = 0.0, True
     for at in range(0, len(pairs), 2):
         first, first_fix = _index_and_fix(pairs[at], kind, scale)
@@ -84,17 +84,17 @@ def _better(best: Form, pairs: Any, kind: int, scale: float, outlier_bits: float
         for value, fix in ((pairs[at], first_fix), (pairs[at + 1], second_fix)):
             if fix:
                 exact = False
-                bits += 2 + log2(1.0 * abs(fix)) if fix != OUTLIER else outlier_bits / 2 if value else 2
-        if first_fix != OUTLIER and second_fix != OUTLIER:
+                bits += 2 + log2(1.0 * abs(fix)) if fix != EXCEPTION else exception_bits / 2 if value else 2
+        if first_fix != EXCEPTION and second_fix != EXCEPTION:
             bits += log2(1.0 + abs(second - first))
-        if bits >= (best.bits - 0.25) * len(pairs) / 2:  # a near tie goes to the earlier, quicker form
+        if bits >= (best.bits - 0.25) * len(pairs) / 2:  # a near tie goes to the earlier, quicker conversion
             return best
-    return Form(kind, scale, 2 * bits / len(pairs), exact)
+    return Conversion(kind, scale, 2 * bits / len(pairs), exact)
 
 
 @bare_kernel
-def _best_form(values: Any, narrow: bool, pairs: Any) -> Form:
-    """Judge the forms on pairs of finite neighbours that differ: the rest cost little in any form."""
+def _best_conversion(values: Any, narrow: bool, pairs: Any) -> Conversion:
+    """Judge the conversions on pairs of finite neighbours that differ: the rest cost little in any."""
     found, stride, own_bits, lowest = 0, len(values) // _PAIRS + 1, 0.0, 0
     for start in range(1, len(values), stride):
         for row in range(start, min(start + stride, len(values))):
@@ -107,11 +107,15 @@ def _best_form(values: Any, narrow: bool, pairs: Any) -> Form:
         own_bits += (log2(1.0 + abs(np.float64(second - first))) - 29 * narrow) * 2 / found
         if pairs[at]:
             lowest = min(lowest, (first >> 52 & 0x7FF) - 1075 + np.int64(trailing_zeros(first | 1 << 52)))
-    best, pairs, outlier_bits = Form(-1, 1.0, own_bits, False), pairs[:found], 36.0 if narrow else 68.0
+    best, pairs, exception_bits = (
+        Conversion(-1, 1.0, own_bits, False),
+        pairs[:found],
+        36.0 if narrow else 68.0,
+    )
     if not found:
         return best
-    best = _better(best, pairs, QUOTIENT, np.float64(1 << min(-lowest, 62)), outlier_bits)
+    best = _better(best, pairs, QUOTIENT, np.float64(1 << min(-lowest, 62)), exception_bits)
     for kind in range(NARROWED if narrow else QUOTIENT, (NARROWED if narrow else SHORTEST) + 1):
         for places in range(1 if kind in (SINGLE, SHORTEST) else 15 if kind == DIGITS else MOST_PLACES + 1):
-            best = _better(best, pairs, kind, TENS[places], outlier_bits)
+            best = _better(best, pairs, kind, TENS[places], exception_bits)
     return best
