@@ -2,6 +2,7 @@
 
 Short streams never reach the model's backoffs, caps, rescalings and evictions, so a change to one of those
 would pass them and still break what users have stored. These are long, and predictable enough to be small.
+Shorter ones aim at single constants and comparisons, whose mutants no long stream caught.
 
 Every stream in `v1/long/` was written by the first release (commit a0db872), and `digests.json` holds the
 digest of the values that went in. Add to them, and never replace one: with that release installed,
@@ -323,10 +324,12 @@ RECIPES["theory.sc"] = lambda: whole(sound(30_000, 13), hill="gaussian", width="
 
 @recipe("naps.sc")
 def naps():
-    """The prior is of no use for so long that its naps reach their longest, and then it is needed."""
-    count = 290_000
-    curve = np.rint(np.arange(count) ** 2 / 2 + 0.2 * noise(count, 14)).astype(int)
-    return whole(np.concatenate([curve, picks(5, 1 << 20, 14)[np.arange(80_000) ** 2 % 11 % 5]]))
+    """The prior is of no use for so long that its naps reach their longest. It would be of use at row
+    100,000, when a shorter nap ends, and is at row 133,000, when it wakes."""
+    values = np.arange(160_000) ** 2
+    for start in 98_000, 131_000:
+        values[start : start + 7000] = np.array([0, 7, 19])[picks(7000, 3, start)]
+    return whole(values)
 
 
 @recipe("types.sc")
@@ -370,6 +373,262 @@ def polars_frame():
     return whole(pl.DataFrame(with_nulls(20)), level="fast")
 
 
+# The corners of the model
+
+
+def printed(values, spelling):
+    return np.array([float(spelling % value) for value in values])
+
+
+def stacked(columns):
+    """A table of these columns, each drawn out to the longest by its last value."""
+    count = max(map(len, columns))
+    return {str(n): np.pad(column, (0, count - len(column)), "edge") for n, column in enumerate(columns)}
+
+
+def late_start(seed):
+    return np.concatenate([np.zeros(150, int), walk(600, seed), np.full(3000, 5), walk(600, seed + 1)])
+
+
+def magnitudes(seed):
+    """Channels that lie 1e40 apart, and that leap across all the sizes that the model learns from."""
+    x, y = walk(900, seed, step=20) + 0.0, walk(900, seed + 1, step=20) + 0.0
+    leaps = [
+        2.0 ** np.repeat(powers, 150) for powers in ([-99, -99, 280, 0, 280, -280], [20, 20, 20, 280, 9, 9])
+    ]
+    return np.stack([x, x * 0.97e-40, x * 0.97e40, y * leaps[0], y * leaps[1], -y * leaps[0], x], axis=1)
+
+
+def spelled_floats(seed):
+    """Floats with a fixed count of digits, which cross every decade and pass close to zero."""
+    sweep = 10 ** np.linspace(-27, 30, 2500)
+    crossing = tone(900, 60, 1) + noise(900, seed) * 1e-9 ** uniform(900, seed)
+    near = tone(900, 20, 1) + noise(900, seed) * 1e-11
+    gaps = (walk(2000, seed) / 8).astype(np.float32)
+    gaps[::50], gaps[7::90], gaps[9::70] = np.nan, np.inf, -np.inf
+    return stacked(
+        [
+            printed(sweep, "%.5g"),
+            printed(-sweep[::-1], "%.7g"),
+            printed(10 ** np.linspace(0, 3, 9000), "%.4g"),
+            printed(np.linspace(900, 1100, 2000) * 10, "%.4g"),
+            np.array([float(str(x)) for x in sweep[::3].astype(np.float32)]),
+            printed(crossing, "%.12g"),
+            printed(near, "%.14g"),
+            crossing.astype(np.float32),
+            near,
+            gaps,
+            gaps.astype(np.float16),
+        ]
+    )
+
+
+def odd_integers(seed):
+    """Counters that wrap at odd widths, steps near 2**62, bursts, and a jump at each early row."""
+    wrapping = [(np.arange(1500) * (3 << bits - 7) + walk(1500, seed)) % (1 << bits) for bits in (9, 13, 31)]
+    huge = (tone(600, 4.3, 4.5e18) + noise(600, seed) * 1e15).astype(int)
+    bursts = np.rint(noise(3000, seed) * 1.6 ** (np.arange(3000) % 25)).astype(int)
+    jumps = [walk(200, seed + row, step=9) + 1200 * (np.arange(200) >= row) for row in range(15, 21)]
+    off_grid = walk(4000, seed, 0.5, 1) % 12 * 2 + 3 * (np.arange(4000) % 200 == 199)
+    return stacked([*wrapping, huge, bursts, *jumps, off_grid])
+
+
+for label, model in {
+    "default": {},
+    "max": {"level": "max"},
+    "squared-error": {"criterion": "squared-error"},
+    "gaussian": {"hill": "gaussian"},
+    "values": {"hill": "gaussian", "width": "values"},
+}.items():
+    RECIPES[f"late-start-{label}.live"] = lambda model=model: live(late_start(30), (2000,), **model)
+for label in "default", "max", "squared-error":
+    RECIPES[f"magnitudes-{label}.live"] = lambda label=label: live(magnitudes(31), (900,), **MODELS[label])
+RECIPES["spelled-default.sc"] = lambda: whole(spelled_floats(32))
+RECIPES["decades-squared-error.sc"] = lambda: whole(
+    printed(10 ** (1 + tone(9000, 4000, 1.2)), "%.4g"), criterion="squared-error"
+)
+RECIPES["odd-integers.sc"] = lambda: whole(odd_integers(34))
+RECIPES["odd-integers-values.sc"] = lambda: whole(odd_integers(35), width="values")
+
+
+@recipe("echoes.sc")
+def echoes():
+    """Copies of a neighbour with lapses, among values at the edge of those learnt from; and a long period."""
+    source = walk(6000, 36, step=5) / 4
+    edges = np.array([0.0, -0.0, 2.0**299, 2.0**300, 2.0**-299, 2.0**-300, np.nan])
+    source[1000::25] = edges[picks(200, 7, 36)]
+    copy = source.copy()
+    copy[1001::50] += 0.25
+    return whole(stacked([source, copy, np.tile(walk(1900, 37) / 10, 30)]))
+
+
+def skewed(count, choices, seed):
+    """Picks of which a few are common and most are rare."""
+    return (choices ** uniform(count, seed)).astype(int)
+
+
+@recipe("small-prior.live")
+def small_prior():
+    """Small frames at the fast level have a prior of 32 values, which this fills and halves many times."""
+    return live(picks(200, 4000, 38)[skewed(20_000, 200, 39)], (1000,), level="fast")
+
+
+@recipe("scattered.sc")
+def scattered_values():
+    """Values that recur and have no neighbours: ids, full-width floats, and levels that are seldom left."""
+    floats = noise(600, 40) * 10 ** (20 * uniform(600, 41))
+    levels = np.repeat(picks(150, 150, 42) ** 3, 40) + picks(6000, 3, 43)
+    lowest = np.where(np.arange(6000) % 37 == 0, 0, 500 + np.abs(walk(6000, 44, step=4)) % 400) ** 2
+    return whole(stacked([floats[skewed(6000, 600, 45)], levels, lowest]))
+
+
+RECIPES["large-prior.sc"] = lambda: whole(picks(3000, 1 << 24, 46)[picks(12_000, 3000, 47)])
+
+
+@recipe("many-strings.live")
+def many_strings():
+    """A column has just as many strings as it keeps, and then one more."""
+    names = [f"{chr(65 + n // 256) * 4}/{chr(65 + n % 256) * 5}" for n in range(65_536)]
+    return live(np.array([*names, *names[:9], "new", *names[5:20]], "T"), (65_536, 5, 5, 9, 6))
+
+
+@recipe("long-strings.live")
+def long_strings():
+    """The same for its characters."""
+    names = [letter * (1 << 20) for letter in "abcdefgh"]
+    return live(np.array([*names, names[1], "i", "j", "i"], "T"), (8, 1, 1, 2))
+
+
+@recipe("early-jumps.live")
+def early_jumps():
+    """A jump at each of the rows after a keyframe at which the width starts to distrust large errors."""
+    rows = np.arange(40)
+    runs = [walk(40, row, step=30) + size * (rows >= row) for row in range(14, 22) for size in (3000, 5000)]
+    return live(np.concatenate(runs), (40,), keyframe_every=40)
+
+
+@recipe("singles.sc")
+def singles():
+    """float32 values that fall to the last place of the one before, and NaNs that signal."""
+    values = (noise(1500, 48) * 2.0 ** -np.where(np.arange(1500) % 9, 0, 19 + picks(1500, 7, 49))).astype(
+        "f4"
+    )
+    values.view(np.uint32)[100::300] = 0x7F800001, 0xFF812345, 0x7FC00001, 0x7FBFFFFF, 0xFFFFFFFF
+    return whole(values)
+
+
+@recipe("three-quarters.live")
+def three_quarters():
+    """Just as many values recur as a full prior keeps."""
+    values = np.where(np.arange(3000) % 40, picks(3000, 24, 50) ** 2 * 7, 5 + 7 * np.arange(3000) // 40)
+    return live(values, (1000,), level="fast")
+
+
+@recipe("large-singles.live")
+def large_singles():
+    """Printed float32 values that climb past the powers of ten that a float64 holds exactly."""
+    values = (10 ** (np.linspace(18, 30.9, 300) + noise(300, 210))).astype(np.float32)
+    values[40::7] = 7e30 * (1 + 0.2 * uniform(300, 210)[40::7])
+    return live(np.array([float(str(x)) for x in values]), (300,))
+
+
+RECIPES["magnitudes-negated.live"] = lambda: live(-magnitudes(31), (900,), level="max")
+
+
+def seldom_again(count, share, seed):
+    """Floats of which so few recur that the prior is on the edge of paying."""
+    values = noise(count, seed) * 10 ** (25 * noise(count, seed + 1))
+    for row in np.flatnonzero(uniform(count, seed + 2) < share):
+        values[row] = values[:row].min() if row % 3 == 1 else values[row * 7 // 11]
+    return values
+
+
+# These seeds were searched for: with each, one of the model's bounds decides a later value.
+for seed in 135, 156, 186, 278, 5215:
+    RECIPES[f"seldom-again-{seed}.live"] = lambda seed=seed: live(
+        seldom_again(1300, 0.004 * (1 + seed % 8), seed), (1300,)
+    )
+RECIPES["leverage.live"] = lambda: live(magnitudes(133)[:, 3:], (900,), level="max")
+
+
+# The corners of the fast level
+
+
+@recipe("fast-forms.sc")
+def fast_forms():
+    count = 700
+    slow = tone(count, 311.3, 40) + noise(count, 50) / 50
+    single = (slow * 1e-3).astype(np.float32)
+    sweep = (10 ** np.linspace(-21, 8, count)).astype(np.float32)
+    steps = np.arange(count) * 7 + walk(count, 51) - 2000
+    columns = [
+        (steps / 100).astype(np.float32).astype(float),
+        (steps / 100).astype(np.float32),
+        printed(10 ** np.linspace(-19, 5, count) * np.sign(slow), "%.5g"),
+        single.astype(float),
+        printed(single, "%.12f"),
+        np.array([float(str(x)) for x in single]),
+        np.array([float(str(x)) for x in sweep]),
+        np.array([float(str(x)) for x in np.linspace(0.97, 1e6, count, dtype=np.float32) / 7]),
+        slow,
+        slow.astype(np.float32),
+        slow.astype(np.float16),
+        noise(9, 52)[picks(count, 9, 53)],
+        picks(12, 1 << 40, 54)[picks(count, 12, 55)],
+        steps / 1e22,
+        steps * 1.0,
+        np.where(uniform(count, 56) < 0.1, np.nan, steps / 10),
+    ]
+    return whole(stacked(columns), level="fast")
+
+
+@recipe("fast-wide.sc")
+def fast_wide():
+    """Tokens of every length, and signals whose steps and errors fill 32 bits."""
+    count = 4096
+    rare = uniform(count, 57) < 0.1
+    bits = (uniform(count, 58) * 2**53).astype(int) << 11 | picks(count, 2048, 59)
+    spikes = np.where(rare, bits >> picks(count, 64, 60), 0)
+    loud = tone(count, 5.3, 2e9) * (np.arange(count) % 1024 < 300) + 3 * noise(count, 61)
+    hiss = np.where(np.arange(count) < 700, bits >> 32, np.rint(tone(count, 40.1, 999)).astype(int))
+    fading = tone(count, 33.3, 900) * (np.arange(count) % 2048 < 1024)
+    columns = [spikes, np.cumsum(spikes), np.where(rare, picks(count, 260, 62), 0)]
+    signals = [column.astype(np.int32) for column in (loud, hiss, fading, fading + (spikes >> 32))]
+    return whole(stacked(columns + signals), level="fast")
+
+
+@recipe("fast-mixes.sc")
+def fast_mixes():
+    """More channels than a mix draws on. The last follow the first, one of them at 20 times its size."""
+    sources = [np.rint(tone(2048, 50 + n, 300) + noise(2048, 63 + n)) for n in range(16)]
+    mixes = [20 * sources[0] + sources[15], sources[1] * 9 - sources[2], sources[3] * -18 + sources[4]]
+    return whole(np.stack(sources + mixes, axis=1).astype(np.int32), level="fast")
+
+
+@recipe("fast-long.sc")
+def fast_long():
+    """Long enough for the lattice to rest between lessons."""
+    return whole(np.rint(tone(270_000, 41.37, 300) * tone(270_000, 70_001, 1)).astype(np.int16), level="fast")
+
+
+@recipe("fast-refills.live")
+def fast_refills():
+    """The seed was searched for: the state of the raw bits comes to lie just under its bound."""
+    values = tone(4096, 201.713, 1e9) + noise(4096, 228) * 2**17
+    return live(values.astype(np.int32), (4096,), level="fast")
+
+
+@recipe("fast-loud.sc")
+def fast_loud():
+    """A signal whose steps pass 2**30, and others whose errors take all 32 bits."""
+    full = picks(4096, 1 << 32, 66) - (1 << 31)
+    shrill = tone(4096, 4.11713, 1e9) + (np.arange(4096) > 2000) * 1e9
+    rows, quiet = np.arange(4096), tone(4096, 201.713, 3e6).astype(int)
+    hissing = np.where(rows % 1024 // 100 == 1, full, quiet)
+    flipping = np.where(rows // 200 == 3, (rows << 31) + (full >> 20), quiet)
+    return whole(np.stack([shrill.astype(int), hissing, flipping], axis=1).astype(np.int32), level="fast")
+
+
 # Records
 
 for label, model in MODELS.items():
@@ -409,6 +668,197 @@ def pcm_chunks():
     chunks = [(layout, rows[part].tobytes()) for part in slices(40_000, (400,)) for rows, layout in layouts]
     records = [Record(k, chunk, 8 * n, n, [("streamcode-pcm", k)]) for n, (k, chunk) in enumerate(chunks)]
     return framed(records, (7,))
+
+
+def spellings(count, seed, forms):
+    """Lines of numbers that keep a spelling for a while, and are of any size that a token holds."""
+    sizes = noise(count, seed) * 10.0 ** np.repeat(picks(count, 9, seed) ** 3 // 2 - 3, 20)[:count]
+    sizes[::13], sizes[5::41] = 0.0, -0.0
+    chosen = np.repeat(picks(count, len(forms), seed + 1), 7)
+    return [
+        b"a;%s;%s" % (forms[form] % (x % 1e6 if b"f" in forms[form] else x), forms[form] % (x % 9 - 4))
+        for x, form in zip(sizes.tolist(), chosen, strict=False)
+    ]
+
+
+@recipe("spellings.records")
+def spelled_records():
+    forms = b"%.2f", b"%+.1f", b"%9.3f", b"%12.0f", b"%08.2f", b"%.3e", b"%+.2E", b"%.4g", b"%.0e", b"%r"
+    lines = spellings(2500, 70, forms)
+    odd = b"-0 -0.0 1e5 1e+5 1E-007 2e005 3.5e+012 1,50 .5 12.5e3 0e0 1e0 1e279 1e-280 1e-279 7e18 8e-19 4"
+    odd = odd.split()
+    lines += [b"a;%s;%s" % (odd[a], odd[b]) for a, b in picks(1600, len(odd), 71).reshape(-1, 2)]
+    return framed(records_of(lines), (500,))
+
+
+RECIPES["spellings-fast.records"] = lambda: framed(spelled_records()[1][2000:], level="fast")
+
+
+@recipe("digits.records")
+def many_digits():
+    """Fields that earn a channel, with from 14 to 20 digits, and at the edges of exact powers of ten."""
+    x, steps = 1 + np.cumsum(noise(300, 72)) / 1000, walk(300, 73, step=30).tolist()
+    lines = [
+        b"%r,%.17g,%.18e,%.16g,%.15g,%d,%d,%d,%d,%r,%r,%r,%r,%r,%s"
+        % (
+            *(a, -a * 1e-25, a * 9, a * 1e40, a * 1e-8),
+            *(10**14 + b, 10**15 + b, 10**13 + b, b if n < 99 else 2**53 + b // 40),
+            *(float(f"{b}e22"), float(f"{b}e-23"), float(f"1e{b % 560 - 280}"), a * 10.0 ** (n - 150)),
+            float(f"{b % 9 + 1}e{(279, -280)[n // 150]}"),
+            b"%d" % b if n < 50 else (b"9000000000000000000", b"8999999999999999999", b"0.1")[b % 3],
+        )
+        for n, (a, b) in enumerate(zip(x.tolist(), steps, strict=True))
+    ]
+    return framed(records_of(lines))
+
+
+@recipe("calendar.records")
+def calendar():
+    """The days around the ends of February and of the year in every kind of year, and times in every form."""
+    years = [*range(1596, 1606), *range(1696, 2105), 2399, 2400, 1, 9999]
+    firsts = np.array([f"{year:04}-{month}-01" for year in years for month in ("03", "12")], "M8[D]")
+    days = np.concatenate(
+        [(firsts[:, None] + [-1, 0, 30]).ravel(), np.arange(19_700, 20_500).astype("M8[D]")]
+    )
+    lines = [f"{day},1" for day in days.astype(str)]
+    zones = "", "Z", "+01", "-08", "+0530", "-0330", "+05:45", "-11:59", "+00:59"
+    for n, time in enumerate((np.arange(3600) * 3599 + 1_767_225_600).astype("M8[s]").astype(str)):
+        spelled = (
+            time,
+            time[:16],
+            time.replace("T", " ").replace("-", "/"),
+            f"{time}.{n % 8 * 125:03}",
+            time + ",5",
+        )
+        lines.append(f"{spelled[n // 20 % 5]}{zones[n // 100 % 9]};{n}")
+    return framed(records_of([line.encode() for line in lines]))
+
+
+@recipe("fleet.records")
+def fleet():
+    """Sources that come in any order, more of them than get roomy channels, with arrays, clocks that
+    follow the timestamp, fields that all sources share, and misses of every size."""
+    count = 14_000
+    units = np.where(np.arange(count) < 2500, skewed(count, 160, 74), np.arange(count) % 160).tolist()
+    stamps = (
+        1_767_225_600_000 + np.cumsum(np.where(np.arange(count) < 3000, picks(count, 4, 75), 1))
+    ).tolist()
+    shared, jitter = walk(count, 76, 0.2).tolist(), picks(count, 1 << 26, 77).tolist()
+    records = []
+    for n, (unit, stamp, a, b) in enumerate(zip(units, stamps, shared, jitter, strict=True)):
+        array = b",".join(b"%d" % (a + k) for k in range(1 + (n < 2000) * (b % 3)))
+        note = (b'"ok"', b"null", b"%d" % a, b"%.1f" % a)[b % 4 if 1000 < n < 1600 else 2]
+        own = unit * 1000 + b % 3 + (b if unit > 140 and n < 5000 else 0)
+        value = b'{"at":%d,"own":%d,"all":%s,"v":[%s]}' % (stamp, own, note, array)
+        records.append(Record(b"unit %d" % unit, value, stamp, n))
+    return framed(records, (1000,))
+
+
+@recipe("clocks.records")
+def clocks():
+    """Counters that follow an uneven timestamp, around the least number that may be a clock."""
+    stamps = (99_000 + np.cumsum(picks(1500, 4, 78))).tolist()
+    return framed(
+        [
+            Record(b"%d" % (n % 2), b"%d,%d,%d,%d" % (t, 99_999 + n % 2, 100_000 + t % 2, t + n // 90), t, n)
+            for n, t in enumerate(stamps)
+        ]
+    )
+
+
+@recipe("falling-clocks.records")
+def falling_clocks():
+    """Clocks that fall through that number, and others that follow the timestamp only loosely."""
+    stamps = [*(100_003 + np.cumsum(picks(4000, 9, 81))[::-1]).tolist(), 100_000, 99_999, 99_990, 99_984]
+    slips = (picks(3 * len(stamps), 5, 82).reshape(-1, 3) * [1, 2, 3] // 2).tolist()
+    values = [b"%d,%d,%d,%d" % (t, t + a, t + b, t + c) for t, (a, b, c) in zip(stamps, slips, strict=True)]
+    pairs = enumerate(zip(values, stamps, strict=True))
+    return framed([Record(None, value, stamp, n) for n, (value, stamp) in pairs], level="fast")
+
+
+@recipe("forgiven.records")
+def forgiven():
+    """Fields that miss as often as is counted, and then hit about as often as wipes that out."""
+    rows = np.arange(17_700)[:, None]
+    moves = (1 + picks(len(rows), 2, 83)[:, None]) * (-1) ** rows
+    values = np.cumsum(moves * ((rows < 1200) + 999 * (rows >= 1200 + np.arange(16_382, 16_386))), axis=0)
+    return framed(records_of([b"%d,%d,%d,%d" % tuple(row) for row in values.tolist()]), level="fast")
+
+
+def edges(sign):
+    """Fields that earn a channel of floats, and then hold the decimals that are hardest to get back."""
+    hard = [f"{n}e{power}" for n in (1, 3, 7, 123_456_789, 2**53 - 1, 2**53) for power in (-23, -22, 22, 23)]
+    hard += ["9.99999999999999999e279", "5e279", "9e18", "8999999999999999999", "9000000000000000001"]
+    hard += [f"{lead}e{power}" for power in range(-280, 280) for lead in ("1", "9.5")]
+    hard += [f"{x:.18e}" for x in (8.99999999999999, 9.0, 9.000000001, 9.5, 0.9, 90.0, 1e5)]
+    hard += [f"{x:.{15 + n // 40}g}" for n, x in enumerate(10 ** (30 * noise(200, 84)))]
+    hard += [f"{float(f'1e{power}'):.16e}" for power in range(-60, 60)]
+    hard += [f"{float(f'9e{power}'):.18e}" for power in range(-60, 60)]
+    values = [f"{abs(x):.2f}" for x in noise(40, 85)] + hard
+    return framed(records_of([f"1,{sign}{value},2".encode() for value in values]))
+
+
+RECIPES["edges.records"] = lambda: edges("")
+RECIPES["edges-negated.records"] = lambda: edges("-")
+
+
+@recipe("short-history.records")
+def short_history():
+    """Literals that draw on the shortest dictionary."""
+    return framed(records_of([b"\1bc", b"\1\7\0\1bc\n\0" * 9], (None,)), (1,), level="max")
+
+
+@recipe("history.records")
+def history():
+    """Literals that come again from as far back as the dictionary reaches."""
+    values = []
+    for length in range(32_765, 32_771):
+        mark = b"\1" + bytes(picks(200, 200, length).astype(np.uint8) + 32)
+        values += [mark.ljust(length, b"\2"), mark + b"\3"]
+    return framed(records_of(values, (None,)), (1,), level="max")
+
+
+@recipe("kept-channels.records")
+def kept_channels():
+    """PCM series that have just as many channels as are kept, and one more."""
+    rows = np.tile(np.arange(40, dtype="<i2")[:, None], 256)
+    layouts = [(b"%d" % n, b"int16,256", rows) for n in range(4)] + [(b"4", b"int16,1", rows[:, 0])]
+    records = [
+        Record(key, chunk.tobytes(), n, n, [("streamcode-pcm", layout)])
+        for n, (key, layout, chunk) in enumerate(layouts * 2)
+    ]
+    return framed(records, (5,))
+
+
+@recipe("long-chunk.records")
+def long_chunk():
+    """A chunk of more samples than one payload holds, and one of 24 bits."""
+    narrow = sound(9000, 79).astype("<i4").view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
+    chunks = (b"uint8,1", b"\x80" * (1 << 22) + b"\x81" * 3000), (b"int24,1", narrow)
+    return framed(
+        [Record(k, v, 0, n, [("streamcode-pcm", k)]) for n, (k, v) in enumerate(chunks)], level="fast"
+    )
+
+
+@recipe("eviction.records")
+def eviction():
+    """Sources whose cells reach the very limit at which the models are evicted, and pass it."""
+    values = [b",".join([b"0"] * cells) for cells in [50] + [997] * 2100]
+    return framed([Record(b"%d" % n, value, 0, n) for n, value in enumerate(values)], level="fast")
+
+
+@recipe("many-fields.records")
+def many_fields():
+    """As many fields as there may be. The last is that of opaque values, which come from many sources."""
+    names = [b'"f%d":0' % n for n in range(16_380)]
+    values = [b"{%s}" % b",".join(names[part]) for part in slices(len(names), (4000,))] + [b"\1"]
+    keys = [b"a"] * 6 + [b"b"] * 6 + [b"%d" % key for key in picks(300, 40, 86)]
+    return framed(records_of(values * 2 + [b"\1"] * 300, keys), (5,), level="fast")
+
+
+RECIPES["evicted-series.records"] = lambda: framed(
+    records_of(json_lines(20_000, 80), [b"%d" % (n // 40) for n in range(20_000)]), max_series=100
+)
 
 
 # Files
