@@ -63,13 +63,13 @@ def option_tables(page):
     return [options for first in firsts if (options := set(OPTION.findall(first)))]
 
 
-@pytest.mark.parametrize("page", filter(calls, PAGES))
+@pytest.mark.parametrize("page", list(filter(calls, PAGES)))
 def test_commands_and_options_exist(page):
     for name, arguments in calls(page):
         assert set(OPTION.findall(arguments)) <= COMMANDS[name], f"streamcode {name}{arguments}"
 
 
-@pytest.mark.parametrize("page", filter(option_tables, PAGES))
+@pytest.mark.parametrize("page", list(filter(option_tables, PAGES)))
 def test_each_table_of_options_belongs_to_a_command(page):
     for options in option_tables(page):
         assert min((options - known for known in COMMANDS.values()), key=len) == set()

@@ -11,6 +11,7 @@ class FormatVersion(IntEnum):
     """
 
     V1 = 1
+    V2 = 2
 
 
-WRITTEN = FormatVersion.V1  # what encoders write
+WRITTEN = FormatVersion.V2  # what encoders write

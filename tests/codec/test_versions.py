@@ -13,9 +13,9 @@ from streamcode.codec.versions import FormatVersion
 LATER = max(FormatVersion) + 1
 
 
-def test_encoders_write_version_1_and_the_payloads_decoder_learns_it():
+def test_encoders_write_version_2_and_the_payloads_decoder_learns_it():
     key = frames.parse(sc.compress(np.zeros(0))).key
-    assert PayloadCoder(*layout_of(key)).version is key.version is FormatVersion.V1
+    assert PayloadCoder(*layout_of(key)).version is key.version is FormatVersion.V2
 
 
 @pytest.mark.parametrize("kind", frames.Payload)
