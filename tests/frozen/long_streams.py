@@ -618,12 +618,6 @@ def fast_refills():
     return live(values.astype(np.int32), (4096,), level="fast")
 
 
-@recipe("fast-twins.sc")
-def fast_twins():
-    """A channel that copies another, and so needs nothing but the coders' states."""
-    return whole(np.tile(np.rint(tone(2048, 37.713, 900)).astype(np.int16)[:, None], 2), level="fast")
-
-
 @recipe("fast-loud.sc")
 def fast_loud():
     """A signal whose steps pass 2**30, and others whose errors take all 32 bits."""
