@@ -1,9 +1,11 @@
 """The keys of the Kafka records that hold frames: a stored format, which docs/service.md specifies.
 
 A worker's keyframe is keyed by a `Watermark`, so that a reader can seek by event time without decoding. Its
-other frames have no key. Every frame from `publish --encode` has a `SenderKey`.
+other frames have no key. Every frame from `publish --encode` has a `SenderKey`. A record with `NOTE_KEY` is
+a note instead, a `Gap` or a `NewGeneration`, which says where the input's offsets do not simply go on.
 """
 
+import json
 import struct
 from typing import NamedTuple, Self
 
@@ -14,7 +16,7 @@ from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, varint
 from streamcode.errors import DamagedError
 
-_WATERMARK_VERSION = 1
+NOTE_KEY = b"\x89SC\x02"
 _NEVER = -(2**63)
 _SENDER = struct.Struct("<4s6sI")
 _SENDER_PREFIX = b"\x89SC\x01"
@@ -24,11 +26,14 @@ class Watermark(NamedTuple):
     """Bounds on the event times, in ms, of all the frames before some point. A keyframe's key holds one.
 
     Both only grow along a partition, so a binary search finds a time range whatever order times come in.
+    It also sums up the notes before that point, for a reader that starts there.
     """
 
     latest: int = _NEVER
     lateness: int = 0  # the most that a frame's earliest time lay behind the latest before it
     nested: bool = False  # some records were a sender's frames, whose times are unknown
+    generation: int = 0  # of the input, from this point on
+    lost: int = 0  # offsets in all the gaps before
 
     def after(self, span: Span) -> Self:
         if not span.records:
@@ -36,17 +41,84 @@ class Watermark(NamedTuple):
         lateness = max(self.lateness, self.latest - span.earliest)
         return self._replace(latest=max(self.latest, span.latest), lateness=lateness)
 
+    def after_note(self, note: "Note") -> Self:
+        if isinstance(note, Gap):
+            return self._replace(lost=self.lost + note.size)
+        return self._replace(generation=note.generation)
+
     def pack(self) -> bytes:
-        return bytes([_WATERMARK_VERSION, self.nested]) + varint(self.latest % 2**64) + varint(self.lateness)
+        notes = (self.generation, self.lost) if self.generation or self.lost else ()
+        numbers = (self.latest % 2**64, self.lateness, *notes)
+        return bytes([2 if notes else 1, self.nested]) + b"".join(map(varint, numbers))
 
     @classmethod
     def unpack(cls, key: bytes) -> Self:
         cursor = Cursor(key)
         version, nested = cursor.take(2)
-        if version != _WATERMARK_VERSION:
+        if version not in (1, 2):
             raise DamagedError("a frame's key is damaged, or was written by a later release")
-        latest = (cursor.varint() + 2**63) % 2**64 - 2**63
-        return cls(latest, cursor.varint(), bool(nested))
+        latest, lateness = (cursor.varint() + 2**63) % 2**64 - 2**63, cursor.varint()
+        notes = (cursor.varint(), cursor.varint()) if version == 2 else ()
+        return cls(latest, lateness, bool(nested), *notes)
+
+
+class Gap(NamedTuple):
+    """Input offsets from `first` to `last` whose records, if they had any, are not in the frames."""
+
+    topic: str
+    generation: int
+    first: int
+    last: int
+    cause: str  # in words, for people
+
+    @property
+    def size(self) -> int:
+        return self.last - self.first + 1
+
+    def __str__(self) -> str:
+        generation = f" (generation {self.generation})" if self.generation else ""
+        return f"offsets {self.first} to {self.last} of {self.topic}{generation} are lost: {self.cause}"
+
+
+class NewGeneration(NamedTuple):
+    """The input was made anew, or lost its tail, so offsets from `first` on name other records."""
+
+    topic: str
+    generation: int
+    first: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"generation {self.generation} of {self.topic} begins at offset {self.first}: {self.cause}"
+
+
+Note = Gap | NewGeneration
+_NOTES: dict[str, type[Note]] = {"gap": Gap, "generation": NewGeneration}
+
+
+def pack_note(note: Note) -> bytes:
+    """The value of a note's record, whose key is `NOTE_KEY`."""
+    name = next(name for name, kind in _NOTES.items() if isinstance(note, kind))
+    return json.dumps({"note": name, **note._asdict()}, separators=(",", ":")).encode()
+
+
+def note_of(key: bytes | None, value: bytes | None) -> Note | None:
+    """The note that a record of the frames topic holds, or None if it is no note."""
+    if key != NOTE_KEY:
+        return None
+    try:
+        fields = json.loads(value or b"")
+        kind = _NOTES[fields["note"]]
+        if all(type(fields[name]) is wanted for name, wanted in kind.__annotations__.items()):
+            return kind._make(fields[name] for name in kind._fields)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise DamagedError("a note among the frames is damaged, or was written by a later release")
+
+
+def is_keyframe_key(key: bytes | None) -> bool:
+    """Whether a record of the frames topic with this key is a worker's keyframe."""
+    return key is not None and key != NOTE_KEY and SenderKey.unpack(key) is None
 
 
 class SenderKey(NamedTuple):
