@@ -130,6 +130,7 @@ def _read_body(segment: Segment, body: bytes, count: int, pieces: int) -> Part:
     rows["size"] = sum(np.maximum(each.lengths, 0) for each in batch.columns)
     part = Part(segment, batch, rows, tokens)
     part.chunk_bytes, part.literal_ratio = chunk_bytes, len(packed) / len(content.data)
+    part.literals = literals
     return part
 
 

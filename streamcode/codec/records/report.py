@@ -110,6 +110,7 @@ class Part:
             rows["samples"][places] = rows["length"][places] // pcm.row_bytes * pcm.channels
         self.sample_count = int(rows["samples"].sum())
         self.chunk_bytes: list[int] = []  # coded, for each of `chunks`
+        self.literals = np.zeros(0, np.uint8)  # a decoder's: what text tokens point into, for typed columns
         self.literal_ratio = 0.0  # coded bytes to a byte that was left to zstd
         fields = segment.state["fields"][: segment.templates.field_count]
         self._field_bytes = fields["bytes"].copy(), fields["literal"].copy()
