@@ -1,7 +1,7 @@
 """The one reader of times, so that a time means the same in an option, a message, a table and an array.
 
-`text_times` reads whole columns of text. The records kernel cannot call Python, so it has a parser of its
-own, and one table of test cases holds it to the rules of `parse_time`.
+`text_times` reads whole columns of text. The records kernel reads the usual spellings by itself and leaves
+the rest to `parse_time`; one table of test cases holds both to the same rules.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,14 +25,19 @@ FIRST_COMPACT_DATE, LAST_COMPACT_DATE = 1900_01_01, 2099_12_31
 _LEAST_EPOCH = 10**8  # March 1973
 _NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 _BELOW_MICROSECONDS = re.compile(r"[.,][0-9]{6}([0-9]{1,3})")
+_ZONE_NAME = re.compile(r"\[!?([\w/+:-]+)\](\[[^\]]*\])*$")  # RFC 9557, and Java's ZonedDateTime
+_UTC = re.compile(r"(?<=[0-9]) ?(?:(?:UTC|GMT)(?=[-+])|(UTC|GMT|Z)$)")
+_SPACED_OFFSET = re.compile(r"(:[0-9.,]+) ([-+][0-9:]+)( [A-Z]{3,5})?$")  # Go adds the zone's letters
+_LEAP_SECOND = re.compile(r"([T ][0-9]{2}:?[0-9]{2}:?)60")
 
 
 def parse_time(given: str | float, *, small_epochs: bool = True) -> int:
     """Read one time, as nanoseconds since 1970.
 
     Args:
-        given: ISO 8601, in UTC unless it has an offset; a date such as 20261025, from 1900 to 2099; or an
-            epoch. An epoch counts s, ms, us or ns: the first of them that puts it before the year 5138.
+        given: ISO 8601 in either case, in UTC unless it has an offset or a zone such as `[Europe/Paris]`;
+            a date such as 20261025, from 1900 to 2099; or an epoch. A leap second is the second after it.
+            An epoch counts s, ms, us or ns: the first of them that puts it before the year 5138.
         small_epochs: Whether to take epochs before March 1973. A device's clock may start at 0, but what a
             person means by 2026 is not half an hour into 1970.
 
@@ -40,7 +46,7 @@ def parse_time(given: str | float, *, small_epochs: bool = True) -> int:
     """
     try:
         if isinstance(given, str) and not _NUMBER.fullmatch(given):
-            return _parse_iso(given.replace("/", "-"))
+            return _parse_iso(given.strip())
         count = given if isinstance(given, int) else Decimal(str(given))  # a float's digits, as in JSON
         if FIRST_COMPACT_DATE <= count <= LAST_COMPACT_DATE and count == int(count):
             with contextlib.suppress(ValueError):
@@ -49,14 +55,19 @@ def parse_time(given: str | float, *, small_epochs: bool = True) -> int:
         if size < 1 << 63 and (small_epochs or count >= _LEAST_EPOCH):
             places = 9 if size < 10**11 else 6 if size < 10**14 else 3 if size < 10**17 else 0
             return int(count * 10**places)
-    except (ValueError, ArithmeticError):
+    except (ValueError, ArithmeticError, KeyError, OSError):  # the last two from a zone's name
         pass
     raise DataError(f"{given!r} is not a time such as 2026-10-25T02:30 or 20261025, or an epoch")
 
 
 def _parse_iso(text: str) -> int:
+    zone = _ZONE_NAME.search(text)
+    text = (text[: zone.start()] if zone else text).replace("/", "-").upper()
+    text = _SPACED_OFFSET.sub(r"\1\2", _UTC.sub(lambda utc: "Z" if utc[1] else "", text))
+    text, leap = _LEAP_SECOND.subn(r"\g<1>59", text, 1)
     moment, finer = datetime.fromisoformat(text), _BELOW_MICROSECONDS.search(text)
-    microseconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+    moment = moment.replace(tzinfo=moment.tzinfo or (ZoneInfo(zone[1]) if zone else UTC))
+    microseconds = (moment - EPOCH) // timedelta(microseconds=1) + leap * 10**6
     return 1000 * microseconds + (int(finer[1].ljust(3, "0")) if finer else 0)
 
 

@@ -43,7 +43,27 @@ TIMES = [
     (1792915200250000001, "2026-10-25T08:00:00.250000001"),
     (10**11, "1973-03-03T09:46:40"),
 ]
-NO_TIMES = ["", "soon", "2026-02-30", "2026-10-25T25:00", 1e300]
+RARE_SPELLINGS = [
+    ("20260921T141320Z", "2026-09-21T14:13:20"),
+    ("2026-09-21 14:13:20 UTC", "2026-09-21T14:13:20"),
+    ("2026-09-21 14:13:20 +0000", "2026-09-21T14:13:20"),
+    ("2026-09-21 16:13:20.5 +0200 CEST", "2026-09-21T14:13:20.5"),
+    ("2026-09-21 16:13:20 GMT+02:00", "2026-09-21T14:13:20"),
+    ("2026-09-21t14:13:20z", "2026-09-21T14:13:20"),
+    ("2026-09-21T16:13:20+02:00[Europe/Paris]", "2026-09-21T14:13:20"),
+    ("2026-09-21T16:13:20[Europe/Paris]", "2026-09-21T14:13:20"),
+    ("2016-12-31T23:59:60Z", "2017-01-01T00:00"),
+    ("2026-09-21T14:13:20.123456789012Z", "2026-09-21T14:13:20.123456789"),
+]
+NO_TIMES = [
+    "2026-09-21T16:13[No/Where]",
+    "2026-09-21 16:13 CEST",
+    "",
+    "soon",
+    "2026-02-30",
+    "2026-10-25T25:00",
+    1e300,
+]
 
 
 def kernel_time(given):
@@ -54,6 +74,11 @@ def kernel_time(given):
 @pytest.mark.parametrize(("given", "meant"), TIMES)
 def test_the_reader_and_the_kernel_agree(given, meant):
     assert parse_time(given) == kernel_time(given) == np.datetime64(meant, "ns").astype(int)
+
+
+@pytest.mark.parametrize(("given", "meant"), RARE_SPELLINGS)
+def test_rare_spellings_are_read(given, meant):
+    assert parse_time(given) == np.datetime64(meant, "ns").astype(int)
 
 
 @pytest.mark.parametrize("given", NO_TIMES)

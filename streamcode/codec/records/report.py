@@ -1,5 +1,6 @@
 """What a call to the encoder or decoder did: frames, records, samples and counts."""
 
+import re
 from collections import Counter
 from copy import copy
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from streamcode.inputs.times import FIRST_COMPACT_DATE, LAST_COMPACT_DATE, MILLI
 from streamcode.kernels.jit import bare_kernel, inline
 
 _NO_TIME = -(1 << 63)
+_MAY_HOLD_FIELDS = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]|[^=]*=|\D*\d")
 
 
 class Samples(NamedTuple):
@@ -29,6 +31,14 @@ class Samples(NamedTuple):
     field: Integers  # its place among the series' fields
     time: Integers  # in nanoseconds since 1970
     value: NDArray[np.float64]
+
+
+class Readings(NamedTuple):
+    """Arrays with an entry for each series and time that a record holds: at least one a record, in order."""
+
+    record: Integers
+    series: Integers
+    time: Integers
 
 
 def _nanoseconds(timestamps: Integers) -> Integers:
@@ -119,6 +129,25 @@ class Part:
     @property
     def opaque(self) -> int:
         return int(np.count_nonzero(self.segment.templates.wholes(self.rows["template"]) == roles.OPAQUE))
+
+    @property
+    def unplaced(self) -> NDArray[np.bool_]:
+        templates, values = self.segment.templates, self.batch.values
+        unplaced = (templates.wholes(self.rows["template"]) == roles.OPAQUE) & (values.lengths > 0)
+        if self.segment.settings.keyed and not templates.has_clocks:
+            unplaced[unplaced] = [
+                bool(_MAY_HOLD_FIELDS.match(value or b"")) and not roles.MARK.search(value or b"")
+                for value in values.take(np.flatnonzero(unplaced)).strings()
+            ]
+        return np.asarray(unplaced)
+
+    @property
+    def unreadable_times(self) -> int:
+        if not self.segment.templates.has_clocks:
+            return 0
+        tokens = self._tokens[self.rows["token"][0] : self.rows["end"][-1]]
+        clocks = self.segment.state["slots"]["role"].take(tokens["slot"], mode="clip") == roles.CLOCK
+        return int(np.count_nonzero(tokens["kind"][clocks] != DECIMAL))
 
     @property
     def times(self) -> Integers:
@@ -223,6 +252,21 @@ class Report:
     def times(self) -> Integers:
         """Each record's event time, in nanoseconds since 1970."""
         return joined([part.times for part in self.parts])
+
+    @cached_property
+    def readings(self) -> Readings:
+        """Every series and time of each record, of which `series` and `times` give only the first."""
+        return Readings(np.arange(self.records), self.series, self.times)
+
+    @cached_property
+    def unplaced(self) -> NDArray[np.bool_]:
+        """Which records' series, times or samples cannot be known, so that a filter may misjudge them."""
+        return np.concatenate([np.zeros(0, bool), *(part.unplaced for part in self.parts)])
+
+    @property
+    def unreadable_times(self) -> int:
+        """How many time fields held no time, so that the record's timestamp stands in."""
+        return sum(part.unreadable_times for part in self.parts)
 
     @cached_property
     def samples(self) -> Samples:
