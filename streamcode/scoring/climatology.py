@@ -29,12 +29,15 @@ class Prior:
     timeline: Timeline | None = None
     running: bool = False  # the outcomes come one by one, and the first entries know few or none
     point_errors: Floats | None = None  # the mean errors of point forecasts, where there is no timeline
+    naive_errors: Floats | None = None  # the scale of MASE: the mean step between the outcomes known
 
     def take(self, rows: Rows) -> "Prior":
         source = self.source.take(rows) if isinstance(self.source, Known) else self.source[rows]
-        errors = None if self.point_errors is None else self.point_errors[rows]
+        errors, naive = (
+            None if each is None else each[rows] for each in (self.point_errors, self.naive_errors)
+        )
         timeline = self.timeline and self.timeline.take(rows)
-        return Prior(source, self.grid.take(rows), timeline, self.running, errors)
+        return Prior(source, self.grid.take(rows), timeline, self.running, errors, naive)
 
     @cached_property
     def distribution(self) -> Distribution:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -27,19 +26,28 @@ class LossDifferential(msgspec.Struct, frozen=True):
     times: Floats
     sums: Floats
     counts: Floats
+    first_loss: float = 0.0  # the sum of the first forecaster's losses; `sums` are what the second's add
 
     @classmethod
-    def of(cls, times: Floats, sums: Floats, counts: Floats) -> LossDifferential:
+    def of(cls, times: Floats, sums: Floats, counts: Floats, first_loss: float = 0.0) -> LossDifferential:
         times, block = np.unique(times, return_inverse=True)
         sums, counts = np.bincount(block, sums).astype(float), np.bincount(block, counts).astype(float)
         if len(times) <= _MOST_BLOCKS:
-            return cls(times, sums, counts)
+            return cls(times, sums, counts, first_loss)
         part = (np.cumsum(counts) - counts / 2) * (_MOST_BLOCKS // 2) // counts.sum()
         first = np.flatnonzero(np.diff(part, prepend=-1))
-        return cls(times[first], np.add.reduceat(sums, first), np.add.reduceat(counts, first))
+        return cls(times[first], np.add.reduceat(sums, first), np.add.reduceat(counts, first), first_loss)
 
     def __add__(self, other: LossDifferential) -> LossDifferential:
-        return self.of(*map(np.append, astuple(self), astuple(other)))
+        times, sums = np.append(self.times, other.times), np.append(self.sums, other.sums)
+        return self.of(times, sums, np.append(self.counts, other.counts), self.first_loss + other.first_loss)
+
+    @property
+    def log_ratio(self) -> float:
+        """log2 of the second forecaster's loss over the first's. It stays finite if one is perfect."""
+        first, second = max(self.first_loss, 0), max(self.first_loss + self.sums.sum(), 0)
+        least = 1e-12 * (first + second) + 1e-300
+        return float(np.log2(max(second, least) / max(first, least)))
 
     @property
     def mean(self) -> float:

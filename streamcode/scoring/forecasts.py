@@ -56,7 +56,7 @@ class Forecast(Distribution):
     def from_quantiles(quantiles: ArrayLike, levels: ArrayLike) -> Forecast:
         """`quantiles` in the shape (entries, levels), at `levels` from 0 to 1.
 
-        The CDF joins them by straight lines, and has power-law tails.
+        The CDF joins them by straight lines, and has power-law tails. An entry may leave levels out.
         """
         return Quantiles(quantiles, levels)
 

@@ -16,6 +16,11 @@ _REPEATS = 0.05  # repeats for each distinct value that show outcomes to be roun
 _ROUNDING = 1e-9  # a smaller difference of two CDF values has too few good digits
 
 
+def differ(first: Floats, second: Floats) -> Flags:
+    """Where two outcomes are both known, and are further apart than arithmetic leaves them."""
+    return np.abs(first - second) > 1e-12 * np.abs(first)
+
+
 class Grid(NamedTuple):
     """An outcome stands for the cell of width `step` around it; with a step of 0, densities are compared.
 

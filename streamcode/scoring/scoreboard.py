@@ -1,148 +1,185 @@
-"""Totals by forecaster and horizon, and a ranking by pairwise Diebold-Mariano tests on shared outcomes."""
+"""Keeps totals by forecaster and horizon, and compares every two forecasters on their shared outcomes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from itertools import groupby
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.errors import OptionError
-from streamcode.inputs.arrays import Floats, Rows
+from streamcode.errors import DataError, OptionError
+from streamcode.inputs.arrays import Floats, Rows, quietly
+from streamcode.scoring import comparisons
+from streamcode.scoring.comparisons import AT_LEVELS, FAIR_CRPS, GAINS, OUTCOME, Recent
 from streamcode.scoring.diebold_mariano import LossDifferential
+from streamcode.scoring.distributions.base import Distribution
 from streamcode.scoring.leads import horizon_order
+from streamcode.scoring.ranking import Comparison, Standing, rank
+from streamcode.scoring.resolution import differ
 from streamcode.scoring.scores import Scores
 from streamcode.scoring.totals import Totals, add_into
 
-SIGNIFICANCE = 0.05
-_GAINS = ("information", "hit")
-_LOSSES = ("crps", "fair_crps", "pinball", "brier", "absolute_error", "squared_error")
-# The names that summaries and tables give them.
-_ALSO = {"bits": "information", "hit_rate": "hit", "mae": "absolute_error", "rmse": "squared_error"}
-
-
-@dataclass(frozen=True)
-class Standing:
-    """`score` is the mean over all of a forecaster's rows; the rest is on the rows shared with `rival`."""
-
-    horizon: str
-    rank: int | None  # None if it shares no outcome with the others at this horizon
-    forecaster: str
-    count: int
-    score: float
-    rival: str | None = None  # the next one down with shared outcomes
-    shared: int = 0
-    lead: float = np.nan
-    p_value: float = np.nan
-    significant: bool = False
-
-
-class Recent(msgspec.Struct, frozen=True):
-    """A forecaster's latest rows, which wait for others' forecasts of the same outcomes."""
-
-    keys: NDArray[np.uint64]
-    gains: Floats
+Entry = tuple[str, str]  # a horizon and a forecaster
+Pair = tuple[str, str, str]  # a horizon and two forecasters, in the order of their names
+_TIE = 1e-12  # relative differences of scores below this are left by arithmetic
 
 
 class Scoreboard:
-    """Totals of all that is added. The ranking is `by` one score, on the outcomes that forecasters share.
+    """Totals of all that is added, and a ranking on the outcomes that forecasters share.
 
     Outcomes are the same if they have the same series and valid time or, without times, the same place
-    among the rows added. A forecaster's latest `memory` rows at each horizon wait for the others'.
+    among the rows added.
+
+    Args:
+        by: The score to rank by.
+        memory: So many of a forecaster's latest rows at each horizon wait for the others'.
+        strict: Whether two different values of one outcome are an error. If not, they are not compared.
     """
 
-    def __init__(self, by: str = "information", memory: int = 2**20) -> None:
-        by = _ALSO.get(by.lower(), by.lower())
-        if by not in _GAINS + _LOSSES:
-            raise OptionError(f"cannot rank by {by!r}; choose from {', '.join(_GAINS + _LOSSES)}")
-        self.by, self.memory = by, memory
-        # Keyed by horizon, then forecaster. Values are never changed, so a shallow copy is a snapshot.
-        self.entries: dict[tuple[str, str], Totals] = {}
-        self.recent: dict[tuple[str, str], Recent] = {}
-        self.differentials: dict[tuple[str, str, str], LossDifferential] = {}
+    def __init__(self, by: str = "information", memory: int = 2**20, strict: bool = True) -> None:
+        self.by, self.memory, self.strict = comparisons.score_named(by), memory, strict
+        # Values are never changed, so a shallow copy is a snapshot.
+        self.entries: dict[Entry, Totals] = {}
+        self.recent: dict[Entry, Recent] = {}
+        self.differentials: dict[Pair, LossDifferential] = {}
+        self.crps_differentials: dict[Pair, LossDifferential] = {}  # of the rows on which bits are unfair
+        # For scores at quantile levels: the forecasts behind `recent`, in the batches that they came in.
+        self._forecasts: dict[Entry, list[Distribution]] = defaultdict(list)
 
     def add(self, forecaster: str, scores: Scores, horizon: object = 1) -> Totals:
         """Count the `scores` of a `forecaster` at a `horizon`, and give those rows' own totals."""
         entry, added = (str(horizon), forecaster), scores.totals(forecaster, str(horizon))
         before = self.entries.get(entry, Totals(forecaster, str(horizon)))
-        self.entries[entry] = before + added
         first = before.count + before.skipped + before.late
         times = np.arange(first, first + len(scores), dtype=float) if scores.time is None else scores.time
-        gains = scores.bounded(self.by) * (1 if self.by in _GAINS else -1)
-        scored = np.isfinite(gains)
-        self._match(entry, _keys(scores.series, times)[scored], times[scored], gains[scored])
+        with quietly():
+            self._match(entry, scores, times)
+        self.entries[entry] = before + added
         return added
 
     def totals(self) -> list[Totals]:
         """The totals of each forecaster at each horizon, nearest horizon first."""
         return sorted(self.entries.values(), key=lambda each: (horizon_order(each.horizon), each.forecaster))
 
-    def ranking(self) -> list[Standing]:
-        """At each horizon, the forecasters in order of their mean lead over the others on shared outcomes."""
-        horizons = groupby(self.totals(), lambda each: each.horizon)
-        return [standing for _, entries in horizons for standing in self._rank(list(entries))]
+    def ranking(self, baseline: str | None = None, references: Collection[str] = ()) -> list[Standing]:
+        """At each horizon, the forecasters in order of their `skill`.
+
+        Args:
+            baseline: The forecaster to which skill is scaled, so that its own is 1, or 0 for a gain.
+            references: Forecasters that are ranked, but do not enter the others' relative skill.
+        """
+        names = sorted({name for _, name in self.entries})
+        if baseline is not None and baseline not in names:
+            raise OptionError(f"the baseline {baseline!r} is none of the forecasters: {', '.join(names)}")
+        compared: dict[str, dict[tuple[str, str], Comparison]] = defaultdict(dict)
+        for pair in self.differentials | self.crps_differentials:
+            compared[pair[0]][pair[1:]] = self._comparison(pair)
+        return [
+            standing
+            for horizon, entries in groupby(self.totals(), lambda each: each.horizon)
+            for standing in rank(list(entries), compared[horizon], self.by, baseline, references)
+        ]
 
     def __add__(self, other: Scoreboard) -> Scoreboard:
         """The totals and ranking of two boards that scored different outcomes."""
-        both = Scoreboard(self.by, self.memory)
-        both.entries, both.differentials = dict(self.entries), dict(self.differentials)
-        for entry, totals in other.entries.items():
-            add_into(both.entries, entry, totals)
-        for pair, differential in other.differentials.items():
-            add_into(both.differentials, pair, differential)
+        both = Scoreboard(self.by, self.memory, self.strict)
+        for name in ("entries", "differentials", "crps_differentials"):
+            for key, value in (*getattr(self, name).items(), *getattr(other, name).items()):
+                add_into(getattr(both, name), key, value)
         return both
 
-    def _match(self, entry: tuple[str, str], keys: NDArray[np.uint64], times: Floats, gains: Floats) -> None:
+    def _comparison(self, pair: Pair) -> Comparison:
+        """Forecasters that change their forms are compared in the way that covers more of their rows."""
+        found = filter(None, (self.differentials.get(pair), self.crps_differentials.get(pair)))
+        each = max(found, key=lambda differential: differential.counts.sum())
+        by_crps = each is self.crps_differentials.get(pair)
+        advantage = each.mean if self.by in GAINS and not by_crps else each.log_ratio
+        lead = advantage if by_crps else each.mean
+        return Comparison(int(each.counts.sum()), lead, advantage, each.test()[1], by_crps)
+
+    def _match(self, entry: Entry, scores: Scores, times: Floats) -> None:
         horizon, name = entry
-        mine = self.recent.get(entry, Recent(keys[:0], gains[:0]))
-        ordered, first = np.unique(keys, return_index=True)
-        new = np.delete(np.arange(len(ordered)), _shared(ordered, mine.keys)[0])
-        ordered, first = ordered[new], first[new]
-        for (their_horizon, rival), theirs in self.recent.items():
-            if their_horizon != horizon or rival == name:
-                continue
-            found, there = _shared(ordered, theirs.keys)
-            here = first[found]
-            if len(here):
-                lead = (gains[here] - theirs.gains[there]) * (1 if name < rival else -1)
-                pair = horizon, min(name, rival), max(name, rival)
-                add_into(self.differentials, pair, LossDifferential.of(times[here], lead, np.ones(len(here))))
-        first.sort()
-        keys, gains = keys[first], gains[first]
-        kept = slice(-max(self.memory, len(keys)), None)
-        self.recent[entry] = Recent(np.append(mine.keys, keys)[kept], np.append(mine.gains, gains)[kept])
+        new = Recent.of(scores, times, self.by)
+        old = self.recent.get(entry, new.take(slice(0))).filled()
+        rows = np.flatnonzero(scores.scored if self.by == "information" else np.isfinite(new.gains))
+        ordered, first = np.unique(new.keys[rows], return_index=True)
+        rows, (again, before) = rows[first], _shared(ordered, old.keys)
+        self._agree(name, name, new.take(rows[again]), old.take(before))
+        ordered, rows = np.delete(ordered, again), np.delete(rows, again)
+        found = []
+        for (their_horizon, rival), waiting in self.recent.items():
+            if their_horizon == horizon and rival != name:
+                here, there = _shared(ordered, waiting.keys)
+                here, waiting = rows[here], waiting.filled()
+                same = self._agree(name, rival, new.take(here), waiting.take(there))
+                if len(same):
+                    found.append((rival, waiting, here[same], there[same]))
+        for rival, waiting, here, there in found:
+            mine, theirs = new.take(here), waiting.take(there)
+            if self.by in AT_LEVELS:
+                self._at_shared_levels(scores, (horizon, rival), here, there, (mine, theirs))
+            if rival < name:
+                mine, theirs = theirs, mine
+            self._compare((horizon, min(name, rival), max(name, rival)), times[here], mine, theirs)
+        rows.sort()
+        self.recent[entry] = kept = (old + new.take(rows)).take(slice(-max(self.memory, len(rows)), None))
+        if self.by in AT_LEVELS and len(rows):
+            if scores.forecast is None:
+                raise DataError(f"joined scores cannot be ranked by {self.by}; add their parts one by one")
+            batches = self._forecasts[entry]
+            batches.append(scores.forecast[rows])
+            while sum(map(len, batches[1:])) >= len(kept.keys):
+                del batches[0]
 
-    def _rank(self, entries: list[Totals]) -> list[Standing]:
-        horizon = entries[0].horizon
-        leads: dict[str, dict[str, float]] = {totals.forecaster: {} for totals in entries}
-        for (their_horizon, first, second), differential in self.differentials.items():
-            if their_horizon == horizon:
-                leads[first][second], leads[second][first] = differential.mean, -differential.mean
+    def _agree(self, name: str, rival: str, mine: Recent, theirs: Recent) -> Rows:
+        """The rows on which both have the same outcome."""
+        ours, others = mine.details[:, OUTCOME], theirs.details[:, OUTCOME]
+        conflicts = differ(ours, others)
+        if self.strict and conflicts.any():
+            at = conflicts.argmax()
+            raise DataError(
+                f"one series and time has two outcomes: {ours[at]:.10g} for {name!r} and {others[at]:.10g} "
+                f"for {rival!r}; tell outcomes apart with valid= and series="
+            )
+        return np.flatnonzero(~conflicts)
 
-        def mean_lead(totals: Totals) -> float:
-            mine = leads[totals.forecaster]
-            return sum(mine.values()) / (len(mine) + 1) if mine else -np.inf
+    def _at_shared_levels(
+        self, scores: Scores, rival: Entry, here: Rows, there: Rows, pair: tuple[Recent, Recent]
+    ) -> None:
+        """Replace the gains of the `pair`, which are copies, by those at the levels that both state."""
+        for forecast, among, rows in self._batches(rival, there):
+            if scores.forecast is not None:
+                parts = pair[0].take(among), pair[1].take(among)
+                both = scores.forecast, forecast
+                losses = comparisons.pinball_on_shared_levels(both, (here[among], rows), parts)
+                for each, loss in zip(pair, losses, strict=True):
+                    each.gains[among] = -AT_LEVELS[self.by] * loss
 
-        order, standings = sorted(entries, key=mean_lead, reverse=True), []
-        for place, totals in enumerate(order, 1):
-            name, mine = totals.forecaster, leads[totals.forecaster]
-            mean = totals.sums[self.by] / totals.counts[self.by] if self.by in totals.sums else np.nan
-            own = (horizon, place if mine or len(entries) == 1 else None, name, totals.count, mean)
-            rival = next((below.forecaster for below in order[place:] if below.forecaster in mine), None)
-            if rival is None:
-                standings.append(Standing(*own))
-                continue
-            differential = self.differentials[horizon, min(name, rival), max(name, rival)]
-            shared, lead, p_value = int(differential.counts.sum()), mine[rival], differential.test()[1]
-            significant = p_value < SIGNIFICANCE and lead > 0
-            standings.append(Standing(*own, rival, shared, lead, p_value, significant))
-        return standings
+    def _batches(self, entry: Entry, rows: Rows) -> Iterator[tuple[Distribution, Rows, Rows]]:
+        """Each forecast behind these `rows` of `recent`, which of them it has, and where."""
+        stop = len(self.recent[entry].keys)
+        for forecast in reversed(self._forecasts[entry]):
+            start = stop - len(forecast)
+            if len(among := np.flatnonzero((start <= rows) & (rows < stop))):
+                yield forecast, among, rows[among] - start
+            stop = start
 
+    def _compare(self, pair: Pair, times: Floats, first: Recent, second: Recent) -> None:
+        def count(sums: dict[Pair, LossDifferential], lead: Floats, loss: Floats) -> None:
+            if (rows := np.isfinite(lead)).any():
+                lead = np.where(np.abs(lead) < _TIE * np.abs(loss), 0, lead)[rows]
+                total = float(loss[rows].sum())
+                add_into(sums, pair, LossDifferential.of(times[rows], lead, np.ones(len(lead)), total))
 
-def _keys(series: NDArray[np.uint64], times: Floats) -> NDArray[np.uint64]:
-    return series ^ (times + 0.0).view(np.uint64)  # adding 0 makes -0.0 the same time as 0.0
+        if self.by != "information":
+            count(self.differentials, first.gains - second.gains, -first.gains)
+            return
+        unfair, loss = comparisons.unfair_in_bits(first, second), first.details[:, FAIR_CRPS]
+        bits = comparisons.lead_in_bits(first, second)
+        count(self.differentials, np.where(unfair, np.nan, bits), np.zeros(len(bits)))
+        count(self.crps_differentials, np.where(unfair, second.details[:, FAIR_CRPS] - loss, np.nan), loss)
 
 
 def _shared(ordered: NDArray[np.uint64], keys: NDArray[np.uint64]) -> tuple[Rows, Rows]:

@@ -1,5 +1,6 @@
-"""Scores a forecast row by row: information and the log score, CRPS, pinball loss, Brier score, errors of
-the median and mean, coverage of central intervals, and the probability integral transform (PIT).
+"""Scores a forecast row by row: information and the log score, CRPS, pinball loss, the weighted interval
+score (WIS; Bracher and others, 2021), Brier score, errors of the median and mean, coverage of central
+intervals, and the probability integral transform (PIT).
 """
 
 from collections.abc import Sequence
@@ -34,9 +35,14 @@ class Scores:
     crps: Floats
     fair_crps: Floats
     pinball: Floats
+    wis: Floats
+    dispersion: Floats
+    overprediction: Floats
+    underprediction: Floats
     brier: Floats
     absolute_error: Floats
     squared_error: Floats
+    scaled_error: Floats
     hit: Floats
     covered_50: Floats
     covered_90: Floats
@@ -46,16 +52,28 @@ class Scores:
     prior_log_score: Floats = field(repr=False)
     pit_range: Floats = field(repr=False)
     category: Floats = field(repr=False)
-    # For matching rows between forecasters: a digest of the series' name, and the valid time.
+    # For comparing forecasters: the width of the cell that the log score is of (1 for a density or a
+    # category), a digest of the series' name, the valid time, and the forecast, unless these were joined.
+    cell: Floats = field(repr=False)
     series: NDArray[np.uint64] = field(repr=False)
     time: Floats | None = field(repr=False)
     categories: int = field(default=0, repr=False)
+    forecast: Distribution | None = field(default=None, repr=False)
+
+    @property
+    def scored(self) -> Flags:
+        """The rows that had a forecast and an outcome, in time."""
+        return ~np.isnan(self.cell)
 
     def __len__(self) -> int:
         return len(self.outcome)
 
     def __getitem__(self, rows: Any) -> "Scores":
-        arrays: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if np.ndim(each)}
+        arrays: dict[str, Any] = {
+            name: each[rows]
+            for name, each in vars(self).items()
+            if isinstance(each, np.ndarray | Distribution)
+        }
         return replace(self, **arrays)
 
     @staticmethod
@@ -65,7 +83,7 @@ class Scores:
         arrays: dict[str, Any] = {
             name: np.concatenate([vars(each)[name] for each in parts]) for name in names
         }
-        return replace(parts[0], **arrays, categories=max(part.categories for part in parts))
+        return replace(parts[0], **arrays, categories=max(part.categories for part in parts), forecast=None)
 
     def columns(self) -> dict[str, Floats]:
         """The outcomes and the scores that apply, by name: ready for a data frame."""
@@ -88,7 +106,7 @@ class Scores:
     def totals(self, forecaster: str = "", horizon: str = "") -> Totals:
         """The sums of these rows, labelled with a `forecaster` and a `horizon`."""
         finite = {name: values[np.isfinite(values)] for name in SUMMED for values in [self.bounded(name)]}
-        count, late = len(finite["information"]), int(self.late.sum())
+        count, late = int(self.scored.sum()), int(self.late.sum())
         happened = self.category[~np.isnan(self.category)].astype(np.intp)
         return Totals(
             forecaster,
@@ -96,7 +114,7 @@ class Scores:
             count,
             skipped=len(self) - count - late,
             late=late,
-            contradicted=int((self.information < WORST_BITS).sum()),
+            contradicted=int(((self.information < WORST_BITS) | (self.log_score == np.inf)).sum()),
             sums={name: float(values.sum()) for name, values in finite.items() if len(values)},
             counts={name: len(values) for name, values in finite.items() if len(values)},
             pit=tuple(pit_histogram(self.pit, self.pit_range).tolist()),
@@ -121,20 +139,53 @@ def score_rows(
         for rows in np.array_split(np.arange(count), parts):
             part, against = (forecast, prior) if len(rows) == count else (forecast[rows], prior.take(rows))
             found = log_scores(part, x[rows], against) | _other_scores(part, x[rows], against)
+            given = part.numbers if isinstance(part, Statements) else part.mean
+            missing = np.isnan(x[rows] + given[:, None])
             for name, values in found.items():
-                columns[name][rows] = np.where(np.isnan(found["information"]), np.nan, values)[:, 0]
+                columns[name][rows] = np.where(missing, np.nan, values)[:, 0]
     columns["outcome"] = outcomes
     categories = forecast.probabilities.shape[1] if isinstance(forecast, Categories) else 0
-    return Scores(**columns, late=late, series=series, time=time, categories=categories)
+    return Scores(**columns, late=late, series=series, time=time, categories=categories, forecast=forecast)
 
 
 def log_scores(forecast: Distribution, x: Floats, prior: Prior) -> dict[str, Floats]:
     """The information and both log scores of `forecast` and `prior` on the column of outcomes `x`."""
     chance, expected = forecast._log_chances(x, prior)
     given = forecast.numbers if isinstance(forecast, Statements) else forecast.mean
-    # Until there is a prior, and where both rule the outcome out, a forecast neither earns nor loses.
-    saved = np.where(np.abs(chance - expected) > _ROUNDING, chance - expected, 0) + 0 * x + 0 * given[:, None]
-    return {"information": saved / LN2, "log_score": -chance / LN2, "prior_log_score": -expected / LN2}
+    # Where both rule the outcome out, a forecast neither earns nor loses. Until there is a prior, it is NaN.
+    equal = (chance == expected) | (np.abs(chance - expected) <= _ROUNDING)
+    saved = np.where(equal, 0, chance - expected) + 0 * x + 0 * given[:, None]
+    low, high = prior.grid.cell(x)
+    whole = isinstance(forecast, Categories) | (low == -np.inf) | (low == high)
+    return {
+        "information": saved / LN2,
+        "log_score": -chance / LN2,
+        "prior_log_score": -expected / LN2,
+        "cell": np.where(whole, 1, prior.grid.step[:, None]),
+    }
+
+
+def _interval_scores(x: Floats, quantiles: Floats, levels: Floats, parts: bool) -> dict[str, Floats]:
+    """The pinball loss and WIS on the `quantiles` that each row has. `parts` need levels in central pairs."""
+    given = ~np.isnan(quantiles)
+
+    def mean(each: Floats) -> Floats:
+        return np.asarray(each.sum(axis=1, where=given) / given.sum(axis=1))[:, None]
+
+    loss = mean(pinball(x, quantiles, levels))
+    if not parts:
+        return {"pinball": loss, "wis": 2 * loss}
+    mirror = np.abs(levels[:, None] + levels - 1).argmin(axis=0)
+    paired = given[:, mirror] & np.isclose(levels + levels[mirror], 1)
+    central, side = np.where((given & ~paired).any(axis=1, keepdims=True), np.nan, 1), np.sign(levels - 0.5)
+    return {
+        "pinball": loss,
+        "wis": 2 * loss,
+        "dispersion": central
+        * mean(np.minimum(levels, 1 - levels) * np.abs(quantiles - quantiles[:, mirror])),
+        "overprediction": central * mean((1 - side) * np.maximum(quantiles - x, 0)),
+        "underprediction": central * mean((1 + side) * np.maximum(x - quantiles, 0)),
+    }
 
 
 def _other_scores(forecast: Distribution, x: Floats, prior: Prior) -> dict[str, Floats]:
@@ -153,9 +204,12 @@ def _other_scores(forecast: Distribution, x: Floats, prior: Prior) -> dict[str, 
     at = dict(zip(LEVELS.tolist(), quantiles.T[..., None], strict=True))
     found["absolute_error"] = np.abs(x - at[0.5])
     found["squared_error"] = (x - forecast.mean[:, None]) ** 2
-    levels = forecast.stated if isinstance(forecast, Quantiles) else LEVELS
-    stated = quantiles if levels is LEVELS else forecast._quantile(levels)
-    found["pinball"] = pinball(x, stated, levels).mean(axis=1, keepdims=True)
+    if prior.naive_errors is not None:
+        found["scaled_error"] = found["absolute_error"] / prior.naive_errors[:, None]
+    if isinstance(forecast, Quantiles):
+        found |= _interval_scores(x, forecast.given, forecast.stated, parts=True)
+    else:
+        found |= _interval_scores(x, quantiles, LEVELS, parts=False)
     if isinstance(forecast, Points):
         return found
     if isinstance(forecast, Ensemble):

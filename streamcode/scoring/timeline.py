@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from streamcode.errors import DataError, OptionError
 from streamcode.inputs.arrays import Floats, Rows, floats, refuse, unmasked
 from streamcode.inputs.times import holds_times, to_seconds
-from streamcode.scoring.resolution import Grid
+from streamcode.scoring.resolution import Grid, differ
 
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: it spreads small counts over all bits
 
@@ -48,6 +48,12 @@ class Known:
         """For each entry, the sum of `each`, which runs beside the values, over those that were known."""
         sums = np.append(0.0, np.cumsum(each))
         return np.asarray(sums[self.stop] - sums[self.start])
+
+    def mean_step(self) -> Floats:
+        """The mean absolute difference between neighbours; NaN if there is none, or it is 0."""
+        sums = np.append([0.0, 0.0], np.cumsum(np.abs(np.diff(self.values))))
+        total = sums[self.stop] - sums[np.minimum(self.start + 1, self.stop)]
+        return np.asarray(np.where(total > 0, total, np.nan) / np.maximum(self.stop - self.start - 1, 1))
 
     def latest(self) -> Floats:
         return np.where(self.stop > self.start, np.append(np.nan, self.values)[self.stop], np.nan)
@@ -123,6 +129,23 @@ def repeats(series: NDArray[Any], times: NDArray[Any]) -> NDArray[np.intp]:
     counts = np.empty_like(places)
     counts[order] = places - np.maximum.accumulate(np.where(same, 0, places))
     return counts
+
+
+def refuse_conflicts(
+    outcomes: Floats, series: NDArray[Any], times: NDArray[Any], option: str, rows: Rows | None = None
+) -> None:
+    """Raise if one series and time has two outcomes. `option` names series, and `rows` are the table's."""
+    order = np.lexsort((times, series))
+    order = order[~np.isnan(outcomes[order])]
+    first, second = order[:-1], order[1:]
+    same = (series[first] == series[second]) & (times[first] == times[second])
+    if len(found := np.flatnonzero(same & differ(outcomes[first], outcomes[second]))):
+        pair = np.array([first[found[0]], second[found[0]]])
+        (a, b), (x, y) = (pair if rows is None else rows[pair]) + 1, outcomes[pair]
+        raise DataError(
+            f"rows {a} and {b} give two outcomes for one series and time, {x:.10g} and {y:.10g}; "
+            f"correct one, or name what tells them apart with {option}"
+        )
 
 
 def separate_repeats(digests: NDArray[np.uint64], times: Floats | None) -> NDArray[np.uint64]:

@@ -16,8 +16,9 @@ PIT_BINS = 10
 SUMMED = (
     *("information", "log_score", "crps", "fair_crps", "pinball", "brier"),
     *("absolute_error", "squared_error", "hit", "covered_50", "covered_90"),
+    *("wis", "dispersion", "overprediction", "underprediction", "scaled_error"),
 )
-_MEANS = {"absolute_error": "mae", "squared_error": "rmse", "hit": "hit_rate"}
+SUMMARY_NAMES = {"absolute_error": "mae", "squared_error": "rmse", "scaled_error": "mase", "hit": "hit_rate"}
 
 
 class Totals(msgspec.Struct, frozen=True):
@@ -52,7 +53,7 @@ class Totals(msgspec.Struct, frozen=True):
             name: getattr(self, name) for name in ("count", "skipped", "late", "contradicted")
         }
         found |= {
-            _MEANS.get(name, name): self.sums[name] / self.counts[name]
+            SUMMARY_NAMES.get(name, name): self.sums[name] / self.counts[name]
             for name in SUMMED
             if name in self.sums
         }

@@ -175,7 +175,8 @@ def test_stations_must_be_told_apart_and_keep_their_spelling(save):
 
 
 def test_a_repeated_time_counts_in_the_ranking_as_in_the_totals(save):
-    table = TABLE.assign(day=TABLE.day.where(TABLE.index % 10 != 9, TABLE.day.shift()))
+    table = TABLE.copy()
+    table.loc[9::10, ["day", "y"]] = TABLE.shift().loc[9::10, ["day", "y"]]
     options = "--outcome y --point mean --point p90 --by mae --json"
     top, board = json.loads(run(save(table), *options.split()))["ranking"][0], sc.Scoreboard("mae")
     for name in ("mean", "p90"):

@@ -134,8 +134,7 @@ class Points(Normal):
     def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
         error = prior.mean_error(np.abs(x[:, 0] - self.centre))
         chance = as_student_t(self.centre, error, prior.grid.step)._log_chance(x, prior.grid)
-        expected = prior.log_chance(x)
-        return np.where(np.isnan(error)[:, None], expected, chance), expected
+        return chance, prior.log_chance(x)
 
 
 def as_student_t(centre: Floats, mean_error: Floats, step: Floats) -> StudentT:

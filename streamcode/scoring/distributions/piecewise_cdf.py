@@ -96,7 +96,10 @@ class PiecewiseCdf(Distribution):
 
 
 class Quantiles(PiecewiseCdf):
-    """Each tail starts at the density of the outermost step between two different quantiles."""
+    """Each tail starts at the density of the outermost step between two different quantiles.
+
+    `given` has the quantiles at the `stated` levels, with NaN where an entry leaves a level out.
+    """
 
     def __init__(self, quantiles: ArrayLike, levels: ArrayLike) -> None:
         values, levels = table(quantiles, "quantiles"), floats(levels, "levels").ravel()
@@ -107,21 +110,32 @@ class Quantiles(PiecewiseCdf):
         values, levels = values[:, np.argsort(levels)], np.sort(levels)
         crossed = values < np.fmax.accumulate(values, axis=1)
         refuse(crossed, "the quantiles cross: a higher level has a lower value")
-        values[np.isnan(values).any(axis=1)] = np.nan
-        rows = np.arange(len(values))
-        slopes = np.diff(values, prepend=values[:, :1]) / np.diff(levels, prepend=-1)
+        self.given, self.stated = values, levels
+        # A level that is left out repeats the knot before it, or else the first.
+        rows, present = np.arange(len(values)), ~np.isnan(values)
+        knots = np.where(present, np.arange(len(levels)), present.argmax(axis=1)[:, None])
+        knots = np.maximum.accumulate(knots, axis=1)
+        values, levels = np.take_along_axis(values, knots, axis=1), levels[knots]
+        slopes = np.diff(values, prepend=values[:, :1]) / np.where(
+            present, np.diff(levels, prepend=-1), 1
+        ).clip(1e-300)
         lower = slopes[rows, (slopes > 0).argmax(axis=1)]
         upper = slopes[rows, -1 - (slopes[:, ::-1] > 0).argmax(axis=1)]
-        lower[(values[:, :2] == 0).all(axis=1)] = 0  # as for rain, which is often 0 and never less
-        reach = 3 * np.stack([levels[0] * lower, (1 - levels[-1]) * upper], axis=1)
-        super().__init__(values, np.broadcast_to(levels, values.shape), reach, rows)
-        self.stated = levels
+        dry = (values[:, 0] == 0) & ((self.given == 0).sum(axis=1) > 1)
+        lower[dry] = 0  # as for rain, which is often 0 and never less
+        reach = 3 * np.stack([levels[:, 0] * lower, (1 - levels[:, -1]) * upper], axis=1)
+        super().__init__(values, levels, reach, rows)
+
+    def _take(self, rows: Rows) -> Self:
+        taken = super()._take(rows)
+        taken.given = self.given[rows]
+        return taken
 
     def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
         chance, expected = super()._log_chances(x, prior)
         # Quantiles that are all equal give the tails no scale, so there the prior has their share.
         flat = (self.values[self.rows, :1] == self.values[self.rows, -1:]) & ~np.isnan(expected)
-        doubt = self.stated[0] + 1 - self.stated[-1]
+        doubt = self.levels[self.rows, :1] + 1 - self.levels[self.rows, -1:]
         with quietly():
             mixed = np.logaddexp(np.log1p(-doubt) + chance, np.log(doubt) + expected)
         return np.where(flat, mixed, chance), expected

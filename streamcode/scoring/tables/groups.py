@@ -14,7 +14,7 @@ from streamcode.scoring.distributions.categories import Categories
 from streamcode.scoring.forecasts import Forecast
 from streamcode.scoring.scores import Scores
 from streamcode.scoring.tables.times import Times
-from streamcode.scoring.timeline import Timeline, repeats
+from streamcode.scoring.timeline import Timeline, refuse_conflicts, repeats
 
 _MOST_GROUPS = 2000
 _MOST_REPEATS = 0.25
@@ -62,6 +62,10 @@ def score_groups(
         )
     for forecast in forecasts.values():
         forecast._outcomes(outcomes)
+    if times.valid is not None:
+        refuse_conflicts(
+            outcomes, np.zeros(len(outcomes)) if series is None else series, times.valid, "--series"
+        )
     evaluation = Evaluation.of(outcomes, past, times.rows, times.issued, times.valid, series, resolution)
     timeline, like = evaluation.prior.timeline, next(iter(forecasts.values()))
     assert timeline

@@ -12,8 +12,9 @@ import numpy as np
 from streamcode.forecast import fleet
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.baselines import NAIVE
+from streamcode.scoring.comparisons import Recent
 from streamcode.scoring.diebold_mariano import LossDifferential
-from streamcode.scoring.scoreboard import Recent, Scoreboard
+from streamcode.scoring.scoreboard import Scoreboard
 from streamcode.scoring.scores import Scores
 from streamcode.scoring.statements import Vocabulary
 from streamcode.scoring.totals import PIT_BINS, Totals
@@ -94,6 +95,7 @@ class State(msgspec.Struct):
     differentials: dict[tuple[str, str, str], LossDifferential] = msgspec.field(
         default_factory=dict, name="duels"
     )
+    crps_differentials: dict[tuple[str, str, str], LossDifferential] = {}
 
 
 class Step:
@@ -106,9 +108,10 @@ class Step:
         self.scores: list[Outgoing] = []
         self.saved: list[Outgoing] = []
         self.tally = Tally()
-        self._board = Scoreboard(memory=_RECENT_ROWS)
+        self._board = Scoreboard(memory=_RECENT_ROWS, strict=False)
         self._board.entries, self._board.recent = state.entries, state.recent
         self._board.differentials = state.differentials
+        self._board.crps_differentials = state.crps_differentials
 
     def count(self, name: str, number: int = 1) -> None:
         self.tally.counts[name] += number

@@ -92,7 +92,7 @@ def test_bits_cannot_be_had_for_nothing(name):
     """Under the prior itself, 2 to the power of the information averages 1 at most, with atoms too."""
     forecast = Forecast.event(0.3, above=1) if name == "event" else FORMS[name][0]
     rain = np.round(np.random.default_rng(1).normal(0, 2, 20_000).clip(0), 1)
-    assert np.mean(2 ** forecast.information(rain, prior=rain)) < 1.03
+    assert np.nanmean(2 ** forecast.information(rain, prior=rain)) < 1.03
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_bits_cannot_be_had_for_nothing(name):
         Forecast.student_t(0, 1, [3, np.nan, 3]),
         Forecast.point([0, np.nan, 0]),
         Forecast.point(0, [1, np.nan, 1]),
-        Forecast.from_quantiles([[0, 1], [0, np.nan], [0, 1]], [0.25, 0.75]),
+        Forecast.from_quantiles([[0, 1], [np.nan, np.nan], [0, 1]], [0.25, 0.75]),
         Forecast.from_ensemble([[0, 1, np.nan], [np.nan] * 3, [0, 1, 2]]),
         Forecast.event([0.5, np.nan, 0.5]),
         Forecast.from_statements(["rain", None, "rain"], "rainfall"),
