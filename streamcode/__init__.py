@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from streamcode.scoring.scoreboard import Scoreboard as Scoreboard
     from streamcode.scoring.scores import Scores as Scores
     from streamcode.scoring.statements import Vocabulary as Vocabulary
+    from streamcode.scoring.tables.report import score_table as score_table
 
 # Names load on first use, so that the command line starts without numpy and numba.
 _HOMES: dict[str, str] = {
@@ -42,6 +43,7 @@ _HOMES: dict[str, str] = {
     "Scoreboard": "streamcode.scoring.scoreboard",
     "Scores": "streamcode.scoring.scores",
     "score": "streamcode.scoring.forecasts",
+    "score_table": "streamcode.scoring.tables.report",
     "Vocabulary": "streamcode.scoring.statements",
     "diebold_mariano": "streamcode.scoring.diebold_mariano",
 }

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamcode.cli.options import Force, Json, TableFile, TableOptions, reads_table
-from streamcode.cli.output import print_json, print_table, say
+from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
+from streamcode.cli.output import format_number, note, plot_text, print_json, print_table, say, write_plot
 from streamcode.errors import OptionError
 from streamcode.files.output import check_output
+from streamcode.scoring.leads import horizon_order
 
 if TYPE_CHECKING:
-    from streamcode.scoring.scoreboard import Scoreboard
+    from streamcode.scoring.tables.report import TableScores
 
 _SHOWN = {
     "information": "bits",
@@ -21,9 +22,14 @@ _SHOWN = {
     "crps": "CRPS",
     "fair_crps": "fair CRPS",
     "pinball": "pinball",
+    "wis": "WIS",
+    "dispersion": "dispersion",
+    "overprediction": "over",
+    "underprediction": "under",
     "brier": "Brier",
     "brier_skill": "Brier skill",
     "mae": "MAE",
+    "mase": "MASE",
     "rmse": "RMSE",
     "hit_rate": "hit rate",
     "covered_50": "in 50%",
@@ -38,8 +44,9 @@ def _option(metavar: str, text: str) -> Any:
 @reads_table
 def score(
     file: TableFile,
-    outcome: Annotated[str, _option("COLUMN", "What happened.")],
     table_options: TableOptions,
+    outcome: Annotated[str | None, _option("COLUMN", "What happened.")] = None,
+    outcomes: Annotated[str | None, _option("FILE", "The table of outcomes, if they have their own.")] = None,
     point: Annotated[list[str] | None, _option("VALUE[,WIDTH]", "A value, or 'about' one.")] = None,
     normal: Annotated[list[str] | None, _option("MEAN,SD", "A normal distribution.")] = None,
     student_t: Annotated[list[str] | None, _option("CENTRE,SCALE,DF", "A Student-t one.")] = None,
@@ -48,7 +55,12 @@ def score(
     event: Annotated[list[str] | None, _option("COLUMN", "An event's probability.")] = None,
     probabilities: Annotated[list[str] | None, _option("COLUMNS", "One a category.")] = None,
     statements: Annotated[list[str] | None, _option("COLUMN", "Words of --vocabulary.")] = None,
-    levels: Annotated[str | None, _option("P,P...", "The quantiles' levels, if not in their names.")] = None,
+    levels: Annotated[
+        str | None, _option("P,P...|COLUMN", "The quantiles' levels, if not in their names.")
+    ] = None,
+    sample_id: Annotated[
+        str | None, _option("COLUMN", "Numbers an ensemble that has a row a member.")
+    ] = None,
     edges: Annotated[str | None, _option("X,X...", "Each category's greatest value, but the last's.")] = None,
     categories: Annotated[
         str | None, _option("NAME,NAME...", "The outcomes' words in order; an event's last.")
@@ -58,14 +70,14 @@ def score(
     vocabulary: Annotated[str | None, _option("NAME|FILE", "rainfall, price-moves or a TOML file.")] = None,
     forecaster: Annotated[str | None, _option("COLUMN", "Who made each row's forecast.")] = None,
     series: Annotated[
-        str | None, _option("COLUMN", "Which station, item or the like a row is about.")
+        list[str] | None, _option("COLUMNS", "Which station, item or the like a row is about.")
     ] = None,
     valid: Annotated[str | None, _option("COLUMN", "When the outcome became known.")] = None,
     issued: Annotated[str | None, _option("COLUMN", "When the forecast was made.")] = None,
     lead: Annotated[
-        str | None, _option("LEAD", "From issue to outcome: a time (8d, 6h), a number or a column.")
+        str | None, _option("LEAD", "From issue to outcome: a time (2w, 8d, 6h), a number or a column.")
     ] = None,
-    lead_unit: Annotated[str | None, _option("d|h|m|s", "The unit of a lead column.")] = None,
+    lead_unit: Annotated[str | None, _option("w|d|h|m|s", "The unit of a lead column.")] = None,
     prior: Annotated[
         str,
         _option("running|sample|FILE", "Outcomes known at issue (the default), all, or a file's."),
@@ -74,106 +86,133 @@ def score(
         float | None, _option("STEP", "How outcomes are rounded; 0 for not at all.")
     ] = None,
     by: Annotated[
-        str, _option("SCORE", "Rank by this: information (the default), crps, mae, brier...")
-    ] = "information",
+        str | None, _option("SCORE", "Rank by information (the default), wis (a hub's), crps, mae, mase...")
+    ] = None,
+    baseline: Annotated[str | None, _option("FORECASTER", "Give skill relative to this one's.")] = None,
+    breakdown: Annotated[list[str] | None, _option("COLUMNS", "Rank within these, not each horizon.")] = None,
+    log: Annotated[
+        bool, typer.Option("--log", help="Score log(1 + x), so that errors are relative.")
+    ] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Write each row's scores.")
     ] = None,
     as_json: Json = False,
+    plot: Plot = None,
     force: Force = False,
 ) -> None:
     """Score anyone's forecasts in bits and by the usual measures, and rank them.
 
     Give one or more forecasts, each as [NAME=]COLUMN,COLUMN... where * stands for any text.
+    A hubverse folder, or a table in the layout of scoringutils, needs no options.
 
     \b
+    streamcode score model-output --baseline hub-baseline --breakdown location
     streamcode score sales.csv --outcome sold --point plan --quantiles 'model=q*'
     streamcode score rain.csv --outcome mm --ensemble 'member*' --valid date --lead 8d
     streamcode score rain.csv --outcome mm --probabilities 'p24_*' --edges 0.2,4.4 --above 0.2
     """
+    from streamcode.cli import hub_folder
     from streamcode.files.readers import read_table
     from streamcode.files.writers import write_table
-    from streamcode.scoring.scoreboard import Scoreboard
-    from streamcode.scoring.tables.columns import ForecastColumns
-    from streamcode.scoring.tables.groups import score_groups, stacked
-    from streamcode.scoring.tables.times import read_times
+    from streamcode.scoring.comparisons import score_named
+    from streamcode.scoring.tables.options import Options
+    from streamcode.scoring.tables.report import HORIZON, evaluate
 
-    board = Scoreboard(by)
-    if output:
-        check_output(output, force, file, prior, vocabulary or file)
+    options = Options(**{name: value for name, value in locals().items() if name in Options.__annotations__})
+    score_named(by or "information")
+    paths = hub_folder.submissions(Path(file)) if Path(file).is_dir() else []
+    outcomes = outcomes or (hub_folder.target_data(Path(file)) if paths else None)
+    for path in filter(None, (output, plot)):
+        check_output(path, force, file, prior, vocabulary or file, outcomes or file, *paths)
     if str(output) == "-" and as_json:
         raise OptionError("only one of the rows and JSON can be printed; give --output a file")
     if prior not in ("running", "sample", "-") and not Path(prior).exists():
         raise OptionError(f"--prior takes running, sample or a file, and there is no file {prior}")
-    labelled = tuple(filter(None, (series, forecaster)))  # as numbers, 1.1 and 1.10 would be one label
-    table = read_table(file, replace(table_options, text=table_options.text + labelled))
-    taken = {outcome, valid, issued, lead, series, forecaster}
-    columns = ForecastColumns(table, levels, edges, categories, above, vocabulary, percent, taken)
-    forecasts = columns.read(
-        point=point,
-        normal=normal,
-        student_t=student_t,
-        quantiles=quantiles,
-        ensemble=ensemble,
-        event=event,
-        probabilities=probabilities,
-        statements=statements,
-    )
-    outcomes = columns.outcomes(table, outcome, forecasts)
-    past = {"running": None, "sample": outcomes}.get(prior)
-    if prior not in ("running", "sample"):
-        past = columns.outcomes(read_table(prior, table_options), outcome, forecasts)
-    times = read_times(table, valid, issued, lead, lead_unit)
-    about, makers = (None if name is None else table[name].astype(str) for name in (series, forecaster))
-    parts = []
-    for group in score_groups(forecasts, outcomes, times, about, makers, past, resolution):
-        board.add(group.forecaster, group.scores, group.horizon)
-        if output:
-            parts.append(group.columns())
-    found = {name for each in board.totals() for name in each.sums}
-    if found and board.by not in found:
-        raise OptionError(f"these forecasts have no {by} to rank by")
+    # As numbers, 1.1 and 1.10 would be one label, and 01 would not be the 01 of another file.
+    names = [each for name in series or () for each in {name, *name.split(",")}]
+    labels = (*names, *filter(None, [forecaster]), "location", "output_type_id")
+    reading = replace(table_options, labels=labels)
+    table = hub_folder.read_hub(paths, reading) if paths else read_table(file, reading)
+    truth = None if outcomes is None else read_table(outcomes, reading)
+    past = prior if prior in ("running", "sample") else read_table(prior, table_options)
+    found = evaluate(table, truth, options, past, by, baseline)
+    parts = breakdown or [HORIZON]
+    found.ranking(parts)  # before any file is written, since it may refuse an option
     if output:
-        write_table(stacked(parts), output, force)
+        write_table(found.columns(), output, force)
+    if plot:
+        from streamcode.scoring.charts import score_chart
+
+        write_plot(score_chart(found, plot_text), plot, force)
     if as_json:
-        named = [
-            {"forecaster": each.forecaster, "horizon": each.horizon} | each.summary()
-            for each in board.totals()
-        ]
-        print_json({"prior": prior, "ranked_by": by, "scores": named, "ranking": board.ranking()})
-    elif str(output) != "-":
-        _print(board, assumed=lead is None and issued is None)
+        about = {"prior": prior, "ranked_by": by or found.by, "baseline": baseline, "notes": found.notes}
+        scores = sorted(
+            found.summary(HORIZON), key=lambda each: (horizon_order(each[HORIZON]), each["forecaster"])
+        )
+        results = {"scores": scores, "ranking": found.ranking(HORIZON), "overall": found.summary()}
+        print_json(about | results | {"breakdown": found.summary(breakdown) if breakdown else []})
+    elif str(output) == "-":
+        for line in found.notes:
+            note(line)
+    else:
+        _print(found, parts)
 
 
-def _print(board: "Scoreboard", assumed: bool) -> None:
-    from streamcode.scoring.baselines import CLIMATOLOGY, NAIVE
-    from streamcode.scoring.totals import WORST_BITS
+def _print(found: "TableScores", breakdown: list[str]) -> None:
+    from streamcode.scoring.comparisons import GAINS
+    from streamcode.scoring.tables.frames import SEPARATOR
+    from streamcode.scoring.totals import SUMMARY_NAMES, WORST_BITS
 
-    ranking = board.ranking()
-    summaries = [board.entries[each.horizon, each.forecaster].summary() for each in ranking]
+    standings, summaries = found.ranking(breakdown), found.summary(breakdown)
+    title, by = ", ".join(breakdown), SUMMARY_NAMES.get(found.by, found.by)
+    if len({each.horizon for each in standings}) > 1:
+        standings, summaries = found.ranking() + standings, found.summary() + summaries
+    parts = [each.horizon.replace(SEPARATOR, ", ") for each in standings]
     shown = [name for name in _SHOWN if any(name in summary for summary in summaries)]
-    means = [
-        [each.horizon, each.forecaster, each.count, *map(summary.get, shown)]
-        for each, summary in zip(ranking, summaries, strict=True)
-    ]
-    print_table(["horizon", "forecaster", "rows", *(_SHOWN[name] for name in shown)], means)
+    if "dispersion" in shown or found.by == "wis":
+        shown = [name for name in shown if name != "pinball" or found.by == name]
+    else:
+        shown = [name for name in shown if name != "wis"]
+    rows = list(zip(parts, standings, summaries, strict=True))
+    means = [[part, each.forecaster, each.count, *map(summary.get, shown)] for part, each, summary in rows]
+    print_table([title, "forecaster", "rows", *(_SHOWN[name] for name in shown)], means)
     say()
-    comparison = attrgetter("horizon", "rank", "forecaster", "rival", "lead", "shared", "p_value")
+    comparison = attrgetter("rank", "forecaster", "skill", "rival", "lead", "shared", "p_value")
     print_table(
-        ["horizon", "rank", "forecaster", "ahead of", "by", "shared rows", "p", "significant"],
-        ([*comparison(each), "yes" if each.significant else "no"] for each in ranking if each.rival),
-        title=f"Ranking by {board.by}, on shared outcomes (Diebold-Mariano test)",
+        [title, "rank", "forecaster", "skill", "next", "lead", "shared rows", "p", "significant"],
+        (
+            [part, *comparison(each), "yes" if each.significant else "no"]
+            if each.rival
+            else [part, *comparison(each)[:3], "", None, None, None, ""]
+            for part, each, _ in rows
+        ),
+        title=f"Ranking by {by}, on shared outcomes (Diebold-Mariano test)",
     )
-    say()
+    meaning = "mean lead over the field: higher" if found.by in GAINS else "mean ratio to the field: lower"
+    say(
+        f"\nSkill is the {meaning} is better."
+        + (f" It is scaled to {found.baseline}." if found.baseline else "")
+    )
     remarks = {
         "contradicted": f"all but ruled out by the forecast, each counted as {WORST_BITS:.0f} bits",
         "late": "not issued before the outcome, so not scored",
         "skipped": "without a forecast or an outcome",
     }
-    for each, summary in zip(ranking, summaries, strict=True):
-        if each.forecaster in (CLIMATOLOGY, NAIVE):  # their first rows always lack a forecast
+    built_in = {each.forecaster for each in found.groups if each.built_in}
+    lines = []
+    for summary in found.summary():
+        if summary["forecaster"] in built_in:  # their first rows always lack a forecast
             summary["skipped"] = 0
-        if found := [f"{summary[name]:,} {remark}" for name, remark in remarks.items() if summary[name]]:
-            say(f"Rows of {each.forecaster} at horizon {each.horizon}: {'; '.join(found)}.")
-    if assumed:
-        say("Each forecast is taken to know the outcome before it. If it was issued earlier, pass --lead.")
+        if counts := [f"{summary[name]:,} {remark}" for name, remark in remarks.items() if summary[name]]:
+            lines.append(f"Rows of {summary['forecaster']}: {'; '.join(counts)}.")
+    for part, each, _ in rows:
+        if each.held_by:
+            lines.append(
+                f"{each.forecaster} ({title} {part}) is held to the skill of {each.held_by}, as it is not "
+                f"ahead on shared outcomes. Its own relative skill is {format_number(each.relative_skill)}."
+            )
+        if each.note:
+            lines.append(
+                f"{each.forecaster}{'' if each.rank else f' ({title} {part}) has no rank'}: {each.note}."
+            )
+    say("\n".join(dict.fromkeys(lines + found.notes)))

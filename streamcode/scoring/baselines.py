@@ -69,7 +69,9 @@ class Evaluation:
             grid = grid._replace(step=np.full(count, float(resolution)))
         if time is not None:
             refuse_conflicts(outcomes, digests, time, "series=")
-        steps = (source if isinstance(source, Known) else timeline.known(outcomes)).mean_step()
+        steps = (
+            source if isinstance(source, Known) and series is None else timeline.known(outcomes)
+        ).mean_step()
         return cls(outcomes, Prior(source, grid, timeline, prior is None, naive_errors=steps), digests, time)
 
     @classmethod

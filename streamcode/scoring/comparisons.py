@@ -89,9 +89,9 @@ def pinball_on_shared_levels(
     forecasts: tuple[Distribution, Distribution], rows: tuple[Rows, Rows], pair: tuple[Recent, Recent]
 ) -> list[Floats]:
     """The mean pinball loss of two `forecasts` on their `rows`; NaN where they state no level in common."""
-    stated = [each.stated.round(9) for each in forecasts if isinstance(each, Quantiles)]
-    if not stated and any((each.details[:, FORM] == _ENSEMBLE).any() for each in pair):
+    if any((each.details[:, FORM] == _ENSEMBLE).any() for each in pair):
         return [each.details[:, FAIR_CRPS] / 2 for each in pair]  # the mean over all levels, in its fair form
+    stated = [each.stated.round(9) for each in forecasts if isinstance(each, Quantiles)]
     levels = np.intersect1d(stated[0], stated[-1]) if stated else LEVELS
     quantiles = [
         each.given[at][:, np.searchsorted(each.stated.round(9), levels)]

@@ -1,9 +1,9 @@
-"""Lead times as people write them: 90s, 15m, 6h, 8d."""
+"""Lead times as people write them: 90s, 15m, 6h, 8d, 2w."""
 
 import re
 
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_LEAD = re.compile(r"(\d+(?:\.\d+)?) ?(d|h|ms|m|s)")
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_LEAD = re.compile(r"(\d+(?:\.\d+)?) ?(w|d|h|ms|m|s)")
 
 
 def seconds_of(lead: str) -> float | None:
@@ -27,5 +27,5 @@ def horizon_order(horizon: str) -> tuple[int, float, str]:
     """Puts "2" before "10", counts of rows before times, and "12h" before "1d"."""
     if (seconds := seconds_of(horizon)) is not None:
         return 1, seconds, horizon
-    found = re.match(r"\d+(\.\d+)?", horizon)
+    found = re.match(r"-?\d+(\.\d+)?", horizon)
     return (0, float(found[0]), horizon) if found else (2, 0, horizon)

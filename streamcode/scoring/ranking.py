@@ -95,6 +95,8 @@ def rank(
             return f"it shares no {what} with another" if has_score[at] else "it has no such score"
         if (by_crps[at] == 1).any() and "fair_crps" in entries[at].sums:
             return "an ensemble loses bits for being small, so its leads are log2 of a ratio of fair CRPS"
+        if by in ("crps", *AT_LEVELS) and "fair_crps" in entries[at].sums:
+            return "an ensemble loses for being small, so it and each rival are compared by fair CRPS"
         return None
 
     standings = []

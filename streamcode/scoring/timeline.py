@@ -132,9 +132,14 @@ def repeats(series: NDArray[Any], times: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def refuse_conflicts(
-    outcomes: Floats, series: NDArray[Any], times: NDArray[Any], option: str, rows: Rows | None = None
+    outcomes: Floats,
+    series: NDArray[Any],
+    times: NDArray[Any],
+    option: str,
+    rows: Rows | None = None,
+    of: str = "",
 ) -> None:
-    """Raise if one series and time has two outcomes. `option` names series, and `rows` are the table's."""
+    """Refuse two outcomes for a series and time. `option` names series; `rows` are those `of` a table."""
     order = np.lexsort((times, series))
     order = order[~np.isnan(outcomes[order])]
     first, second = order[:-1], order[1:]
@@ -143,7 +148,7 @@ def refuse_conflicts(
         pair = np.array([first[found[0]], second[found[0]]])
         (a, b), (x, y) = (pair if rows is None else rows[pair]) + 1, outcomes[pair]
         raise DataError(
-            f"rows {a} and {b} give two outcomes for one series and time, {x:.10g} and {y:.10g}; "
+            f"rows {a} and {b}{of} give two outcomes for one series and time, {x:.10g} and {y:.10g}; "
             f"correct one, or name what tells them apart with {option}"
         )
 

@@ -43,6 +43,7 @@ def read_delimited(text: str, options: TableOptions) -> Table:
     for name in options.text:
         if name not in named:
             raise DataError(describe_unknown(name, names))
+    options = replace(options, text=options.text + options.labels)
     return infer_types(named, options, None if dialect.delimiter == ";" else ".")
 
 

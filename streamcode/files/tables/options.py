@@ -19,6 +19,7 @@ class TableOptions:
         encoding: The text's.
         missing: More spellings of a gap.
         text: The columns to keep as text.
+        labels: More to keep as text, if the table has them.
         converting: Lose nothing, as a conversion must: codes such as 007 stay text, and a total stays a row.
     """
 
@@ -31,6 +32,7 @@ class TableOptions:
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     converting: bool = False
+    labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):

@@ -1,17 +1,18 @@
 """Finds forecasts and outcomes in a table's columns, by the names and patterns that the user gives."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.errors import DataError, OptionError
 from streamcode.inputs.arrays import Floats, refuse
 from streamcode.scoring.distributions.categories import Categories, number_words
 from streamcode.scoring.forecasts import Forecast
+from streamcode.scoring.tables.frames import Table
+from streamcode.scoring.tables.long import Pivot
+from streamcode.scoring.tables.options import Options, listed
 
 _COLUMNS = {"point": (1, 2), "normal": (2,), "student_t": (3,), "event": (1,), "statements": (1,)}
 _NEEDS = {
@@ -24,39 +25,49 @@ _PERCENTAGE = re.compile(r"([0-9]+(?:[.,][0-9]+)?|nan)\s?%")
 _LAST_NUMBER = re.compile(r"(\d+(?:\.\d+)?)\D*$")
 
 
-class Table(Protocol):
-    """Named columns of equal length, from a file or any other source."""
-
-    @property
-    def rows(self) -> int: ...
-    def __iter__(self) -> Iterator[str]: ...
-    def __contains__(self, name: object, /) -> bool: ...
-    def __getitem__(self, name: str, /) -> NDArray[Any]: ...
-    def numbers(self, name: str) -> Floats: ...
-    def times(self, name: str | None = None) -> NDArray[Any] | None: ...
-
-
 @dataclass
 class ForecastColumns:
-    """Reads forecasts from `table`. The fields after it are the options of `score` with the same names."""
+    """Reads the forecasts in `table` that `options` name. `notes` tells of any value that is changed."""
 
     table: Table
-    levels: str | None
-    edges: str | None
-    categories: str | None
-    above: float | None
-    vocabulary: str | None
-    percent: bool
-    taken: set[str | None]  # the outcome's column and the like, which * never stands for
+    options: Options
+    notes: list[str]
 
-    def read(self, **given: list[str] | None) -> dict[str, Forecast]:
-        """The forecasts by name. `given` lists for each form its choices, each as [NAME=]COLUMN,COLUMN..."""
+    def of_pivot(self, long: Pivot) -> dict[str, Forecast]:
+        """The one forecast of a long table, by its name."""
+        self._check()
+        values, above = self.scaled(long.values, "forecast values"), self.options.above
+        forecast = (
+            Forecast.from_ensemble(values)
+            if long.levels is None
+            else Forecast.from_quantiles(values, long.levels)
+        )
+        return {long.name: forecast if above is None else forecast.exceeds(above)}
+
+    def scaled(self, values: Floats, what: str) -> Floats:
+        """`values` on the scale that is scored. Counts fall below 0 only by corrections, which count as 0."""
+        if not self.options.log:
+            return values
+        if negative := int((values < 0).sum()):
+            self.notes.append(f"On the log scale, {negative:,} {what} below 0 count as 0.")
+        return np.log1p(np.maximum(values, 0))
+
+    def _check(self) -> None:
+        given = self.options.forms()
         for option, forms in _NEEDS.items():
-            if getattr(self, option) and not any(given[form] for form in forms):
+            value = getattr(self.options, option)
+            if value is not None and value is not False and not any(given[form] for form in forms):
                 raise OptionError(f"--{option} applies only to --{' and --'.join(forms)}")
+        if self.options.log and self.options.above is not None:
+            raise OptionError("an event is the same on any scale; give --above or --log, not both")
+
+    def read(self) -> dict[str, Forecast]:
+        """The forecasts by name."""
+        self._check()
+        given = self.options.forms()
         forecasts = {}
         for form, choices in given.items():
-            for choice in choices or ():
+            for choice in choices:
                 for name, columns in self._named(form, choice):
                     if name in forecasts:
                         raise OptionError(f"two forecasts are called {name!r}; name one with NAME=COLUMNS")
@@ -79,9 +90,9 @@ class ForecastColumns:
 
     def outcomes(self, table: Table, column: str, forecasts: dict[str, Forecast]) -> Floats:
         """The `column` of this or another `table`, as the numbers that the `forecasts` speak of."""
-        if self.categories:
+        if self.options.categories:
             words = [f"{x:g}" if isinstance(x, float) and x == x else x for x in table[column].tolist()]
-            return number_words(words, self.categories.split(","), "category")
+            return number_words(words, ",".join(listed(self.options.categories)).split(","), "category")
         if table[column].dtype == object and any(isinstance(each, Categories) for each in forecasts.values()):
             raise DataError(
                 f"the column {column!r} holds words; list them in order, as in --categories no,yes"
@@ -89,19 +100,21 @@ class ForecastColumns:
         outcomes = table.numbers(column)
         refuse(np.isinf(outcomes), "the outcome is infinite")
         for each in forecasts.values():
-            if isinstance(each, Categories) and self.above is None and not self.edges:
+            if isinstance(each, Categories) and self.options.above is None and not self.options.edges:
                 last = each.probabilities.shape[1] - 1
                 refuse(
                     ~(np.isin(outcomes, range(last + 1)) | np.isnan(outcomes)),
                     f"the outcome is not a category's number, 0 to {last}; amounts need --above or --edges",
                 )
-        return outcomes
+        return self.scaled(outcomes, "outcomes")
 
     def _columns(self, spelled: str) -> list[str]:
-        names = []
+        names, options = [], self.options
+        taken = {options.outcome, options.valid, options.issued, options.lead, options.forecaster}
+        taken |= set(listed(options.series))
         for part in [spelled] if spelled in self.table else map(str.strip, spelled.split(",")):
             pattern = re.compile(".*".join(map(re.escape, part.split("*"))))
-            found = [name for name in self.table if name not in self.taken and pattern.fullmatch(name)]
+            found = [name for name in self.table if name not in taken and pattern.fullmatch(name)]
             found = [part] if part in self.table or not found else found
             numbers = _numbers_in(found)  # cat0, cat1, cat2 have an order, wherever they stand in the file
             names += sorted(found, key=numbers.__getitem__) if len(numbers) == len(found) else found
@@ -110,28 +123,32 @@ class ForecastColumns:
     def _forecast(self, form: str, names: list[str]) -> Forecast:
         if form in _COLUMNS and len(names) not in _COLUMNS[form]:
             raise DataError(f"this takes {' or '.join(map(str, _COLUMNS[form]))} columns, not {len(names)}")
+        if self.options.log and not (form in ("quantiles", "ensemble") or (form, len(names)) == ("point", 1)):
+            raise OptionError("--log applies only to --quantiles, --ensemble and --point without a width")
         if form == "statements":
-            if self.vocabulary is None:
+            if self.options.vocabulary is None:
                 raise OptionError("--statements needs a --vocabulary: rainfall, price-moves or a TOML file")
-            forecast = Forecast.from_statements(self.table[names[0]].tolist(), self.vocabulary)
+            forecast = Forecast.from_statements(self.table[names[0]].tolist(), self.options.vocabulary)
         elif form == "event":
-            return Forecast.event(self._chances(names)[:, 0], self.above)
+            return Forecast.event(self._chances(names)[:, 0], self.options.above)
         elif form == "probabilities":
-            forecast = Forecast.from_probabilities(self._chances(names), _numbers(self.edges, "--edges"))
+            forecast = Forecast.from_probabilities(
+                self._chances(names), _numbers(self.options.edges, "--edges")
+            )
         else:
-            numbers = [self.table.numbers(name) for name in names]
+            numbers = [self.scaled(self.table.numbers(name), f"values of {name}") for name in names]
             if form == "quantiles":
-                levels = _numbers(self.levels, "--levels") or _levels_in(names)
+                levels = _numbers(self.options.levels, "--levels") or _levels_in(names)
                 forecast = Forecast.from_quantiles(np.stack(numbers, axis=1), levels)
             elif form == "ensemble":
                 forecast = Forecast.from_ensemble(np.stack(numbers, axis=1))
             else:
                 forecast = getattr(Forecast, form)(*numbers)
-        return forecast if self.above is None else forecast.exceeds(self.above)
+        return forecast if self.options.above is None else forecast.exceeds(self.options.above)
 
     def _chances(self, names: list[str]) -> Floats:
         chances = np.stack([self._shares(name) for name in names], axis=1)
-        if not self.percent:
+        if not self.options.percent:
             refuse(chances.max(axis=1) > 1, "a probability is above 1; for percentages pass --percent")
         return chances
 
@@ -141,14 +158,16 @@ class ForecastColumns:
             found = [_PERCENTAGE.fullmatch("nan%" if each is None else each) for each in column]
             if all(found):
                 return np.array([float(each[1].replace(",", ".")) / 100 for each in found if each])
-        return self.table.numbers(name) / (100 if self.percent else 1)
+        return self.table.numbers(name) / (100 if self.options.percent else 1)
 
 
-def _numbers(text: str | None, option: str) -> list[float] | None:
+def _numbers(text: str | Sequence[float] | None, option: str) -> list[float] | None:
     try:
-        return None if text is None else [float(each) for each in text.split(",")]
+        parts = text.split(",") if isinstance(text, str) else text
+        return None if parts is None else [float(each) for each in parts]
     except ValueError:
-        raise OptionError(f"{option} takes numbers with commas between them, not {text!r}") from None
+        other = ", or a column" if option == "--levels" else ""
+        raise OptionError(f"{option} takes numbers with commas between them{other}, not {text!r}") from None
 
 
 def _numbers_in(names: list[str]) -> dict[str, float]:
