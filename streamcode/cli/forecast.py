@@ -93,7 +93,9 @@ def forecast(
     given = read_table(file, table_options)
     column = _only_column(given) if column is None else column
     given.numbers(column)  # says where the column holds anything else
-    series = series_of(given, column, None if time == "none" else given.times(time), lag or [], note)
+    series = series_of(
+        given, column, None if time == "none" else given.timeline(time, column), lag or [], note
+    )
     horizon = horizon if horizon is not None else 1 if backtest else _STEPS
     seasons = "auto" if season is None else [period for period in season if period]
     forecaster = Forecaster(criterion, seasons=seasons, lags=series.lags)  # type: ignore[arg-type]
@@ -141,12 +143,7 @@ def _title(document: dict[str, Any]) -> str:
 
 
 def _only_column(table: "Table") -> str:
-    """A column with a doubt may hold numbers, unless it holds times. Reading it says what is wrong."""
-    names = [
-        name
-        for name, column in table.data.items()
-        if name in table.numeric or (name in table.doubts and column.dtype.kind != "M")
-    ]
+    names = table.measures
     if len(names) == 1:
         return names[0]
     if not names:
@@ -174,9 +171,7 @@ def _shown(table: dict[str, Any]) -> list[list[Any]]:
     shown = []
     for name, each in table.items():
         if name == "time":
-            rounded = (each.astype(f"M8[{unit}]") for unit in ("D", "m", "s", "ms", "us"))
-            briefest = next(times for times in rounded if (times == each).all())
-            shown.append([str(time).replace("T", " ") for time in briefest])
+            shown.append(each.text())
         else:
             style = spec if name in numbers else "d" if name == "step" else ".1%"
             texts = [format(value, style) for value in each]

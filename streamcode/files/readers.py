@@ -36,6 +36,7 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
             raise DataError("the table has no rows")
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
+    table.trusted = bool(options and options.missing)
     for column, each in table.data.items():
         if each.dtype.kind == "M":
             table.data[column] = each.astype("M8[us]", copy=not each.flags.writeable)

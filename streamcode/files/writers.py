@@ -14,6 +14,7 @@ from streamcode.files.formats import npy, pcm
 from streamcode.files.formats.detection import format_to_write
 from streamcode.files.output import open_output, rewritable
 from streamcode.files.tables.table import Column, table_of_array
+from streamcode.inputs.zones import Times
 
 Block = Any
 
@@ -22,7 +23,7 @@ def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = Fals
     """Write a table.
 
     Args:
-        columns: Arrays or lists of one length, by name.
+        columns: Arrays, lists or `Times` of one length, by name.
         path: Its suffix names the format. "-" is CSV on standard output.
         force: Whether to replace a file.
     """
@@ -30,7 +31,10 @@ def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = Fals
     if kind in ("wav", "pcm") or Path(path).suffix.lower() == ".json":
         raise OptionError(f"cannot write a table as {path}; use .csv, .tsv, .jsonl, .parquet or .npy")
     with open_output(path, force) as file:
-        write_blocks([{name: np.asarray(column) for name, column in columns.items()}], file, kind)
+        block = {
+            name: each if isinstance(each, Times) else np.asarray(each) for name, each in columns.items()
+        }
+        write_blocks([block], file, kind)
 
 
 def write_blocks(
@@ -63,12 +67,14 @@ def write_blocks(
 def _as_arrow(block: Block) -> Any:
     from streamcode.files.tables.arrow import from_columns
 
-    return from_columns(_as_columns(block)) if isinstance(block, Mapping | np.ndarray) else block
+    block = table_of_array(block) if isinstance(block, np.ndarray) else block
+    return from_columns(block) if isinstance(block, Mapping) else block
 
 
 def _as_columns(block: Block) -> Mapping[str, Column]:
     if isinstance(block, Mapping | np.ndarray):
-        return block if isinstance(block, Mapping) else table_of_array(block)
+        columns = block if isinstance(block, Mapping) else table_of_array(block)
+        return {name: each.instants if isinstance(each, Times) else each for name, each in columns.items()}
     from streamcode.files.tables.arrow import to_table
 
     return to_table(block)

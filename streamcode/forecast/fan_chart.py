@@ -19,7 +19,7 @@ def fan_chart(series: Series, forecast: Forecast, backtest: bool) -> Any:
     count, ahead = len(series.values), 0 if backtest else len(forecast)
     future = series.next_times(ahead)
     if series.times is not None and (backtest or future is not None):
-        x = series.times if future is None else np.append(series.times, future)
+        x: Any = series.times.local if future is None else np.append(series.times.local, future.local)
     else:
         x = np.arange(1, count + ahead + 1)
     past = slice(max(count - _MOST_POINTS, 0), count)

@@ -36,6 +36,17 @@ class Zone:
         firsts = order[np.diff(offsets[order], prepend=DAY) != 0]
         return cls(None, instants[firsts], offsets[firsts]) if len(firsts) else cls()
 
+    @property
+    def name(self) -> str | None:
+        """Its name in an Arrow type, such as Europe/Berlin or +05:30. None if several offsets were stated."""
+        if self.rules is not None:
+            import pyarrow as pa
+
+            return str(pa.lib.tzinfo_to_string(self.rules))
+        if len(self.offsets) > 1:
+            return None
+        return _mark(int(self.offsets[0]) // MINUTE) if self.offsets[0] else "UTC"
+
     def offsets_at(self, instants: Ticks) -> Ticks:
         """How far the local clock is ahead of UTC at each instant. It is 0 at a missing one."""
         changes, offsets, known = self.changes, self.offsets, instants != _NAT
@@ -51,6 +62,10 @@ class Zone:
         before, after = (local - self.offsets_at(local + shift) for shift in (-DAY, DAY))
         only_after = (before + self.offsets_at(before) != local) & (after + self.offsets_at(after) == local)
         return np.where(only_after, after, before)
+
+
+def _mark(minutes: int) -> str:
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
 @lru_cache(4096)
@@ -112,7 +127,13 @@ class Times:
         """What the local clock shows at each time."""
         if self.zone is None:
             return self.instants
-        return self.instants + self.zone.offsets_at(self.instants.view(np.int64)).view("m8[us]")
+        return np.asarray(self.instants + self.zone.offsets_at(self.instants.view(np.int64)).view("m8[us]"))
+
+    def tolist(self) -> list[Any]:
+        """Python's datetimes, with their offsets if there is a zone. A missing one is None."""
+        if self.zone is None:
+            return list(self.instants.tolist())
+        return [datetime.fromisoformat(text) if text else None for text in self.text()]
 
     def text(self) -> list[str]:
         """ISO 8601, no finer than the times need, and with their offsets if they have a zone."""
@@ -123,6 +144,6 @@ class Times:
         texts = np.datetime_as_string(local, unit).tolist()
         if self.zone is not None:
             minutes = (self.zone.offsets_at(self.instants.view(np.int64)) // MINUTE).tolist()
-            marks = {m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in set(minutes)}
+            marks = {each: _mark(each) for each in set(minutes)}
             texts = [text + marks[offset] for text, offset in zip(texts, minutes, strict=True)]
         return ["" if text.startswith("NaT") else text.replace("T", " ") for text in texts]

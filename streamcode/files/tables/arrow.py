@@ -20,6 +20,7 @@ from streamcode.codec.dataframes.buffers import (
 )
 from streamcode.errors import DataError
 from streamcode.files.tables.table import Column, Table, distinct_names
+from streamcode.inputs.zones import Times
 
 Fields = Any  # an Arrow array of strings, with no nulls
 
@@ -80,8 +81,13 @@ def to_python(array: Any) -> list[Any]:
         raise DataError(f"a column of type {array.type} holds times that fit only in Parquet") from None
 
 
-def from_column(column: Column) -> Any:
+def from_column(column: Column | Times) -> Any:
     """Turn a column into an Arrow array, in which NaT and None are null."""
+    if isinstance(column, Times):
+        name = column.zone.name if column.zone else None
+        if column.zone and not name:  # no type holds several offsets
+            return from_column(np.array([text.replace(" ", "T") or None for text in column.text()], object))
+        return from_column(column.instants).view(pa.timestamp("us", name))
     if column.dtype.kind in "OUST":
         values = column.tolist()
         if not all(value is None or isinstance(value, str | bytes) for value in values):
@@ -99,7 +105,7 @@ def from_column(column: Column) -> Any:
     return as_arrow(native, pa.from_numpy_dtype(native.dtype), bitmap(~np.isnat(native)))
 
 
-def from_columns(columns: Mapping[str, Column]) -> Any:
+def from_columns(columns: Mapping[str, Column | Times]) -> Any:
     return pa.Table.from_arrays([from_column(column) for column in columns.values()], list(map(str, columns)))
 
 

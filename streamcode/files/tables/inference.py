@@ -18,6 +18,7 @@ from streamcode.files.tables.arrow import Fields, cast_to_first, matching, selec
 from streamcode.files.tables.options import TableOptions
 from streamcode.files.tables.table import Column, Table
 from streamcode.inputs.text_times import DATE, ISO_TYPES, ZONED, guess_formats, strptime
+from streamcode.inputs.zones import Zone
 
 MISSING = r"|na|n/a|#n/a|<na>|-?nan|nat|null|\?"
 # These too are gaps among numbers or times, but labels in a column of text.
@@ -49,7 +50,7 @@ def infer_types(columns: dict[str, Fields], options: TableOptions, usual_decimal
             each = _infer(name, columns[name], options, next(iter(proven)), settled=True)
         table[name] = each.values
         if each.values.dtype.kind == "M" and matching(columns[name][:1000], ZONED).any():
-            table.zoned.add(name)
+            table.zones[name] = Zone()
         if each.doubt:
             table.doubts[name] = f"column {name!r} {each.doubt}"
     return table

@@ -1,5 +1,7 @@
 """Named columns, with errors that tell a person what to change."""
 
+import contextlib
+import re
 from collections import UserDict
 from collections.abc import Iterable
 from typing import Any
@@ -8,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, describe_unknown
+from streamcode.files.tables import timeline
+from streamcode.inputs.zones import Times, Zone
 
 Column = NDArray[Any]
+_SENTINEL = re.compile(r"-99+(\.9+|\.0)|9{3,}\.9+|9{4,}\.0|-32768\.0|-?(1|9\.9+\d*)e\+[23]\d")
 
 
 class Table(UserDict[str, Column]):
@@ -23,7 +28,12 @@ class Table(UserDict[str, Column]):
         super().__init__(columns)
         self.rate = rate
         self.doubts: dict[str, str] = {}
-        self.zoned: set[str] = set()  # the columns of times that were written with offsets, and are now UTC
+        self.zones: dict[str, Zone] = {}  # of the columns of times that state one, which are held in UTC
+        self.trusted = False  # whether the user has said what marks a gap, so that -999 may be a value
+
+    @property
+    def zoned(self) -> set[str]:
+        return set(self.zones)
 
     def __getitem__(self, name: str) -> Column:
         if name in self.doubts:
@@ -40,22 +50,70 @@ class Table(UserDict[str, Column]):
     def numeric(self) -> list[str]:
         return [name for name, column in self.data.items() if column.dtype.kind in "iuf"]
 
+    @property
+    def measures(self) -> list[str]:
+        """The columns that hold numbers, or would but for a doubt, and are neither empty nor the times."""
+        used: list[str] = []
+        with contextlib.suppress(DataError):
+            if (time := timeline.find_time(self.data, None)) and self.data[time].dtype.kind != "M":
+                used = (timeline.read_numbers(self.data, time, sure=True) or (None, used))[1]
+        return [
+            name
+            for name, column in self.data.items()
+            if column.dtype.kind in "iuf"
+            and name not in used
+            and (name in self.doubts or not np.isnan(column).all())
+        ]
+
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Return a column of numbers as floats, with NaN for each gap."""
         column = self[name]
         if column.dtype.kind not in "biuf":
             raise DataError(f"column {name!r} does not hold numbers: {_first_value(column)}")
-        return column.astype(np.float64, copy=False)
+        values = column.astype(np.float64, copy=False)
+        if not self.trusted and (mark := _sentinel(values)) is not None:
+            spelt = repr(mark).removesuffix(".0")
+            raise DataError(
+                f"column {name!r} has {spelt} in row {np.argmax(values == mark) + 1}, far from its other "
+                f"values; pass --missing {spelt} if that marks a gap, or --missing none if it is a value"
+            )
+        return values
 
-    def times(self, name: str | None = None) -> Column | None:
-        """Return a column of times: by default the first, or None if there is none."""
+    def timeline(self, name: str | None = None, besides: str | None = None) -> Times | None:
+        """Return each row's time, with its zone.
+
+        Args:
+            name: A column of times, epochs or numbered dates. Times of day beside it are added. By default
+                it is looked for, and the result is None if there is none.
+            besides: A column that is not to be taken for the times.
+        """
+        name = timeline.find_time(self.data, besides) if name is None else name
         if name is None:
-            return next((self[name] for name, column in self.data.items() if column.dtype.kind == "M"), None)
+            return None
         column = self[name]
+        if column.dtype.kind in "iuf" and (found := timeline.read_numbers(self.data, name, sure=True)):
+            column = found[0]
         if column.dtype.kind != "M":
             advice = "if it should, pass --date-format"
             raise DataError(f"column {name!r} does not hold times: {_first_value(column)}; {advice}")
-        return column
+        return Times(timeline.with_clock(self.data | {name: column}, name), self.zones.get(name))
+
+    def times(self, name: str | None = None) -> Column | None:
+        """Return the instants of `timeline`. By default they come only from a column of dates or times."""
+        if name is None:
+            name = next((name for name, column in self.data.items() if column.dtype.kind == "M"), None)
+        found = None if name is None else self.timeline(name)
+        return None if found is None else found.instants
+
+
+def _sentinel(values: NDArray[np.float64]) -> float | None:
+    """Find a least or greatest value that loggers write for a gap, and that lies far from all the others."""
+    ends = (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ()
+    for mark in (float(end) for end in ends if _SENTINEL.fullmatch(repr(float(end)))):
+        others = values[np.isfinite(values) & (values != mark)]
+        if len(others) > 2 and (np.abs(others - mark).min() > 2 * np.ptp(others) or mark < 0 <= others.min()):
+            return mark
+    return None
 
 
 def _first_value(column: Column) -> str:

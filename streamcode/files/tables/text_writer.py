@@ -43,14 +43,18 @@ def _spell_times(column: Any, units: dict[int, int], at: int) -> Any:
         column = column.dictionary_decode()
     if not pa.types.is_timestamp(column.type):
         return column
-    zone = "Z" if column.type.tz else ""
+    zone = column.type.tz
     naive = column.view(pa.timestamp(column.type.unit))
+    marks = _strings("Z" if zone else "")[0]
+    if zone not in (None, "UTC", "+00:00", "Etc/UTC"):
+        naive = pc.local_timestamp(column)
+        marks = pc.utf8_replace_slice(pc.strftime(column, "%z"), 3, 3, ":").cast(pa.large_string())
     for units[at] in range(units.get(at, 1 if zone else 0), len(_TIME_TYPES)):  # noqa: B020
         with contextlib.suppress(pa.ArrowInvalid):
             if (coarse := naive.cast(_TIME_TYPES[units[at]], safe=False)).cast(naive.type).equals(naive):
                 break
     spelt = pc.replace_substring(coarse.cast(pa.large_string()), " ", "T")
-    return pc.binary_join_element_wise(spelt, _strings(zone)[0], _strings("")[0])
+    return pc.binary_join_element_wise(spelt, marks, _strings("")[0])
 
 
 def _json_values(column: Any) -> list[Any]:
