@@ -61,9 +61,16 @@ def threshold_chart(
     for name, best in found.best.items():
         if math.isfinite(best.threshold):
             marker = {"size": 13, "symbol": _SYMBOLS[name], "line_width": 2}
-            point = {"x": [best.threshold], "y": [best.bits]}
-            figure.add_scatter(**point, name=titles[name], mode="markers", marker=marker)
-            figure.add_vline(best.threshold, line={"dash": "dot", "width": 1, "color": "grey"})
-    figure.update_xaxes(title=f"Alarm when {plot_text(score)} is {found.direction}", row=2)
+            cuts = [best.threshold] if best.upper is None else [best.threshold, best.upper]
+            point = {"x": cuts, "y": [best.bits] * len(cuts)}
+            figure.add_scatter(
+                **point,
+                name=f"{titles[name]}: {plot_text(found.alarm(name, score))}",
+                mode="markers",
+                marker=marker,
+            )
+            for cut in cuts:
+                figure.add_vline(cut, line={"dash": "dot", "width": 1, "color": "grey"})
+    figure.update_xaxes(title=f"Alarm when {plot_text(score)} is {sweep.direction}", row=2)
     figure.update_yaxes(title="Bits a case", row=1)
     return figure.update_layout(title=f"Detecting {plot_text(event)}", template="plotly_white")

@@ -54,6 +54,8 @@ class Recent(msgspec.Struct, frozen=True):
         ensemble = ~np.isnan(scores.fair_crps)
         point = np.isnan(scores.covered_50) & ~np.isnan(scores.absolute_error)
         fair = np.where(ensemble, scores.fair_crps, scores.crps)
+        if by == "information":  # bits give a point a width, and the right normal one divides its CRPS by √2
+            fair = np.where(point, fair / np.sqrt(2), fair)
         gains = (fair if by in ("crps", "fair_crps") else scores.bounded(by)) * (1 if by in GAINS else -1)
         length = scores.bounded("log_score") + np.log2(scores.cell)  # of a density, whatever the rounding
         details = np.stack([scores.outcome, length, fair, _POINT * point + _ENSEMBLE * ensemble], axis=1)

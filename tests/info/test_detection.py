@@ -159,3 +159,30 @@ def test_the_positive_outcome_is_the_named_or_the_rarer_one(outcomes, positive):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(StreamcodeError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_two_cuts_are_the_best_of_all_pairs(seed):
+    random = np.random.default_rng(seed)
+    scores = random.integers(0, 25, 600)
+    happened = (np.abs(scores - 11) + 2 * random.normal(size=600) > 7) ^ (seed % 2 == 1)
+    found = info.find_thresholds(scores, happened, positive=True, miss_loss=3)
+    insides = [(low <= scores) & (scores < high) for high in range(26) for low in range(high)]
+    alarms = np.array(insides + [~each for each in insides])
+    misses, false_alarms = (~alarms & happened).mean(axis=1), (alarms & ~happened).mean(axis=1)
+    best = found.best["information"]
+    assert best.bits == pytest.approx(max(info.information_gain(each, happened) for each in insides))
+    assert found.best["error"].error == pytest.approx((misses + false_alarms).min())
+    assert found.best["loss"].loss == pytest.approx((3 * misses + false_alarms).min())
+    assert found.direction == ("between" if seed % 2 else "outside")
+    between = (best.threshold < scores) & (scores < best.upper)
+    rings = between if seed % 2 else (scores < best.threshold) | (scores > best.upper)
+    assert (best.sensitivity, best.error) == pytest.approx(
+        (rings[happened].mean(), (rings != happened).mean())
+    )
+
+
+def test_noise_earns_no_second_cut():
+    for seed in range(20):
+        scores, noise = np.random.default_rng(seed).normal(size=(2, 1000))
+        assert info.find_thresholds(scores, seed % 2 * scores + noise > 1).best["information"].upper is None

@@ -1,4 +1,8 @@
-"""Where to set an alarm on a score: one sweep of the ROC curve, by information, error and loss."""
+"""Where to set an alarm on a score: one sweep of the ROC curve, by information, error and loss.
+
+A second cut is added if it saves more bits over all the rows than it takes to say where it lies (the minimum
+description length principle), since one can always be fitted to noise.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +12,7 @@ import numpy as np
 
 from streamcode.errors import DataError, OptionError
 from streamcode.info.columns import Column, labelled, require_classes
+from streamcode.info.detection.two_sided import Interval, Intervals
 from streamcode.info.measures import entropy_of_counts
 from streamcode.info.tables import Array, spell
 from streamcode.inputs.arrays import Floats
@@ -17,7 +22,10 @@ _POSITIVE_WORDS = {"1", "true", "t", "yes", "y", "positive", "pos"}
 
 @dataclass(frozen=True)
 class Threshold:
-    """An alarm and its record: `bits` of information about the outcome, and mean `loss`, for each row."""
+    """An alarm and its record: `bits` of information about the outcome, and mean `loss`, for each row.
+
+    It rings for scores strictly "above" or "below" `threshold`, or "between" or "outside" that and `upper`.
+    """
 
     criterion: str
     threshold: float
@@ -27,21 +35,24 @@ class Threshold:
     error: float
     bits: float
     loss: float | None
+    direction: str
+    upper: float | None = None
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """The record of every possible threshold, from the one that always alarms to the one that never does."""
+    """The record of every single threshold, from the one that always alarms to the one that never does."""
 
     thresholds: Floats
     sensitivity: Floats
     specificity: Floats
     bits: Floats
+    direction: str
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The best threshold by each criterion. The alarm is for scores strictly "above" or "below" it."""
+    """The best alarm by each criterion. `direction` is that of the one with the most information."""
 
     positive: Any
     direction: str
@@ -53,12 +64,18 @@ class Thresholds:
 
     def alarm(self, criterion: str, score: str) -> str:
         """The best alarm by a `criterion`, in words, for a score that is named `score`."""
-        threshold = self.best[criterion].threshold
+        best = self.best[criterion]
+        threshold = best.threshold
+        if best.upper is not None:
+            low, high = spell(threshold), spell(best.upper)
+            return (
+                f"{low} < {score} < {high}" if best.direction == "between" else f"{score} < {low} or > {high}"
+            )
         if math.isinf(threshold):
             return "always"
         if threshold == self.sweep.thresholds[-1]:
             return "never"
-        return f"{score} {'>' if self.direction == 'above' else '<'} {spell(threshold)}"
+        return f"{score} {'>' if best.direction == 'above' else '<'} {spell(threshold)}"
 
 
 def find_thresholds(
@@ -70,7 +87,7 @@ def find_thresholds(
     false_alarm_loss: float | None = None,
     weights: Any = None,
 ) -> Thresholds:
-    """Try every threshold, and keep the best by "information", by "error" and, given a loss, by "loss".
+    """Find the best alarm of one or two cuts by "information", by "error" and, given a loss, by "loss".
 
     Args:
         scores: A number for each row. Rows that lack a score or an outcome are left out.
@@ -95,7 +112,8 @@ def find_thresholds(
         raise DataError("the outcome is constant in the rows that have a score, so nothing can tell about it")
     if len(distinct) == 1:
         raise DataError(f"the score is constant (always {spell(distinct[0])}), so no threshold can divide it")
-    above = _points_up(events, others)
+    above, intervals, rising = _points_up(events, others), Intervals(events, others), distinct
+    direction = "above" if above else "below"
     if not above:
         distinct, events, others = distinct[::-1], events[::-1], others[::-1]
     cuts = np.append(-np.inf if above else np.inf, distinct)
@@ -104,7 +122,9 @@ def find_thresholds(
     rows, entropy = misses[-1] + rejections[-1], float(entropy_of_counts([misses[-1], rejections[-1]]))
     sides = (hits, false_alarms), (misses, rejections)
     left = sum((a + b) * entropy_of_counts([a, b], axis=0) for a, b in sides)
-    sweep = Sweep(cuts, hits / misses[-1], rejections / rejections[-1], np.maximum(0, entropy - left / rows))
+    sweep = Sweep(
+        cuts, hits / misses[-1], rejections / rejections[-1], np.maximum(0, entropy - left / rows), direction
+    )
     # A cut that alarms on the wrong side tells as much, but is no alarm.
     useful = sweep.sensitivity + sweep.specificity >= 1
     costs = {"information": -sweep.bits * useful, "error": (misses + false_alarms) / rows}
@@ -125,11 +145,43 @@ def find_thresholds(
             error=costs["error"].item(at),
             bits=sweep.bits.item(at),
             loss=costs["loss"].item(at) if "loss" in costs else None,
+            direction=direction,
         )
 
     chosen = {criterion: best(criterion) for criterion in costs}
-    direction, rate = "above" if above else "below", float(misses[-1] / rows)
+    if rule := intervals.most_informative(sweep.bits.max() + math.log2(len(distinct)) / rows):
+        losses = (miss_loss or 1, false_alarm_loss or 1) if "loss" in costs else None
+        rules = {"information": rule, "error": intervals.cheapest(1, 1)}
+        rules |= {"loss": intervals.cheapest(*losses)} if losses else {}
+        for criterion, each in rules.items():
+            if 0 < each.start < each.stop < len(rising):
+                found = _two_sided(criterion, each, intervals, rising, losses)
+                if each is rule or getattr(found, criterion) < getattr(chosen[criterion], criterion):
+                    chosen[criterion] = found
+    direction, rate = chosen["information"].direction, float(misses[-1] / rows)
     return Thresholds(classes.labels[level], direction, float(rows), rate, entropy, chosen, sweep)
+
+
+def _two_sided(
+    criterion: str, rule: Interval, intervals: Intervals, scores: Floats, losses: tuple[float, float] | None
+) -> Threshold:
+    events, others = intervals.totals.tolist()
+    mistakes, wider = (
+        np.array([events - rule.hits, rule.false_alarms]) / (events + others),
+        rule.direction == "between",
+    )
+    return Threshold(
+        criterion=criterion,
+        threshold=scores.item(rule.start - wider),
+        sensitivity=rule.hits / events,
+        specificity=1 - rule.false_alarms / others,
+        precision=rule.hits / (rule.hits + rule.false_alarms),
+        error=float(mistakes.sum()),
+        bits=intervals.bits(rule.hits, rule.false_alarms),
+        loss=None if losses is None else float(mistakes @ losses),
+        direction=rule.direction,
+        upper=scores.item(rule.stop - 1 + wider),
+    )
 
 
 def _records(scores: Any, outcomes: Any, weights: Any) -> tuple[Array, Array, Column]:

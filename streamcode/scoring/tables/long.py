@@ -60,6 +60,10 @@ def pivot(table: Table, options: Options, outcome: str | None) -> Pivot | None:
     if not by_level:
         place = repeats(forecast, np.zeros(table.rows, bool))
     shape = len(first), int(place.max()) + 1
+    if len(first) == table.rows and len(places) > 1:
+        raise DataError(
+            f"no two rows are of one forecast; name with --series only what is the same for each {index}"
+        )
     if shape[0] * shape[1] > max(_MOST_CELLS, 8 * table.rows):
         raise DataError(f"{shape[0]:,} forecasts with up to {shape[1]:,} different {index} are too uneven")
     values, numbers = np.full(shape, np.nan), table.numbers(column)

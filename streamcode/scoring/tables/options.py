@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.scoring.tables.frames import Table, View, labels
+from streamcode.scoring.tables.frames import Table, View, labels, number_rows
 
 FORMS = ("point", "normal", "student_t", "quantiles", "ensemble", "event", "probabilities", "statements")
 Names = str | Sequence[str] | None
@@ -27,6 +27,7 @@ _OUTPUT_TYPES: dict[str, dict[str, Any]] = {
     "median": {"point": "value"},
     "mean": {"point": "value"},
 }
+_INDEX_COLUMN = re.compile(r"|0|index|Unnamed: 0|__index_level_0__|\.\.\.1|X|V1")
 _LEVEL_COLUMN = re.compile(r"q0\.\d+")
 
 
@@ -107,11 +108,16 @@ def settle(table: Table, truth: Table, given: Options, notes: list[str]) -> tupl
             found["valid" if given.issued else "issued"] = None
         used = [*vars(given).values(), *found.values(), *(name for each in _ROLES.values() for name in each)]
         used += ["output_type", "output_type_id"]
-        found["series"] = [name for name in table if name not in used]
+        found["series"] = [name for name in table if name not in used and not _numbers_rows(table, name)]
     options = replace(given, **{name: each for name, each in found.items() if not getattr(given, name)})
     if options.outcome is None:
         raise OptionError("name the column of what happened with --outcome, or its table with --outcomes")
     return table, replace(options, series=column_names(table, options.series)), layout
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    """Whether a column is the index that R or pandas saved with a table, which names no series."""
+    return bool(_INDEX_COLUMN.fullmatch(name)) and len(number_rows([table[name]])[1]) == table.rows
 
 
 def _one_output_type(table: Table, given: Options, notes: list[str]) -> tuple[Table, dict[str, Any]]:
