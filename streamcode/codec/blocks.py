@@ -97,9 +97,10 @@ def in_order(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None
 ) -> Iterator[Result]:
     """Map on threads, taking no more items ahead than keeps them busy."""
-    threads, items = positive("threads", threads) or os.cpu_count() or 1, iter(items)
+    threads, items = positive("threads", threads), iter(items)
     first = list(islice(items, 2))
-    if threads == 1 or len(first) < 2:
+    threads = 1 if len(first) < 2 else threads or os.cpu_count() or 1  # counting cores is a system call
+    if threads == 1:
         yield from map(function, chain(first, items))
         return
     with ThreadPoolExecutor(threads) as pool:

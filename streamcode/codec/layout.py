@@ -1,7 +1,7 @@
 """The layout of a stream of samples: its form and its columns' names and types, as keyframes hold them."""
 
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ def is_text(dtype: Dtype) -> bool:
     return dtype.kind in "USTO"
 
 
+@cache
 def as_integers(dtype: Dtype) -> Dtype:
     """The integer type that has the same bytes; text is coded as 32-bit ids."""
     if is_text(dtype):

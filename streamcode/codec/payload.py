@@ -1,8 +1,10 @@
 """The payload of a frame of samples: modelled, fast, or stored as it is, with any new text before it."""
 
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
+from xxhash import xxh3_64
 
 from streamcode.codec import text
 from streamcode.codec.channel.hooks import DECODING
@@ -56,7 +58,7 @@ class PayloadCoder:
                 payload = self._learn_text(Cursor(payload))
             marker = payload[0] if payload else 0
             if marker == FAST:
-                columns, values = _decode_groups(self.layout, Cursor(payload, 1), rows, out)
+                columns, values = _decode_groups(self, Cursor(payload, 1), rows, out)
             else:
                 block = self._unstore(payload, rows) if marker == STORED else self._model(payload, rows)
                 columns, values = self._columns(block, out), digest(block)
@@ -123,34 +125,43 @@ class PayloadCoder:
         return cursor.rest()
 
 
-def _decode_groups(layout: Layout, cursor: Cursor, rows: int, out: Columns | None) -> tuple[Columns, int]:
+def _decode_groups(
+    coder: PayloadCoder, cursor: Cursor, rows: int, out: Columns | None
+) -> tuple[Columns, int]:
     from streamcode.codec.fast.columns import decode_block
 
+    layout, values = coder.layout, 0
     if out is None:
         ids = tuple(as_integers(dtype) if is_text(dtype) else dtype for dtype in layout.dtypes)
         out = allocate(layout._replace(dtypes=ids), rows)
-    values = 0
-    for dtype, run in groups(layout):
-        lines = out[run]
-        direct = isinstance(lines, np.ndarray) and dtype.isnative
-        native = dtype.newbyteorder("=")
-        block = np.asarray(lines).view(dtype) if direct else np.empty((len(lines), rows), native)
-        decode_block(cursor.sized(), block.T)
-        values = 3 * values + digest_group(layout, block)
-        for line, column in zip(block, () if direct else lines, strict=False):
-            column.view(dtype)[:] = line
+    for dtype, run in groups(layout.dtypes[: layout.channels]):
+        lines = view_group(out[run], dtype.newbyteorder("="))
+        decode_block(cursor.sized(), lines, coder.version)
+        values = 3 * values + digest_group(layout, lines)
+        for line in () if dtype.isnative else lines:
+            line.byteswap(inplace=True)
     return out, values
 
 
-def groups(layout: Layout) -> list[tuple[Dtype, slice]]:
+@lru_cache(64)
+def groups(dtypes: tuple[Dtype, ...]) -> list[tuple[Dtype, slice]]:
     """The fast level's blocks: runs of neighbouring channels of one type."""
-    dtypes = [d if d.kind == "f" else as_integers(d) for d in layout.dtypes[: layout.channels]]
     groups, start = [], 0
-    for dtype, run in groupby(dtypes):
+    for dtype, run in groupby(d if d.kind == "f" else as_integers(d) for d in dtypes):
         groups.append((dtype, slice(start, start := start + len(list(run)))))
     return groups
 
 
-def digest_group(layout: Layout, block: Array) -> int:
+def view_group(lines: Columns, dtype: Dtype) -> Columns:
+    """See a group's channels as another `dtype` of the same size."""
+    return lines.view(dtype) if isinstance(lines, np.ndarray) else [line.view(dtype) for line in lines]
+
+
+def digest_group(layout: Layout, lines: Columns) -> int:
     """Digest values in their usual order in memory: by row in arrays, and otherwise by channel."""
-    return digest(np.ascontiguousarray(block.T if layout.form < Form.MAPPING else block))
+    if layout.form < Form.MAPPING:
+        return digest(np.ascontiguousarray(np.asarray(lines).T))
+    hashed = xxh3_64()
+    for line in lines:
+        hashed.update(np.ascontiguousarray(line))  # type: ignore[arg-type]
+    return hashed.intdigest()

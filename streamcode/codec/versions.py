@@ -13,5 +13,10 @@ class FormatVersion(IntEnum):
     V1 = 1
     V2 = 2
 
+    @property
+    def has_more_fast_ways(self) -> bool:
+        """Whether a column of the fast level may be coded in bins, as runs or as a fitted signal."""
+        return self >= FormatVersion.V2
+
 
 WRITTEN = FormatVersion.V2  # what encoders write

@@ -32,14 +32,19 @@ class Cursor:
         return self.data[start : self.at]
 
     def varint(self, limit: int = 2**64 - 1) -> int:
-        number = 0
-        for shift in range(0, 70, 7):
-            byte = self.take(1)[0]
+        data, number, shift = self.data, 0, 0
+        while shift < 70:
+            try:
+                byte = data[self.at]
+            except IndexError:
+                raise TruncatedError("the stream ends inside a frame") from None
+            self.at += 1
             number |= (byte & 0x7F) << shift
             if number > limit:
                 break
             if byte < 0x80:
                 return number
+            shift += 7
         raise DamagedError("a frame is damaged: a number in its header is out of range")
 
     def sized(self, limit: int = 2**64 - 1) -> memoryview:

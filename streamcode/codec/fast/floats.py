@@ -1,7 +1,7 @@
 """The integers behind floats: decimals, binary fractions, and float32 values widened or printed.
 
 A conversion and a scale turn an integer index into a float64. A fix then moves it by a few units in the
-last place, or marks an exception, whose bits travel whole.
+last place, or marks an exception, whose bits travel whole. The kernels work on WIDE values at once.
 """
 
 from typing import Any
@@ -9,9 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.fast.shuffles import gather
 from streamcode.codec.grids.floats import MOST_PLACES, TENS
 from streamcode.kernels.jit import bare_kernel, inline
-from streamcode.kernels.simd import reinterpret
+from streamcode.kernels.simd import (
+    Lanes,
+    Typed,
+    call,
+    convert,
+    count,
+    lane,
+    load,
+    maximum,
+    minimum,
+    primitive,
+    reinterpret,
+    splat,
+    store,
+    where,
+    with_lane,
+)
 
 QUOTIENT = 0  # index / scale
 NARROWED = 1  # the same, rounded to float32
@@ -20,53 +37,90 @@ SINGLE = 3  # a float32
 PRINTED = 4  # a float32, rounded to a multiple of 1 / scale
 SHORTEST = 5  # a float32, as the shortest decimal that names it
 EXCEPTION = -128
+WIDE = 8
 
 
 def ordered(bits: NDArray[Any]) -> NDArray[Any]:
     """Turn the bits of floats into integers in the same order, or back."""
-    return np.asarray(bits ^ (bits >> (8 * bits.itemsize - 1) & np.iinfo(bits.dtype).max))
+    top = 8 * bits.itemsize - 1
+    return np.asarray(bits ^ (bits >> top & (1 << top) - 1))
+
+
+@primitive
+def rint(_: Any, vector: Any) -> Typed:
+    """Round floats to whole numbers, ties to even."""
+    return vector(vector), lambda _, b, __, v: call(b, f"llvm.rint.{vector.suffix}", vector.llvm, *v)
 
 
 @inline
-def _single(index: Any) -> Any:
-    bits = np.int32(index)
-    return np.float64(reinterpret(np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF)), np.float32))
+def load_some(array: Any, at: int) -> Lanes:
+    """Read WIDE elements. Lanes past the end of the array repeat the first."""
+    if at + WIDE <= len(array):
+        return load(array, at, WIDE)
+    vector = splat(array[at], WIDE)
+    for place in range(len(array) - at):
+        vector = with_lane(vector, place, array[at + place])
+    return vector
 
 
 @inline
-def places_for(size: Any, digits: int) -> Any:
+def store_some(array: Any, at: int, vector: Lanes) -> None:
+    """Write WIDE elements, or as many as there is room for."""
+    if at + WIDE <= len(array):
+        store(array, at, vector)
+    else:
+        for place in range(len(array) - at):
+            array[at + place] = lane(vector, place)
+
+
+@inline
+def places_for(size: Lanes, digits: int) -> Lanes:
     """From the exponent alone: the decimal places that show `digits` digits of a value, or one more."""
-    exponent = (reinterpret(size, np.int64) >> 52 & 0x7FF) - 1023
-    return min(max(digits - 1 - (exponent * 1233 >> 12), 0), MOST_PLACES)
+    exponent = convert(reinterpret(size, np.int64) >> 52 & 0x7FF, np.int32) - 1023
+    return minimum(maximum(digits - 1 - (exponent * 1233 >> 12), 0), MOST_PLACES)
 
 
 @inline
-def value_at(index: Any, kind: int, scale: float) -> Any:
-    """The float64 that an `index` stands for, in the conversion of this `kind` and `scale`."""
+def _digits(index: Lanes, least: Any) -> Lanes:
+    """No CPU divides vectors of integers. Two rounds in floats leave the quotient at most 1 too great."""
+    span, mantissa = 9 * least, maximum(index, 0 - index) - 1 & (2**62 - 1)
+    decade = splat(0, WIDE)
+    for _ in range(2):
+        guess = convert(rint(convert(mantissa, np.float64) * (1 / span)), np.int64)
+        decade, mantissa = decade + guess, mantissa - guess * span
+    decade, mantissa = decade + (mantissa >> 63), mantissa + (mantissa >> 63 & span) + least
+    power = gather(TENS, convert(maximum(MOST_PLACES - decade, 0), np.int32))
+    return convert(where(index < 0, 0 - mantissa, where(index > 0, mantissa, 0)), np.float64) / power
+
+
+@inline
+def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
+    """The float64 that each `index` stands for, in the conversion of this `kind` and `scale`."""
     if kind <= NARROWED:
-        return index / scale if kind == QUOTIENT else np.float64(np.float32(index / scale))
+        value = convert(index, np.float64) / scale
+        return value if kind == QUOTIENT else convert(convert(value, np.float32), np.float64)
     if kind == DIGITS:
-        least = np.int64(scale)
-        decade, mantissa = divmod(abs(index) - 1 & (2**62 - 1), 9 * least)
-        return np.sign(index) * (mantissa + least) / TENS[max(MOST_PLACES - decade, 0)]
-    single = _single(index)
+        return _digits(index, np.int64(scale))
+    bits = convert(index, np.int32)
+    single = reinterpret(bits ^ (bits >> 31 & 0x7FFFFFFF), np.float32)
+    best = value = convert(single, np.float64)
     if kind == PRINTED:
-        return np.rint(single * scale) / scale
+        return rint(value * scale) / scale
     if kind == SHORTEST:
-        first = places_for(single, 5)
-        for places in range(first, min(first + 4, MOST_PLACES) + 1):
-            printed = np.rint(single * TENS[places]) / TENS[places]
-            if np.float32(printed) == single:
-                return printed
-    return single
+        power = gather(TENS, places_for(value, 5))
+        for factor in (1e4, 1e3, 1e2, 1e1, 1.0):  # the shortest comes last, and so stands
+            finer = minimum(power * factor, TENS[MOST_PLACES])
+            printed = rint(value * finer) / finer
+            best = where(convert(printed, np.float32) == single, printed, best)
+    return best
 
 
 @bare_kernel
-def join(indices: Any, fixes: Any, kind: int, scale: float) -> None:
-    """Turn each index into the bits of its float64, in place."""
-    if kind == QUOTIENT:  # in a loop of its own, the common conversion gets vector division
-        for row in range(len(indices)):
-            indices[row] = reinterpret(indices[row] / scale, np.int64) + fixes[row]
-    else:
-        for row in range(len(indices)):
-            indices[row] = reinterpret(value_at(indices[row], kind, scale), np.int64) + fixes[row]
+def join(indices: Any, fixes: Any, kind: int, scale: float) -> bool:
+    """Turn each index into the bits of its float64, in place. Says whether any fix marks an exception."""
+    exceptions = 0
+    for at in range(0, len(indices), WIDE):
+        fix = convert(load_some(fixes, at), np.int64)
+        store_some(indices, at, reinterpret(values_at(load_some(indices, at), kind, scale), np.int64) + fix)
+        exceptions += count(fix == EXCEPTION)
+    return exceptions > 0

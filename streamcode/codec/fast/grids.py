@@ -18,32 +18,42 @@ class Grid(NamedTuple):
     inverse: int  # of that odd number, modulo 2**64
 
 
-@bare_kernel
-def find_grid(column: Any) -> Grid:
+UNIT = Grid(0, 1, 0, 1)  # on which all integers lie
+
+
+def find_grid(column: NDArray[Any]) -> Grid:
     """Find the greatest common divisor of a column's distances from its first value."""
-    base, spacing, zero, one = np.int64(column[0]), np.uint64(0), np.uint64(0), np.uint64(1)
+    return Grid(int(column[0]), *_find_spacing(column))
+
+
+@bare_kernel
+def _find_spacing(column: Any) -> tuple[Any, Any, Any]:
+    base, zero, one = np.int64(column[0]), np.uint64(0), np.uint64(1)
+    spacing, twos, inverse, most = zero, zero, one, zero
     for row in range(len(column)):
         offset = np.int64(column[row]) - base
-        distance = np.uint64(offset) if offset >= 0 else zero - np.uint64(offset)
-        if distance % spacing if spacing & (spacing - one) else distance & (spacing - one):
+        distance = np.uint64(offset if offset >= 0 else -offset)
+        # Multiplying by the inverse maps the multiples of an odd number, and only those, to small numbers.
+        if distance & ((one << twos) - one) or (distance >> twos) * inverse > most:
             while distance:
                 spacing, distance = distance, spacing % distance
+            twos = trailing_zeros(spacing)
+            inverse = odd = spacing >> twos
+            for _ in range(5):  # Newton's iteration doubles the bits that are right, from 3
+                inverse *= np.uint64(2) - odd * inverse
+            most = ~zero // spacing
             if spacing == one:
                 break
-    twos = trailing_zeros(spacing | np.uint64(1 << 63))
-    inverse = odd = spacing >> twos
-    for _ in range(5):  # Newton's iteration doubles the bits that are right, from 3
-        inverse *= np.uint64(2) - odd * inverse
-    return Grid(base, np.int64(spacing), np.int64(twos), np.int64(inverse))  # type: ignore[arg-type]
+    return np.int64(spacing), np.int64(twos), np.int64(inverse)
 
 
 @inline
-def index_of(value: Any, grid: Grid) -> Any:
-    """Divide by multiplying, which is exact because there is no remainder."""
-    return ((np.int64(value) - grid.base) >> grid.twos) * grid.inverse
+def quotient(offset: Any, twos: int, inverse: int) -> Any:
+    """Divide by a grid's spacing by multiplying, which is exact because there is no remainder."""
+    return (offset >> twos) * inverse
 
 
 def indices(values: NDArray[Any], grid: Grid) -> NDArray[np.int64]:
-    """`index_of` for a whole array."""
+    """The index of each of the `values` on their `grid`."""
     offsets: NDArray[np.int64] = np.subtract(values, grid.base, dtype=np.int64)
     return offsets if grid.spacing == 1 else (offsets >> grid.twos) * grid.inverse

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from streamcode.codec.fast.grids import Grid, index_of
-from streamcode.codec.fast.shuffles import LANES
+from streamcode.codec.fast.grids import quotient
+from streamcode.codec.fast.shuffles import LANES, transpose
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
-from streamcode.kernels.simd import convert, load, splat, store
+from streamcode.kernels.simd import convert, load, running_total, splat, store
 
 WEIGHT_BITS = 10  # a mix's weights are multiples of 2**-10
 _TILE = 128  # steps moved at once, to stay in the first cache
+TILE_ROOM = _TILE * LANES  # int32 elements
 
 
 @inline
@@ -25,47 +26,56 @@ def _start(stretch: int, rows: int, steps: int) -> int:
 
 
 @inline
-def _fetch(array: Any, start: int, stop: int) -> None:
-    """Ask for part of an array ahead of time: the CPU does not foresee jumps between stretches."""
+def _fetch(array: Any, start: int) -> None:
+    """Ask for a tile's part of a stretch ahead of time: the CPU does not foresee jumps between stretches."""
     stride = array.strides[0]
-    for offset in range(start * stride, stop * stride, max(stride, 64)):
+    for offset in range(start * stride, (start + _TILE) * stride, max(stride, 64)):
         prefetch(array, offset)
 
 
 @bare_kernel
-def deal(column: Any, grid: Grid, plane: Any) -> None:
-    """Fill a `plane` with the indices of a `column` on its `grid`."""
+def deal(column: Any, base: int, twos: int, inverse: int, plane: Any, tile: Any) -> None:
+    """Fill a `plane` with the indices of a `column` on a grid, by way of a `tile` of TILE_ROOM."""
     steps = len(plane) // LANES
-    for first in range(0, steps, _TILE):
+    for start in range(0, steps, _TILE):
+        first = min(start, steps - LANES)
+        length = min(_TILE, steps - first)
         for stretch in range(LANES):
-            source = column[_start(stretch, len(column), steps) + first :]
-            target = plane[first * LANES + stretch :]
-            _fetch(source, _TILE, 2 * _TILE)
-            for time in range(min(_TILE, steps - first)):  # unsigned indices spare a test for negative ones
-                target[np.uint64(time * LANES)] = index_of(source[np.uint64(time)], grid)
+            source, target = _start(stretch, len(column), steps) + first, stretch * _TILE
+            _fetch(column, source + _TILE)
+            for time in range(length):  # unsigned indices spare a test for negative ones
+                offset = np.int64(column[np.uint64(source + time)]) - base
+                tile[np.uint64(target + time)] = quotient(offset, twos, inverse)
+        for time in range(0, length, LANES):
+            at = min(time, length - LANES)
+            transpose(tile, at, _TILE, plane, (first + at) * LANES, LANES)
 
 
 @bare_kernel
-def collect(plane: Any, base: int, spacing: int, column: Any) -> None:
+def collect(plane: Any, base: int, spacing: int, column: Any, tile: Any) -> None:
     """Undo `deal`: fill a `column` with `base + spacing * index`."""
     steps = len(plane) // LANES
-    for first in range(0, steps, _TILE):
+    for start in range(0, steps, _TILE):
+        first = min(start, steps - LANES)
+        length = min(_TILE, steps - first)
+        for time in range(0, length, LANES):
+            at = min(time, length - LANES)
+            transpose(plane, (first + at) * LANES, LANES, tile, at, _TILE)
         for stretch in range(LANES):
-            source = plane[first * LANES + stretch :]
-            target = column[_start(stretch, len(column), steps) + first :]
-            _fetch(target, _TILE, 2 * _TILE)
-            for time in range(min(_TILE, steps - first)):
-                target[np.uint64(time)] = base + spacing * source[np.uint64(time * LANES)]
+            source, target = stretch * _TILE, _start(stretch, len(column), steps) + first
+            _fetch(column, target + _TILE)
+            for time in range(length):
+                column[np.uint64(target + time)] = base + spacing * tile[np.uint64(source + time)]
 
 
 @bare_kernel
-def mix(plane: Any, earlier: Any, weights: Any, signs: Any, mixed: Any) -> None:
-    """Add a weighted sum of the rows of `earlier` to a plane, times each lane's sign: 1, 0 or -1."""
-    sign = load(signs, 0, LANES)
+def mix(plane: Any, earlier: Any, weights: Any, mask: int, sign: int, mixed: Any) -> None:
+    """Add `sign` times a weighted sum of the rows of `earlier` to the lanes of a plane that `mask` sets."""
+    signs = (np.int32(mask) >> running_total(splat(np.int32(1), LANES)) - 1 & 1) * sign
     for at in range(0, len(mixed), LANES):
         total = splat(np.int64(1 << (WEIGHT_BITS - 1)), LANES)
         for source in range(len(weights)):
             if weights[source]:
                 samples = convert(load(earlier, source * earlier.shape[1] + at, LANES), np.int64)
                 total += samples * weights[source]
-        store(mixed, at, load(plane, at, LANES) + sign * convert(total >> WEIGHT_BITS, np.int32))
+        store(mixed, at, load(plane, at, LANES) + signs * convert(total >> WEIGHT_BITS, np.int32))

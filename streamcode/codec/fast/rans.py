@@ -1,6 +1,7 @@
 """Sixteen interleaved rANS (range asymmetric numeral system) coders that share one stream of 16-bit words.
 
 Each lane has two states: `coded` for tokens and `raw` for plain bits. The writer runs backwards.
+Two `coded` states may take turns, so that the CPU overlaps the look-ups of two steps.
 """
 
 from typing import Any
@@ -25,8 +26,7 @@ from streamcode.kernels.simd import (
 
 CODED_LOW = 1 << 15  # `coded` stays below 2**31, so that a float32 division is within 1 of the quotient
 RAW_LOW = 1 << 16
-_HALVES = 2 * LANES  # the words in one vector of states
-STATE_WORDS = 2 * _HALVES
+STATE_BYTES = 4 * LANES  # of one vector of states
 STEP_WORDS = 3 * LANES  # the most that one step reads or writes
 
 
@@ -48,10 +48,9 @@ def _refill(state: Lanes, low: int, words: Any, at: int) -> tuple[Lanes, int]:
 
 
 @inline
-def read_states(words: Any) -> tuple[Lanes, Lanes]:
-    """The `coded` and `raw` states with which `words` begin."""
-    coded, raw = load(words, 0, _HALVES), load(words, _HALVES, _HALVES)
-    return reinterpret(coded, np.uint32), reinterpret(raw, np.uint32)
+def read_states(words: Any, place: int) -> Lanes:
+    """The states with which `words` begin: `coded` at place 0, `raw` at 1, and any second `coded` at 2."""
+    return reinterpret(load(words, place * STATE_BYTES, STATE_BYTES), np.uint32)
 
 
 @inline
@@ -87,11 +86,13 @@ def _write_bits(raw: Lanes, value: Lanes, length: Lanes, words: Any, at: int) ->
 
 
 @bare_kernel
-def write_errors(errors: Any, width_codes: Any, by_class: Any, words: Any) -> int:
-    """Code the errors into the end of `words`, and return where they start."""
+def write_errors(errors: Any, width_codes: Any, paired: bool, by_class: Any, words: Any) -> int:
+    """Code the errors into the end of the bytes `words`, and return the byte at which they start."""
     coded, raw = splat(np.uint32(CODED_LOW), LANES), splat(np.uint32(RAW_LOW), LANES)
-    at = len(words)
+    waiting, at = coded, len(words) // 2
     for place in range(len(errors) - LANES, -1, -LANES):
+        if paired:
+            coded, waiting = waiting, coded
         error = load(errors, place, LANES)
         zigzag = reinterpret(error << 1 ^ error >> 31, np.uint32)
         hill, shift = _hill_and_shift(convert(load(width_codes, place, LANES), np.uint32))
@@ -111,9 +112,12 @@ def write_errors(errors: Any, width_codes: Any, by_class: Any, words: Any) -> in
         coded, at = _spill(coded, coded >> (31 - SLOT_BITS) >= slots, words, at)
         quotient = _divide(reinterpret(coded, np.int32), reinterpret(slots, np.int32))
         coded += quotient * (SLOTS - slots) + (entry & (SLOTS - 1))
-    store(words, at - STATE_WORDS, reinterpret(coded, np.uint16))
-    store(words, at - _HALVES, reinterpret(raw, np.uint16))
-    return at - STATE_WORDS
+    start = 2 * at - (2 + paired) * STATE_BYTES
+    if paired:
+        store(words, start + 2 * STATE_BYTES, reinterpret(waiting, np.uint8))
+    store(words, start, reinterpret(coded, np.uint8))
+    store(words, start + STATE_BYTES, reinterpret(raw, np.uint8))
+    return start
 
 
 @inline

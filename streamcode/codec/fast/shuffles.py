@@ -55,7 +55,8 @@ def _half_mask(builder: Any, mask: Any, first: int) -> Any:
 
 
 def _words_at(context: Any, builder: Any, kind: Any, words: Any, index: Any, lanes: int) -> Any:
-    at = address(context, builder, kind, words, index, lanes)
+    """Words are kept as bytes, since a payload does not align them."""
+    at = address(context, builder, kind, words, builder.add(index, index), 2 * lanes)
     return builder.bitcast(at, ir.VectorType(_I16, lanes).as_pointer())
 
 
@@ -111,3 +112,28 @@ def gather(_: Any, table: Any, indices: Any) -> Typed:
         return result
 
     return kind(table, indices), emit
+
+
+@primitive
+def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, place: Any, pitch: Any) -> Typed:
+    """Copy 16 rows of 16 int32, `stride` apart from `start` on, to be columns, `pitch` apart from `place`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        def row_at(kind: Any, place: Any, row: int) -> Any:
+            array, first, apart = place
+            at = address(
+                context, builder, kind, array, builder.add(first, builder.mul(apart, _I64(row))), LANES
+            )
+            return builder.bitcast(at, _STATES.llvm.as_pointer())
+
+        rows = [builder.load(row_at(source, values[:3], row), align=1) for row in range(LANES)]
+        for bit in (1, 2, 4, 8):  # each round swaps one bit of the row's number with that of the column's
+            picks = [at if not at & bit else LANES + at - bit for at in range(LANES)]
+            rows = [
+                shuffle(builder, rows[row & ~bit], rows[row | bit], [at + (row & bit) for at in picks])
+                for row in range(LANES)
+            ]
+        for row, vector in enumerate(rows):
+            builder.store(vector, row_at(target, values[3:], row), align=1)
+
+    return types.none(source, types.intp, types.intp, target, types.intp, types.intp), emit

@@ -1,24 +1,25 @@
-"""Decodes a column that was coded as a signal: a mix of earlier channels, a lattice predictor, and rANS."""
+"""Decodes a column that was coded as a signal: a mix of earlier channels, a linear predictor, and rANS."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.fast import lattice, lpc
+from streamcode.codec.fast.bits import PADDING, unzigzag
 from streamcode.codec.fast.fields import damaged, read_signed
 from streamcode.codec.fast.hills import hills
-from streamcode.codec.fast.lattice import MAX_ORDER, WORK, Tuning, restore
-from streamcode.codec.fast.planes import collect, mix
-from streamcode.codec.fast.rans import STATE_WORDS, STEP_WORDS
+from streamcode.codec.fast.planes import TILE_ROOM, collect, mix
+from streamcode.codec.fast.rans import STATE_BYTES, STEP_WORDS
 from streamcode.codec.fast.shuffles import LANES
 from streamcode.codec.wire import Cursor
+from streamcode.kernels.jit import bare_kernel
 
 Plane = NDArray[np.int32]
+Fitted = tuple[int, NDArray[np.int16]]  # the steps in a span, and the codes of the coefficients
 
 MIN_ROWS = 256
 MAX_SOURCES = 16
-_LIMITS = Tuning(MAX_ORDER, linked=1, memory=16, rests=7, eager=255, quick=16, slow=16, width=31, power=32)
-LANE_BITS = 1 << np.arange(LANES, dtype=np.int32)
 
 
 class Neighbours:
@@ -26,15 +27,16 @@ class Neighbours:
 
     def __init__(self, rows: int, channels: int = 1) -> None:
         self.size, self.count = -(-rows // LANES) * LANES, 0
-        self._slots, self.shared = min(channels, MAX_SOURCES + 1), channels > 1
+        self._slots = min(channels, MAX_SOURCES + 1)
         # One allocation, since the allocator then hands the next block the same pages.
         room = np.empty((self._slots + 2, self.size), np.int32)
         self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
+        self.tile, self.work = np.empty(TILE_ROOM, np.int32), np.empty(lpc.WORK, np.float32)
 
     @property
     def plane(self) -> Plane:
         """The slot for the next signal. Slots are used in turn."""
-        return np.asarray(self._planes[self.count % self._slots])
+        return self._planes[self.count % self._slots]  # type: ignore[no-any-return]
 
     @property
     def earlier(self) -> Plane:
@@ -56,26 +58,60 @@ class Neighbours:
         self.errors, self.spare = self.spare, self.errors
 
 
-def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any], neighbours: Neighbours) -> None:
-    """Read a signal from `cursor`, fill `out` with `base + spacing * index`, and add it to `neighbours`."""
-    tuning = Tuning(*cursor.take(len(_LIMITS)))
-    if any(map(int.__gt__, tuning, _LIMITS)) or tuning.linked > neighbours.count or not tuning.power:
+def decode(
+    cursor: Cursor, data: NDArray[np.uint8], out: NDArray[Any], neighbours: Neighbours, fitted: Fitted | None
+) -> None:
+    """Read a signal from `cursor` into `out`, and add it to `neighbours`.
+
+    `data` is the cursor's bytes, padded. Without `fitted` coefficients, the predictor is a lattice.
+    """
+    base, spacing, limits = read_signed(cursor), read_signed(cursor), (lpc if fitted else lattice).LIMITS
+    settings = tuple(cursor.take(len(limits)))
+    (linked, paired), power = settings[:2] if fitted else (settings[1], 0), settings[-1]
+    if any(map(int.__gt__, settings, limits)) or linked > neighbours.count or not power:
         raise damaged("a predictor's settings are out of range")
-    mask, weights = cursor.varint(2**LANES - 1), np.zeros(len(neighbours.earlier), np.int16)
-    if mask:
-        for slot in neighbours.slots():
-            weights[slot] = read_signed(cursor, 16)
-    firsts = [read_signed(cursor, 32) for _ in range(LANES)]
-    written = cursor.sized()
-    if len(out) < MIN_ROWS or len(written) % 2 or len(written) < 2 * STATE_WORDS:
+    if len(out) < MIN_ROWS:
         raise damaged("a signal has an impossible length")
-    words = np.concatenate([np.frombuffer(written, np.uint16), np.zeros(STEP_WORDS, np.uint16)])
-    plane = neighbours.plane
-    plane[:LANES] = firsts
-    work = np.zeros(WORK, np.float32)
-    if not restore(plane, tuning, neighbours.errors, words, hills(tuning.power).by_slot, work):
+    mask, plane = cursor.varint(2**LANES - 1), neighbours.plane
+    if mask:
+        slots, earlier = neighbours.slots(), neighbours.earlier
+        weights = np.zeros(len(earlier), np.int16)
+        weights[slots] = _read_list(cursor, data, 16, plane[: len(slots)])
+    _read_list(cursor, data, 32, plane[:LANES])
+    length = len(cursor.sized())
+    if length % 2 or length < (2 + paired) * STATE_BYTES:
+        raise damaged("a signal has an impossible length")
+    words = data[cursor.at - length : cursor.at + 2 * STEP_WORDS]
+    shared = neighbours.errors, words, hills(power).by_slot
+    if fitted:
+        sound = lpc.restore(plane, settings, *fitted, *shared, neighbours.work)
+    else:
+        sound = lattice.restore(plane, settings, *shared, np.zeros(lattice.WORK, np.float32))
+    if not sound:
         raise damaged("a signal does not end where it should")
     if mask:
-        mix(plane, neighbours.earlier, weights, np.sign(mask & LANE_BITS), plane)
-    collect(plane, base, spacing, out)
+        mix(plane, earlier, weights, mask, 1, plane)
+    collect(plane, base, spacing, out, neighbours.tile)
     neighbours.count += 1
+
+
+def _read_list(cursor: Cursor, data: NDArray[np.uint8], bits: int, out: Plane) -> Plane:
+    """Fill `out` with signed numbers of up to so many `bits`."""
+    cursor.at = _read_varints(data, cursor.at, bits, out)
+    if cursor.at < 0:
+        raise damaged("a number in its header is out of range")
+    return out
+
+
+@bare_kernel
+def _read_varints(data: Any, at: int, bits: int, out: Any) -> int:
+    for place in range(len(out)):
+        number, shift, byte = 0, 0, 0x80
+        while byte & 0x80:
+            byte = data[at] + 0
+            number |= (byte & 0x7F) << min(shift, bits)
+            if number >> bits or shift > 63 or at + PADDING >= len(data):
+                return -1
+            at, shift = at + 1, shift + 7
+        out[place] = unzigzag(number)
+    return at

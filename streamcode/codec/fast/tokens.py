@@ -1,7 +1,7 @@
-"""Code a column that no predictor suits, such as times, counts or states.
+"""Codes a column that repeats stretches of itself, such as a cycle of ids or a timetable.
 
 Each value, or each step, becomes a one-byte token and some raw bits. zstd codes the tokens, which
-also finds their runs and periods.
+finds the repeats.
 """
 
 from typing import Any
@@ -10,16 +10,16 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from streamcode.codec.fast.bits import PADDING, padded, read_bits, unzigzag, zigzag
 from streamcode.codec.fast.fields import damaged, read_signed, signed
 from streamcode.codec.fast.grids import Grid, indices
 from streamcode.codec.wire import Cursor, sized
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import bit_length
-from streamcode.kernels.simd import lane, load, reinterpret, splat, store
+from streamcode.kernels.simd import reinterpret, splat, store
 
 _DIRECT = 128  # below this, each number is a token; above it, each half of an octave
-TOKENS = _DIRECT + 2 * 57
-_PADDING = 16
+_TOKENS = _DIRECT + 2 * 57
 # Short matches among noisy tokens cost more than they save.
 _ZSTD = zstandard.ZstdCompressionParameters(
     strategy=zstandard.STRATEGY_FAST, window_log=17, hash_log=12, min_match=7, write_content_size=1
@@ -30,13 +30,13 @@ def encode(column: NDArray[Any], grid: Grid, usual_step: int | None) -> bytes:
     """Code a column's indices on a grid: as steps that lie around `usual_step` or, without one, as values."""
     values, stepping = indices(column, grid), usual_step is not None
     pivot = int(values.min()) if usual_step is None else usual_step
-    tokens, raw = np.empty(len(values), np.uint8), np.empty(8 * len(values) + _PADDING, np.uint8)
+    tokens, raw = np.empty(len(values), np.uint8), np.empty(8 * len(values) + PADDING, np.uint8)
     length = _split(values, stepping, pivot, tokens, raw)
     squeezed = zstandard.ZstdCompressor(compression_params=_ZSTD).compress(tokens.data)
     return b"".join([bytes([stepping]), signed(pivot), sized(squeezed), sized(raw[:length].data)])
 
 
-def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any]) -> None:
+def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[np.int64]) -> None:
     """Read a column's indices from `cursor`, and fill `out` with `base + spacing * index`."""
     stepping, pivot, squeezed, raw = cursor.varint(1), read_signed(cursor), cursor.sized(), cursor.sized()
     try:
@@ -45,18 +45,14 @@ def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[Any]) -> None:
         tokens = zstandard.ZstdDecompressor().decompress(squeezed, allow_extra_data=False)
     except zstandard.ZstdError as error:
         raise damaged("a column's tokens cannot be read") from error
-    values = out if out.dtype == np.int64 and out.flags.c_contiguous else np.empty(len(out), np.int64)
-    padded = np.frombuffer(b"".join([raw, bytes(_PADDING)]), np.uint8)
-    if len(tokens) != len(out) or not _join(tokens, padded, bool(stepping), pivot, base, spacing, values):
+    if len(tokens) != len(out) or not _join(tokens, padded(raw), bool(stepping), pivot, base, spacing, out):
         raise damaged("a column does not end where it should")
-    if values is not out:
-        out[:] = values
 
 
 @inline
-def token_of(offset: Any, stepping: bool) -> tuple[Any, Any, Any]:
+def _token_of(offset: Any, stepping: bool) -> tuple[Any, Any, Any]:
     """Return the token, how many raw bits go with it, and the number that ends in them."""
-    number = np.uint64(offset << 1 ^ offset >> 63 if stepping else offset)
+    number = np.uint64(zigzag(offset) if stepping else offset)
     length = bit_length(number | np.uint64(_DIRECT)) - 2
     wide = number >= np.uint64(_DIRECT)
     token = _DIRECT + 2 * (length - 7) + np.int64(number >> np.uint64(length)) if wide else np.int64(number)
@@ -75,7 +71,7 @@ def _put(raw: Any, at: int, held: Any, value: Any, length: int) -> tuple[int, An
 def _split(values: Any, stepping: bool, pivot: int, tokens: Any, raw: Any) -> int:
     at, held, last = 0, 0, -pivot if stepping else 0
     for row in range(len(values)):
-        tokens[row], length, number = token_of(values[row] - last - pivot, stepping)
+        tokens[row], length, number = _token_of(values[row] - last - pivot, stepping)
         if stepping:
             last = values[row]
         if length > 32:
@@ -85,25 +81,18 @@ def _split(values: Any, stepping: bool, pivot: int, tokens: Any, raw: Any) -> in
     return (at + 7) >> 3
 
 
-@inline
-def _get(raw: Any, at: int, length: Any) -> Any:
-    return lane(reinterpret(load(raw, at >> 3, 8), np.int64), 0) >> (at & 7) & ((1 << length) - 1)
-
-
 @bare_kernel
 def _join(tokens: Any, raw: Any, stepping: bool, pivot: int, base: int, spacing: int, values: Any) -> bool:
-    at, end, last = 0, 8 * (len(raw) - _PADDING), -pivot if stepping else 0
+    at, end, last = 0, 8 * (len(raw) - PADDING), -pivot if stepping else 0
     for row in range(len(values)):
         token = tokens[row] + 0
-        if at > end or token >= TOKENS:
+        if at > end or token >= _TOKENS:
             return False
         length = (token - _DIRECT + 12 >> 1) * (token >= _DIRECT)
-        number = (2 + (token & 1) if token >= _DIRECT else token) << length | _get(raw, at, min(length, 32))
-        if length > 32:
-            number |= _get(raw, at + 32, length - 32) << 32
+        number = (2 + (token & 1) if token >= _DIRECT else token) << length | read_bits(raw, at, length)
         at += length
         if stepping:
-            last += pivot + (np.int64(np.uint64(number) >> np.uint64(1)) ^ -(number & 1))
+            last += pivot + unzigzag(number)
         else:
             last = pivot + number
         values[row] = base + spacing * last

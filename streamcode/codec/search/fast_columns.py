@@ -6,96 +6,202 @@ The thresholds were tuned on the benchmark recordings.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamcode.codec.fast import floats, signals, tokens
-from streamcode.codec.fast.columns import SCALE, Arrangement, Column, Way, bits_of, workable
+from streamcode.codec.fast import columns as ways
+from streamcode.codec.fast import floats, runs, signals, tokens
+from streamcode.codec.fast.columns import MAX_DEPTH, SCALE, SIGNED, Arrangement, Channels, Column, bits_of
 from streamcode.codec.fast.fields import signed
-from streamcode.codec.fast.grids import Grid, find_grid, indices
+from streamcode.codec.fast.grids import UNIT, Grid, find_grid
 from streamcode.codec.fast.signals import Neighbours
+from streamcode.codec.search.fast_bins import Binner
 from streamcode.codec.search.fast_conversions import find_conversion, split
+from streamcode.codec.search.fast_dictionaries import Dictionary, find_dictionary
+from streamcode.codec.search.fast_samples import Sample, affinities, repeats_stretches
 from streamcode.codec.search.fast_signals import encode_signal
 from streamcode.codec.wire import varint
 from streamcode.kernels.jit import bare_kernel
-from streamcode.kernels.scalars import log2
 
-_SAMPLE = 2048
-_MOST_DISTINCT = 1 << 16
-_PROBES = 64  # values that collide this often are not worth the time
-
-
-class Dictionary(NamedTuple):
-    """A column's distinct values, and the rank of each row's value among them."""
-
-    values: NDArray[np.int64]  # ascending
-    ranks: NDArray[np.int32]
+_FEW = 64  # rows too few for runs or a dictionary to pay
+_TABLE_ROWS = 50_000  # longer columns are always tried as signals
+_MOSTLY = 0.6  # the share of expected rows from which runs decode as quickly as bins
+_OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
+_NO_FIXES = bytes((ways.CONSTANT, 0, ways.STORED))
 
 
-class Survey(NamedTuple):
-    """What a sample of a column suggests."""
+class _Place(NamedTuple):
+    """Where a column lies in its block."""
 
-    value_bits: float
-    step_bits: float
-    usual_step: int
+    binner: Binner
+    neighbours: Neighbours | None  # None where no signal is worth trying
+    depth: int
+    lead: float = 0  # the bits a value that a later channel may save if this is a signal
+    follows: bool = False  # whether this one may save by following an earlier channel
+
+    def part(self, neighbours: Neighbours | None = None) -> "_Place":
+        """The place of a column that this one holds."""
+        return _Place(
+            self.binner, neighbours, self.depth + 1, *self[3:] if neighbours is self.neighbours else ()
+        )
 
     @property
-    def bits(self) -> float:
-        return min(self.value_bits, self.step_bits)
+    def least_for_runs(self) -> float:
+        """The rows from which runs repay the time that their parts take. It is more for lesser columns."""
+        return np.inf if self.depth >= MAX_DEPTH else _FEW if self.neighbours else 3000
 
 
-def encode_block(block: NDArray[Any]) -> bytes:
-    """Code a native-endian array of rows by channels, in at most `block.nbytes + channels + 1` bytes."""
-    block, arrangement = workable(block), _arrange(block)
+class _Estimate(NamedTuple):
+    """The order of differences that bins code best, and the bits for each value."""
+
+    bits: float
+    order: int
+
+
+def encode_block(channels: Channels) -> bytes:
+    """Code channels in at most one byte more than each holds, and one for the block."""
+    arrangement = _arrange(len(channels[0]), len(channels), channels[0].dtype)
     if arrangement != Arrangement.CHANNELS:
-        joined = block.ravel("F" if arrangement == Arrangement.BY_CHANNEL else "C")
-        return bytes([arrangement]) + _column(joined)
-    neighbours = Neighbours(*block.shape)
-    return b"".join([bytes([arrangement]), *(_column(column, neighbours) for column in block.T)])
+        channels = [np.ravel(channels, "C" if arrangement == Arrangement.BY_CHANNEL else "F")]
+    binner, neighbours, parts = Binner(), Neighbours(len(channels[0]), len(channels)), [bytes([arrangement])]
+    for column, (lead, follow) in zip(channels, affinities(channels), strict=True):
+        parts.append(_column(_workable(column), _Place(binner, neighbours, 0, lead, follow > 0)))
+    return b"".join(parts)
 
 
-def _arrange(block: NDArray[Any]) -> Arrangement:
+def _workable(column: Column) -> Column:
+    """Spare kernels a copy for each kind of array. Wide unsigned integers wrap just as signed ones do."""
+    column = column if column.flags.carray else column.copy()
+    return bits_of(column) if column.dtype.kind == "u" and column.itemsize >= 4 else column
+
+
+def _arrange(rows: int, channels: int, dtype: np.dtype[Any]) -> Arrangement:
     """A column has a fixed cost in bytes and in time, so short channels share one if they are alike."""
-    rows, channels = block.shape
-    alike = channels > 64 or (block.dtype.kind != "f" and block.itemsize <= 4)
+    alike = channels > 64 or (dtype.kind != "f" and dtype.itemsize <= 4)
     if channels == 1 or rows >= (2048 if alike else 128):
         return Arrangement.CHANNELS
     return Arrangement.BY_CHANNEL if rows >= 8 else Arrangement.BY_ROW
 
 
-def _column(column: Column, neighbours: Neighbours | None = None) -> bytes:
-    """Code a column in at most one byte more than it holds. Its chief part may draw on `neighbours`."""
-    if len(column) > 1:
-        neighbours = neighbours or Neighbours(len(column))
-        signals_before = neighbours.count
-        coded = (_floats if column.dtype.kind == "f" else _integers)(column, neighbours)
+def _column(column: Column, place: _Place) -> bytes:
+    """Code a column in at most one byte more than it holds."""
+    if len(column) > 2 and place.depth <= MAX_DEPTH:
+        neighbours, floating = place.neighbours, column.dtype.kind == "f"
+        signals_before = neighbours.count if neighbours else 0
+        sample = Sample(bits_of(column) if floating else column)
+        coded = _runs(column, sample, place) or (_floats if floating else _integers)(column, sample, place)
         if len(coded) <= column.nbytes:
             return coded
-        if neighbours.count > signals_before:
+        if neighbours and neighbours.count > signals_before:
             neighbours.retract()
-    return bytes([Way.STORED]) + column.tobytes()
+    return bytes([ways.STORED]) + column.tobytes()
 
 
-def _integers(column: Column, neighbours: Neighbours) -> bytes:
+def _runs(column: Column, sample: Sample, place: _Place) -> bytes | None:
+    """Code a column as runs, if most of its rows are one value, or one step from the row before."""
+    floating = column.dtype.kind == "f"
+    (zeros, filled, stepped), (start, step, _) = sample.shares, sample.medians
+    if floating and step:
+        stepped = 0
+    if floating and zeros >= _OFTEN_ZERO and zeros > stepped and zeros >= filled:
+        start, filled = 0, max(zeros, _MOSTLY)
+    if max(filled, stepped) < (_MOSTLY if len(column) >= place.least_for_runs else 1):
+        return None
+    values = (bits_of(column) if floating else column).astype(np.int64, copy=False)
+    if filled >= stepped:
+        expectation, step = runs.FILLED, 0
+    else:
+        expectation, start = runs.STEPPED if step else runs.HELD, int((values[:1] - step)[0])
+    lengths, others = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
+    count = _find_runs(values, expectation, start, step, lengths, others)
+    parts = [bytes([ways.RUNS, expectation]), signed(start), signed(step) if step else b"", varint(count)]
+    if not (count or step or floating):
+        return bytes([ways.CONSTANT]) + signed(start)
+    if count:
+        others = others[:count]
+        if not step:
+            others = others.astype(SIGNED[column.itemsize], copy=False).view(column.dtype)
+        # What is left of a signal may be a signal still.
+        smooth = place.neighbours and not step and count >= (1024 if expectation == runs.HELD else 16384)
+        parts.append(_column(lengths[:count], place.part()))
+        parts.append(_column(others, place.part(Neighbours(count) if smooth else None)))
+    return b"".join(parts)
+
+
+@bare_kernel
+def _find_runs(values: Any, expectation: int, start: int, step: int, lengths: Any, others: Any) -> int:
+    """Undo `runs.expand`, and return the count of runs."""
+    count, length, last = 0, 0, start
+    for value in values:
+        lengths[np.uint64(count)] = length
+        others[np.uint64(count)] = value - last if expectation == runs.STEPPED else value
+        expected = int(value == last + step)
+        count, length = count + 1 - expected, (length + 1) & -expected
+        last = start if expectation == runs.FILLED else value
+    return count
+
+
+def _integers(column: Column, sample: Sample, place: _Place) -> bytes:
     grid = find_grid(column)
     if not grid.spacing:
-        return bytes([Way.CONSTANT]) + signed(grid.base)
-    survey = _survey(column, grid)
-    if survey.bits > 0.5 and looks_sparse(indices(_sample_of(column), grid)):
-        found = find_dictionary(column)
-        if found and _pays(found, grid, survey):
-            return _dictionary(found.values.astype(column.dtype), found.ranks, neighbours)
+        return bytes([ways.CONSTANT]) + signed(grid.base)
+    estimate = _estimate(sample, grid, place)
+    roomy = (
+        len(column) >= (_FEW if place.neighbours else 1024) and place.depth < MAX_DEPTH and estimate.bits > 2
+    )
+    if roomy and sample.looks_sparse(grid.spacing) and (found := find_dictionary(column, len(column) // 2)):
+        ranked = Sample(found.ranks)
+        ranks = _estimate(ranked, UNIT, place)
+        gap = (int(found.values[-1]) - int(found.values[0])) // abs(grid.spacing) // len(found.values)
+        if (estimate.bits - ranks.bits - 0.1) * len(column) > len(found.values) * (
+            gap.bit_length() + 1
+        ) + 256:
+            return _dictionary(found, column.dtype, place, ranked, ranks)
+    return _coded(column, grid, sample, estimate, place)
 
-    head, signal = signed(grid.base) + signed(grid.spacing), None
-    if len(column) >= signals.MIN_ROWS and survey.bits > 0.5 and _fits_lanes(column, grid):
-        signal = bytes([Way.SIGNAL]) + head + encode_signal(column, grid, neighbours)
-    bar = len(signal or b"") * (0.97 if neighbours.shared else 1)  # only a signal can help later channels
-    if not signal or 8 * bar > 0.97 * survey.bits * len(column):
-        usual_step = survey.usual_step if survey.step_bits < survey.value_bits else None
-        coded = bytes([Way.TOKENS]) + head + tokens.encode(column, grid, usual_step)
-        if not signal or len(coded) < bar:
-            return coded
-    neighbours.accept()
-    return signal
+
+def _estimate(sample: Sample, grid: Grid, place: _Place) -> _Estimate:
+    """Price the orders whose spread gives them a chance. A higher one must save a little."""
+    values, steps, bends = sample.spreads
+    best = _Estimate(np.inf, 0)
+    for order, hopeful in enumerate((values <= 8 * steps + 8, steps < 2 * values + 2, bends < steps)):
+        if hopeful and (bits := place.binner.price(sample.differences[order], grid)) < best.bits - 0.02:
+            best = _Estimate(bits, order)
+    return best
+
+
+def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, place: _Place) -> bytes:
+    """Code integers as a signal, in bins or as tokens."""
+    neighbours, expected = place.neighbours, estimate.bits * len(column) / 8
+    coded, bar = b"", np.inf
+    long = len(column) >= signals.MIN_ROWS and estimate.bits > 0.5
+    hopeful = neighbours and long and place.depth < MAX_DEPTH and _may_be_signal(column, sample, place)
+    if neighbours and hopeful and _fits_lanes(column, grid):
+        coded = encode_signal(column, grid, neighbours, place.binner)
+        # Bins decode sooner, but only a signal can help later channels.
+        bar = (
+            min(0.97 * len(coded), len(coded) - place.lead * len(column) / 8)
+            if place.lead
+            else 1.01 * len(coded)
+        )
+    if bar > 0.96 * expected:
+        binned = place.binner.encode(column, estimate.order, sample.medians[estimate.order], grid, bar)
+        coded = bytes([ways.BINS]) + binned if binned else coded
+    if long and repeats_stretches(column, estimate.bits):
+        usual_step = sample.medians[1] // grid.spacing if estimate.order else None
+        repeated = bytes([ways.TOKENS]) + signed(grid.base) + signed(grid.spacing)
+        repeated += tokens.encode(column, grid, usual_step)
+        coded = repeated if len(repeated) < 0.8 * len(coded) - 64 else coded
+    if neighbours and coded[0] == ways.FITTED:
+        neighbours.accept()
+    return coded
+
+
+def _may_be_signal(column: Column, sample: Sample, place: _Place) -> bool:
+    """Narrow integers are mostly signals. In a table, an even random walk or a spiky column is not."""
+    if column.itemsize < 8 or place.lead or place.follows or len(column) > _TABLE_ROWS:
+        return True
+    values, steps, bends = sample.spreads
+    walks = 1.2 * steps <= bends <= 1.6 * steps and not sample.clustered
+    return max(sample.shares) < 0.2 and steps < 1.2 * values and not walks
 
 
 def _fits_lanes(column: Column, grid: Grid) -> bool:
@@ -103,101 +209,30 @@ def _fits_lanes(column: Column, grid: Grid) -> bool:
     return column.itemsize <= 4 or int(column.max()) - int(column.min()) < min(grid.spacing << 31, 2**63)
 
 
-def _pays(found: Dictionary, grid: Grid, survey: Survey) -> bool:
-    saved = survey.bits - _survey(found.ranks, find_grid(found.ranks)).bits
-    gap = (int(found.values[-1]) - int(found.values[0])) // abs(grid.spacing) // len(found.values)
-    return saved * len(found.ranks) > len(found.values) * (gap.bit_length() + 2) + 256
+def _dictionary(found: Dictionary, dtype: Any, place: _Place, ranked: Sample, estimate: _Estimate) -> bytes:
+    values = _column(found.values.astype(SIGNED[dtype.itemsize], copy=False).view(dtype), place.part())
+    ranks = _coded(found.ranks, UNIT, ranked, estimate, place.part(place.neighbours))
+    return b"".join([bytes([ways.DICTIONARY]), varint(len(found.values)), values, ranks])
 
 
-def _dictionary(values: Column, ranks: Column, neighbours: Neighbours) -> bytes:
-    return bytes([Way.DICTIONARY]) + varint(len(values)) + _column(values) + _column(ranks, neighbours)
-
-
-def _floats(column: Column, neighbours: Neighbours) -> bytes:
+def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
     bits, conversion = bits_of(column), None
     if column.itemsize > 2:
         with np.errstate(invalid="ignore"):  # a signalling NaN
-            values = np.array(column, np.float64)
+            values = column.astype(np.float64, copy=False)
         conversion = find_conversion(values, column.itemsize)
-    # With a dictionary, fixes and slow conversions are paid for once for each distinct value.
-    if not (conversion and conversion.exact and conversion.kind <= floats.NARROWED):
-        keys = floats.ordered(bits)
-        if found := find_dictionary(keys):
-            distinct = floats.ordered(found.values.astype(bits.dtype)).view(column.dtype)
-            return _dictionary(distinct, found.ranks, neighbours)
-        if not conversion:
-            return bytes([Way.ORDERED]) + _column(keys, neighbours)
-    integers, fixes = np.empty(len(column), np.int64), np.empty(len(column), np.int8)
-    split(values, conversion.kind, conversion.scale, integers, fixes)
-    parts = _column(integers, neighbours), _column(fixes), _column(bits[fixes == floats.EXCEPTION])
-    return b"".join([bytes([Way.CONVERTED, conversion.kind]), SCALE.pack(conversion.scale), *parts])
-
-
-def looks_sparse(sample: NDArray[np.int64]) -> bool:
-    """Whether values recur and yet have no neighbours. If all integers occur, a gap of 1 is as common."""
-    ordered = np.sort(sample)
-    gaps = ordered[1:] - ordered[:-1]
-    repeats = gaps == 0
-    recurring = np.count_nonzero(repeats[1:] > repeats[:-1]) + repeats[:1].sum()
-    return bool(4 * np.count_nonzero(repeats) > len(gaps) and recurring > 1.25 * np.count_nonzero(gaps == 1))
-
-
-def find_dictionary(column: NDArray[Any]) -> Dictionary | None:
-    """None if more than a third of the values are distinct."""
-    most = min(len(column) // 3, _MOST_DISTINCT)
-    seen, numbers = np.empty(most, np.int64), np.empty(len(column), np.int32)
-    table = np.full(4 << most.bit_length(), -1, np.int32)
-    count = _number_distinct(np.array(column, np.int64), table, seen, numbers)
-    if count < 0:
-        return None
-    order, ranks = seen[:count].argsort(), np.empty(count, np.int32)
-    ranks[order] = np.arange(count)
-    return Dictionary(seen[order], ranks.take(numbers))
-
-
-@bare_kernel
-def _number_distinct(column: Any, table: Any, seen: Any, numbers: Any) -> int:
-    """Number the values in order of first sight, through a hash table. Returns how many, or -1."""
-    count = 0
-    for row in range(len(column)):
-        value = column[row]
-        start = (value ^ value >> 32) * 0x2545F4914F6CDD1D >> 40
-        for probe in range(_PROBES + 1):
-            slot = (start + probe) & (len(table) - 1)
-            if table[slot] < 0 and count < len(seen):
-                table[slot], seen[count] = count, value
-                count += 1
-            if table[slot] < 0 or probe == _PROBES:
-                return -1
-            if seen[table[slot]] == value:
-                numbers[row] = table[slot]
-                break
-    return count
-
-
-def _sample_of(column: NDArray[Any], first: int = 0) -> NDArray[Any]:
-    """Evenly spaced values. With `first=1`, the ones that follow them."""
-    return column[first : len(column) - 1 + first : len(column) // _SAMPLE | 1]
-
-
-def _survey(column: NDArray[Any], grid: Grid) -> Survey:
-    values = indices(_sample_of(column), grid)
-    steps = indices(_sample_of(column, 1), grid) - values
-    usual = int(np.sort(steps)[len(steps) // 2])
-    counts = np.empty(tokens.TOKENS, np.int64)
-    return Survey(_cost(values, False, int(values.min()), counts), _cost(steps, True, usual, counts), usual)
-
-
-@bare_kernel
-def _cost(sample: Any, stepping: bool, pivot: int, counts: Any) -> float:
-    """Estimate the bits for each value."""
-    counts[:] = 0
-    bits = 0.0
-    for value in sample:
-        token, length, _ = tokens.token_of(value - pivot, stepping)
-        counts[token] += 1
-        bits += length
-    for count in counts:
-        if count:
-            bits += count * log2(len(sample) / count) + 1
-    return bits / len(sample)
+    # With a dictionary, fixes are paid for once for each distinct value.
+    if not (conversion and conversion.exact) and place.depth < MAX_DEPTH - 1 and sample.looks_sparse(1):
+        found = find_dictionary(floats.ordered(bits), len(column) // 3)
+        if found:
+            found = found._replace(values=floats.ordered(found.values.astype(bits.dtype)))
+            ranked = Sample(found.ranks)
+            return _dictionary(found, column.dtype, place, ranked, _estimate(ranked, UNIT, place))
+    if not conversion:
+        return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.part(place.neighbours))
+    integers, fixes, fixed = split(values, conversion)
+    parts = [bytes([ways.CONVERTED, conversion.kind]), SCALE.pack(conversion.scale)]
+    parts += [_column(integers, place.part(place.neighbours))]
+    if fixed:
+        parts += [_column(fixes, place.part()), _column(bits[fixes == floats.EXCEPTION], place.part())]
+    return b"".join(parts if fixed else [*parts, _NO_FIXES])

@@ -13,109 +13,141 @@ from streamcode.codec.fast.floats import (
     QUOTIENT,
     SHORTEST,
     SINGLE,
+    WIDE,
+    load_some,
     places_for,
-    value_at,
+    rint,
+    store_some,
+    values_at,
 )
+from streamcode.codec.fast.shuffles import gather
 from streamcode.codec.grids.floats import MOST_PLACES, TENS
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import log2
-from streamcode.kernels.simd import reinterpret
+from streamcode.kernels.simd import Lanes, absolute, convert, count, maximum, reinterpret, where
 
 _PAIRS = 96
+_BATCH = 2 * WIDE  # the pairs priced before a poor conversion is given up
 
 
 class Conversion(NamedTuple):
-    """A way to make floats from integers (see fast/floats.py), with its price."""
+    """A way to make floats from integers (see fast/floats.py)."""
 
     kind: int
     scale: float
-    bits: float  # estimated, for each value that differs from the one before
     exact: bool  # whether the sample needed no fix
 
 
 def find_conversion(values: NDArray[np.float64], size: int) -> Conversion | None:
     """The best conversion for a column that had `size` bytes a value, or None if its own bits do as well."""
-    conversion = _best_conversion(values, size == 4, np.empty(2 * _PAIRS))
+    room = np.empty(2 * _PAIRS), np.empty(2 * _BATCH, np.int64), np.empty(2 * _BATCH, np.int8)
+    conversion = Conversion(*_best_conversion(values, size == 4, *room))
     return conversion if conversion.kind >= 0 else None
 
 
+def split(values: NDArray[np.float64], conversion: Conversion) -> tuple[NDArray[Any], NDArray[Any], int]:
+    """Return each value's index and fix, and how many fixes are not 0."""
+    indices, fixes = np.empty(len(values), np.int64), np.empty(len(values), np.int8)
+    fixed = _split(values, conversion.kind, conversion.scale, indices, fixes)
+    if fixed:
+        _bridge(indices, fixes)
+    return indices, fixes, fixed
+
+
 @inline
-def _index(value: Any, kind: int, scale: float) -> Any:
+def _indices(value: Lanes, kind: int, scale: float) -> Lanes:
+    size = absolute(value)
     if kind >= SINGLE:
-        bits = reinterpret(np.float32(value if abs(value) < 3e38 else 0.0), np.int32)
-        return np.int64(bits ^ (bits >> 31 & 0x7FFFFFFF))
-    if kind == DIGITS and 0 < abs(value) < 10 * scale:
-        places = min(places_for(value / scale, 2), MOST_PLACES)
-        while places and np.rint(abs(value) * TENS[places]) >= 10 * scale:
-            places -= 1
-        mantissa = np.int64(np.rint(abs(value) * TENS[places]) - scale)
-        rank = (MOST_PLACES - places) * 9 * np.int64(scale) + mantissa
-        return (rank + 1) * (1 if value > 0 else -1)
-    scaled = np.rint(value * scale)
-    return np.int64(scaled if kind != DIGITS and abs(scaled) < 2.0**53 else 0.0)
-
-
-@noinline
-def _index_and_fix(value: Any, kind: int, scale: float) -> tuple[Any, Any]:
-    index = _index(value, kind, scale)
-    fix = reinterpret(value, np.int64) - reinterpret(value_at(index, kind, scale), np.int64)
-    return index, fix if EXCEPTION < fix < -EXCEPTION else EXCEPTION
+        bits = reinterpret(convert(where(size < 3e38, value, 0.0), np.float32), np.int32)
+        return convert(bits ^ (bits >> 31 & 0x7FFFFFFF), np.int64)
+    if kind == DIGITS:
+        size = where(size < 10 * scale, size, 0.0)
+        places = places_for(size / scale, 2)
+        for _ in range(2):
+            places = where(rint(size * gather(TENS, places)) >= 10 * scale, maximum(places - 1, 0), places)
+        mantissa = convert(rint(size * gather(TENS, places)) - scale, np.int64)
+        rank = convert(MOST_PLACES - places, np.int64) * (9 * np.int64(scale)) + mantissa + 1
+        return where(size > 0, where(value > 0, rank, 0 - rank), 0)
+    scaled = rint(value * scale)
+    return convert(where(absolute(scaled) < 2.0**53, scaled, 0.0), np.int64)
 
 
 @bare_kernel
-def split(values: Any, kind: int, scale: float, indices: Any, fixes: Any) -> None:
-    """An exception takes the index before it, which costs the least."""
-    last, known = 0, False
-    for row in range(len(values)):
-        index, fixes[row] = _index_and_fix(values[row], kind, scale)
-        if fixes[row] != EXCEPTION:
-            if not known:
-                indices[:row] = index
-            last, known = index, True
-        indices[row] = last
+def _split(values: Any, kind: int, scale: float, indices: Any, fixes: Any) -> int:
+    fixed = 0
+    for at in range(0, len(values), WIDE):
+        value = load_some(values, at)
+        index = _indices(value, kind, scale)
+        fix = reinterpret(value, np.int64) - reinterpret(values_at(index, kind, scale), np.int64)
+        store_some(indices, at, index)
+        store_some(fixes, at, convert(where((fix > EXCEPTION) & (fix < -EXCEPTION), fix, EXCEPTION), np.int8))
+        fixed += count(fix != 0)
+    return fixed
+
+
+@bare_kernel
+def _bridge(indices: Any, fixes: Any) -> None:
+    """Give each exception the index before it, which costs the least."""
+    first = 0
+    while first + 1 < len(fixes) and fixes[first] == EXCEPTION:
+        first += 1
+    last = indices[first]
+    for row in range(len(fixes)):
+        indices[row] = last = last if fixes[row] == EXCEPTION else indices[row]
 
 
 @noinline
-def _better(best: Conversion, pairs: Any, kind: int, scale: float, exception_bits: float) -> Conversion:
+def _price(
+    pairs: Any, kind: int, scale: float, exception_bits: float, most: float, indices: Any, fixes: Any
+) -> tuple[float, bool]:
+    """The bits that the pairs' steps and fixes take, or infinity once it is plain that they pass `most`.
+
+    Also says whether they need no fix.
+    """
     bits, exact = 0.0, True
-    for at in range(0, len(pairs), 2):
-        first, first_fix = _index_and_fix(pairs[at], kind, scale)
-        second, second_fix = _index_and_fix(pairs[at + 1], kind, scale)
-        for value, fix in ((pairs[at], first_fix), (pairs[at + 1], second_fix)):
-            if fix:
-                exact = False
-                bits += 2 + log2(1.0 * abs(fix)) if fix != EXCEPTION else exception_bits / 2 if value else 2
-        if first_fix != EXCEPTION and second_fix != EXCEPTION:
-            bits += log2(1.0 + abs(second - first))
-        if bits >= (best.bits - 0.25) * len(pairs) / 2:  # a near tie goes to the earlier, quicker conversion
-            return best
-    return Conversion(kind, scale, 2 * bits / len(pairs), exact)
+    for start in range(0, len(pairs), 2 * _BATCH):
+        batch = pairs[start : start + 2 * _BATCH]
+        fixed = _split(batch, kind, scale, indices, fixes)
+        for at in range(len(batch) if fixed else 0):
+            if fixes[at] == EXCEPTION:
+                bits += exception_bits / 2 if batch[at] else 2.0
+            elif fixes[at]:
+                bits += 2 + log2(1.0 * abs(fixes[at]))
+        for at in range(0, len(batch), 2):
+            if fixes[at] != EXCEPTION and fixes[at + 1] != EXCEPTION:
+                bits += log2(1.0 + abs(indices[at + 1] - indices[at]))
+        exact &= not fixed
+        if bits >= min(most, (most / len(pairs) + 8) * (start + len(batch))):
+            return np.inf, exact
+    return bits, exact
 
 
 @bare_kernel
-def _best_conversion(values: Any, narrow: bool, pairs: Any) -> Conversion:
+def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes: Any) -> tuple[Any, Any, Any]:
     """Judge the conversions on pairs of finite neighbours that differ: the rest cost little in any."""
-    found, stride, own_bits, lowest = 0, len(values) // _PAIRS + 1, 0.0, 0
-    for start in range(1, len(values), stride):
+    found, stride, least, lowest = 0, len(values) // _PAIRS + 1, 0.0, 0
+    for turn in range(_PAIRS):
+        start = 1 + turn * 37 % _PAIRS * stride  # so that each batch comes from all over the column
         for row in range(start, min(start + stride, len(values))):
             if 0 < abs(values[row] - values[row - 1]) < np.inf:
                 pairs[found], pairs[found + 1] = values[row - 1], values[row]
+                first, second = reinterpret(values[row - 1], np.int64), reinterpret(values[row], np.int64)
+                least += log2(1.0 + abs(np.float64(second - first))) - 29 * narrow
+                if values[row - 1]:
+                    zeros = np.int64(trailing_zeros(first | 1 << 52))
+                    lowest = min(lowest, (first >> 52 & 0x7FF) - 1075 + zeros)
                 found += 2
                 break
-    for at in range(0, found, 2):
-        first, second = reinterpret(pairs[at], np.int64), reinterpret(pairs[at + 1], np.int64)
-        own_bits += (log2(1.0 + abs(np.float64(second - first))) - 29 * narrow) * 2 / found
-        if pairs[at]:
-            lowest = min(lowest, (first >> 52 & 0x7FF) - 1075 + np.int64(trailing_zeros(first | 1 << 52)))
-    best, pairs, exception_bits = (
-        Conversion(-1, 1.0, own_bits, False),
-        pairs[:found],
-        36.0 if narrow else 68.0,
-    )
-    if not found:
-        return best
-    best = _better(best, pairs, QUOTIENT, np.float64(1 << min(-lowest, 62)), exception_bits)
-    for kind in range(NARROWED if narrow else QUOTIENT, (NARROWED if narrow else SHORTEST) + 1):
-        for places in range(1 if kind in (SINGLE, SHORTEST) else 15 if kind == DIGITS else MOST_PLACES + 1):
-            best = _better(best, pairs, kind, TENS[places], exception_bits)
+    best, exception_bits = (-1, 1.0, False), 36.0 if narrow else 68.0
+    for turn in range(-1, (NARROWED if narrow else SHORTEST) + 1 if found else -1):
+        kind = max(turn, QUOTIENT)  # turn -1 is for binary fractions
+        scales = 1 if turn in (-1, SINGLE, SHORTEST) else 15 if kind == DIGITS else MOST_PLACES + 1
+        for places in range(0 if narrow and turn == QUOTIENT else scales):
+            scale = TENS[places] if turn >= 0 else np.float64(1 << min(-lowest, 62))
+            most = least - found / 8  # a near tie goes to the earlier, quicker conversion
+            bits, exact = _price(pairs[:found], kind, scale, exception_bits, most, indices, fixes)
+            if bits < most:
+                best, least = (kind, scale, exact), bits
+            if exact:  # finer scales only cost more
+                break
     return best

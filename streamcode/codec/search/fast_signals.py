@@ -1,4 +1,4 @@
-"""Writes a signal of the fast level: chooses its mix of earlier channels and its lattice's tuning.
+"""Writes a signal of the fast level: chooses its mix of earlier channels and its predictor.
 
 The tunings were chosen on the benchmark recordings, for speed as well as size.
 """
@@ -8,116 +8,158 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.fast.columns import BINS, FITTED, STORED
 from streamcode.codec.fast.fields import signed
-from streamcode.codec.fast.grids import Grid
+from streamcode.codec.fast.grids import UNIT, Grid
 from streamcode.codec.fast.hills import hills
-from streamcode.codec.fast.lattice import WORK, Tuning, find_errors
+from streamcode.codec.fast.lpc import Tuning, find_errors
 from streamcode.codec.fast.planes import WEIGHT_BITS, deal, mix
-from streamcode.codec.fast.rans import STATE_WORDS, STEP_WORDS, write_errors
+from streamcode.codec.fast.rans import STATE_BYTES, STEP_WORDS, write_errors
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.codec.fast.signals import LANE_BITS, Neighbours, Plane
+from streamcode.codec.fast.signals import Neighbours, Plane
+from streamcode.codec.search.fast_bins import Binner
+from streamcode.codec.search.fast_lpc import fit
 from streamcode.codec.wire import varint
-from streamcode.kernels.jit import kernel
+from streamcode.kernels.jit import bare_kernel
+from streamcode.kernels.scalars import bit_length
+from streamcode.kernels.simd import convert, lane, load, splat, store, total
 
-_TRIAL = 384 * LANES  # the samples on which mixes are compared
+_SPAN = 768  # steps, at most
+_PAIRED = 768  # steps from which a second set of states is worth its bytes
+_TRIAL = 96, 384  # the least and the most steps on which mixes are compared
+_FITTED = 64  # the steps to which a mix is fitted
+_ALL_LANES = 2**LANES - 1
 
 
-class _Mix(NamedTuple):
-    weights: NDArray[np.int16]  # by slot
-    lanes: NDArray[np.int32]  # 1 where it applies
+class _Model(NamedTuple):
+    tuning: Tuning
+    span: int
+    codes: NDArray[np.int16]
+    width_codes: NDArray[np.uint8]
 
 
-def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours) -> bytes:
+def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binner: Binner) -> bytes:
     """Code a column whose indices fit 32 bits."""
-    plane = neighbours.plane
-    deal(column, grid, plane)
-    if chosen := _choose_mix(neighbours):
-        plane = _unmixed(neighbours, chosen, len(plane))
-        weights = chosen.weights[neighbours.slots()].tolist()
-        parts = [varint(int(chosen.lanes @ LANE_BITS)), *map(signed, weights)]
-    else:
-        parts = [varint(0)]
-    tuning = _tune(plane, neighbours)
-    parts += map(signed, plane[:LANES].tolist())
-    width_codes = _model(plane, tuning, neighbours)
-    words = np.empty(STATE_WORDS + len(plane) // LANES * STEP_WORDS, np.uint16)
-    written = words[write_errors(neighbours.spare, width_codes, hills(tuning.power).by_class, words) :]
-    return b"".join([bytes(tuning), *parts, varint(written.nbytes), written.data])
+    plane, head = neighbours.plane, [varint(0)]
+    deal(column, grid.base, grid.twos, grid.inverse, plane, neighbours.tile)
+    linked, weights, mask = _choose_mix(neighbours) if neighbours.count else (False, np.empty(0, np.int16), 0)
+    if mask:
+        plane = _unmixed(neighbours, weights, mask, len(plane))
+        head = [varint(mask), *map(signed, weights[neighbours.slots()].tolist())]
+    head += map(signed, plane[:LANES].tolist())
+    tuning, span, codes, width_codes = _model(plane, neighbours, linked)
+    words = np.empty(3 * STATE_BYTES + 2 * len(plane) // LANES * STEP_WORDS, np.uint8)
+    by_class = hills(tuning.power).by_class
+    written = words[write_errors(neighbours.spare, width_codes, bool(tuning.paired), by_class, words) :]
+    binned = binner.encode(codes.ravel(), 1, 0, UNIT, codes.nbytes) if codes.size else None
+    parts = [bytes([FITTED, len(codes)]), varint(span)]
+    parts += [bytes([BINS]), binned] if binned else [bytes([STORED]), codes.tobytes()]
+    parts += [signed(grid.base), signed(grid.spacing), bytes(tuning), *head, varint(len(written))]
+    return b"".join([*parts, written.data])
 
 
-def _tune(plane: Plane, neighbours: Neighbours) -> Tuning:
-    """Each lane learns its own weights, so short stretches cannot pay for many."""
-    steps = neighbours.size // LANES
-    order = 2 if steps < 256 else 4 if steps < 768 else 8 if steps < 1536 else 12
-    opening = np.abs(plane[LANES : 9 * LANES] - plane[: 8 * LANES]).view(np.uint32)
-    width = (int(opening.sum(dtype=np.int64)) // len(opening) // 2).bit_length()
-    linked = int(neighbours.count > 0)
-    tuning = Tuning(order, linked, memory=8, rests=0, eager=32, quick=3, slow=5, width=width, power=5)
-    # Where the time shows, about 1% of size buys a quarter of it.
-    return tuning if steps < 16384 else tuning._replace(order=10, memory=7, rests=2)
+def _model(plane: Plane, neighbours: Neighbours, linked: bool) -> _Model:
+    """Fit the predictor and run it. Leaves the errors in `neighbours.spare`."""
+    steps = len(plane) // LANES - 1
+    span, width_codes = -(-steps // -(-steps // _SPAN)), np.empty(steps * LANES, np.uint8)
+    codes, fineness = fit(plane, span, 16 if steps >= 512 else 8 if steps >= 128 else 4)
+    tuning = Tuning(int(linked), int(steps >= _PAIRED), fineness, _opening_width(plane), power=5)
+    errors = neighbours.errors, neighbours.spare
+    find_errors(plane, tuple(tuning), span, codes, *errors, width_codes, neighbours.work)
+    return _Model(tuning, span, codes, width_codes)
 
 
-def _model(plane: Plane, tuning: Tuning, neighbours: Neighbours) -> NDArray[np.uint8]:
-    """Leave the errors in `neighbours.spare`, and return the width codes."""
-    width_codes = np.empty(len(plane) - LANES, np.uint8)
-    find_errors(plane, tuning, neighbours.errors, neighbours.spare, width_codes, np.zeros(WORK, np.float32))
-    return width_codes
+@bare_kernel
+def _opening_width(plane: Any) -> int:
+    sizes = np.int64(0)
+    for at in range(8 * LANES):
+        sizes += abs(np.int64(np.int32(plane[at + LANES] - plane[at])))
+    return int(bit_length(sizes // (16 * LANES)))
 
 
-def _unmixed(neighbours: Neighbours, chosen: _Mix, length: int) -> Plane:
+def _unmixed(neighbours: Neighbours, weights: NDArray[np.int16], mask: int, length: int) -> Plane:
     rest = np.empty(length, np.int32)
-    mix(neighbours.plane, neighbours.earlier, chosen.weights, -chosen.lanes, rest)
+    mix(neighbours.plane, neighbours.earlier, weights, mask, -1, rest)
     return rest
 
 
-def _choose_mix(neighbours: Neighbours) -> _Mix | None:
-    """Try the difference from the channel before, and a fit to all earlier ones, on each lane's start."""
-    if not (slots := neighbours.slots()):
-        return None
-    length = min(_TRIAL, neighbours.size)
+def _choose_mix(neighbours: Neighbours) -> tuple[bool, NDArray[np.int16], int]:
+    """Try the difference from the channel before, and a fit to all earlier ones, on each lane's start.
 
-    def costs(plane: Plane) -> NDArray[np.int32]:
-        """A step of the width code is a quarter of a bit."""
-        width_codes = _model(plane, _tune(plane, neighbours), neighbours).reshape(-1, LANES)
-        return np.asarray(width_codes[len(width_codes) // 3 :].sum(axis=0, dtype=np.int32))
+    Returns whether a link is worth its time, the weights by slot, and the mask of the lanes that they suit.
+    """
+    slots, steps, plane, earlier = (
+        neighbours.slots(),
+        neighbours.size // LANES,
+        neighbours.plane,
+        neighbours.earlier,
+    )
+    length = LANES * min(steps, max(_TRIAL[0], min(steps // 8, _TRIAL[1])))
+    candidates = np.zeros((2, len(earlier)), np.int16)
+    candidates[0, slots[0]] = 1 << WEIGHT_BITS
+    bends, sums = np.empty((len(slots) + 1, _FITTED * LANES)), np.empty((len(slots) + 1, len(slots) + 1))
+    shared, unlike, unfitted = _fit_mix(plane, earlier, np.array(slots), bends, sums, candidates[1])
+    # Only a mix that may leave less of the second differences is worth a trial.
+    hopeful = [candidates[0]] * (unlike < 1.2) + [candidates[1]] * (len(slots) > 1 and unfitted < 0.8)
+    linked, best = shared > 0.01, (candidates[0], 0)
+    if hopeful:
+        plain = _model(plane[:length], neighbours, linked).width_codes
+        most = 64 * len(slots) * length // neighbours.size + length // 32  # the weights' own cost, and noise
+        for weights in hopeful:
+            trial = _model(_unmixed(neighbours, weights, _ALL_LANES, length), neighbours, linked)
+            gain, mask = _gain(plain, trial.width_codes)
+            if gain > most:
+                most, best = gain, (weights, mask)
+    return linked, *best
 
-    candidates = [np.zeros(len(neighbours.earlier), np.int16)]
-    candidates[0][slots[0]] = 1 << WEIGHT_BITS
-    if len(slots) > 1:
-        candidates.append(fit_mix(neighbours.plane, neighbours.earlier, np.array(slots)))
-    plain, best = costs(neighbours.plane[:length]), None
-    most = 64 * len(slots) * length // neighbours.size + length // 32  # the weights' own cost, and noise
-    for weights in candidates:
-        gains = plain - costs(_unmixed(neighbours, _Mix(weights, np.ones(LANES, np.int32)), length))
+
+@bare_kernel
+def _gain(plain: Any, mixed: Any) -> tuple[int, int]:
+    """What a mix saves in width codes, each a quarter of a bit, and the mask of the lanes that gain."""
+    gains = splat(np.int32(0), LANES)
+    for at in range(len(plain) // LANES // 3 * LANES, len(plain), LANES):
+        gains += convert(load(plain, at, LANES), np.int32) - convert(load(mixed, at, LANES), np.int32)
+    gain = mask = 0
+    for place in range(LANES):
         # A short trial misjudges single lanes, so they lean to what suits the others.
-        lanes = gains + gains.sum() // LANES // 2 > 0
-        if (gain := gains[lanes].sum()) > most:
-            most, best = gain, _Mix(weights, lanes.astype(np.int32))
-    return best
+        if lane(gains, place) + total(gains) // LANES // 2 > 0:
+            gain, mask = gain + lane(gains, place), mask | 1 << place
+    return gain, mask
 
 
-@kernel
-def fit_mix(plane: Any, earlier: Any, slots: Any) -> Any:
-    """Least-squares weights for `mix`. Fitted to about 1,024 second differences, as the lattice removes
-    what is slow."""
-    size = len(slots)
-    bends, sums = np.empty(size + 1), np.zeros((size, size + 1))
-    for at in range(2 * LANES, len(plane), len(plane) // 1024 | 1):
-        for source in range(size + 1):
-            samples = earlier[slots[source]] if source < size else plane
-            bends[source] = samples[at] - 2 * samples[at - LANES] + samples[at - 2 * LANES]
-        for row in range(size):
-            for column in range(size + 1):
-                sums[row, column] += bends[row] * bends[column]
-    for row in range(size):
+@bare_kernel
+def _fit_mix(plane: Any, earlier: Any, slots: Any, bends: Any, sums: Any, weights: Any) -> tuple[Any, ...]:
+    """Fill `weights` by least squares on second differences, as the predictor removes what is slow.
+
+    Returns three shares of their energy: what the latest slot explains lane by lane, what
+    the difference from that slot leaves, and what the fit leaves.
+    """
+    size, steps = len(slots), len(plane) // LANES - 2
+    for row in range(size + 1):
+        samples = earlier[slots[row]] if row < size else plane
+        for turn in range(_FITTED):
+            at = turn * steps // _FITTED * LANES
+            bend = load(samples, at, LANES) - 2 * load(samples, at + LANES, LANES)
+            bend += load(samples, at + 2 * LANES, LANES)
+            store(bends, (row * _FITTED + turn) * LANES, convert(bend, np.float64))
+        for column in range(row + 1):
+            products = splat(0.0, LANES)
+            for at in range(0, _FITTED * LANES, LANES):
+                products += load(bends[row], at, LANES) * load(bends[column], at, LANES)
+            sums[row, column] = sums[column, row] = total(products)
         sums[row, row] += sums[row, row] * 2.0**-16 + 1
+    across, own, other = splat(0.0, LANES), splat(1.0, LANES), splat(1.0, LANES)
+    for at in range(0, _FITTED * LANES, LANES):
+        mine, theirs = load(bends[size], at, LANES), load(bends[0], at, LANES)
+        across, own, other = across + mine * theirs, own + mine * mine, other + theirs * theirs
+    shared, energy = total(across * across / (own * other)) / LANES - 1 / _FITTED, sums[size, size]
+    unlike = 1 + (sums[0, 0] - 2 * sums[0, size]) / energy
     for pivot in range(size):  # not LAPACK, whose bits differ between machines
-        for row in range(size):
+        for row in range(size + 1):
             factor = 0.0 if row == pivot else sums[row, pivot] / sums[pivot, pivot]
             for column in range(size + 1):
                 sums[row, column] -= factor * sums[pivot, column]
-    weights = np.zeros(len(earlier), np.int16)
     for row in range(size):
         weight = min(max(sums[row, size] / sums[row, row], -31.0), 31.0)
         weights[slots[row]] = np.rint(weight * (1 << WEIGHT_BITS))
-    return weights
+    return shared, unlike, sums[size, size] / energy

@@ -8,7 +8,7 @@ from streamcode.codec.columns import Columns
 from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.frames import digest
 from streamcode.codec.layout import Layout
-from streamcode.codec.payload import FAST, STORED, UNLIMITED, PayloadCoder, digest_group, groups
+from streamcode.codec.payload import FAST, STORED, UNLIMITED, PayloadCoder, digest_group, groups, view_group
 from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.wire import Bytes, sized, varint
 
@@ -76,11 +76,11 @@ def _encode_groups(layout: Layout, columns: Columns) -> tuple[bytes, int]:
     from streamcode.codec.search.fast_columns import encode_block
 
     parts, values = [bytes((FAST,))], 0
-    for dtype, run in groups(layout):
-        lines = columns[run]
-        block = lines.view(dtype) if isinstance(lines, np.ndarray) else [line.view(dtype) for line in lines]
-        block = np.asarray(block, dtype.newbyteorder("="))
-        coded = encode_block(block.T)
+    for dtype, run in groups(layout.dtypes[: layout.channels]):
+        lines = view_group(columns[run], dtype)
+        if not dtype.isnative:
+            lines = np.asarray(lines, dtype.newbyteorder("="))
+        coded = encode_block(lines)
         parts += [varint(len(coded)), coded]
-        values = 3 * values + digest_group(layout, block)
+        values = 3 * values + digest_group(layout, lines)
     return b"".join(parts), values

@@ -9,6 +9,7 @@ import pytest
 import streamcode as sc
 from streamcode.codec.fast.columns import decode_block
 from streamcode.codec.search.fast_columns import encode_block
+from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.errors import DamagedError
 from tests.codec.fast import cases, soak
 from tests.codec.fast.cases import walk
@@ -20,8 +21,8 @@ DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 def bits(block):
     """Check the round trip and the worst case, and return the bits for each value."""
     block = block[:, None] if block.ndim == 1 else block
-    payload, out = encode_block(block), np.empty_like(block)
-    decode_block(payload, out)
+    payload, out = encode_block(block.T), np.empty_like(block)
+    decode_block(payload, out.T, WRITTEN)
     assert out.tobytes() == block.tobytes()
     assert len(payload) <= block.nbytes + block.shape[1] + 1
     return 8 * len(payload) / max(block.size, 1)
@@ -50,7 +51,10 @@ def test_every_shape_comes_back(rows, channels):
 
 @pytest.mark.parametrize(
     ("name", "most"),
-    [("leads", 6), ("times", 21), ("states", 1.3), ("decimals", 7), ("singles", 27), ("printed", 21)],
+    [
+        *{"leads": 6, "times": 21, "states": 1.3, "decimals": 7, "singles": 27, "printed": 21}.items(),
+        *{"tones": 9, "spells": 2.5, "rain": 1.5, "counts": 7, "cycles": 1.5}.items(),
+    ],
 )
 def test_structure_is_found(name, most):
     assert bits(cases.blocks()[name]) < most
@@ -89,12 +93,25 @@ def test_the_public_functions_use_it():
     assert all(np.array_equal(restored[name], column) for name, column in columns.items())
 
 
+@pytest.mark.parametrize("name", ["tones", "spells", "counts"])
+def test_version_1_has_none_of_the_later_ways(name):
+    block = cases.blocks()[name]
+    with pytest.raises(DamagedError):
+        decode_block(encode_block(block.T), np.empty_like(block).T, FormatVersion.V1)
+
+
+def test_read_only_and_unaligned_columns_come_back():
+    rows = np.zeros(5000, [("on", "?"), ("level", "f8"), ("count", ">i4")])
+    rows["level"], rows["count"], rows.flags.writeable = walk(5000) / 10, walk(5000), False
+    assert sc.decompress(sc.compress(rows, level="fast")).tobytes() == rows.tobytes()
+
+
 def test_a_cut_or_lengthened_payload_is_refused():
     block = cases.blocks()["decimals"]
-    payload = encode_block(block)
+    payload = encode_block(block.T)
     for forged in (*(payload[:end] for end in range(0, len(payload), 37)), payload + b"\0"):
         with pytest.raises(DamagedError):
-            decode_block(forged, np.empty_like(block))
+            decode_block(forged, np.empty_like(block).T, WRITTEN)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +126,7 @@ def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features,
     environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": str(int(forgeries > 0))}
     command = [sys.executable, "-W", "error::RuntimeWarning", cases.__file__, str(forgeries)]
     printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
-    payloads = b"".join(map(encode_block, cases.blocks().values()))
+    payloads = b"".join(encode_block(block.T) for block in cases.blocks().values())
     assert printed.strip() == hashlib.sha256(payloads).hexdigest()
 
 

@@ -1,0 +1,249 @@
+"""Writes integers as bins and offsets: counts them in fine classes, and merges those into bins.
+
+Classes are merged bottom-up along a binary trie of their bounds, wherever one bin costs less than its
+parts. That takes time in proportion to the classes in use, and needs no sorting.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.fast.bins import MAX_BINS, MAX_STATE_BITS, MAX_STATES, spread
+from streamcode.codec.fast.bits import PEEKED, low_bits, zigzag
+from streamcode.codec.fast.grids import Grid, quotient
+from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.scalars import bit_length, log2
+from streamcode.kernels.simd import reinterpret, splat, store
+
+_FINE_BITS, _OCTAVE_BITS = 10, 4  # within 2**10 of the pivot each number is a class; beyond, 16 an octave
+_FINE = 1 << _FINE_BITS
+_SIDE = _FINE + ((63 - _FINE_BITS) << _OCTAVE_BITS)
+_CLASSES = 2 * _SIDE
+_BIN_BITS = 13.0  # about what a bin takes in the table
+_SAMPLED_BIN_BITS = 5.0  # enough that a sample's chance clusters do not look cheap
+# The rows of the work array. Each has a place for each class, bin, subtree or state.
+_TALLY, _FIRST, _LAST, _COUNT, _WEIGHT, _START, _LEVEL, _BELOW, _COST, _OWNER, _NEXT = range(11)
+_TABLE_BYTES = 32 * (MAX_BINS + 4)
+
+
+class Binner:
+    """Prices and writes columns as bins. It holds the work array, so it serves one thread."""
+
+    def __init__(self) -> None:
+        self._work = np.empty((_NEXT + 1, _CLASSES), np.int64)
+
+    def price(self, sample: NDArray[np.int64], grid: Grid) -> float:
+        """Estimate the bits for each number of a column, from a sorted `sample` of them."""
+        return self._plan(sample, int(sample[len(sample) // 2]), grid, _SAMPLED_BIN_BITS, 0.0)[2] / len(
+            sample
+        )
+
+    def encode(self, column: NDArray[Any], order: int, pivot: int, grid: Grid, most: float) -> bytes | None:
+        """Code differences of this `order` that lie around `pivot`, unless that takes over `most` bytes."""
+        values, firsts = column if order else column.astype(np.int64, copy=False), np.empty(order, np.int64)
+        for place in range(order):
+            firsts[place], values = values[0], np.subtract(values[1:], values[:-1], dtype=np.int64)
+        classes, bins, bits = self._plan(values, pivot, grid, _BIN_BITS, len(values) / MAX_STATES)
+        if bits > 8 * most:
+            return None
+        room = np.empty(10 * len(values) + _TABLE_BYTES, np.uint8)
+        return room[_write(values, classes, bins, firsts, pivot, *grid[1:], self._work, room) : -8].tobytes()
+
+    def _plan(
+        self, values: Any, pivot: int, grid: Grid, bin_bits: float, least: float
+    ) -> tuple[Any, int, float]:
+        """Return each value's class, the count of bins, which are left in the work array, and their bits."""
+        classes = np.empty(len(values), np.uint16)
+        bins, bits = _plan(values, pivot, grid.twos, grid.inverse, bin_bits, least, classes, self._work)
+        return classes, bins, bits
+
+
+@inline
+def _class_of(number: Any) -> Any:
+    """Classes are in the order of their numbers."""
+    size = number ^ number >> 63
+    dropped = bit_length(size | _FINE) - _OCTAVE_BITS - 1
+    coarse = _FINE + (dropped - (_FINE_BITS - _OCTAVE_BITS + 1) << _OCTAVE_BITS) + (size >> dropped)
+    return _SIDE + ((size if size < _FINE else coarse) ^ number >> 63)
+
+
+def _bounds() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The least and the greatest number of each class."""
+    octave, part = np.divmod(np.arange(_SIDE - _FINE), 1 << _OCTAVE_BITS)
+    coarse = (part + (1 << _OCTAVE_BITS)) << (octave + _FINE_BITS - _OCTAVE_BITS)
+    least = np.append(np.arange(_FINE), coarse)
+    greatest = np.append(least[1:] - 1, 2**63 - 1)
+    return np.append(~greatest[::-1], least), np.append(~least[::-1], greatest)
+
+
+_LEAST, _GREATEST = _bounds()
+
+
+@inline
+def _length(first: Any, last: Any) -> Any:
+    """The bits of an offset in the bin of these classes."""
+    return bit_length(_GREATEST[np.uint64(last)] - _LEAST[np.uint64(first)])
+
+
+@inline
+def _cost(count: Any, length: Any, surprise: float, bin_bits: float, least: float) -> Any:
+    """A bin's cost in sixteenths of a bit. One rarer than `least` takes a whole state from the others."""
+    share = max(1.0 * count, least)
+    return np.int64(16 * (count * (surprise - log2(share) + length) + 1.44 * (share - count) + bin_bits))
+
+
+@noinline
+def _merge(low: int, high: int, total: int, bin_bits: float, least: float, work: Any) -> tuple[Any, Any]:
+    """Merge the classes from `low` to `high` into bins. Returns how many, and their cost.
+
+    A stack holds the subtrees that are still open: each one's first bin, the trie level at which it meets
+    the one before, and the count and cost of all before it.
+    """
+    bins = depth = seen = spent = 0
+    surprise, last = log2(1.0 * total), low
+    for index in range(low, high + 2):
+        count = work[_TALLY, np.uint64(index)] if index <= high else 1
+        if not count:
+            continue
+        level = bit_length(_LEAST[np.uint64(index)] ^ _LEAST[np.uint64(last)]) if index <= high else 65
+        while depth > 1 and work[_LEVEL, np.uint64(depth - 1)] < level:
+            depth -= 1
+            top = np.uint64(depth - 1)
+            start, held = np.uint64(work[_START, top]), seen - work[_BELOW, top]
+            whole = work[_COST, top] + _cost(
+                held, _length(work[_FIRST, start], last), surprise, bin_bits, least
+            )
+            if whole <= spent:
+                work[_LAST, start], work[_COUNT, start] = last, held
+                bins, spent = work[_START, top] + 1, whole
+        if index <= high:
+            top, start = np.uint64(depth), np.uint64(bins)
+            work[_START, top], work[_LEVEL, top], work[_BELOW, top], work[_COST, top] = (
+                bins,
+                level,
+                seen,
+                spent,
+            )
+            work[_FIRST, start], work[_LAST, start], work[_COUNT, start] = index, index, count
+            spent += _cost(count, _length(index, index), surprise, bin_bits, least)
+            bins, depth, seen, last = bins + 1, depth + 1, seen + count, index
+    return bins, spent
+
+
+@bare_kernel
+def _plan(
+    values: Any, pivot: int, twos: int, inverse: int, bin_bits: float, least: float, classes: Any, work: Any
+) -> tuple[int, float]:
+    low, high = _CLASSES, 0
+    for row in range(len(values)):
+        classes[row] = index = _class_of(quotient(values[row] - pivot, twos, inverse))
+        low, high = min(low, index), max(high, index)
+    for index in range(low, high + 1):
+        work[_TALLY, np.uint64(index)] = 0
+    for row in range(len(values)):
+        work[_TALLY, classes[row]] += 1
+    while True:
+        bins, spent = _merge(low, high, len(values), bin_bits, least, work)
+        if bins <= MAX_BINS:
+            return bins, spent / 16
+        bin_bits *= 2
+
+
+@inline
+def _prepend(room: Any, at: int, held: Any, field: Any, length: Any) -> tuple[Any, Any]:
+    """Put a field of up to PEEKED bits before bit `at`. `held` ends in the bits from there on."""
+    held, start = held << length | field, at - length
+    store(room, start >> 3, reinterpret(splat(held << (start & 7), 1), np.uint8))
+    return start, held
+
+
+@inline
+def _prepend_wide(room: Any, at: int, held: Any, field: Any, length: Any) -> tuple[Any, Any]:
+    """`_prepend` for up to 64 bits."""
+    low = min(length, 32)
+    at, held = _prepend(room, at, held, low_bits(field >> low, length - low), length - low)
+    return _prepend(room, at, held, low_bits(field, low), low)
+
+
+@noinline
+def _prepend_number(room: Any, at: int, held: Any, number: Any) -> tuple[Any, Any]:
+    """Put a number in Elias's delta code before bit `at`."""
+    length = bit_length(number)
+    zeros = bit_length(length + 1) - 1
+    at, held = _prepend_wide(room, at, held, number, max(length - 1, 0))
+    return _prepend(room, at, held, (2 * low_bits(length + 1, zeros) + 1) << zeros, 2 * zeros + 1)
+
+
+@noinline
+def _tabulate(bins: int, total: int, state_bits: int, work: Any) -> None:
+    """Weigh the bins. Leave each class's entry in _TALLY and bound in _COST, and the states in _NEXT."""
+    size, masses, passed, given = 1 << state_bits, 0, 0, 0
+    for place in range(bins):
+        masses += max(work[_COUNT, place] * size - total, 0)
+    for place in range(bins):  # one state each, and the rest by mass, rounded so that they add up
+        passed += max(work[_COUNT, place] * size - total, 0)
+        weight = place + 1 + (passed * (size - bins) + masses // 2) // max(masses, 1) - given
+        work[_WEIGHT, place], work[_START, place] = weight, given
+        first, last = work[_FIRST, place], work[_LAST, place]
+        most = state_bits + 1 - bit_length(max(weight - 1, 1))
+        # A state plus `bias` has, from bit 16 on, the count of bits that it sheds: `most`, or one fewer.
+        bias, lower = (most << 16) - (weight << most) + size, _LEAST[first]
+        entry = given - weight << 40 | bias << 8 & 0xFFFFFFFF00 | _length(first, last)
+        for index in range(first, last + 1):
+            work[_TALLY, np.uint64(index)], work[_COST, np.uint64(index)] = entry, lower
+        given += weight
+    spread(work[_WEIGHT, :bins], work[_OWNER, :size])
+    for state in range(size):
+        owner = np.uint64(work[_OWNER, state])
+        work[_NEXT, np.uint64(work[_START, owner])] = state
+        work[_START, owner] += 1
+
+
+@bare_kernel
+def _write(
+    values: Any,
+    classes: Any,
+    bins: int,
+    firsts: Any,
+    pivot: int,
+    spacing: int,
+    twos: int,
+    inverse: int,
+    work: Any,
+    room: Any,
+) -> int:
+    """Code the values, last first, to end 8 bytes before the end of `room`. Returns where they start."""
+    state_bits = min(max(bit_length(len(values)) - 3, bit_length(bins) + 2), MAX_STATE_BITS) * (bins > 1)
+    _tabulate(bins, len(values), state_bits, work)
+    at, held, size = 8 * (len(room) - 8), np.int64(0), 1 << state_bits
+    entries, lowers, states = work[_TALLY], work[_COST], work[_NEXT]
+    first = second = third = fourth = 0
+    for row in range(len(values) - 1, -1, -1):
+        number, index = quotient(values[np.uint64(row)] - pivot, twos, inverse), classes[np.uint64(row)]
+        entry, offset = entries[index], number - lowers[index]
+        taken, length = fourth + np.int32(entry >> 8) >> 16, entry & 255
+        field = low_bits(fourth, taken)
+        if length > PEEKED - MAX_STATE_BITS:
+            at, held = _prepend_wide(room, at, held, offset, length)
+            offset = length = 0
+        at, held = _prepend(room, at, held, offset << taken | field, length + taken)
+        state = states[np.uint64((fourth + size >> taken) + (entry >> 40))]
+        first, second, third, fourth = state, first, second, third
+    packed = ((fourth << state_bits | third) << state_bits | second) << state_bits | first
+    at, held = _prepend(room, at, held, packed, 4 * state_bits)
+    for place in range(bins - 1, -1, -1):
+        gap, change = _LEAST[work[_FIRST, place]], _length(work[_FIRST, place], work[_LAST, place])
+        if place:
+            before = _length(work[_FIRST, place - 1], work[_LAST, place - 1])
+            gap, change = gap - _LEAST[work[_FIRST, place - 1]] - (1 << (before & 63)), change - before
+        at, held = _prepend_number(room, at, held, work[_WEIGHT, place] - 1)
+        at, held = _prepend_number(room, at, held, zigzag(change))
+        at, held = _prepend_number(room, at, held, zigzag(gap))
+    at, held = _prepend_number(room, at, held, bins)
+    at, held = _prepend_number(room, at, held, zigzag(pivot))
+    for place in range(len(firsts) - 1, -1, -1):
+        at, held = _prepend_number(room, at, held, zigzag(firsts[place]))
+    for number in (spacing, state_bits, len(firsts)):
+        at, held = _prepend_number(room, at, held, number)
+    return int(_prepend(room, at, held, 1, 1)[0] >> 3)
