@@ -1,25 +1,38 @@
 """Writes restored records to a file or a pipe. Each of `restore`'s formats is a subclass of `Output`."""
 
 import base64
-import io
-from collections.abc import Callable
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise, repeat
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
 
-from streamcode.errors import DataError, OptionError, StreamError
+from streamcode.codec.records.batch import Column, unpack_headers
+from streamcode.errors import DataError, OptionError
 from streamcode.files.formats import wav
 from streamcode.files.formats.detection import format_to_write
-from streamcode.files.output import can_rewrite, open_output
-from streamcode.files.writers import write_blocks
+from streamcode.files.output import can_rewrite, check_output, open_output
 from streamcode.inputs.pcm import Pcm
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.kafka.writer import valid_text
 
+log = logging.getLogger("streamcode")
+
+_ROW_GROUP_BYTES = 32 << 20
+
 
 class Output:
-    """Writes each record's value, and a line ending."""
+    """Writes each record's value, and a line ending.
+
+    A `tabular` format shows series and times. One that `streams` is whole after every call.
+    """
+
+    tabular, streams = False, True
 
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.records = file, 0
@@ -35,6 +48,19 @@ class Output:
     def finish(self) -> None:
         """Called once, after the last record."""
 
+    def shortfall(self) -> str | None:
+        """What the format could not hold, if that makes the file a wrong answer."""
+        return None
+
+
+class _Line(msgspec.Struct, gc=False):
+    key: str | None
+    value: str | None
+    timestamp: int
+    headers: list[dict[str, str | None]]
+    partition: int
+    offset: int
+
 
 def _text(name: str, data: bytes | None) -> tuple[str, str | None]:
     try:
@@ -43,50 +69,91 @@ def _text(name: str, data: bytes | None) -> tuple[str, str | None]:
         return f"{name}_base64", base64.b64encode(data or b"").decode()
 
 
+def _ascii(column: Column) -> list[str | None]:
+    text = column.data.decode()
+    strings: list[str | None] = [text[start:end] for start, end in pairwise(column.bounds().tolist())]
+    for place in np.flatnonzero(column.lengths < 0).tolist():
+        strings[place] = None
+    return strings
+
+
+def _headers(packed: bytes | None) -> list[dict[str, str | None]]:
+    headers = unpack_headers(packed) if packed else ()
+    return [dict([("key", valid_text(name)), _text("value", data)]) for name, data in headers]
+
+
 class JsonLines(Output):
     """An object for each record, with all that Kafka held of it."""
 
     def render(self, restored: Restored) -> bytes:
-        lines = []
-        for key, value, timestamp, offset, headers in restored.batch.records():
-            (key_name, key_text), (value_name, value_text) = _text("key", key), _text("value", value)
-            pairs = [dict([("key", valid_text(name)), _text("value", data)]) for name, data in headers]
-            lines.append(
-                {
-                    key_name: key_text,
-                    value_name: value_text,
-                    "timestamp": timestamp,
-                    "headers": pairs,
-                    "partition": restored.partition,
-                    "offset": offset,
-                }
-            )
+        batch, lines = restored.batch, list[Any]()
+        headers = map(_headers, batch.headers.strings()) if batch.headers.data else repeat([])
+        rest = batch.timestamps.tolist(), headers, repeat(restored.partition), batch.offsets.tolist()
+        if batch.keys.data.isascii() and batch.values.data.isascii() and not restored.generation:
+            lines += map(_Line, _ascii(batch.keys), _ascii(batch.values), *rest)
+        else:
+            generation = [("generation", restored.generation)] * bool(restored.generation)
+            for key, value, *others in zip(batch.keys.strings(), batch.values.strings(), *rest, strict=False):
+                named = zip(_Line.__struct_fields__[2:], others, strict=True)
+                lines.append(dict([_text("key", key), _text("value", value), *named, *generation]))
         return msgspec.json.Encoder().encode_lines(lines)
 
 
 class Csv(Output):
-    """A row for each sample, since fields come and go."""
+    """A row for each number, since fields come and go."""
+
+    tabular = True
 
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
+        self.rows = self.opaque = self.numberless = 0
         file.write(b"time,series,field,value\n")
 
     def render(self, restored: Restored) -> bytes:
-        report = restored.report
-        kept = restored.chosen[report.samples.record]
-        _, series, field, time, value = (column[kept] for column in report.samples)
-        pairs, places = np.unique(np.stack([series, field]), axis=1, return_inverse=True)
-        described = [(report.describe(number), index) for number, index in pairs.T.tolist()]
-        columns: dict[str, Any] = {
-            "time": np.datetime_as_string(time.view("M8[ns]"), "us", "UTC").astype(object),
-            "series": np.array([valid_text(each.name) for each, _ in described], object)[places.ravel()],
-            "field": np.array([valid_text(each.fields[n]) for each, n in described], object)[places.ravel()],
-            "value": value,
-        }
-        text = io.BytesIO()
-        if kept.any():
-            write_blocks([columns], text, "csv")
-        return text.getvalue().partition(b"\n")[2]
+        from streamcode.service.archive.long_csv import csv_rows
+
+        rows = csv_rows(restored)
+        self.rows, self.opaque = self.rows + bool(rows.text), self.opaque + rows.opaque
+        self.numberless += int(restored.chosen.sum()) - rows.records
+        return rows.text
+
+    def shortfall(self) -> str | None:
+        words = f"{self.numberless:,} record(s) have no number that CSV can show; JSON lines and Parquet hold them"
+        if self.opaque or (self.numberless and not self.rows):
+            return words
+        if self.numberless:
+            log.warning("%s.", words)
+        return None
+
+
+class Parquet(Output):
+    """The table that `sc.scan` gives."""
+
+    tabular, streams = True, False
+
+    def __init__(self, file: BinaryIO) -> None:
+        from streamcode.service.archive.table import Table
+
+        super().__init__(file)
+        self._table = Table()
+
+    def __call__(self, restored: Restored) -> None:
+        self._table(restored)
+        self.records += int(restored.chosen.sum())
+
+    def finish(self) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        reader, group, size = self._table.reader(), [], 0
+        with pq.ParquetWriter(self.file, reader.schema, compression="zstd") as writer:
+            for batch in reader:
+                group.append(batch)
+                if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
+                    writer.write_table(pa.Table.from_batches(group))
+                    group, size = [], 0
+            if group:
+                writer.write_table(pa.Table.from_batches(group))
 
 
 class RawSound(Output):
@@ -129,28 +196,40 @@ class Wav(RawSound):
             self.file.write(wav.with_length(self.header, self.size))
 
 
-OUTPUTS = {"jsonl": JsonLines, "values": Output, "csv": Csv, "pcm": RawSound, "wav": Wav}
+OUTPUTS = {"jsonl": JsonLines, "values": Output, "csv": Csv, "parquet": Parquet, "pcm": RawSound, "wav": Wav}
 
 
-def write_file(
-    path: str, kind: str | None, force: bool, atomic: bool, restore: Callable[[Output], None]
-) -> int:
-    """Write the records that `restore` gives, and return their count. After damage, the file is kept.
+@dataclass
+class OutputFile:
+    """The file at `path`, in the format `kind`. `force` replaces one that exists.
 
-    `kind` is a key of `OUTPUTS`, or None for the suffix of `path`. `force` replaces a file that exists, and
-    an `atomic` file appears only when it is complete.
+    An `atomic` file appears only when it is complete. `output` is its writer, once it has been opened.
     """
-    kind = kind or format_to_write(path) or "jsonl"
-    if kind not in OUTPUTS:
-        raise OptionError(f"restore writes one of {', '.join(OUTPUTS)}, not {kind!r}")
-    damage = None
-    with open_output(path, force, atomic=atomic) as file:
-        output = OUTPUTS[kind](file)
-        try:
-            restore(output)
-        except StreamError as error:
-            damage = error
-        output.finish()
-    if damage:
-        raise damage
-    return output.records
+
+    path: str
+    kind: type[Output]
+    force: bool
+    atomic: bool
+    output: Output | None = None
+
+    @classmethod
+    def named(cls, path: str, kind: str | None, force: bool, atomic: bool) -> "OutputFile":
+        """`kind` is a key of `OUTPUTS`, or None for the suffix of `path`."""
+        suffix = Path(path).suffix
+        kind = kind or format_to_write(path) or ("jsonl" if suffix.lower() in ("", ".json") else suffix)
+        if kind not in OUTPUTS:
+            raise OptionError(f"restore writes one of {', '.join(OUTPUTS)}, not {kind!r}; --format chooses")
+        check_output(path, force)
+        return cls(path, OUTPUTS[kind], force, atomic or not OUTPUTS[kind].streams)
+
+    @property
+    def streams(self) -> bool:
+        """Whether what has been written stays, if the run then fails."""
+        return self.kind.streams and (self.path == "-" or not self.atomic)
+
+    @contextmanager
+    def open(self) -> Iterator[Output]:
+        with open_output(self.path, self.force, atomic=self.atomic) as file:
+            self.output = self.kind(file)
+            yield self.output
+            self.output.finish()

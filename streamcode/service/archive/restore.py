@@ -1,105 +1,112 @@
-"""Reads every partition of a frames topic, and hands the records to a function or to another topic."""
+"""`restore`: reads a frames topic or an archive, and hands the records to a file, a topic or a function."""
 
 import asyncio
-import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
-from functools import partial
 
 from streamcode.errors import OptionError
-from streamcode.service.archive.decoding import Findings, PartitionDecoder, Restored
-from streamcode.service.archive.record_filter import RecordFilter
-from streamcode.service.archive.seeking import seek
-from streamcode.service.archive.to_topic import copy_partition, group_of
-from streamcode.service.kafka.cluster import KAFKA_ERRORS, Client, Cluster
-from streamcode.service.kafka.reader import PartitionReader
-from streamcode.service.kafka.topics import KEEP_FOR_EVER, ensure_topic, partition_count
-from streamcode.service.running import pause, unless_stopped
+from streamcode.service.archive.decoding import Restored
+from streamcode.service.archive.findings import Findings
+from streamcode.service.archive.group import Group
+from streamcode.service.archive.offloaded.archive_source import ArchiveSource
+from streamcode.service.archive.outputs import OutputFile
+from streamcode.service.archive.record_filter import RecordFilter, Selection
+from streamcode.service.archive.sources import Position, Source, each_partition
+from streamcode.service.archive.to_topic import TopicCopy
+from streamcode.service.archive.topic_source import TopicSource
+from streamcode.service.kafka.cluster import Cluster
 
-RETRY_SECONDS = 90
-NEW_PARTITION_SECONDS = 10
-HELD_RECORDS = 100_000  # decoded and not yet handed on; 64 bytes count as one more
+Take = Callable[[Restored], None]
 
 
 @dataclass(frozen=True)
 class Restoration:
-    """`destination` is a topic's name, or a function that takes the records.
+    """One run of `restore`.
 
-    Without `follow`, it stops at the topic's present end. `force` adds to a topic that holds other records.
+    Attributes:
+        cluster: The brokers, if any are needed.
+        source: The frames topic or, if `offloaded`, the folder or URL of an archive.
+        destination: A topic's name, a file, or a function that takes the records.
+        record_filter: Which records are wanted.
+        follow: Wait for more at the topic's end.
+        force: Add to a topic that holds other records.
+        group: A consumer group, which says where to start and is told how far the records were written.
+        tabular: The destination shows every record's series and time.
     """
 
-    cluster: Cluster
-    topic: str
-    destination: str | Callable[[Restored], None]
+    cluster: Cluster | None
+    source: str
+    destination: str | OutputFile | Take
     record_filter: RecordFilter = RecordFilter()  # noqa: RUF009 (it is frozen)
     follow: bool = False
     force: bool = False
+    group: str | None = None
+    offloaded: bool = False
+    tabular: bool = False
 
     async def run(self, stopping: asyncio.Event) -> None:
-        if self.destination == self.topic:
-            raise OptionError(f"--to-topic cannot be {self.topic!r}, which holds the frames")
-        findings, started = Findings(), 0
-        try:
-            async with asyncio.TaskGroup() as tasks, self.cluster.connect() as client:
-                while not stopping.is_set():
-                    for number in range(started, await self._partitions(client, started)):
-                        work, started = (
-                            tasks.create_task(self._restore(number, findings, stopping)),
-                            number + 1,
-                        )
-                        if not self.follow:
-                            await asyncio.wait([work])  # one at a time, so that the order is always the same
-                    if not self.follow:
-                        break
-                    await pause(NEW_PARTITION_SECONDS, stopping)
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        findings.conclude(self.topic)
+        """Give all that can be given, and then raise a `StreamError` if that is not all that was asked for."""
+        source: Source
+        if self.offloaded:
+            source = archive = await ArchiveSource.open(self.source, stopping)
+            frames_topic = archive.manifest.topic
+        else:
+            assert self.cluster
+            source, frames_topic = TopicSource(self.cluster, self.source, stopping, self.follow), self.source
+        selection = Selection(self.record_filter, Findings(source.name), self.tabular)
+        if isinstance(self.destination, str):
+            assert self.cluster
+            if self.destination == frames_topic:
+                raise OptionError(f"--to-topic cannot be {frames_topic!r}, which is the topic of the frames")
+            copy = TopicCopy(self.cluster, source, frames_topic, selection, self.destination, self.force)
+            await each_partition(source, copy.copy, stopping, self.record_filter.partitions)
+            self._require_whole(selection, stopping)
+        else:
+            await self._hand_on(source, selection, self.destination, stopping)
+        selection.findings.conclude()
+
+    async def _hand_on(
+        self, source: Source, selection: Selection, destination: OutputFile | Take, stopping: asyncio.Event
+    ) -> None:
+        """A group's position moves only once the records before it are where a crash cannot lose them."""
+        group: Group | None = None
+        reached: dict[int, Position] = {}
+        turn = asyncio.Lock()
+        lasts = not isinstance(destination, OutputFile) or destination.streams
+
+        async def read(number: int) -> None:
+            position = await group.position(number) if group else Position()
+            async for delivery in source.deliveries(number, selection, position):
+                async with turn:
+                    await _uninterrupted(lambda: [take(part) for part in delivery.parts])  # noqa: B023
+                reached[number] = Position(delivery.next_frame)
+                if group and lasts:
+                    await group.commit({number: reached.pop(number)})
+
+        async with AsyncExitStack() as membership:
+            with ExitStack() as files:
+                take = files.enter_context(destination.open()) if isinstance(destination, OutputFile) else destination
+                if self.group is None:
+                    await each_partition(source, read, stopping, self.record_filter.partitions)
+                else:
+                    assert isinstance(source, TopicSource)
+                    group = await membership.enter_async_context(Group(source, self.group))
+                    await group.each_partition(read)
+                self._require_whole(selection, stopping)
+            if group:
+                await group.commit(reached)
+
+    def _require_whole(self, selection: Selection, stopping: asyncio.Event) -> None:
+        selection.findings.require_frames()
         if stopping.is_set() and not self.follow:
-            raise OptionError("stopped before the end of the topic")
+            raise OptionError(f"stopped before the end of {self.source!r}")
 
-    async def _partitions(self, client: Client, known: int) -> int:
-        try:
-            count = await partition_count(client, self.topic)
-            if isinstance(self.destination, str):
-                # The records keep their timestamps, so the usual retention might delete them at once.
-                await ensure_topic(client, self.destination, count, KEEP_FOR_EVER)
-        except KAFKA_ERRORS:
-            if not known:
-                raise
-            return known
-        return count
 
-    async def _restore(self, number: int, findings: Findings, stopping: asyncio.Event) -> None:
-        async with self.cluster.connect() as client:
-            reader = PartitionReader(client, self.topic, number, math.inf if self.follow else RETRY_SECONDS)
-            decoded = partial(self._decoded, reader, findings, stopping)
-            if isinstance(self.destination, str):
-                group = group_of(self.topic, self.destination, self.record_filter)
-                await copy_partition(self.cluster, reader, decoded, self.destination, group, self.force)
-                return
-            async for _, parts in decoded(0):
-                for part in parts:
-                    self.destination(part)
-
-    async def _decoded(
-        self, reader: PartitionReader, findings: Findings, stopping: asyncio.Event, resume: int
-    ) -> AsyncIterator[tuple[int, list[Restored]]]:
-        """The records of the frames from offset `resume` on, some at a time, each with the next offset."""
-        decoder = PartitionDecoder(self.topic, reader.partition, self.record_filter, findings)
-        until = None if self.follow else self.record_filter.until
-        position, end = await seek(reader, *await reader.bounds(), self.record_filter.since, until, resume)
-        stop = math.inf if self.follow else end
-        while position < stop and (fetched := await unless_stopped(reader.fetch(position, 0.5), stopping)):
-            position = fetched.next_offset
-            frames = [frame for frame in fetched.batch.records() if frame.offset < stop]
-            parts: list[Restored] = []
-            held = 0
-            for frame in frames:
-                decoded = [part for part in decoder.decode(frame) if part.chosen.any()]
-                if frame.offset >= resume:
-                    parts += decoded
-                    held += sum(part.report.records + part.report.raw_bytes // 64 for part in decoded)
-                if parts and (held >= HELD_RECORDS or frame is frames[-1]):
-                    yield frame.offset + 1, parts
-                    parts, held = [], 0
+async def _uninterrupted(write: Callable[[], object]) -> None:
+    """Write on a thread, so that a slow pipe holds up no heartbeat. Nothing else writes until it is done."""
+    writing = asyncio.ensure_future(asyncio.to_thread(write))
+    try:
+        await asyncio.shield(writing)
+    finally:
+        await asyncio.wait([writing])

@@ -1,0 +1,76 @@
+"""Restored records as CSV in long form: `time,series,field,value`, with a row for each number."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamcode.codec.records import cells as kinds
+from streamcode.codec.records.batch import Column, Integers
+from streamcode.codec.records.cells import Cells
+from streamcode.service.archive.columns import as_arrow, chosen_readings, from_numpy
+from streamcode.service.archive.decoding import Restored
+from streamcode.service.archive.readings import is_text
+
+_LONG_DIGITS = 19  # a number of so many may be too long for a token, and then travels as text
+_NUMBER = re.compile(rb"-?[0-9]+(\.[0-9]+)?")
+
+
+class Rows(NamedTuple):
+    text: bytes
+    records: int  # that have a row
+    opaque: int  # records that have none, and may hold numbers all the same
+
+
+def csv_rows(part: Restored) -> Rows:
+    readings = chosen_readings(part)
+    cells = readings.cells
+    chosen = _numbers(cells)
+    chosen = chosen[np.argsort(readings.record[cells.reading[chosen]], kind="stable")]
+    reading = cells.reading[chosen]
+    opaque = cells.value[cells.kind & kinds.KIND == kinds.OPAQUE]
+    counts = len(np.unique(readings.record[reading])), int(np.count_nonzero(cells.texts.lengths[opaque]))
+    if not len(chosen):
+        return Rows(b"", *counts)
+    times = np.datetime_as_string(readings.time.view("M8[ns]"), "ns", "UTC").astype("S")
+    times = np.where(readings.time % 1000, times, np.strings.add(times.astype("S26"), b"Z"))
+    comma, newline, nothing = as_arrow(Column.of([b",", b"\n", b""]))
+    lines = pc.binary_join_element_wise(
+        _picked(times.tolist(), reading),
+        _picked(list(map(_quoted, readings.names)), readings.series[reading]),
+        _picked(list(map(_quoted, cells.names)), cells.column[chosen]),
+        pc.binary_join_element_wise(_spelt(cells, chosen), newline, nothing),
+        comma,
+    )
+    return Rows(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes(), *counts)
+
+
+def _numbers(cells: Cells) -> Integers:
+    """The places of the values that are numbers, in quotes or not."""
+    values, text = cells.kind & kinds.ROLE == kinds.VALUE, is_text(cells.kind)
+    long = np.flatnonzero(values & text & np.append(cells.kind[1:] < kinds.SPELT, True)[: len(text)])
+    long = long[cells.texts.lengths[cells.value[long]] >= _LONG_DIGITS]
+    text[long] = [not _NUMBER.fullmatch(each or b"") for each in cells.texts.take(cells.value[long]).strings()]
+    return np.flatnonzero(values & ~text)
+
+
+def _spelt(cells: Cells, chosen: Integers) -> Any:
+    kind, value = np.minimum(cells.kind[chosen] & kinds.KIND, kinds.WORD), cells.value[chosen]
+    integers, floats, long = (value[kind == each] for each in (kinds.INTEGER, kinds.FLOAT, kinds.WORD))
+    numbers = from_numpy(integers, pa.int64()), from_numpy(floats, pa.float64())
+    texts = [each.cast(pa.large_string()).cast(pa.large_binary()) for each in numbers]
+    places = np.empty(len(kind), np.int64)
+    places[np.argsort(kind, kind="stable")] = np.arange(len(kind))
+    return pa.concat_arrays([*texts, as_arrow(cells.texts.take(long))]).take(from_numpy(places, pa.int64()))
+
+
+def _picked(strings: list[bytes], places: Any) -> Any:
+    return as_arrow(Column.of(strings)).take(from_numpy(places.astype(np.int64), pa.int64()))
+
+
+def _quoted(text: str) -> bytes:
+    text = re.sub(r"^(?=[-=+@\t\r])", "'", text)  # a spreadsheet would run a formula
+    text = '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
+    return text.encode(errors="replace")

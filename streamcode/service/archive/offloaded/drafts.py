@@ -1,0 +1,93 @@
+"""Segments in the making: frames that are copied as they are, or coded anew without some records."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.options import RecordOptions
+from streamcode.errors import DataError
+from streamcode.inputs.times import MILLISECOND
+from streamcode.service.archive.decoding import Restored, Stored
+from streamcode.service.archive.offloaded.layout import Partition, SegmentFile
+from streamcode.service.archive.readings import NO_TIME, Readings, options_of, readings_of
+from streamcode.service.frame_keys import Watermark
+
+Range = tuple[int, int]
+
+
+def _spanning(known: Range | None, numbers: np.ndarray) -> Range:
+    low, high = int(numbers.min()), int(numbers.max())
+    return (min(low, known[0]), max(high, known[1])) if known else (low, high)
+
+
+@dataclass
+class Draft:
+    """A segment's frames so far, and what the index will say of them."""
+
+    rewritten: bool = False
+    frames: list[Stored] = field(default_factory=list)
+    bytes: int = 0
+    records: int = 0
+    offsets: Range | None = None
+    times: Range | None = None
+    senders: bool = False
+    unsure: bool = False  # some records could not be decoded or dated, so every query must look
+
+    def add(self, frames: list[Stored], parts: list[Restored]) -> None:
+        """Take `frames`, which hold the chosen records of `parts`."""
+        self.frames += frames
+        self.bytes += sum(len(frame.value or b"") for frame in frames)
+        for part in parts:
+            if part.chosen.any():
+                readings, chosen = part.readings, part.chosen_readings
+                self.records += int(part.chosen.sum())
+                self.offsets = _spanning(self.offsets, part.report.batch.offsets[part.chosen])
+                self.times = _spanning(self.times, readings.time[chosen] // MILLISECOND)
+                self.unsure |= bool((readings.doubts[chosen] & NO_TIME).any())
+
+    def write(self, partition: Partition) -> SegmentFile:
+        name, size = partition.put(self.frames)
+        start, end = self.frames[0].offset, self.frames[-1].offset + 1
+        offsets, times = (None, None) if self.unsure else (self.offsets, self.times)
+        return SegmentFile(name, start, end, size, self.records, offsets, times, self.senders, self.rewritten)
+
+
+class Recoder:
+    """Codes the chosen records of frames anew, with models that have seen no others, and checks the result."""
+
+    def __init__(self) -> None:
+        self._encoder: RecordEncoder | None = None
+        self._decoder, self._generation = RecordDecoder(), 0
+        self._options: tuple[object, RecordOptions] = None, RecordOptions()
+
+    def recode(self, part: Restored, erased: list[int]) -> list[Stored]:
+        """Return frames with the offset of the one they replace, which lacks these `erased` offsets."""
+        batch = part.batch
+        if not len(batch):
+            return [Stored(part.frame, None, None, erased)] if erased else []
+        segment = part.report.parts[0].segment
+        if self._options[0] != (segment, len(segment.templates)):
+            self._options = (segment, len(segment.templates)), options_of(segment)
+        options = replace(self._options[1], keyframe_samples=0)
+        if not self._encoder or (self._encoder.options, self._generation) != (options, part.generation):
+            self._encoder = RecordEncoder(options, segment.settings.topic, part.partition)
+            self._decoder, self._generation = RecordDecoder(), part.generation
+        key = Watermark(generation=part.generation).pack()
+        frames, reports = [], []
+        for frame in self._encoder.encode(batch).frames:
+            reports.append(self._decoder.decode(frame))
+            frames.append(Stored(part.frame, key if reports[-1].keyframes else None, frame))
+        again = Readings.join([readings_of(report) for report in reports if report.records])
+        if _labels(again) != _labels(part.readings.take(part.chosen_readings)):
+            raise DataError(
+                f"the records at offset {batch.offsets[0]} of partition {part.partition} would lose their series, "
+                "times or fields if they were coded anew"
+            )
+        return [*frames[:-1], frames[-1]._replace(erased=erased or None)]
+
+
+def _labels(readings: Readings) -> tuple[list[str], list[int], set[str]]:
+    fields = {readings.cells.names[column] for column in np.unique(readings.cells.column).tolist()}
+    return [readings.names[each] for each in readings.series.tolist()], readings.time.tolist(), fields

@@ -1,0 +1,170 @@
+"""A frame's readings: the series, time and fields of every record, however it was coded.
+
+An opaque record has no fields in its frame, and format version 1 gave it no series or time either. So such
+records are put through today's encoder again, under the options that their frame shows.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os.path import commonprefix
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.records import cells as kinds
+from streamcode.codec.records.batch import Batch, Column, Integers, joined
+from streamcode.codec.records.cells import Cells, cells_of
+from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.segment import Segment
+from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.versions import FormatVersion
+
+Mask = NDArray[np.bool_]
+
+NO_SERIES, NO_TIME = 1, 2  # what cannot be known of a reading
+_REREAD_RECORDS = 1000  # at a time, so that each may have a template of its own
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Arrays with an entry for each reading, in the order of their records, and their `cells`."""
+
+    record: Integers  # its place in the frame
+    series: Integers  # a place among the `names`
+    time: Integers  # in nanoseconds since 1970
+    doubts: NDArray[np.uint8]
+    names: list[str]
+    cells: Cells
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    def take(self, chosen: Integers | Mask) -> "Readings":
+        """Pick readings by a mask, or by their places, none twice."""
+        if chosen.dtype == bool and chosen.all():
+            return self
+        places, cells = np.full(len(self), -1, np.int32), self.cells
+        record = self.record[chosen]
+        places[chosen] = np.arange(len(record))
+        reading = places[cells.reading]
+        kept = np.flatnonzero(reading >= 0)
+        cells = Cells(reading[kept], cells.column[kept], cells.kind[kept], cells.value[kept], *cells[4:])
+        return Readings(record, self.series[chosen], self.time[chosen], self.doubts[chosen], self.names, cells)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Lay `parts` end to end. Columns of one name become one."""
+        if len(parts) == 1:
+            return parts[0]
+        names: list[str] = []
+        fields: dict[str, int] = {}
+        series, reading, column, value = [], [], [], []
+        readings = texts = 0
+        for part in parts:
+            cells = part.cells
+            series.append(part.series + len(names))
+            reading.append(cells.reading + readings)
+            places = [fields.setdefault(name, len(fields)) for name in cells.names]
+            same = places == list(range(len(places)))
+            column.append(cells.column if same else np.array(places, np.int32)[cells.column])
+            value.append(cells.value + texts * is_text(cells.kind) if len(cells.texts.lengths) else cells.value)
+            names += part.names
+            readings, texts = readings + len(part), texts + len(cells.texts.lengths)
+        cells = Cells(
+            np.concatenate(reading),
+            np.concatenate(column),
+            np.concatenate([part.cells.kind for part in parts]),
+            joined(value),
+            list(fields),
+            Column.join([part.cells.texts for part in parts]),
+        )
+        record, time = joined([part.record for part in parts]), joined([part.time for part in parts])
+        return cls(record, joined(series), time, np.concatenate([part.doubts for part in parts]), names, cells)
+
+
+def is_text(kind: NDArray[np.uint8]) -> Mask:
+    """Which cells of these kinds have a text for their value."""
+    return (kind & kinds.KIND) - np.uint8(kinds.WORD) <= kinds.OPAQUE - kinds.WORD
+
+
+def options_of(segment: Segment) -> RecordOptions:
+    """The options that name series, times and fields as a segment's templates so far do."""
+    named: dict[int, dict[str, None]] = {roles.TAG: {}, roles.CLOCK: {}}
+    for template in segment.templates:
+        marks = (role for role in template.roles if role != roles.OPEN)
+        for name, role in zip(template.names, marks, strict=True):
+            named.get(role, {})[name] = None
+    tags = () if segment.settings.keyed else tuple(named[roles.TAG]) or ("(none seen)",)
+    # An option may name a field by its ending, which different templates then complete differently.
+    clock = ".".join(commonprefix([name.split(".")[::-1] for name in named[roles.CLOCK]])[::-1])  # type: ignore[misc]
+    pcm = next((template.pcm for template in segment.templates if template.pcm), None)
+    return RecordOptions(
+        series_fields=tags, time_field=clock or None, columns=tuple(segment.settings.columns), pcm=pcm
+    )
+
+
+def readings_of(report: Report) -> Readings:
+    """The readings of a frame that holds records."""
+    (part,) = report.parts
+    readings, old = _as_coded(part), part.segment.version == FormatVersion.V1
+    cells = readings.cells
+    if not len(cells.texts.lengths):
+        return readings
+    unread = cells.kind & kinds.KIND == kinds.OPAQUE
+    if old:
+        unread |= cells.kind & kinds.ROLE == kinds.BAD_CLOCK
+    if not unread.any():
+        return readings
+    records = np.unique(readings.record[cells.reading[unread]])
+    options = replace(options_of(part.segment), level="fast", pcm=None)
+    pieces = [readings.take(~np.isin(readings.record, records))]
+    for start in range(0, len(records), _REREAD_RECORDS):
+        some = records[start : start + _REREAD_RECORDS]
+        batch = part.batch.take(some)
+        again = _reread(batch, options)
+        if old:
+            again = replace(again, doubts=_doubts(again, batch, options))
+        pieces.append(replace(again, record=some[again.record]))
+    readings = Readings.join(pieces)
+    return readings.take(np.argsort(readings.record, kind="stable"))
+
+
+def _as_coded(part: Part) -> Readings:
+    records, times, cells = cells_of(part)
+    ids, series = np.unique(part.segment.series_of(part.rows), return_inverse=True)
+    names = [part.segment.describe(number).name for number in ids.tolist()]
+    return Readings(records, series[records], times, np.zeros(len(records), np.uint8), names, cells)
+
+
+def _reread(batch: Batch, options: RecordOptions) -> Readings:
+    """Code and decode `batch`, each record twice in a row: a shape that comes once may get no template."""
+    decoder, parts, done = RecordDecoder(), [], 0
+    for frame in RecordEncoder(options).encode(batch.take(np.arange(2 * len(batch)) // 2)).frames:
+        for part in decoder.decode(frame).parts:
+            found = _as_coded(part)
+            record, done = found.record + done, done + len(part.rows)
+            parts.append(replace(found, record=record // 2).take(record % 2 == 1))
+    return Readings.join(parts)
+
+
+def _doubts(readings: Readings, batch: Batch, options: RecordOptions) -> NDArray[np.uint8]:
+    """Doubt the records that hold the name of a series field or the time field, and gave no such thing."""
+    values = [value or b"" for value in batch.values.strings()]
+    unnamed = np.array([not name for name in readings.names], bool)[readings.series]
+    undated, cells = np.ones(len(readings), bool), readings.cells
+    undated[cells.reading[cells.kind & kinds.ROLE == kinds.CLOCK]] = False
+    doubts = np.zeros(len(readings), np.uint8)
+    for flag, lacking, fields in (
+        (NO_SERIES, unnamed, options.series_fields),
+        (NO_TIME, undated, (options.time_field,) if options.time_field else ()),
+    ):
+        if fields:
+            named = re.compile(b"|".join(re.escape(field.rpartition(".")[2].encode()) for field in fields))
+            lacking &= np.array([bool(named.search(value)) for value in values], bool)[readings.record]
+            doubts[lacking] |= flag
+    return doubts

@@ -1,0 +1,79 @@
+"""Gathers readings into one table of any length, in bounded memory.
+
+Fields come and go, and an Arrow stream or a Parquet file has one schema. So batches wait, in a temporary file
+once they are many, until the last has shown its fields. Each frame is thus decoded only once.
+"""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from streamcode.errors import OptionError, describe_unknown
+from streamcode.service.archive.columns import MAX_VALUES, TIME, Sort, chosen_readings, wide_tables, widen
+from streamcode.service.archive.decoding import Restored
+from streamcode.service.archive.readings import Readings
+
+_HELD_CELLS = 1 << 18
+_HELD_FRAMES = 1024
+_HELD_BYTES = 32 << 20
+
+
+class Table:
+    """Takes restored records, and then gives a row for each reading, with these `fields` or all."""
+
+    def __init__(self, fields: Sequence[str] | None = None) -> None:
+        self._fields = None if fields is None else [name for name in fields if name not in ("series", "time")]
+        self._seen: dict[str, None] = {}
+        self._sorts: dict[str, Sort] = {}
+        self._held: list[Readings] = []
+        self._cells = 0
+        self._file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
+        self._sizes: list[int] = []
+
+    def __call__(self, part: Restored) -> None:
+        self._held.append(readings := chosen_readings(part))
+        self._cells += len(readings) + len(readings.cells.kind) + len(readings.cells.texts.data) // 32
+        if self._cells >= _HELD_CELLS or len(self._held) >= _HELD_FRAMES:
+            self._put_aside()
+
+    def reader(self) -> Any:
+        """Return a `pyarrow.RecordBatchReader` over all that was taken."""
+        self._put_aside()
+        known = self._seen | self._sorts
+        for name in self._fields or ():
+            if self._sizes and name not in known:
+                raise OptionError(describe_unknown(name, list(known)))
+        names = self._sorts if self._fields is None else self._fields
+        sorts = {name: self._sorts.get(name, Sort(0)) for name in names}
+        fields = [(name, sort.type) for name, sort in sorts.items()]
+        schema = pa.schema([("series", pa.large_string()), ("time", TIME), *fields])
+        return pa.RecordBatchReader.from_batches(schema, self._batches(schema, sorts))
+
+    def _put_aside(self) -> None:
+        if not self._held:
+            return
+        readings, self._held, self._cells = Readings.join(self._held), [], 0
+        self._seen |= dict.fromkeys(readings.cells.names)
+        for batch, sorts in wide_tables(readings, self._fields):
+            for name, sort in sorts.items():
+                self._sorts[name] = self._sorts.get(name, sort) | sort
+            start = self._file.tell()
+            with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as writer:
+                writer.write_batch(batch)
+            self._sizes.append(self._file.tell() - start)
+
+    def _batches(self, schema: Any, sorts: dict[str, Sort]) -> Iterator[Any]:
+        step = max(1, MAX_VALUES // len(schema))
+        with self._file as file:
+            file.seek(0)
+            for size in self._sizes:
+                whole = pa.ipc.open_stream(file.read(size)).read_next_batch()
+                for start in range(0, len(whole), step):
+                    batch, present = whole.slice(start, step), set(whole.schema.names)
+                    columns = [
+                        widen(batch[name], sort) if name in present else pa.nulls(len(batch), sort.type)
+                        for name, sort in sorts.items()
+                    ]
+                    yield pa.RecordBatch.from_arrays([batch["series"], batch["time"], *columns], schema=schema)
