@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from streamcode.codec.decoder import Decoder as Decoder
     from streamcode.codec.encoder import Encoder as Encoder
     from streamcode.codec.encoder import compress as compress
+    from streamcode.codec.records.batch import Batch as Batch
+    from streamcode.codec.records.batch import Record as Record
+    from streamcode.codec.records.decoder import RecordDecoder as RecordDecoder
+    from streamcode.codec.records.encoder import RecordEncoder as RecordEncoder
     from streamcode.forecast.fit import fit as fit
     from streamcode.forecast.forecaster import Forecaster as Forecaster
     from streamcode.forecast.forecaster import backtest as backtest
@@ -29,6 +33,8 @@ if TYPE_CHECKING:
     from streamcode.scoring.scores import Scores as Scores
     from streamcode.scoring.statements import Vocabulary as Vocabulary
     from streamcode.scoring.tables.report import score_table as score_table
+    from streamcode.service.archive.consumer import Consumer as Consumer
+    from streamcode.service.archive.scan import scan as scan
 
 # Names load on first use, so that the command line starts without numpy and numba.
 _HOMES: dict[str, str] = {
@@ -36,6 +42,12 @@ _HOMES: dict[str, str] = {
     "decompress": "streamcode.codec.blocks",
     "Encoder": "streamcode.codec.encoder",
     "Decoder": "streamcode.codec.decoder",
+    "Record": "streamcode.codec.records.batch",
+    "Batch": "streamcode.codec.records.batch",
+    "RecordEncoder": "streamcode.codec.records.encoder",
+    "RecordDecoder": "streamcode.codec.records.decoder",
+    "Consumer": "streamcode.service.archive.consumer",
+    "scan": "streamcode.service.archive.scan",
     "Forecast": "streamcode.scoring.forecasts",
     "Forecaster": "streamcode.forecast.forecaster",
     "backtest": "streamcode.forecast.forecaster",

@@ -5,9 +5,10 @@ import logging
 import os
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from streamcode.cli.output import note
 from streamcode.errors import StreamcodeError
@@ -22,6 +23,8 @@ COMMANDS: tuple[str, ...] = (
     "serve",
     "publish",
     "restore",
+    "verify",
+    "offload",
     "estimate",
     "demo",
     # forecasts
@@ -31,6 +34,22 @@ COMMANDS: tuple[str, ...] = (
     "explain",
     "threshold",
 )
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where the parser would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for each in given:
+            single = isinstance(each, TyperOption) and not each.multiple
+            if (
+                single
+                and given.count(each) > 1
+                and (each.secondary_opts or not getattr(each, "is_flag", False))
+            ):
+                ctx.fail(f"{'/'.join(each.opts + each.secondary_opts)} can be given only once")
+        return super().parse_args(ctx, args)
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,7 +77,7 @@ def application() -> typer.Typer:
     )
     app.callback()(_about)
     for name in COMMANDS:
-        app.command(name)(getattr(import_module(f"streamcode.cli.{name}"), name))
+        app.command(name, cls=_Command)(getattr(import_module(f"streamcode.cli.{name}"), name))
     return app
 
 

@@ -22,7 +22,9 @@ def offload(
     flush_interval: FlushInterval = 60.0,
     erase: Annotated[
         list[str] | None,  # no variable: it must be typed
-        typer.Option("--erase", metavar="SERIES", help="Rewrite the archive without this series. Repeatable."),
+        typer.Option(
+            "--erase", metavar="SERIES", help="Rewrite the archive without this series. Repeatable."
+        ),
     ] = None,
 ) -> None:
     """Copy frames into segment files, in a folder or in object storage.

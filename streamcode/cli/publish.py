@@ -63,8 +63,10 @@ def publish(
     if loop and file == "-":
         raise OptionError("standard input can be read only once, so --loop needs a file")
     source = FileRecords(file, table_options, key, key_column, time_column, lines, coding.pcm, chunk_rows)
-    keep = encode or time_column is not None  # the usual retention would delete old timestamps at once
-    publication = Publication(cluster, topic, partitions, rate, compression, coding if encode else None, keep)
+    dated = time_column is not None
+    publication = Publication(
+        cluster, topic, partitions, rate, compression, coding if encode else None, dated
+    )
 
     async def send() -> Sent:
         # A file that cannot be read must not leave a new topic behind.

@@ -58,13 +58,17 @@ def restore(
     streamcode restore --kafka 127.0.0.1:9092 --input kept --until-end --series mic -o mic.wav
     """
     if (source is None) == (archive is None):
-        raise OptionError("name either the topic of frames, with --input, or an offloaded archive, with --from")
+        raise OptionError(
+            "name either the topic of frames, with --input, or an offloaded archive, with --from"
+        )
     if not cluster and (archive is None or to_topic is not None):
         raise OptionError(f"{'--input' if archive is None else '--to-topic'} needs --kafka")
     if to_topic is not None and (to_file != "-" or kind):
         raise OptionError("--to-topic writes the records as they were, so it takes no -o or --format")
     if group is not None and (archive is not None or to_topic is not None or partitions):
-        raise OptionError("--group chooses partitions and keeps a place: it takes no --from, --partition or --to-topic")
+        raise OptionError(
+            "--group chooses partitions and keeps a place: it takes no --from, --partition or --to-topic"
+        )
 
     from streamcode.service.archive import background
     from streamcode.service.archive.outputs import OutputFile

@@ -1,5 +1,6 @@
 """The options that the Kafka commands share. Each is also a variable: --tls-ca is STREAMCODE_TLS_CA."""
 
+import functools
 import os
 from copy import copy
 from inspect import Parameter
@@ -65,6 +66,15 @@ def _cluster(
     return Cluster(kafka, tls, ca, cert, key, sasl, username, password)
 
 
+@functools.wraps(_cluster)
+def _cluster_if_named(**options: Any) -> object:
+    return None if options["kafka"] is None else _cluster(**options)
+
+
+def _optional(parameter: Parameter) -> Parameter:
+    return parameter.replace(default=None) if parameter.default is parameter.empty else parameter
+
+
 def _coding(
     level: Annotated[str, option("--level", "NAME", "fast, default or max.")] = "default",
     criterion: Annotated[str, option("--criterion", "NAME", "information or squared-error.")] = "information",
@@ -102,5 +112,6 @@ def _coding(
 
 serves_http = takes("http", _address)
 connects = takes("cluster", _cluster)
+may_connect = takes("cluster", _cluster_if_named, _optional)
 codes_records = takes("coding", _coding)
 reads_table = takes("table_options", table_options, _with_variable)

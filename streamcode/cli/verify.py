@@ -20,7 +20,9 @@ _LISTED = 10  # runs of bad records, for each partition
 @may_connect
 def verify(
     cluster: Any,
-    source: Annotated[str | None, option("--input", "TOPIC", "The topic of records, to compare with.")] = None,
+    source: Annotated[
+        str | None, option("--input", "TOPIC", "The topic of records, to compare with.")
+    ] = None,
     frames: Annotated[str | None, option("--frames", "TOPIC", "The topic of frames.")] = None,
     archive: Annotated[str | None, option("--from", "FOLDER_OR_URL", "What `offload` wrote.")] = None,
     wait: Annotated[
@@ -37,7 +39,9 @@ def verify(
     streamcode verify --from s3://bucket/sensors
     """
     if not (frames or archive):
-        raise OptionError("name what to check: the topic of frames, with --frames, or an archive, with --from")
+        raise OptionError(
+            "name what to check: the topic of frames, with --frames, or an archive, with --from"
+        )
     if (source or frames) and not cluster:
         raise OptionError(f"{'--input' if source else '--frames'} needs --kafka")
     if "" in (source, frames, archive):
@@ -52,8 +56,12 @@ def verify(
 
     verdicts, findings = background.run(cluster if source or frames else None, run())
     runs = [run for verdict in verdicts for each in verdict.compared for run in each.problems]
-    counts = {words: sum(run.records for run in runs if run.outcome == name) for name, words in _WORDS.items()}
-    problems = [f"{count:,} record(s) {words}" for words, count in counts.items() if count] + findings.problems()
+    counts = {
+        words: sum(run.records for run in runs if run.outcome == name) for name, words in _WORDS.items()
+    }
+    problems = [
+        f"{count:,} record(s) {words}" for words, count in counts.items() if count
+    ] + findings.problems()
     if as_json:
         print_json({"ok": not problems, "problems": problems, "partitions": list(map(_plain, verdicts))})
     else:
@@ -76,7 +84,12 @@ def _print(verdicts: list["Verdict"]) -> None:
     compared = [(verdict.partition, each) for verdict in verdicts for each in verdict.compared]
     if compared:
         rows = (
-            [each.topic, number, *(each.counts.get(name, 0) for name in _OUTCOMES), str(each.may_expire_before)]
+            [
+                each.topic,
+                number,
+                *(each.counts.get(name, 0) for name in _OUTCOMES),
+                str(each.may_expire_before),
+            ]
             for number, each in sorted(compared, key=lambda pair: pair[1].topic)
         )
         print_table(["topic", "partition", *_OUTCOMES, "may expire before offset"], rows)
@@ -85,7 +98,9 @@ def _print(verdicts: list["Verdict"]) -> None:
             offsets = f"offsets {run.first} to {run.last}"
             say(f"{each.topic}/{number}, {offsets}: {run.records:,} record(s) {_WORDS[run.outcome]}.")
         if len(each.problems) > _LISTED:
-            say(f"{each.topic}/{number} has {len(each.problems) - _LISTED:,} more such runs; --json lists all.")
+            say(
+                f"{each.topic}/{number} has {len(each.problems) - _LISTED:,} more such runs; --json lists all."
+            )
     for verdict in verdicts:
         for gap in verdict.gaps:
             say(f"Gap in partition {verdict.partition}: {gap}.")

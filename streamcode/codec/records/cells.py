@@ -160,7 +160,9 @@ def _tabulate(
 
 
 @inline
-def _close(places: NDArray[np.int32], kinds: NDArray[np.uint8], start: int, end: int, first: int, last: int) -> None:
+def _close(
+    places: NDArray[np.int32], kinds: NDArray[np.uint8], start: int, end: int, first: int, last: int
+) -> None:
     """Give an element's cells, from `start` to `end`, its readings. If it has none, they wait for those around."""
     for cell in range(start, end):
         if last == first:

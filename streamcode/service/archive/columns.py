@@ -25,7 +25,9 @@ TIME = pa.timestamp("ns", "UTC")
 MAX_VALUES = 1 << 22  # in a table, nulls included
 
 _INTEGER = re.compile(rb"-?(0|[1-9][0-9]{0,%d})" % (kinds.WIDEST_INTEGER - 1))
-_FLOAT = re.compile(rb"[-+]?([0-9]*\.[0-9]+(e[-+]?[0-9]+)?|[0-9]+e[-+]?[0-9]+|nan|inf|infinity)", re.IGNORECASE)
+_FLOAT = re.compile(
+    rb"[-+]?([0-9]*\.[0-9]+(e[-+]?[0-9]+)?|[0-9]+e[-+]?[0-9]+|nan|inf|infinity)", re.IGNORECASE
+)
 _WORDS = {b"true": True, b"false": False, b"null": None, b"none": None, b"": None}
 
 
@@ -151,7 +153,9 @@ def _merge(groups: list[tuple[Any, Sort, Integers]]) -> tuple[Any, Sort]:
     """Put arrays, each with its sorts and the places of its values, into one."""
     sorts = Sort(int(np.bitwise_or.reduce([sort for _, sort, _ in groups])))
     order = np.argsort(np.concatenate([places for *_, places in groups]), kind="stable")
-    return pa.concat_arrays([widen(array, sorts) for array, *_ in groups]).take(from_numpy(order, pa.int64())), sorts
+    return pa.concat_arrays([widen(array, sorts) for array, *_ in groups]).take(
+        from_numpy(order, pa.int64())
+    ), sorts
 
 
 def _of_kind(kind: int, value: Integers, texts: Any) -> tuple[Any, Sort]:
@@ -199,7 +203,9 @@ def _read(kind: int, text: bytes) -> object:
 def _sort_of(value: object) -> Sort:
     if type(value) is int:
         return Sort.INTEGER if abs(value) <= 2**53 else Sort.LONG if -(2**63) <= value < 2**63 else Sort.HUGE
-    return {bool: Sort.BOOLEAN, float: Sort.FLOAT, str: Sort.TEXT, bytes: Sort.BYTES}.get(type(value), Sort(0))
+    return {bool: Sort.BOOLEAN, float: Sort.FLOAT, str: Sort.TEXT, bytes: Sort.BYTES}.get(
+        type(value), Sort(0)
+    )
 
 
 def _place(values: Any, readings: NDArray[np.int32], count: int, listed: bool) -> Any:
@@ -208,7 +214,9 @@ def _place(values: Any, readings: NDArray[np.int32], count: int, listed: bool) -
         sizes = np.bincount(readings, minlength=count)
         ends = from_numpy(np.concatenate([[0], sizes.cumsum()]), pa.int64())
         values = values.take(from_numpy(np.argsort(readings, kind="stable"), pa.int64()))
-        return pa.LargeListArray.from_arrays(ends, values, mask=from_numpy(_bits(sizes == 0), pa.bool_(), count))
+        return pa.LargeListArray.from_arrays(
+            ends, values, mask=from_numpy(_bits(sizes == 0), pa.bool_(), count)
+        )
     if len(readings) == count and (readings[1:] > readings[:-1]).all():
         return values
     places = np.full(count, -1)

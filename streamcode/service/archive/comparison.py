@@ -110,7 +110,7 @@ class Comparison:
 
     def _note(self, offsets: Integers, outcomes: str | np.ndarray) -> None:
         if not len(offsets):
-            return
+            return None
         if isinstance(outcomes, str):
             return self._extend(Run(outcomes, int(offsets[0]), int(offsets[-1]), len(offsets)))
         # An erased series alternates with the others, so both are noted in bulk between problems.
@@ -158,5 +158,3 @@ def _are_equal(one: Batch, other: Batch) -> bool:
     numbers = [(one.offsets, other.offsets), (one.timestamps, other.timestamps)]
     numbers += [(a.lengths, b.lengths) for a, b in pairs]
     return all(np.array_equal(*each) for each in numbers) and all(a.data == b.data for a, b in pairs)
-
-

@@ -81,7 +81,9 @@ class Findings:
 
     def require_frames(self) -> None:
         if self.foreign and not (self.frames or self.skipped):
-            raise KafkaError(f"topic {self.source!r} holds no frames; name the --output of `streamcode serve`")
+            raise KafkaError(
+                f"topic {self.source!r} holds no frames; name the --output of `streamcode serve`"
+            )
 
     def conclude(self) -> None:
         """Say what was passed over, and raise if the answer is incomplete."""
@@ -91,7 +93,9 @@ class Findings:
             when = np.datetime_as_string(np.datetime64(time, "ns"), "s", "UTC")
             log.warning("No record matches. One that does not has the series %r and the time %s.", name, when)
         if self.erased:
-            log.info("%d record(s) have been erased from this archive; `verify` lists the erasures.", self.erased)
+            log.info(
+                "%d record(s) have been erased from this archive; `verify` lists the erasures.", self.erased
+            )
         if self.repeats:
             log.info("Passed over %d repeated frame(s).", self.repeats)
         if problems := self.problems():

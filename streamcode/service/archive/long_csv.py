@@ -52,7 +52,9 @@ def _numbers(cells: Cells) -> Integers:
     values, text = cells.kind & kinds.ROLE == kinds.VALUE, is_text(cells.kind)
     long = np.flatnonzero(values & text & np.append(cells.kind[1:] < kinds.SPELT, True)[: len(text)])
     long = long[cells.texts.lengths[cells.value[long]] >= _LONG_DIGITS]
-    text[long] = [not _NUMBER.fullmatch(each or b"") for each in cells.texts.take(cells.value[long]).strings()]
+    text[long] = [
+        not _NUMBER.fullmatch(each or b"") for each in cells.texts.take(cells.value[long]).strings()
+    ]
     return np.flatnonzero(values & ~text)
 
 

@@ -54,7 +54,9 @@ class Readings:
         reading = places[cells.reading]
         kept = np.flatnonzero(reading >= 0)
         cells = Cells(reading[kept], cells.column[kept], cells.kind[kept], cells.value[kept], *cells[4:])
-        return Readings(record, self.series[chosen], self.time[chosen], self.doubts[chosen], self.names, cells)
+        return Readings(
+            record, self.series[chosen], self.time[chosen], self.doubts[chosen], self.names, cells
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -72,7 +74,9 @@ class Readings:
             places = [fields.setdefault(name, len(fields)) for name in cells.names]
             same = places == list(range(len(places)))
             column.append(cells.column if same else np.array(places, np.int32)[cells.column])
-            value.append(cells.value + texts * is_text(cells.kind) if len(cells.texts.lengths) else cells.value)
+            value.append(
+                cells.value + texts * is_text(cells.kind) if len(cells.texts.lengths) else cells.value
+            )
             names += part.names
             readings, texts = readings + len(part), texts + len(cells.texts.lengths)
         cells = Cells(
@@ -84,7 +88,9 @@ class Readings:
             Column.join([part.cells.texts for part in parts]),
         )
         record, time = joined([part.record for part in parts]), joined([part.time for part in parts])
-        return cls(record, joined(series), time, np.concatenate([part.doubts for part in parts]), names, cells)
+        return cls(
+            record, joined(series), time, np.concatenate([part.doubts for part in parts]), names, cells
+        )
 
 
 def is_text(kind: NDArray[np.uint8]) -> Mask:
@@ -102,9 +108,8 @@ def options_of(segment: Segment) -> RecordOptions:
     tags = () if segment.settings.keyed else tuple(named[roles.TAG]) or ("(none seen)",)
     # An option may name a field by its ending, which different templates then complete differently.
     clock = ".".join(commonprefix([name.split(".")[::-1] for name in named[roles.CLOCK]])[::-1])  # type: ignore[misc]
-    pcm = next((template.pcm for template in segment.templates if template.pcm), None)
     return RecordOptions(
-        series_fields=tags, time_field=clock or None, columns=tuple(segment.settings.columns), pcm=pcm
+        series_fields=tags, time_field=clock or None, columns=tuple(segment.settings.columns)
     )
 
 
@@ -121,7 +126,7 @@ def readings_of(report: Report) -> Readings:
     if not unread.any():
         return readings
     records = np.unique(readings.record[cells.reading[unread]])
-    options = replace(options_of(part.segment), level="fast", pcm=None)
+    options = replace(options_of(part.segment), level="fast")
     pieces = [readings.take(~np.isin(readings.record, records))]
     for start in range(0, len(records), _REREAD_RECORDS):
         some = records[start : start + _REREAD_RECORDS]

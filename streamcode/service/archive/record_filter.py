@@ -63,13 +63,17 @@ class RecordFilter:
     def may_hold(self, times: tuple[int, int] | None, offsets: tuple[int, int] | None) -> bool:
         """Whether records from the first to the last of these `times`, in ms, and `offsets` may pass."""
         since = None if self.since is None else math.floor(self.since)
-        return _overlaps(times, since, self.until) and _overlaps(offsets, self.since_offset, self.until_offset)
+        return _overlaps(times, since, self.until) and _overlaps(
+            offsets, self.since_offset, self.until_offset
+        )
 
     def names(self, readings: Readings) -> Mask:
         """Which of the `readings` are of a wanted series."""
         if not self.series:
             return np.ones(len(readings), bool)
-        return np.array([bool(self._pattern.fullmatch(name)) for name in readings.names], bool)[readings.series]
+        return np.array([bool(self._pattern.fullmatch(name)) for name in readings.names], bool)[
+            readings.series
+        ]
 
     def times(self, readings: Readings) -> Mask:
         """Which of the `readings` are of a wanted time."""
@@ -82,7 +86,9 @@ class RecordFilter:
             # Each part but the last takes its first place for good, so that many stars cannot be slow.
             return first + "".join(f"(?>.*?{part})" for part in rest[:-1]) + (f".*{rest[-1]}" if rest else "")
 
-        return re.compile("|".join(spell(*map(re.escape, name.split("*"))) for name in self.series), re.DOTALL)
+        return re.compile(
+            "|".join(spell(*map(re.escape, name.split("*"))) for name in self.series), re.DOTALL
+        )
 
 
 def _overlaps(span: tuple[int, int] | None, start: Milliseconds | None, end: Milliseconds | None) -> bool:
@@ -116,7 +122,9 @@ class Selection:
         named, timely = wanted.names(readings), wanted.times(readings)
         if readings.doubts.any():
             unnamed, undated = readings.doubts & NO_SERIES > 0, readings.doubts & NO_TIME > 0
-            matters = unnamed & bool(wanted.series or self.tabular) | undated & (wanted.by_time or self.tabular)
+            matters = unnamed & bool(wanted.series or self.tabular) | undated & (
+                wanted.by_time or self.tabular
+            )
             matters &= (named | unnamed) & (timely | undated) & part.chosen[readings.record]
             found.unknown += len(np.unique(readings.record[matters]))
         if wanted.series or wanted.by_time:

@@ -86,7 +86,11 @@ class Restoration:
 
         async with AsyncExitStack() as membership:
             with ExitStack() as files:
-                take = files.enter_context(destination.open()) if isinstance(destination, OutputFile) else destination
+                take = (
+                    files.enter_context(destination.open())
+                    if isinstance(destination, OutputFile)
+                    else destination
+                )
                 if self.group is None:
                     await each_partition(source, read, stopping, self.record_filter.partitions)
                 else:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-
 from streamcode.service.archive.background import Background
 from streamcode.service.archive.findings import IncompleteError
 from streamcode.service.archive.record_filter import RecordFilter, moment

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol
 
 from streamcode.errors import OptionError
 from streamcode.service.archive.decoding import PartitionDecoder, Restored, Stored
-from streamcode.service.archive.findings import Findings
 from streamcode.service.archive.record_filter import Selection
 from streamcode.service.kafka.cluster import KAFKA_ERRORS
 from streamcode.service.running import pause

@@ -76,4 +76,6 @@ class Table:
                         widen(batch[name], sort) if name in present else pa.nulls(len(batch), sort.type)
                         for name, sort in sorts.items()
                     ]
-                    yield pa.RecordBatch.from_arrays([batch["series"], batch["time"], *columns], schema=schema)
+                    yield pa.RecordBatch.from_arrays(
+                        [batch["series"], batch["time"], *columns], schema=schema
+                    )

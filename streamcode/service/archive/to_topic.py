@@ -49,7 +49,9 @@ class TopicCopy:
         noted = self.source.name if isinstance(self.source, TopicSource) else topic
         async with self.cluster.connect() as client:
             # The records keep their timestamps, so the usual retention might delete them at once.
-            config = await prepare_for_timestamps(client, topic, await self.source.partitions(), KEEP_FOR_EVER)
+            config = await prepare_for_timestamps(
+                client, topic, await self.source.partitions(), KEEP_FOR_EVER
+            )
         limit = int(config["max.message.bytes"])
         async with open_writer(self.cluster, f"{group}.{number}", COMPRESSION, limit) as writer:
             async with self.cluster.connect() as client:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from streamcode.errors import KafkaError
 from streamcode.service.archive.decoding import PartitionDecoder, Stored, stored_in
-from streamcode.service.archive.findings import Findings
 from streamcode.service.archive.record_filter import Selection
 from streamcode.service.archive.seeking import find_gaps, seek
 from streamcode.service.archive.sources import Delivery, Position, deliver

@@ -4,12 +4,9 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-import numpy as np
-from aiokafka.errors import OffsetOutOfRangeError
-
-from streamcode.codec.records.batch import Batch, Column, Integers, Record
+from streamcode.codec.records.batch import Batch
 from streamcode.errors import OptionError
 from streamcode.service.archive.comparison import Compared, Comparison, FramesComparison
 from streamcode.service.archive.decoding import PartitionDecoder, Stored
@@ -18,7 +15,7 @@ from streamcode.service.archive.offloaded.archive_source import ArchiveSource, f
 from streamcode.service.archive.offloaded.layout import Erasure
 from streamcode.service.archive.sources import Source
 from streamcode.service.archive.topic_source import RETRY_SECONDS, TopicSource
-from streamcode.service.frame_keys import NOTE_KEY, Gap
+from streamcode.service.frame_keys import Gap
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import partition_count
@@ -81,7 +78,9 @@ class Verification:
 class _Check:
     """Decodes one partition, and feeds its `comparisons`."""
 
-    def __init__(self, source: Source, verdict: Verdict, comparisons: list[Comparison], findings: Findings) -> None:
+    def __init__(
+        self, source: Source, verdict: Verdict, comparisons: list[Comparison], findings: Findings
+    ) -> None:
         self._source, self._verdict, self._findings = source, verdict, findings
         self._input = next((each for each in comparisons if not isinstance(each, FramesComparison)), None)
         self._frames = next((each for each in comparisons if isinstance(each, FramesComparison)), None)

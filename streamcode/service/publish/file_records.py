@@ -133,7 +133,9 @@ def json_rows(columns: Mapping[str, Array], zoned: Container[str] = ()) -> Itera
 
 def _coarsest_unit(times: Array) -> str:
     known = times[~np.isnat(times)]
-    return next((unit for unit in ("D", "s", "ms") if (known.astype(f"M8[{unit}]") == known).all()), "us")
+    return next(
+        (unit for unit in ("D", "s", "ms", "us") if (known.astype(f"M8[{unit}]") == known).all()), "ns"
+    )
 
 
 def _json_values(column: Array, unit: Any, in_utc: bool) -> list[Any]:

@@ -28,6 +28,7 @@ from streamcode.service.kafka.topics import (
 )
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.pipeline import timestamp_now, warn_of_unmatched
+from streamcode.service.publish.timestamps import keeping_timestamps, prepare_for_timestamps
 from streamcode.service.running import pause, unless_stopped
 
 TICK_SECONDS = 0.05
@@ -71,13 +72,18 @@ class Publication:
     rate: float | None = None  # records a second
     compression: str | None = None
     encode: RecordOptions | None = None  # code the records here, and send frames
-    keep: bool = False  # give a topic that has to be created unlimited retention
+    dated: bool = False  # the records have timestamps of their own
 
     async def run(self, blocks: Iterator[list[Record]], stopping: asyncio.Event) -> Sent:
         """Records with a timestamp of 0 are stamped as they go."""
         async with self.cluster.connect() as client:
-            retention = KEEP_FOR_EVER if self.keep else None
-            config = await create_if_missing(client, self.topic, self.partitions, retention)
+            if self.dated and not self.encode:  # the usual retention would delete old timestamps at once
+                config = await prepare_for_timestamps(
+                    client, self.topic, self.partitions, KEEP_FOR_EVER, grow=False
+                )
+            else:
+                retention = KEEP_FOR_EVER if self.encode else None
+                config = await create_if_missing(client, self.topic, self.partitions, retention)
         if self.encode:
             refuse_compacted(self.topic, config)
         limit = int(config["max.message.bytes"])
@@ -93,7 +99,8 @@ class Publication:
                             senders[partition] = SenderEncoder(options, self.topic, partition)
                         part = senders[partition].encode(part)
                     try:
-                        await writer.write(self.topic, partition, part)
+                        with keeping_timestamps(self.topic):
+                            await writer.write(self.topic, partition, part)
                     except MessageSizeTooLargeError:
                         raise DataError(
                             f"a record after the first {sent.records:,} is over the topic's limit of "

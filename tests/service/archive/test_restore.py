@@ -3,17 +3,21 @@
 import asyncio
 import csv
 import json
+import random
+from pathlib import Path
 
+import msgspec
+import pyarrow.parquet as pq
 import pytest
 
+from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
 from streamcode.service.kafka.topics import leaders
+from tests.support.archive import EIGHT, fill, frames_of, plant, records_of, write
 
-EIGHT = 1_792_915_200  # 2026-10-25T08:00Z
 
-
-async def test_one_devices_hour(rig, streamcode, tmp_path):
+async def test_one_devices_hour(rig, restore, tmp_path):
     rows = [
         {"device": f"pump {number}", "ts": EIGHT + 600 * step, "temp": 20.5 + step}
         for step in range(-6, 12)
@@ -25,16 +29,15 @@ async def test_one_devices_hour(rig, streamcode, tmp_path):
         await rig.comes_back()
     wanted = [row for row in rows if row["device"] == "pump 1" and 0 <= row["ts"] - EIGHT < 3600]
 
-    def restore(*options):
-        return streamcode("restore", "--kafka", rig.address, "--input", rig.output, "--until-end", *options)
-
     hour = ("--series", "pump 1", "--since", EIGHT * 10**9, "--until", "2026-10-25T09:00")
-    assert [json.loads(json.loads(line)["value"]) for line in restore(*hour).stdout.splitlines()] == wanted
-    restore(*hour, "-o", tmp_path / "hour.csv")
+    assert [json.loads(line["value"]) for line in (await restore(*hour)).lines] == wanted
+    await restore(*hour, "-o", "hour.csv")
     table = csv.DictReader((tmp_path / "hour.csv").read_text().splitlines())
     assert [float(row["value"]) for row in table] == [row["temp"] for row in wanted]
-    assert "series 'pump 2' and the time 2026-10-25T09:50:00Z" in restore("--series", "pump1").stderr
-    assert "cannot write .gz" in restore("-o", tmp_path / "hour.csv.gz").stderr
+    assert "series 'pump 2' and the time 2026-10-25T09:50:00Z" in (await restore("--series", "pump1")).said
+    assert "cannot write .gz" in (await restore("-o", "hour.csv.gz")).said
+    assert "not '.sc'" in (await restore("-o", "a.sc")).said
+    assert not (tmp_path / "a.sc").exists()
 
 
 async def test_restoring_a_topic_of_records_or_a_missing_one_says_so(rig):
@@ -47,3 +50,74 @@ async def test_restoring_a_topic_of_records_or_a_missing_one_says_so(rig):
     await rig.send(3)
     with pytest.raises(KafkaError, match="holds no frames"):
         await rig.restored(rig.input)
+
+
+async def test_filters_and_tables_find_records_of_every_shape(rig, restore):
+    chance = random.Random(1)
+    rows = [row | {f"f{n}": n + 0.5 for n in range(14) if chance.random() < 0.5} for row in plant(900)]
+    rows.insert(700, {"alarm": {"level": 3}, "ts": EIGHT - 7200, "device": "pump-1"})
+    await fill(rig, frames_of(records_of(rows), 200, 2))
+    wanted = [row for row in rows if row["device"] == "pump-1"]
+    done = await restore("--series", "pump-1")
+    assert (done.status, [json.loads(line["value"]) for line in done.lines]) == (0, wanted)
+    done = await restore("--series", "pump-1", "--format", "csv")
+    assert (done.status, len(done.out.splitlines()) - 1) == (0, sum(len(row) - 2 for row in wanted))
+    assert "2026-10-25T06:00:00.000000Z,pump-1,alarm.level,3\n" in done.out
+    assert (await restore("--series", "pump-1", "-o", "pump.parquet")).status == 0
+    assert pq.read_table("pump.parquet")["f3"].to_pylist() == [row.get("f3") for row in wanted]
+
+
+async def test_csv_keeps_long_integers_and_says_what_it_cannot_show(rig, restore):
+    numbers = [2**53 + 1, -(2**63), 2**64 - 1, 12 * 10**18, 10**30 + 1]
+    rows = [{"device": "a", "ts": EIGHT, "id": number} for number in numbers]
+    await fill(rig, frames_of(records_of([*rows, {"device": "b", "ts": EIGHT, "state": "on"}])))
+    done = await restore("--series", "a", "--format", "csv")
+    assert (done.status, [int(row["value"]) for row in csv.DictReader(done.out.splitlines())]) == (0, numbers)
+    done = await restore("--series", "b", "--format", "csv")
+    assert done.status == 1 and "1 record(s) have no number" in done.said
+
+
+async def test_only_a_star_is_a_pattern(rig, restore):
+    names = ["rack[1]", "rack1", "rack?", "rack.1", "shelf\n1"]
+    keyed = [Record(name.encode(), b"1", 0, n) for n, name in enumerate(names)]
+    await fill(rig, frames_of(keyed, options=RecordOptions()))
+    for pattern, offsets in {
+        "rack[1]": [0],
+        "rack?": [2],
+        "r*[*": [0],
+        "*1": [1, 3, 4],
+        "*a*k*1*": [0, 1, 3],
+    }.items():
+        assert (await restore("--series", pattern)).offsets == offsets
+
+
+async def test_partitions_offsets_and_a_group(rig, restore, topic):
+    records = records_of(plant(400))
+    frames = frames_of(records)
+    await fill(rig, frames[:10], frames_of(records[:50]))
+    done = await restore("--partition", 0, "--since-offset", 95, "--until-offset", 181)
+    assert done.offsets == list(range(95, 181))
+    assert "and no 2" in (await restore("--partition", 2)).said
+    group = "--group", topic()
+    assert (await restore(*group)).offsets == [*range(300), *range(50)]
+    await write(rig, frames[10:])
+    assert (await restore(*group, "-o", "rest.parquet")).status == 0
+    assert pq.read_table("rest.parquet")["n"].to_pylist() == list(range(300, 400))
+    assert (await restore(*group)).offsets == []
+
+
+async def test_the_first_releases_frames_are_filtered_as_today_or_the_doubt_is_counted(rig, restore):
+    """Its spans date these records by their timestamps, or in 1970, and give the rare shapes no series."""
+    stored = (Path(__file__).parents[2] / "frozen/v1/misdated-frames.msgpack").read_bytes()
+    await fill(rig, [Record(key, value, 1) for key, value in msgspec.msgpack.decode(stored)])
+    rows = [json.loads(line["value"]) for line in (await restore()).lines]
+
+    async def kinds(*options):
+        done = await restore(*options)
+        return done.status, [json.loads(line["value"])["kind"] for line in done.lines]
+
+    day = "--since", "2026-10-25", "--until", "2026-10-26"
+    assert await kinds("--series", "a", *day) == (0, ["date", "compact", "zone name", "rare"])
+    assert await kinds("--series", "a") == (0, [row["kind"] for row in rows if row["device"] == "a"])
+    done = await restore(*day)
+    assert done.status == 1 and "1 record(s) have a series or a time that cannot be known" in done.said

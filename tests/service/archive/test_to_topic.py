@@ -10,6 +10,7 @@ from streamcode.errors import KafkaError, OptionError
 from streamcode.service.archive.record_filter import RecordFilter
 from streamcode.service.archive.restore import Restoration
 from streamcode.service.archive.to_topic import group_of
+from tests.support.archive import fill, frames_of, plant, records_of
 from tests.support.kafka import consume, create_topic, delete_topic, eventually
 from tests.support.rig import ODD, plain, reading
 
@@ -71,3 +72,21 @@ async def test_a_new_copy_that_holds_only_an_aborted_start_is_filled_from_the_be
 def test_a_restore_that_the_first_release_began_is_found_under_its_group():
     wanted = RecordFilter(("pump*",), since=1_792_915_200_000)
     assert group_of("kept", "copy", wanted) == "streamcode-restore.kept.copy.9430beac"
+
+
+async def test_the_copy_is_compressed_and_keeps_timestamps_far_ahead(rig, restore, topic):
+    records = [record._replace(timestamp=4 * 10**12 + record.offset) for record in records_of(plant(3000))]
+    await fill(rig, frames_of(records, 1000))
+    assert (await restore("--to-topic", copy := topic())).status == 0
+    assert [each.timestamp for each in await consume(rig.address, copy)] == [
+        each.timestamp for each in records
+    ]
+    assert await rig.stored_bytes(copy) < sum(len(record.value) for record in records) / 3
+    for setting, value in {
+        "message.timestamp.type": "LogAppendTime",
+        "message.timestamp.after.max.ms": "1",
+    }.items():
+        other = await create_topic(rig.address, topic(), config={setting: value})
+        done = await restore("--to-topic", other)
+        assert done.status == 1 and setting in done.said
+        assert not await consume(rig.address, other)

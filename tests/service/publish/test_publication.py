@@ -2,9 +2,14 @@
 
 import asyncio
 
+import pytest
+
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
+from streamcode.errors import KafkaError
+from streamcode.service.publish.file_records import FileRecords
 from streamcode.service.publish.publication import Publication, SenderEncoder
+from tests.support.kafka import create_topic
 from tests.support.rig import reading
 
 
@@ -30,3 +35,18 @@ async def test_frames_from_two_senders_are_restored_directly_and_through_a_worke
 def test_a_sender_names_a_field_that_no_record_has(caplog):
     SenderEncoder(RecordOptions(time_field="tiem"), "topic", 0).encode([Record(None, b'{"time":1}')])
     assert "has a field 'tiem'" in caplog.text
+
+
+async def test_a_time_column_keeps_times_far_ahead_and_their_nanoseconds(rig, topic, tmp_path):
+    (tmp_path / "t.csv").write_text("at,flow\n2096-10-02T07:06:40.123456789Z,1\n")
+
+    async def publish(name):
+        blocks = FileRecords(str(tmp_path / "t.csv"), time_column="at").blocks()
+        await Publication(rig.cluster, name, dated=True).run(blocks, asyncio.Event())
+
+    await publish(rig.input)
+    ((*_, value, timestamp, _),) = await rig.sent()
+    assert (value, timestamp) == (b'{"at":"2096-10-02T07:06:40.123456789Z","flow":1}', 4_000_000_000_123)
+    stamping = await create_topic(rig.address, topic(), config={"message.timestamp.type": "LogAppendTime"})
+    with pytest.raises(KafkaError, match="would replace every timestamp"):
+        await publish(stamping)

@@ -66,12 +66,16 @@ class ArchiveSource:
         files, wanted = await self.partition(partition, selection.findings), selection.wanted
 
         def needed(run: Sequence[SegmentFile]) -> bool:
-            return any(each.end > position.frame and wanted.may_hold(each.times, each.offsets) for each in run)
+            return any(
+                each.end > position.frame and wanted.may_hold(each.times, each.offsets) for each in run
+            )
 
         def decoded(run: Sequence[SegmentFile]) -> Iterator[Delivery]:
             decoder = PartitionDecoder(partition, selection.findings)
             for segment in run:
-                yield from deliver(decoder, frames_of(files, segment, selection.findings), selection, position)
+                yield from deliver(
+                    decoder, frames_of(files, segment, selection.findings), selection, position
+                )
 
         waiting = map(_Prefetch, map(decoded, filter(needed, runs_of(files.index.segments))))
         running = deque(islice(waiting, THREADS))

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.errors import DataError
+from streamcode.inputs.pcm import Pcm
 from streamcode.inputs.times import MILLISECOND
 from streamcode.service.archive.decoding import Restored, Stored
 from streamcode.service.archive.offloaded.layout import Partition, SegmentFile
@@ -58,6 +59,7 @@ class Recoder:
     """Codes the chosen records of frames anew, with models that have seen no others, and checks the result."""
 
     def __init__(self) -> None:
+        self._pcm: Pcm | None = None  # what the option was, if chunks came without a header
         self._encoder: RecordEncoder | None = None
         self._decoder, self._generation = RecordDecoder(), 0
         self._options: tuple[object, RecordOptions] = None, RecordOptions()
@@ -70,7 +72,11 @@ class Recoder:
         segment = part.report.parts[0].segment
         if self._options[0] != (segment, len(segment.templates)):
             self._options = (segment, len(segment.templates)), options_of(segment)
-        options = replace(self._options[1], keyframe_samples=0)
+        if (
+            chunks := part.report.parts[0].chunks
+        ) and PCM_HEADER.encode() not in part.report.batch.headers.data:
+            self._pcm = chunks[0][1]
+        options = replace(self._options[1], keyframe_samples=0, pcm=self._pcm)
         if not self._encoder or (self._encoder.options, self._generation) != (options, part.generation):
             self._encoder = RecordEncoder(options, segment.settings.topic, part.partition)
             self._decoder, self._generation = RecordDecoder(), part.generation

@@ -58,7 +58,9 @@ class Eraser:
         for partition in partitions:
             self._erase(partition)
         if self._findings.damaged:
-            raise IncompleteError("segments that cannot be decoded were left as they are, and may hold the series")
+            raise IncompleteError(
+                "segments that cannot be decoded were left as they are, and may hold the series"
+            )
         if self.suspects:
             raise IncompleteError(
                 f"{self.suspects:,} record(s) have no series but hold that name, and were kept; "
@@ -66,7 +68,9 @@ class Eraser:
             )
         done = (each for partition in partitions for each in partition.index.erasures)
         if not any(each.records for each in done if each.series == self.series):
-            raise OptionError(f"no record in {self.location} is of the series {' or '.join(map(repr, self.series))}")
+            raise OptionError(
+                f"no record in {self.location} is of the series {' or '.join(map(repr, self.series))}"
+            )
 
     def _erase(self, files: Partition) -> None:
         clean: set[str] = set()
@@ -97,8 +101,14 @@ class Eraser:
         draft, shared = self._rewrite(files.number, frames)
         written, erased = draft.write(files), segment.records - draft.records
         written = replace(written, end=segment.end)
-        self._commit(files, tuple(written if each == segment else each for each in files.index.segments), erased)
-        self.records, self.segments, self.shared = self.records + erased, self.segments + 1, self.shared + shared
+        self._commit(
+            files, tuple(written if each == segment else each for each in files.index.segments), erased
+        )
+        self.records, self.segments, self.shared = (
+            self.records + erased,
+            self.segments + 1,
+            self.shared + shared,
+        )
         return written.name
 
     def _rewrite(self, number: int, frames: list[Stored]) -> tuple[Draft, int]:
@@ -110,7 +120,9 @@ class Eraser:
                 draft.add([Stored(frame.offset, None, None, frame.erased or [])], [])
             for part in parts:
                 doomed, readings = self._doomed(part), part.readings
-                shared += len(np.unique(readings.record[doomed[readings.record] & ~self._wanted.names(readings)]))
+                shared += len(
+                    np.unique(readings.record[doomed[readings.record] & ~self._wanted.names(readings)])
+                )
                 part.chosen &= ~doomed
                 erased = sorted([*(frame.erased or ()), *part.report.batch.offsets[doomed].tolist()])
                 draft.add(recoder.recode(part, erased), [part])
@@ -132,7 +144,9 @@ class Eraser:
 
     def _commit(self, files: Partition, segments: tuple[SegmentFile, ...], records: int) -> None:
         """Each run has one note, which grows."""
-        others = tuple(each for each in files.index.erasures if (each.series, each.time) != (self.series, self._time))
+        others = tuple(
+            each for each in files.index.erasures if (each.series, each.time) != (self.series, self._time)
+        )
         records += sum(each.records for each in files.index.erasures if each not in others)
         erasures = (*others, Erasure(self.series, self._time, records))
         files.commit(replace(files.index, segments=segments, erasures=erasures))

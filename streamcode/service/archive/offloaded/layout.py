@@ -171,7 +171,10 @@ class Partition:
     def put(self, frames: Sequence[Stored]) -> tuple[str, int]:
         """Write a segment for the next version, and return its name and size."""
         steps = _steps([frame.offset for frame in frames])
-        entries = [(step, *frame[1:3], frame.erased and _steps(frame.erased)) for step, frame in zip(steps, frames, strict=True)]
+        entries = [
+            (step, *frame[1:3], frame.erased and _steps(frame.erased))
+            for step, frame in zip(steps, frames, strict=True)
+        ]
         data = _MAGIC + msgspec.msgpack.encode(entries)
         name = f"{frames[0].offset:020}-{self.version + 1:012}-{digest(data)}.segment"
         try:

@@ -165,7 +165,10 @@ class Offload:
     async def run(self, stopping: asyncio.Event) -> None:
         if not 0 < self.flush_interval < math.inf:
             raise OptionError("--flush-interval is a number of seconds above 0")
-        source, store = TopicSource(self.cluster, self.topic, stopping, self.follow), open_store(self.location)
+        source, store = (
+            TopicSource(self.cluster, self.topic, stopping, self.follow),
+            open_store(self.location),
+        )
         prepared, preparing = 0, asyncio.Lock()
 
         async def copy(number: int) -> None:
@@ -185,7 +188,9 @@ class Offload:
 
         await each_partition(source, copy, stopping)
         if self.copied.faults:
-            raise IncompleteError(f"{self.copied.faults:,} place(s) in {self.topic!r} were damaged or had expired")
+            raise IncompleteError(
+                f"{self.copied.faults:,} place(s) in {self.topic!r} were damaged or had expired"
+            )
         if stopping.is_set() and not self.follow:
             raise OptionError(f"stopped before the end of {self.topic!r}; the same command goes on")
 
@@ -202,14 +207,18 @@ class Offload:
             async for frames, _ in source.fetches(reader, first, resume):
                 await asyncio.to_thread(copier.catch_up, frames)
         due = math.inf  # what was there at the start is written as soon as it has been read
-        async for frames, offset in source.fetches(reader, max(start, resume), math.inf if self.follow else end):
+        async for frames, offset in source.fetches(
+            reader, max(start, resume), math.inf if self.follow else end
+        ):
             await asyncio.to_thread(copier.add, frames, offset)
             if time.monotonic() >= due or (due == math.inf and offset >= end):
                 await asyncio.to_thread(copier.flush)
                 due = time.monotonic() + self.flush_interval
         await asyncio.to_thread(copier.flush)
 
-    async def _require_same_log(self, reader: PartitionReader, files: Partition, start: int, end: int) -> None:
+    async def _require_same_log(
+        self, reader: PartitionReader, files: Partition, start: int, end: int
+    ) -> None:
         """Offsets alone would take a topic that was made anew for the one that has been copied."""
         same = files.index.end <= end
         if same and files.index.last and files.index.last[0] >= start:

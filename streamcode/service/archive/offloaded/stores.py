@@ -127,4 +127,6 @@ class Bucket:
         except (exceptions.BaseError, OSError, ValueError) as error:
             if absent and isinstance(error, FileNotFoundError | exceptions.NotFoundError):
                 raise FileNotFoundError(self._url) from None
-            raise StoreError(f"{self._url}: {' '.join(str(error).partition('Debug source')[0].split())}") from None
+            raise StoreError(
+                f"{self._url}: {' '.join(str(error).partition('Debug source')[0].split())}"
+            ) from None
