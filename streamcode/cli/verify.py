@@ -98,9 +98,7 @@ def _print(verdicts: list["Verdict"]) -> None:
             offsets = f"offsets {run.first} to {run.last}"
             say(f"{each.topic}/{number}, {offsets}: {run.records:,} record(s) {_WORDS[run.outcome]}.")
         if len(each.problems) > _LISTED:
-            say(
-                f"{each.topic}/{number} has {len(each.problems) - _LISTED:,} more such runs; --json lists all."
-            )
+            say(f"{each.topic}/{number} has {len(each.problems) - _LISTED:,} more runs; --json lists all.")
     for verdict in verdicts:
         for gap in verdict.gaps:
             say(f"Gap in partition {verdict.partition}: {gap}.")

@@ -1,7 +1,7 @@
 """A decoded body as the cells of a table: a row for each reading, with exact integers and text.
 
 It reads the tokens that the decoder left, so no record is parsed again. A record is one reading, unless the
-elements of an array have clocks of their own. Each of those is then a reading, and shares the fields around it.
+elements of an array have clocks of their own. Each is then a reading, and shares the fields around it.
 """
 
 from typing import NamedTuple
@@ -58,9 +58,9 @@ def cells_of(part: Part) -> tuple[Integers, Integers, Cells]:
     readings = np.empty((2, len(tokens) + len(part.rows)), np.int64)
     text = np.empty(len(part.batch.values.data) + 2 * WIDEST_INTEGER * len(tokens) + SLACK, np.uint8)
     bounds, columns = np.zeros(len(tokens) + 1, np.int64), np.zeros(segment.templates.field_count, np.int32)
+    states, literals, elements = segment.states, part.literals, np.empty((3, _DEPTHS), np.int64)
     count, rows, texts = _tabulate(
-        *(segment.states, part.rows, tokens, part.literals),
-        *(places, kinds, values, readings, text, bounds, columns, np.empty((3, _DEPTHS), np.int64)),
+        states, part.rows, tokens, literals, places, kinds, values, readings, text, bounds, columns, elements
     )
     (first, end, column), kinds, values = places[:, :count], kinds[:count], values[:count]
     records, times = readings[_RECORD, :rows].copy(), readings[_TIME, :rows]
@@ -163,7 +163,7 @@ def _tabulate(
 def _close(
     places: NDArray[np.int32], kinds: NDArray[np.uint8], start: int, end: int, first: int, last: int
 ) -> None:
-    """Give an element's cells, from `start` to `end`, its readings. If it has none, they wait for those around."""
+    """Give an element's cells its readings. If it has none, they wait for those of the element around it."""
     for cell in range(start, end):
         if last == first:
             kinds[cell] |= IN_ARRAY

@@ -90,7 +90,9 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
     """Yield record batches of series, time and these `fields` or all, each with the sorts of its fields."""
     if len(readings) > 1 and len(readings) * len(readings.cells.names) > MAX_VALUES:
         used, column = np.unique(readings.cells.column, return_inverse=True)
-        cells = readings.cells._replace(column=column, names=[readings.cells.names[at] for at in used])
+        cells = readings.cells._replace(
+            column=column.astype(np.int32), names=[readings.cells.names[at] for at in used]
+        )
         readings = replace(readings, cells=cells)
         if len(readings) * len(used) > MAX_VALUES:
             for half in np.array_split(np.arange(len(readings)), 2):
@@ -111,8 +113,12 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
             continue
         name = f"{name}#field" if name in ("series", "time") else name
         if len(places) and (fields is None or name in fields):
-            values, sort = typed(kind & kinds.KIND, cells.value[places], texts)
-            listed = bool(flags & kinds.IN_ARRAY)
+            values, sort = _typed(kind & np.uint8(kinds.KIND), cells.value[places], texts)
+            if listed := bool(flags & kinds.IN_ARRAY):  # a null in place of an array is no list of one null
+                kept = np.flatnonzero(
+                    (kind & kinds.IN_ARRAY > 0) | np.from_dlpack(values.is_valid().cast(pa.int8()))
+                )
+                values, places = values.take(from_numpy(kept, pa.int64())), places[kept]
             columns[name] = _place(values, cells.reading[places], len(readings), listed)
             sorts[name] = sort | Sort.LIST * listed
     yield pa.record_batch(columns), sorts
@@ -140,7 +146,7 @@ def widen(column: Any, sort: Sort) -> Any:
     return column.cast(sort.type)
 
 
-def typed(kind: NDArray[np.uint8], value: Integers, texts: Any) -> tuple[Any, Sort]:
+def _typed(kind: NDArray[np.uint8], value: Integers, texts: Any) -> tuple[Any, Sort]:
     """Return the values of some cells as one array, and their sorts."""
     present = [int(kind[0])] if (kind == kind[0]).all() else np.unique(kind).tolist()
     if len(present) == 1:

@@ -1,7 +1,7 @@
 """Compares a partition with a copy of it, record by record.
 
 Both sides are in the order of their offsets, so it is a merge join. Where the copy's offsets start again, the
-topic was made anew or lost its tail: what was found from that offset on concerned other records, and is dropped.
+topic was made anew or lost its tail: what was found from there on concerned other records, and is dropped.
 """
 
 from collections.abc import Sequence

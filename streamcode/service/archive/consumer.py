@@ -50,7 +50,7 @@ class _Chunk:
     next_frame: int
     problem: str | None
     records: list[Record] = field(default_factory=list)
-    rest: Iterator[Record] = iter(())
+    rest: Iterator[Record] = field(default_factory=lambda: iter(()))
 
     @classmethod
     def of(cls, lease: _Lease, delivery: Delivery) -> Self:
@@ -73,7 +73,7 @@ class _Chunk:
 
 
 class Consumer:
-    """Reads the original records from a frames topic, with `for` or `async for`, inside `with` or `async with`.
+    """Reads the original records from a frames topic, under `with` and `for` or their async forms.
 
     Each partition's records come in order. Those after the last commit come again after a restart, or at
     the member that a rebalance gives the partition to.
@@ -187,7 +187,7 @@ class Consumer:
         return self._background
 
     def _advance(self) -> Future[None] | None:
-        """Begin the next chunk if there is one. Return what to wait for before going on, or None at the end."""
+        """Begin any next chunk. Return what to wait for before going on, or None at the end."""
         background, arrival = self._started(), Future[None]()
         arrival.set_running_or_notify_cancel()
         with self._lock:

@@ -103,9 +103,9 @@ class PartitionDecoder:
         span = span_of(record.value or b"")
         return span is not None and span.keyframe and not self._repeats(record, span)
 
-    def decode(self, record: Stored) -> Iterator[Restored]:
+    def decode(self, record: Stored | Record) -> Iterator[Restored]:
         """Give the original records that the partition's next `record` holds. The last part is its own."""
-        if record.erased is not None and record.value is None:
+        if isinstance(record, Stored) and record.erased is not None and record.value is None:
             return
         try:
             note = note_of(record.key, record.value)

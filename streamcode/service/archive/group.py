@@ -9,7 +9,7 @@ import logging
 import re
 import time
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
@@ -70,9 +70,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
         Return when the source is stopped or, if it is not followed, when all of them are done.
         """
-        tasks: dict[int, asyncio.Task[None]] = {}
+        tasks: dict[int, asyncio.Task[Any]] = {}
         stopping, turn = self._source.stopping, asyncio.Lock()
-        stopped = asyncio.create_task(stopping.wait())
+        stopped: asyncio.Task[Any] = asyncio.create_task(stopping.wait())
         stopped.add_done_callback(lambda _: self._changed.set())
 
         async def in_turn(number: int) -> None:

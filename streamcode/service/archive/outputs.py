@@ -118,7 +118,7 @@ class Csv(Output):
         return rows.text
 
     def shortfall(self) -> str | None:
-        words = f"{self.numberless:,} record(s) have no number that CSV can show; JSON lines and Parquet hold them"
+        words = f"{self.numberless:,} record(s) have no number that CSV can show; Parquet holds them"
         if self.opaque or (self.numberless and not self.rows):
             return words
         if self.numberless:

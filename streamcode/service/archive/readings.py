@@ -7,7 +7,6 @@ records are put through today's encoder again, under the options that their fram
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from typing import Self
 
 import numpy as np
@@ -107,7 +106,9 @@ def options_of(segment: Segment) -> RecordOptions:
             named.get(role, {})[name] = None
     tags = () if segment.settings.keyed else tuple(named[roles.TAG]) or ("(none seen)",)
     # An option may name a field by its ending, which different templates then complete differently.
-    clock = ".".join(commonprefix([name.split(".")[::-1] for name in named[roles.CLOCK]])[::-1])  # type: ignore[misc]
+    clock = min(named[roles.CLOCK], key=len, default="")
+    while not all(f".{name}".endswith(f".{clock}") for name in named[roles.CLOCK]) and clock:
+        clock = clock.partition(".")[2]
     return RecordOptions(
         series_fields=tags, time_field=clock or None, columns=tuple(segment.settings.columns)
     )

@@ -46,7 +46,7 @@ class Restoration:
     tabular: bool = False
 
     async def run(self, stopping: asyncio.Event) -> None:
-        """Give all that can be given, and then raise a `StreamError` if that is not all that was asked for."""
+        """Give all that can be given, and then raise an `IncompleteError` if more was asked for."""
         source: Source
         if self.offloaded:
             source = archive = await ArchiveSource.open(self.source, stopping)

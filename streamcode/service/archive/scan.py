@@ -34,7 +34,7 @@ def scan(
         source: A frames topic, or the folder or URL that `streamcode offload` wrote.
         kafka: For a topic: the brokers, as HOST:PORT with commas between.
         series: Only this series, or these. `*` matches anything.
-        since: Only event times from this one on: ISO 8601, an epoch or a datetime. It is in UTC if it has no zone.
+        since: Only event times from this one on: ISO 8601, an epoch or a datetime, in UTC by default.
         until: Only event times before this one.
         fields: Only these fields, beside the series and the time.
         allow_gaps: Only log that the table is incomplete.

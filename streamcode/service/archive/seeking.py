@@ -155,7 +155,7 @@ async def _narrow(
 
 
 async def find_gaps(reader: PartitionReader, start: int, end: int, findings: Findings) -> None:
-    """Tell `findings` of every gap, reading only between the keyframes whose counts of lost offsets differ."""
+    """Tell `findings` of every gap, reading only between keyframes whose counts of lost offsets differ."""
     try:
         total, lost = (await read_tail(reader, start, end)).watermark.lost, 0
         while lost < total and start < end:

@@ -34,7 +34,7 @@ class Verdict:
 
 @dataclass
 class Verification:
-    """Checks the `archive` if there is one, or else the `frames` topic, and compares it with the topics named.
+    """Checks the `archive` if there is one, or else the `frames` topic, and compares it with the topics.
 
     A worker gets `wait` seconds to commit what the `input` held at the start.
     """

@@ -9,8 +9,8 @@ from itertools import islice
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DamagedError
 from streamcode.service import pipeline
-from streamcode.service.archive.decoding import Findings, PartitionDecoder
-from streamcode.service.archive.record_filter import RecordFilter
+from streamcode.service.archive.decoding import PartitionDecoder
+from streamcode.service.archive.findings import Findings
 from streamcode.service.demo.feeds import Feed
 from streamcode.service.events import Commit, Status
 from streamcode.service.live import engine
@@ -37,7 +37,7 @@ class _Player:
     def __init__(self, feed: Feed, options: PipelineOptions, number: int) -> None:
         self.totals, self._feed = FeedTotals(feed.name), feed
         self._pipeline = Pipeline(options, "demo", number, sampling=1)
-        self._decoder = PartitionDecoder("demo", number, RecordFilter(), Findings())
+        self._decoder = PartitionDecoder(number, Findings("demo"))
         self._live = LiveWithRivals(LiveOptions(criterion=options.records.criterion))
 
     def step(self, began: float, seconds: float) -> Commit:

@@ -56,7 +56,7 @@ class Draft:
 
 
 class Recoder:
-    """Codes the chosen records of frames anew, with models that have seen no others, and checks the result."""
+    """Codes the chosen records of frames anew, with models that have seen no others, and checks them."""
 
     def __init__(self) -> None:
         self._pcm: Pcm | None = None  # what the option was, if chunks came without a header
@@ -88,8 +88,8 @@ class Recoder:
         again = Readings.join([readings_of(report) for report in reports if report.records])
         if _labels(again) != _labels(part.readings.take(part.chosen_readings)):
             raise DataError(
-                f"the records at offset {batch.offsets[0]} of partition {part.partition} would lose their series, "
-                "times or fields if they were coded anew"
+                f"the records at offset {batch.offsets[0]} of partition {part.partition} would lose their "
+                "series, times or fields if they were coded anew"
             )
         return [*frames[:-1], frames[-1]._replace(erased=erased or None)]
 

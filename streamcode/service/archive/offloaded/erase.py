@@ -1,7 +1,7 @@
 """`offload --erase`: rewrites an archive's segments without some series.
 
-Later frames are predicted from earlier ones, so no frame can simply be dropped: the records that stay are coded
-anew. A segment's replacement and the note of it are one commit.
+Later frames are predicted from earlier ones, so no frame can simply be dropped: the records that stay are
+coded anew. A segment's replacement and the note of it are one commit.
 """
 
 from dataclasses import dataclass, field

@@ -1,7 +1,7 @@
 """An archive's files: its manifest, and each partition's segments and index.
 
 The index says which segments exist. A change writes the next version of it, which only one writer can create,
-so a writer may be killed or raced at any point. It is the commit protocol of Delta Lake, with whole snapshots.
+so a writer may be killed or raced at any point. It is Delta Lake's commit protocol, with whole snapshots.
 """
 
 import re

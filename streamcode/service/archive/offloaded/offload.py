@@ -64,7 +64,7 @@ class Copier:
         self._recoder: Recoder | None = None
 
     def reopen(self) -> bool:
-        """Make the last segment the draft. Return False if it was rewritten, as frames cannot build on that."""
+        """Make the last segment the draft. Return False if it was rewritten: no frame builds on that."""
         segments = self._index.segments
         if segments and segments[-1].rewritten:
             return False
@@ -182,7 +182,8 @@ class Offload:
                 await asyncio.to_thread(files.sweep)
                 try:
                     async with source.reader(number) as reader:
-                        return await self._copy(source, reader, files)
+                        await self._copy(source, reader, files)
+                    return
                 except ConflictError:
                     log.info("Another writer has changed partition %d; going on from its work.", number)
 
