@@ -115,9 +115,8 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
         if len(places) and (fields is None or name in fields):
             values, sort = _typed(kind & np.uint8(kinds.KIND), cells.value[places], texts)
             if listed := bool(flags & kinds.IN_ARRAY):  # a null in place of an array is no list of one null
-                kept = np.flatnonzero(
-                    (kind & kinds.IN_ARRAY > 0) | np.from_dlpack(values.is_valid().cast(pa.int8()))
-                )
+                valid = np.from_dlpack(values.is_valid().cast(pa.int8())) > 0
+                kept = np.flatnonzero((kind & kinds.IN_ARRAY > 0) | valid)
                 values, places = values.take(from_numpy(kept, pa.int64())), places[kept]
             columns[name] = _place(values, cells.reading[places], len(readings), listed)
             sorts[name] = sort | Sort.LIST * listed
