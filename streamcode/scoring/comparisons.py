@@ -87,6 +87,13 @@ def unfair_in_bits(mine: Recent, theirs: Recent) -> Flags:
     return np.asarray((forms >= _ENSEMBLE) & np.isfinite(mine.details + theirs.details)[:, FAIR_CRPS])
 
 
+def same_levels(first: Distribution, second: Distribution) -> bool:
+    """Whether both state the same quantiles throughout, so that their own scores compare."""
+    if not (isinstance(first, Quantiles) and isinstance(second, Quantiles)):
+        return False
+    return np.array_equal(first.stated, second.stated) and first.complete and second.complete
+
+
 def pinball_on_shared_levels(
     forecasts: tuple[Distribution, Distribution], rows: tuple[Rows, Rows], pair: tuple[Recent, Recent]
 ) -> list[Floats]:

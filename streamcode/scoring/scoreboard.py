@@ -150,7 +150,7 @@ class Scoreboard:
     ) -> None:
         """Replace the gains of the `pair`, which are copies, by those at the levels that both state."""
         for forecast, among, rows in self._batches(rival, there):
-            if scores.forecast is not None:
+            if scores.forecast is not None and not comparisons.same_levels(scores.forecast, forecast):
                 parts = pair[0].take(among), pair[1].take(among)
                 both = scores.forecast, forecast
                 losses = comparisons.pinball_on_shared_levels(both, (here[among], rows), parts)

@@ -98,7 +98,8 @@ class PiecewiseCdf(Distribution):
 class Quantiles(PiecewiseCdf):
     """Each tail starts at the density of the outermost step between two different quantiles.
 
-    `given` has the quantiles at the `stated` levels, with NaN where an entry leaves a level out.
+    `given` has the quantiles at the `stated` levels, with NaN where an entry leaves a level out, which
+    none does if it is `complete`.
     """
 
     def __init__(self, quantiles: ArrayLike, levels: ArrayLike) -> None:
@@ -113,6 +114,7 @@ class Quantiles(PiecewiseCdf):
         self.given, self.stated = values, levels
         # A level that is left out repeats the knot before it, or else the first.
         rows, present = np.arange(len(values)), ~np.isnan(values)
+        self.complete = bool((present == present[:, :1]).all())
         knots = np.where(present, np.arange(len(levels)), present.argmax(axis=1)[:, None])
         knots = np.maximum.accumulate(knots, axis=1)
         values, levels = np.take_along_axis(values, knots, axis=1), levels[knots]
@@ -129,6 +131,7 @@ class Quantiles(PiecewiseCdf):
     def _take(self, rows: Rows) -> Self:
         taken = super()._take(rows)
         taken.given = self.given[rows]
+        taken.complete = self.complete or not np.isnan(taken.given).any()
         return taken
 
     def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
