@@ -111,6 +111,8 @@ def score(
     streamcode score rain.csv --outcome mm --ensemble 'member*' --valid date --lead 8d
     streamcode score rain.csv --outcome mm --probabilities 'p24_*' --edges 0.2,4.4 --above 0.2
     """
+    import pyarrow
+
     from streamcode.cli import hub_folder
     from streamcode.files.readers import read_table
     from streamcode.files.writers import write_table
@@ -135,6 +137,7 @@ def score(
     table = hub_folder.read_hub(paths, reading) if paths else read_table(file, reading)
     truth = None if outcomes is None else read_table(outcomes, reading)
     past = prior if prior in ("running", "sample") else read_table(prior, table_options)
+    pyarrow.default_memory_pool().release_unused()  # the text of a large hub, which numpy cannot reuse
     found = evaluate(table, truth, options, past, by, baseline)
     parts = breakdown or [HORIZON]
     found.ranking(parts)  # before any file is written, since it may refuse an option

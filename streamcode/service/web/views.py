@@ -53,6 +53,7 @@ def _standings(forecasts: Forecasts) -> list[View]:
             "horizon": standing.horizon,
             "scored": standing.count,
             "information": float(standing.score),
+            "skill": standing.skill,
             "significant": bool(standing.significant),
             "covered_50": mean.get("covered_50"),
             "covered_90": mean.get("covered_90"),

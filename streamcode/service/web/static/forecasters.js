@@ -26,7 +26,7 @@ export function showForecasters(latest, sampled) {
   const shown = horizons.includes(picked) ? picked : busiest;
   if (menu.value !== shown) menu.value = shown;
   menu.hidden = !horizons.length;
-  byId("ranking-note").textContent = `ranked by bits saved over the prior${sampled ? ", on a sample of the series" : ""}`;
+  byId("ranking-note").textContent = `ranked by skill: the mean lead in bits on shared outcomes${sampled ? ", on a sample of the series" : ""}`;
   draw();
 }
 
@@ -36,16 +36,16 @@ function draw() {
   const forecasters = at(menu.value);
   const best = Math.max(...forecasters.map(({ information }) => information));
   const rows = forecasters.map((forecaster) => rowOf(forecaster, best));
-  byId("ranking-rows").replaceChildren(...(rows.length ? rows : [emptyRow("No forecast has been scored yet", 5)]));
+  byId("ranking-rows").replaceChildren(...(rows.length ? rows : [emptyRow("No forecast has been scored yet", 6)]));
   drawCalibration(forecasters);
 }
 
-function rowOf({ rank, name, colour, scored, information, covered_50, covered_90, significant }, best) {
+function rowOf({ rank, name, colour, scored, skill, information, covered_50, covered_90, significant }, best) {
   const who = node("div", "who", node("span", "rank", count(rank)), node("span", "dot"), node("span", "name", name));
   if (significant) who.append(node("span", "lead", "clearly ahead of the next"));
   const score = node("div", "score", track(best > 0 ? information / best : 0), node("span", "figure", `${fixed(information)} bits`));
   const row = node("tr", "",
-    node("td", "", who), node("td", "wide", count(scored)), node("td", "", score),
+    node("td", "", who), node("td", "wide", count(scored)), node("td", "", fixed(skill)), node("td", "", score),
     node("td", "wide", percent(covered_50, 1)), node("td", "", percent(covered_90, 1)));
   row.style.setProperty("--colour", `var(--colour-${colour})`);
   return row;
