@@ -16,9 +16,10 @@ from scipy.signal import lfilter
 import streamcode as sc
 from streamcode.codec.records.span import span_of
 from streamcode.inputs.pcm import Pcm
+from streamcode.service.kafka.failures import raise_for_code
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.reader import PartitionReader
-from streamcode.service.kafka.topics import leaders, raise_for_code
+from streamcode.service.kafka.topics import leaders
 from streamcode.service.publish.file_records import CHUNK_ROWS, chunk_bytes, chunk_records
 
 SERIES, ROUNDS = 1000, 3000

@@ -1,6 +1,6 @@
-"""A one-node Apache Kafka on loopback, run from its Maven jars. Needs Java 17 or later, and Maven once.
+"""Apache Kafka on loopback, one node or several, from its Maven jars. Needs Java 17, and Maven once.
 
-As a script it runs in the foreground, keeping its topics in .kafka/data:  broker.py [PORT]
+As a script it runs one node in the foreground, keeping its topics in .kafka/data:  broker.py [PORT]
 """
 
 import fcntl
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -95,6 +96,7 @@ class Broker:
     """A broker whose files are in `folder`. It can be stopped and started again with its topics.
 
     `listeners` names more of them by security protocol, and `scram` holds users as StorageTool takes them.
+    `controller` is the port of its controller.
     """
 
     def __init__(
@@ -104,6 +106,7 @@ class Broker:
         listeners: Sequence[str] = (),
         settings: Mapping[str, object] | None = None,
         scram: Sequence[str] = (),
+        controller: int | None = None,
     ) -> None:
         self._java = ["java", *JVM_FLAGS, "-cp", f"{jars()}/*"]
         self._process: subprocess.Popen[bytes] | None = None
@@ -111,11 +114,11 @@ class Broker:
         self.log = folder / "broker.log"
         self._file = folder / "server.properties"
 
-        spare, controller, *others = free_ports(2 + len(listeners))
+        spare, another, *others = free_ports(2 + len(listeners))
         self._port = port or spare
         ports = {
             "PLAINTEXT": self._port,
-            "CONTROLLER": controller,
+            "CONTROLLER": controller or another,
             **dict(zip(listeners, others, strict=True)),
         }
         self.addresses = {name: f"127.0.0.1:{number}" for name, number in ports.items()}
@@ -138,18 +141,29 @@ class Broker:
             _run([*self._java, *tool], "Kafka could not format its storage (it needs Java 17 or later)")
 
     def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    def launch(self) -> None:
         if _listening(self._port):
             raise BrokerError(f"something already listens on {self.address}")
         ready = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"
         with self.log.open("wb") as log:
             command = [*self._java, ready, "kafka.Kafka", str(self._file)]
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def wait_until_ready(self) -> None:
+        assert self._process
         deadline = time.monotonic() + START_SECONDS
         while b"Kafka Server started" not in self.log.read_bytes():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise BrokerError(f"Kafka did not start:\n{self.log.read_text()[-3000:]}")
             time.sleep(0.1)
+
+    def send_signal(self, number: int) -> None:
+        if self._process:
+            self._process.send_signal(number)
 
     def wait(self) -> int:
         return self._process.wait() if self._process else 0
@@ -178,6 +192,50 @@ class Broker:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+
+class Brokers(list[Broker]):
+    """A cluster of `count` nodes, each also a controller, which works while most of them run.
+
+    Kafka's own topics are on every node. Others get one replica unless they ask, as with Kafka's defaults.
+    """
+
+    def __init__(self, folder: Path, count: int = 3) -> None:
+        ports = free_ports(2 * count)
+        shared = {
+            "controller.quorum.voters": ",".join(
+                f"{n + 1}@127.0.0.1:{ports[count + n]}" for n in range(count)
+            ),
+            "offsets.topic.replication.factor": count,
+            "offsets.topic.num.partitions": count,
+            "transaction.state.log.replication.factor": count,
+            "transaction.state.log.min.isr": count // 2 + 1,
+            "transaction.state.log.num.partitions": count,
+            "leader.imbalance.check.interval.seconds": 5,  # a node that returns soon leads again
+        }
+
+        def node(n: int) -> Broker:
+            settings = {**shared, "node.id": n + 1}
+            return Broker(folder / f"node-{n + 1}", ports[n], settings=settings, controller=ports[count + n])
+
+        with ThreadPoolExecutor() as pool:
+            super().__init__(pool.map(node, range(count)))
+        self.address = ",".join(broker.address for broker in self)
+
+    def __enter__(self) -> "Brokers":
+        try:
+            for broker in self:
+                broker.launch()
+            for broker in self:
+                broker.wait_until_ready()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for broker in self:
+            broker.kill()
 
 
 def main(port: str = "9092") -> None:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from streamcode.cli.output import print_json, print_table, say
-from streamcode.cli.service_options import FlushInterval, Json, codes_records, connects, option
+from streamcode.cli.service_options import FlushBound, Json, codes_records, connects, option
 from streamcode.errors import OptionError
 
 
@@ -15,7 +15,7 @@ def estimate(
     coding: Any,
     source: Annotated[str, option("--input", "TOPIC", "The topic of records.")],
     records: Annotated[int, option("--records", "N", "How many of the newest records to read.")] = 1_000_000,
-    flush_interval: FlushInterval = 5.0,
+    flush_interval: FlushBound = None,
     as_json: Json = False,
 ) -> None:
     """Say what `serve` would save on a topic. Writes and commits nothing.
@@ -28,7 +28,8 @@ def estimate(
 
     if records < 1:
         raise OptionError("--records must be 1 or more")
-    found = cluster.run(estimate_topic(cluster, source, PipelineOptions(coding, flush_interval), records))
+    options = PipelineOptions(coding).flushing(flush_interval)
+    found = cluster.run(estimate_topic(cluster, source, options, records))
     over_stored, over_zstd = (1 - found.frame_bytes / size for size in (found.stored_bytes, found.zstd_bytes))
     if as_json:
         print_json({**asdict(found), "saving_over_stored": over_stored, "saving_over_zstd": over_zstd})

@@ -24,6 +24,14 @@ def option(flag: str, metavar: str | None, text: str, *aliases: str) -> Any:
 FlushInterval = Annotated[
     float, option("--flush-interval", "SECONDS", "The longest that a record waits to be written.")
 ]
+FlushBound = Annotated[
+    float | None,
+    option(
+        "--flush-interval",
+        "SECONDS",
+        "The longest that a record waits to be written. By default 5, and up to 60 in a quiet partition.",
+    ),
+]
 Json = Annotated[bool, option("--json", None, "Print JSON, for scripts.")]
 _HTTP = "127.0.0.1:9464"
 

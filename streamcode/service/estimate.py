@@ -3,18 +3,18 @@
 Each partition gives its share of the records. No group is joined, and nothing is written or committed.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from streamcode.codec.records.batch import Integers, joined
 from streamcode.errors import DataError
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import partition_count
-from streamcode.service.pipeline import Pipeline, PipelineOptions
-from streamcode.service.sizes import BATCH_HEADER_BYTES, MARKER_BYTES
+from streamcode.service.pipeline import COMMIT_BYTES, PAYING_BYTES, Pipeline, PipelineOptions
 
-COMMIT_BYTES = BATCH_HEADER_BYTES + MARKER_BYTES + 36  # the rest frames the record and the frame
 MOST_BYTES = 256 << 20
 
 
@@ -54,14 +54,31 @@ async def _add(
 ) -> int:
     """Code up to `most` bytes of a partition. Return how many more commits a live worker would make."""
     pipeline = Pipeline(options, reader.topic, reader.partition, sampling=1)
-    intervals, commits = set[int](), 0
+    stamps, commits, zstd_before = [], 0, total.zstd_bytes
     while start < end and most > 0:
         fetched = await reader.fetch(start, wait=0.1)
-        pipeline.add(fetched.batch)
         start, most = fetched.next_offset, most - fetched.batch.nbytes
         total.stored_bytes += fetched.stored_bytes
-        intervals.update(np.unique(fetched.batch.timestamps // (options.flush_interval * 1000)).tolist())
-        if pipeline.full or start >= end or most <= 0:
-            pipeline.flush()[1].add_to(total)
-            commits += 1
-    return max(0, len(intervals) - commits)
+        stamps.append(fetched.batch.timestamps)
+        for piece in pipeline.pieces(fetched.batch):
+            pipeline.add(piece)
+            if pipeline.full:
+                pipeline.flush()[1].add_to(total)
+                commits += 1
+    pipeline.flush()[1].add_to(total)
+    times = np.sort(joined(stamps))
+    paying = math.ceil(PAYING_BYTES * len(times) / max(1, total.zstd_bytes - zstd_before))
+    return max(0, _live_commits(times, paying, options) - commits - 1)
+
+
+def _live_commits(times: Integers, paying: int, options: PipelineOptions) -> int:
+    """The commits for records that arrive at these `times`, where `paying` records are worth one."""
+    usual, quiet = (round(1000 * each) for each in (options.flush_interval, options.quiet_interval))
+    paid = times[np.minimum(np.arange(len(times)) + paying - 1, len(times) - 1)]
+    following = times.searchsorted(
+        np.maximum(times + usual, np.minimum(paid, times + quiet)), "right"
+    ).tolist()
+    place = commits = 0
+    while place < len(times):
+        place, commits = max(place + 1, following[place]), commits + 1
+    return commits

@@ -50,6 +50,11 @@ class Sizer:
         headers = BATCH_HEADER_BYTES * len(ends)
         return headers + start, headers + round(packed)
 
+    def exact(self, batch: Batch) -> int:
+        """The bytes of a few records as one batch with zstd."""
+        out, ends = _laid_out(batch)
+        return BATCH_HEADER_BYTES + len(self._compressor.compress(out[: ends[-1]].data))
+
 
 def stored_alone(record: Record) -> int:
     """The bytes of a batch that holds this record and no other."""

@@ -1,4 +1,4 @@
-"""A real broker for the tests, and plain ways to write to it and read from it."""
+"""Real brokers for the tests, and plain ways to write to them and read from them."""
 
 import asyncio
 import inspect
@@ -9,11 +9,13 @@ from contextlib import asynccontextmanager
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
-from deploy.kafka.broker import Broker, BrokerError, jars
+from deploy.kafka.broker import Broker, BrokerError, Brokers, jars
 
 USER, PASSWORD = "tester", "only-for-this-broker"
+# These log in on the listener without TLS, whose sessions last a second. The last two need ACLs.
+BRIEF, THROTTLED, LIMITED, OTHER_LIMITED = "brief", "throttled", "limited", "other-limited"
 _MODULE = "org.apache.kafka.common.security"
 
 
@@ -25,7 +27,16 @@ def _secured(folder):
     for step in (["-genkeypair", *subject], ["-exportcert", "-rfc", "-file", folder / "broker.pem"]):
         subprocess.run(["keytool", *step, *common], check=True, capture_output=True)
     scram = f"{_MODULE}.scram.ScramLoginModule required;"
+    users = " ".join(f'user_{name}="{PASSWORD}"' for name in (BRIEF, THROTTLED, LIMITED, OTHER_LIMITED))
     return {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": ";".join(f"User:{name}" for name in ("ANONYMOUS", USER, BRIEF, THROTTLED)),
+        "quota.window.num": 2,  # so that a throttle is short
+        "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_plaintext.plain.connections.max.reauth.ms": 1000,
+        "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
+            f"{_MODULE}.plain.PlainLoginModule required {users};"
+        ),
         "ssl.keystore.type": "PKCS12",
         "ssl.keystore.location": store,
         "ssl.keystore.password": PASSWORD,
@@ -45,12 +56,21 @@ def kafka(tmp_path_factory):
     users = [f"SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
     try:
         jars()
-        broker = Broker(folder, listeners=["SSL", "SASL_SSL"], settings=_secured(folder), scram=users)
+        broker = Broker(
+            folder, listeners=["SSL", "SASL_SSL", "SASL_PLAINTEXT"], settings=_secured(folder), scram=users
+        )
         broker.start()
     except BrokerError as error:
         pytest.fail(str(error), pytrace=False)
     yield broker
     broker.kill()
+
+
+@pytest.fixture(scope="module")
+def brokers(tmp_path_factory):
+    """A cluster of three. A test may kill its nodes, but must leave them running."""
+    with Brokers(tmp_path_factory.mktemp("brokers")) as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -69,9 +89,9 @@ async def administering(address):
         await admin.close()
 
 
-async def create_topic(address, name, partitions=1, config=None):
+async def create_topic(address, name, partitions=1, config=None, replicas=1):
     async with administering(address) as admin:
-        answer = await admin.create_topics([NewTopic(name, partitions, 1, topic_configs=config)])
+        answer = await admin.create_topics([NewTopic(name, partitions, replicas, topic_configs=config)])
     assert answer.topic_errors[0][1] == 0, answer
     return name
 
@@ -84,6 +104,18 @@ async def delete_topic(address, name):
             return name not in await admin.list_topics()
 
         await eventually(gone)
+
+
+async def delete_before(address, name, offset):
+    """Do to partition 0 what retention would."""
+    async with administering(address) as admin:
+        await admin.delete_records({TopicPartition(name, 0): RecordsToDelete(offset)})
+
+
+async def move_offset(address, group, name, offset):
+    async with AIOKafkaConsumer(bootstrap_servers=address, group_id=group) as consumer:
+        consumer.assign([TopicPartition(name, 0)])
+        await consumer.commit({TopicPartition(name, 0): offset})
 
 
 async def produce(address, name, records, **options):

@@ -7,17 +7,19 @@ import sys
 import urllib.error
 import urllib.request
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, contextmanager
 from itertools import count
 
 from aiokafka import AIOKafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
+from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.service.archive.record_filter import RecordFilter
 from streamcode.service.archive.restore import Restoration
 from streamcode.service.events import Status
+from streamcode.service.frame_keys import note_of
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import partition_count
@@ -92,8 +94,8 @@ class Rig:
         self.group = f"streamcode.{self.input}.{self.output}"
         self._folder, self._numbers = folder, count()
 
-    async def create(self, partitions=1, config=None):
-        await create_topic(self.address, self.input, partitions, config)
+    async def create(self, partitions=1, config=None, replicas=1):
+        await create_topic(self.address, self.input, partitions, config, replicas)
 
     async def send(self, records, **options):
         """Send records, or so many fresh readings."""
@@ -122,8 +124,8 @@ class Rig:
             await task
 
     @asynccontextmanager
-    async def worker(self, flush_interval=0.1, keyframe_interval=3600, records=None, **options):
-        pipeline = PipelineOptions(records or RecordOptions(), flush_interval, keyframe_interval)
+    async def worker(self, flush_interval=0.1, keyframe_interval=3600, records=None, quiet=0, **options):
+        pipeline = PipelineOptions(records or RecordOptions(), flush_interval, keyframe_interval, quiet)
         settings = Settings(self.cluster, self.input, self.output, pipeline, **options)
         tally, stopping = Tally(), asyncio.Event()
         await member.check_topics(settings)
@@ -164,6 +166,19 @@ class Rig:
             records.extend(plain(part.partition, record) for record in part.batch.records())
 
         await self.restore(keep, topic, **wanted)
+        return records
+
+    async def notes(self):
+        notes = (note_of(record.key, record.value) for record in await consume(self.address, self.output))
+        return [note for note in notes if note]
+
+    async def decoded(self):
+        """What the frames hold, read as a program of one's own would, whatever gaps there are."""
+        decoders, records = defaultdict(RecordDecoder), []
+        for frame in await consume(self.address, self.output):
+            if not note_of(frame.key, frame.value):
+                batch = decoders[frame.partition].decode(frame.value).batch
+                records += [plain(frame.partition, record) for record in batch.records()]
         return records
 
     async def comes_back(self, expected=None):

@@ -1,9 +1,10 @@
-"""Where the brokers are, how to log in to them, and their failures in plain words."""
+"""Where the brokers are, and how to log in to them."""
 
 import asyncio
 import logging
 import re
 import ssl
+from collections import Counter
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -12,38 +13,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from aiokafka import errors
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.protocol.metadata import MetadataRequest
 
 from streamcode.errors import KafkaError, OptionError
+from streamcode.service.kafka.client import PROBE_SECONDS, REQUEST_SECONDS, Client
+from streamcode.service.kafka.failures import ACL_ERRORS, KAFKA_ERRORS, in_words
+from streamcode.service.kafka.protocol import Metadata
+
+__all__ = ["ACL_ERRORS", "KAFKA_ERRORS", "Client", "Cluster", "in_words"]
 
 Result = TypeVar("Result")
 log = logging.getLogger("streamcode")
 
-REQUEST_SECONDS = 15
-PROBE_SECONDS = 5
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-
-# What a broker or the network can cause. All but a denial by an ACL may pass if tried again.
-KAFKA_ERRORS = (errors.KafkaError, TimeoutError, ConnectionError)
-ACL_ERRORS = (
-    errors.TopicAuthorizationFailedError,
-    errors.GroupAuthorizationFailedError,
-    errors.ClusterAuthorizationFailedError,
-    errors.TransactionalIdAuthorizationFailed,
-)
-
-
-class Client(AIOKafkaAdminClient):  # type: ignore[misc]
-    """aiokafka's admin client, which also sends the requests that it has no method for."""
-
-    async def send(self, node: int | None, request: Any) -> Any:
-        """Send a request to the broker with this node id, or to any."""
-        response = await self._send_request(request, node)
-        if isinstance(request, MetadataRequest):  # it may name a broker that is new to us
-            self._client.cluster.update_metadata(response)
-        return response
 
 
 @dataclass(frozen=True)
@@ -58,6 +40,8 @@ class Cluster:
     sasl: str | None = None
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    _clients: dict[object, Client] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _users: Counter[object] = field(default_factory=Counter, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if "@" in self.hosts:  # not quoted, since it may hold a password
@@ -105,12 +89,18 @@ class Cluster:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Client]:
-        client = Client(**self.client_options())
+        """The client that all on this event loop share. The last to leave closes it."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._clients:
+            self._clients[loop] = Client(self.hosts, self._security)
+        self._users[loop] += 1
         try:
-            await client.start()
-            yield client
+            yield self._clients[loop]
         finally:
-            await client.close()
+            self._users[loop] -= 1
+            if not self._users[loop]:
+                del self._users[loop]
+                await self._clients.pop(loop).close()
 
     async def check(self) -> None:
         """Raise the reason why no broker lets us in, which aiokafka's own clients only log."""
@@ -120,7 +110,7 @@ class Cluster:
                 async with asyncio.timeout(PROBE_SECONDS):
                     connection = await create_conn(host, port, **self._security)
                     try:
-                        await connection.send(MetadataRequest([]))
+                        await connection.send(Metadata())
                     finally:
                         connection.close()
                 return
@@ -154,14 +144,6 @@ def _are_addresses(hosts: str) -> bool:
     except ValueError:
         return False
     return all(re.fullmatch(r"[^/:][^/]*", host.strip()) for host in hosts.split(","))
-
-
-def in_words(error: BaseException) -> str:
-    if isinstance(error, TimeoutError):
-        return "no answer in time"
-    if isinstance(error, errors.NodeNotReadyError | errors.KafkaConnectionError):
-        return "no connection to a broker"
-    return " ".join(str(error.__cause__ or error).split()) or type(error).__name__
 
 
 def _why_shut_out(error: Exception) -> str:

@@ -4,6 +4,7 @@ It does what a `read_committed` consumer does with a Fetch response: checks each
 batches and those of aborted transactions, and decompresses the rest. A kernel then splits the records.
 """
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +19,9 @@ from streamcode.errors import KafkaError
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.service.sizes import Bytes, copy_bytes
 
-_HEADER = struct.Struct(">qi4xbIhiqqq6xi")  # skips the leader epoch, producer epoch and sequence
+Epochs = tuple[tuple[int, int], ...]  # leader epochs in order, each with the first offset seen of it
+
+_HEADER = struct.Struct(">qiibIhiqqq6xi")  # skips the producer epoch and sequence
 _LENGTH_ENDS, _CHECKED_FROM = 12, 21
 _COMPRESSION, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
@@ -29,6 +32,7 @@ _SMALLEST_RECORD = 7
 class _Header(NamedTuple):
     offset: int
     length: int
+    epoch: int
     magic: int
     crc: int
     attributes: int
@@ -55,11 +59,16 @@ def _batches(data: bytes) -> Iterator[tuple[_Header, bytes]]:
         at = end
 
 
-def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) -> tuple[Batch, int, int]:
-    """Return the committed records from `offset` on, the offset to read next, and the bytes they took.
+def unpack(
+    data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = (), most_bytes: float = math.inf
+) -> tuple[Batch, int, int, Epochs]:
+    """Return the committed records from `offset` on, the offset to read next, the bytes they took, and the
+    leader epochs that wrote them.
 
-    `aborted` lists the aborted transactions in `data`, each as its producer and first offset.
+    `aborted` lists the aborted transactions in `data`, each as its producer and first offset. The batch that
+    brings the unpacked bytes to `most_bytes` is the last.
     """
+    epochs: dict[int, int] = {}
     coming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting = set()
     batches, bodies, next_offset, stored = [], [], offset, 0
@@ -69,6 +78,8 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) ->
         stored += round(share * (_LENGTH_ENDS + header.length))
         while coming and coming[-1][1] < next_offset:
             aborting.add(coming.pop()[0])
+        if header.epoch >= 0:
+            epochs.setdefault(header.epoch, header.offset)
         flags = header.attributes
         if flags & _CONTROL:
             aborting.discard(header.producer)
@@ -78,8 +89,11 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) ->
             batches.append(
                 (len(bodies[-1]), header.records, header.offset, timestamp, not flags & _APPEND_TIME)
             )
+            if (most_bytes := most_bytes - len(bodies[-1])) <= 0:
+                break
     batch = _columns(b"".join(bodies), np.array(batches, _KEPT_BATCH))
-    return batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch)), next_offset, stored
+    batch = batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch))
+    return batch, next_offset, stored, tuple(epochs.items())
 
 
 def _columns(body: bytes, batches: NDArray[Any]) -> Batch:

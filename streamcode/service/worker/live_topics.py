@@ -7,13 +7,14 @@ scores are written in the transaction that holds the frames, so all of them happ
 import asyncio
 import logging
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiokafka.errors import OffsetOutOfRangeError
 
 from streamcode.codec.records.batch import Record
 from streamcode.service.events import Commit
-from streamcode.service.kafka.cluster import Client
+from streamcode.service.kafka.client import Client
+from streamcode.service.kafka.failures import TopicGoneError
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import leaders
 from streamcode.service.kafka.writer import Writer
@@ -45,11 +46,16 @@ class _ForecastInput:
         while True:
             try:
                 fetched = await self.reader.fetch(self.position)
+            except TopicGoneError:  # others' forecasts must never hold up the frames
+                self._rewind()
+                self.reader, self.position = replace(self.reader, topic_id=None), 0
+                if self.reader.partition not in await leaders(self.reader.client, self.reader.topic):
+                    raise
+                continue
             except OffsetOutOfRangeError:
                 start, _ = await self.reader.bounds()
-                if start <= self.position:  # others' forecasts must never hold up the frames
-                    log.warning("%s has been deleted and made anew; reading it from its start.", self.reader)
-                    self.live.rewind(self.reader.partition)
+                if start <= self.position:
+                    self._rewind()
                 elif self.position:
                     lost = self.reader, self.position, start - 1
                     log.error("GAP: %s lost forecasts %d to %d before they were read.", *lost)
@@ -62,6 +68,10 @@ class _ForecastInput:
             ]
             if len(fetched.batch) or stalled or self.position >= fetched.end:
                 return fetched.batch.nbytes
+
+    def _rewind(self) -> None:
+        log.warning("%s has been deleted and made anew; reading it from its start.", self.reader)
+        self.live.rewind(self.reader.partition)
 
     async def take(self, until: float, most_bytes: int) -> list[Offered]:
         """The records up to the last one stamped `until` or earlier, as far as they have been fetched."""

@@ -1,7 +1,7 @@
-"""Finds the input offset where a partition's work resumes.
+"""Finds the input offset where a partition's work resumes, and whether the input is still the same log.
 
-The last frame says where, since the group's committed offset may have expired or been reset. That offset
-serves only to tell whether the input is still the same log.
+The last frame or note says where, since the group's offset may have expired or been reset. The topic's id
+tells a topic that was made anew, and leader epochs a log that lost its tail.
 """
 
 import asyncio
@@ -9,53 +9,94 @@ import logging
 
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.decoder import RecordDecoder
-from streamcode.errors import KafkaError
-from streamcode.service.archive.seeking import Tail, read_tail
-from streamcode.service.frame_keys import Watermark
+from streamcode.service.frame_keys import NewGeneration
+from streamcode.service.kafka.group import committed_offset
+from streamcode.service.kafka.protocol import NO_ID
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import topic_config
+from streamcode.service.worker.checkpoint import Checkpoint, Origin, Tail
 
 log = logging.getLogger("streamcode")
 
 
-async def recover(source: PartitionReader, frames: PartitionReader, group: str) -> tuple[int, Watermark]:
-    """Return the next input offset, and the watermark so far. The last owner must be fenced already."""
-    frames_start, frames_end = await frames.bounds()
-    tail = await read_tail(frames, frames_start, frames_end)
-    if tail.topic not in (None, source.topic):
-        raise KafkaError(f"topic {frames.topic!r} holds the frames of {tail.topic!r}; name another output")
+async def recover(
+    source: PartitionReader, tail: Tail, expired: bool, group: str
+) -> tuple[Checkpoint, NewGeneration | None]:
+    """Return where to resume, and the note to write first if offsets now name other records.
+
+    Args:
+        source: The input partition.
+        tail: Its frames, read after the last owner was fenced.
+        expired: Whether retention has deleted frames.
+        group: The workers' group.
+    """
     start, end = await source.bounds()
-    committed = await source.committed(group)
-    if tail.last_offset is None:
-        # The group's offset counts only if there were frames, and retention has taken them since.
-        return (min(committed, end) if committed is not None and frames_start else start), tail.watermark
-    resume = tail.last_offset + 1
-    # Kafka deletes a group's offsets with their topic, so one that agrees with the frames vouches for it.
-    vouched = (
-        committed is not None
-        and committed >= resume
-        and not await source.holds_records(max(resume, start), min(committed, end))
-    )
-    if not vouched and (resume > end or await _was_replaced(source, start, tail)):
-        log.warning("%s has been deleted and made anew; coding it from its start.", source)
-        return start, tail.watermark
-    if resume > end:
-        raise KafkaError(
-            f"{source} ends at offset {end}, but offsets up to {resume} were read: it has lost records. "
-            "Go on with a new --output"
-        )
-    # The group's offset may pass over only what is gone: markers, or a gap that was already counted.
-    return max(resume, min(committed or 0, start)), tail.watermark
+    await source.fetch(end)  # unlike the bounds, this names the topic by its id, so the id is not a stale one
+    committed, metadata = await committed_offset(source.client, group, source.topic, source.partition)
+    saved = Checkpoint.of_commit(committed, metadata)
+    origin = Origin(source.topic_id or NO_ID)
+    if tail.covered is not None:
+        found = _from_frames(tail, tail.covered, saved)
+    elif saved and expired:
+        found = saved
+    else:
+        first = _first_owed(start, committed, saved, origin, expired)
+        if first == start > 0 and committed is None:
+            log.info("%s begins at offset %d, and so do its frames.", source, start)
+        return Checkpoint(first, first, first, origin), None
+
+    if NO_ID in (found.origin.topic_id, origin.topic_id):
+        replaced = await _looks_replaced(source, start, end, found.covered, tail, committed)
+    else:
+        replaced = found.origin.topic_id != origin.topic_id
+    if replaced:
+        resume, cause = 0, f"it was made anew; the earlier one had been read up to offset {found.position}"
+    else:
+        origin = origin.after(found.origin.epochs)
+        resume = await source.common_end(origin.epochs, found.position)
+        if not origin.epochs:
+            resume = min(resume, await source.high_watermark())
+        if resume >= found.covered:
+            return found._replace(position=resume, origin=origin.before(resume)), None
+        cause = f"it lost its tail, which had been read up to offset {found.position}"
+    note = NewGeneration(source.topic, found.watermark.generation + 1, resume, cause)
+    return Checkpoint(resume, resume, min(resume, found.first), origin.before(resume), found.watermark), note
 
 
-async def _was_replaced(source: PartitionReader, start: int, tail: Tail) -> bool:
-    """Whether the last record that was coded is no longer the one at its offset."""
-    if tail.last_offset is None or tail.last_offset < start or tail.topic is None:
+def _from_frames(tail: Tail, covered: int, saved: Checkpoint | None) -> Checkpoint:
+    found = Checkpoint(covered, covered, saved.first if saved else 0, tail.origin, tail.watermark)
+    if saved and saved.covered == covered and (saved.watermark == tail.watermark or not tail.has_keyframe):
+        return saved  # the same commit, and it knows of any markers since
+    return found
+
+
+def _first_owed(
+    start: int, committed: int | None, saved: Checkpoint | None, origin: Origin, expired: bool
+) -> int:
+    """Where to begin in a partition without frames. What lies between there and `start` is a gap."""
+    if committed is None:
+        return start  # nothing shows that an archive was ever begun
+    if saved:
+        return saved.first if saved.origin.topic_id == origin.topic_id else 0
+    return min(committed, start) if expired else 0
+
+
+async def _looks_replaced(
+    source: PartitionReader, start: int, end: int, covered: int, tail: Tail, committed: int | None
+) -> bool:
+    """Without topic ids: whether the last record that was coded is no longer the one at its offset."""
+    if covered > await source.high_watermark():
+        return True
+    if not tail.has_keyframe or not start < covered <= end:
         return False
-    present = (await source.fetch(tail.last_offset, max_bytes=1)).batch.cut(0, 1).records()
-    if not present or present[0].offset != tail.last_offset:
-        return "compact" not in (await topic_config(source.client, source.topic))["cleanup.policy"]
-    return present != await asyncio.to_thread(_last_record, tail.frames)
+    coded = await asyncio.to_thread(_last_record, tail.frames)
+    if not coded or coded[0].offset != covered - 1:
+        return False
+    present = [record async for batch in source.read(covered - 1, covered, 1) for record in batch.records()]
+    if present or "compact" not in (await topic_config(source.client, source.topic))["cleanup.policy"]:
+        return present != coded
+    # Compaction may have taken it. But Kafka deletes a group's offsets with their topic.
+    return committed is None or committed < covered
 
 
 def _last_record(frames: list[Record]) -> list[Record]:

@@ -20,6 +20,7 @@ class Settings:
     allow_expiry: bool = False
     session_timeout: float = 10.0
     live: LiveOptions = field(default_factory=LiveOptions)
+    allow_weaker: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.input == self.output:
@@ -38,6 +39,11 @@ class Settings:
     @property
     def group(self) -> str:
         return self.named_group or f"streamcode.{self.input}.{self.output}"
+
+    @property
+    def owner_group(self) -> str:
+        """Has no members. Its offset in the output says which input that is for."""
+        return f"streamcode.{self.output}.owner"
 
     def transactional_id(self, partition: int) -> str:
         """Named for what it writes, so that two groups with one output fence each other."""

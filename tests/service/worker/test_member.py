@@ -7,21 +7,17 @@ import uuid
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import NewPartitions, RecordsToDelete
+from aiokafka.admin import NewPartitions
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.admin import DeleteGroupsRequest
 
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
+from streamcode.service.kafka.failures import RETRY_SECONDS
 from streamcode.service.kafka.topics import KEEP_FOR_EVER, leaders, topic_config
 from streamcode.service.worker import partition
-from tests.support.kafka import administering, consume, create_topic, eventually
+from tests.support.kafka import administering, consume, create_topic, delete_before, eventually
 from tests.support.rig import reading
-
-
-async def delete_before(rig, topic, offset):
-    async with administering(rig.address) as admin:
-        await admin.delete_records({TopicPartition(topic, 0): RecordsToDelete(offset)})
 
 
 async def forget_offsets(rig):
@@ -30,7 +26,7 @@ async def forget_offsets(rig):
     assert answer.results[0][1] == 0
 
 
-async def test_the_broker_is_down_for_a_minute(rig, kafka):
+async def test_the_broker_is_down_for_longer_than_requests_are_retried(rig, kafka):
     await rig.create(2)
     await rig.send(100)
     async with rig.worker(flush_interval=2) as tally:
@@ -40,7 +36,7 @@ async def test_the_broker_is_down_for_a_minute(rig, kafka):
         await asyncio.sleep(0.6)
         kafka.kill()
         try:
-            await asyncio.sleep(60)
+            await asyncio.sleep(RETRY_SECONDS + 3)
             assert "out of reach" in tally.status.problem
         finally:
             await asyncio.to_thread(kafka.start)
@@ -70,13 +66,13 @@ async def test_a_long_recovery_causes_no_rebalance_and_survives_one(rig, monkeyp
     recover = partition.recover
 
     async def slowly(*arguments):
-        await asyncio.to_thread(time.sleep, 4)
+        await asyncio.to_thread(time.sleep, 3)
         return await recover(*arguments)
 
     monkeypatch.setattr(partition, "recover", slowly)
-    await rig.create(4)
+    await rig.create(3)
     async with rig.load(), rig.worker(session_timeout=2) as first:
-        await first.reaches("recovery", 4)
+        await first.reaches("recovery", 3)
         assert first.totals["rebalance"] == 1
         async with rig.worker(session_timeout=2) as second:
             await second.reaches("rebalance", 1)
@@ -211,19 +207,6 @@ async def test_frames_do_not_expire_with_old_event_times(rig):
     assert all(time.time() - frame.timestamp / 1000 < 600 for frame in await consume(rig.address, rig.output))
 
 
-async def test_offsets_lost_to_retention_are_a_loud_counted_gap(rig, caplog):
-    await rig.create()
-    await rig.send(100)
-    async with rig.worker():
-        await rig.comes_back(first := await rig.sent())
-    await rig.send(100)
-    await delete_before(rig, rig.input, 130)
-    async with rig.worker() as tally:
-        await rig.comes_back(first + await rig.sent())
-    assert tally.totals["gap"] == 30
-    assert "lost offsets 100 to 129" in caplog.text
-
-
 async def test_one_sample_then_silence(rig):
     await rig.create()
     async with rig.worker(flush_interval=1) as tally:
@@ -255,8 +238,8 @@ async def test_the_frames_decode_from_the_oldest_surviving_keyframe(rig):
                 await rig.send(10)
                 await tally.reaches("records", 10 * commit)
     await rig.comes_back(sent := await rig.sent())
-    await delete_before(rig, rig.output, 1)
-    await delete_before(rig, rig.input, 60)
+    await delete_before(rig.address, rig.output, 1)
+    await delete_before(rig.address, rig.input, 60)
     assert await rig.restored() == sent[30:]
 
 

@@ -1,18 +1,12 @@
 """Events after which a worker could resume at the wrong place, or never commit again."""
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer
 
 from streamcode.service.kafka.topics import KEEP_FOR_EVER
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.worker.topics import STATE_CONFIG
-from tests.support.kafka import consume, create_topic, delete_topic, eventually, produce
+from tests.support.kafka import consume, create_topic, delete_topic, eventually, move_offset, produce
 from tests.support.rig import reading
-
-
-async def move_offset(rig, offset):
-    async with AIOKafkaConsumer(bootstrap_servers=rig.address, group_id=rig.group) as consumer:
-        consumer.assign([TopicPartition(rig.input, 0)])
-        await consumer.commit({TopicPartition(rig.input, 0): offset})
 
 
 async def archive(rig, records):
@@ -26,7 +20,7 @@ async def archive(rig, records):
 async def test_offsets_that_were_moved_forward_skip_nothing(rig):
     await archive(rig, 100)
     await rig.send(50)
-    await move_offset(rig, 140)
+    await move_offset(rig.address, rig.group, rig.input, 140)
     async with rig.worker() as tally:
         await tally.reaches("records", 1)
     assert await rig.restored() == await rig.sent()
@@ -37,7 +31,7 @@ async def test_a_new_input_whose_offsets_were_reset_is_coded_from_its_start(rig)
     await delete_topic(rig.address, rig.input)
     await rig.create()
     await rig.send(30)
-    await move_offset(rig, 0)
+    await move_offset(rig.address, rig.group, rig.input, 0)
     async with rig.worker() as tally:
         await tally.reaches("records", 1)
     assert await rig.restored() == first + await rig.sent()
@@ -85,7 +79,7 @@ async def test_a_new_input_whose_offsets_were_moved_to_its_end_is_coded_from_its
     await delete_topic(rig.address, rig.input)
     await rig.create()
     await rig.send(30)
-    await move_offset(rig, 30)
+    await move_offset(rig.address, rig.group, rig.input, 30)
     async with rig.worker():
         await rig.comes_back(first + await rig.sent())
 
