@@ -14,8 +14,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from deploy.kafka.broker import Broker, BrokerError, Brokers, jars
 
 USER, PASSWORD = "tester", "only-for-this-broker"
-# These log in on the listener without TLS, whose sessions last a second. The last two need ACLs.
-BRIEF, THROTTLED, LIMITED, OTHER_LIMITED = "brief", "throttled", "limited", "other-limited"
+# These log in on the listener without TLS, whose sessions last a second. The last needs ACLs.
+BRIEF, THROTTLED, LIMITED = "brief", "throttled", "limited"
 _MODULE = "org.apache.kafka.common.security"
 
 
@@ -27,7 +27,7 @@ def _secured(folder):
     for step in (["-genkeypair", *subject], ["-exportcert", "-rfc", "-file", folder / "broker.pem"]):
         subprocess.run(["keytool", *step, *common], check=True, capture_output=True)
     scram = f"{_MODULE}.scram.ScramLoginModule required;"
-    users = " ".join(f'user_{name}="{PASSWORD}"' for name in (BRIEF, THROTTLED, LIMITED, OTHER_LIMITED))
+    users = " ".join(f'user_{name}="{PASSWORD}"' for name in (BRIEF, THROTTLED, LIMITED))
     return {
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": ";".join(f"User:{name}" for name in ("ANONYMOUS", USER, BRIEF, THROTTLED)),
