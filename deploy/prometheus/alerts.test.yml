@@ -31,6 +31,22 @@ tests:
           - exp_labels: {severity: critical, job: streamcode, instance: a}
             exp_annotations: {summary: "A worker does not answer Prometheus, or there is none."}
 
+  - name: in a job that others share, only a worker that stops answering counts
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kubernetes-pods", instance="other"}', values: 0x20}
+      - {series: 'up{job="kubernetes-pods", instance="a"}', values: 1x20}
+      - {series: 'streamcode_healthy{job="kubernetes-pods", instance="a"}', values: 1x20}
+      - {series: 'up{job="kubernetes-pods", instance="b"}', values: 1x9 0x10}
+      - {series: 'streamcode_healthy{job="kubernetes-pods", instance="b"}', values: 1x9 stale}
+    alert_rule_test:
+      - {alertname: StreamcodeDown, eval_time: 9m, exp_alerts: []}
+      - alertname: StreamcodeDown
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kubernetes-pods, instance: b}
+            exp_annotations: {summary: "A worker does not answer Prometheus, or there is none."}
+
   - name: no worker at all
     interval: 1m
     promql_expr_test:

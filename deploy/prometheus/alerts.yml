@@ -1,9 +1,13 @@
-# These rules expect the workers of one consumer group to share a job whose name starts with "streamcode".
+# These rules expect the workers of one consumer group to share a job, whatever its name.
 groups:
   - name: streamcode
     rules:
+      # A job such as kubernetes-pods holds other programs too, so there a worker is known by its metrics.
       - alert: StreamcodeDown
-        expr: up{job=~"streamcode.*"} == 0 or absent(up{job=~"streamcode.*"})
+        expr: >-
+          up{job=~"streamcode.*"} == 0
+          or (up == 0 and on (job, instance) last_over_time(streamcode_healthy[6h]))
+          or (absent(streamcode_healthy) and absent(up{job=~"streamcode.*"}))
         for: 2m
         labels: {severity: critical}
         annotations:

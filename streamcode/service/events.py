@@ -9,7 +9,7 @@ class Event(StrEnum):
     RECOVERY = "recovery"  # a partition was taken up, from what the topics hold
     ABORT = "abort"  # a commit failed, or its outcome is unknown
     REBALANCE = "rebalance"
-    GAP = "gap"  # counts input offsets that were deleted before they were read
+    GAP = "gap"  # counts the input offsets of a gap, once its note is committed
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Commit:
     samples: int = 0
     opaque: int = 0
     passed_on: int = 0  # records that were frames already, coded at the sender
+    unreadable_times: int = 0  # time fields that held no time
     evictions: int = 0
     frames: int = 0
     keyframes: int = 0

@@ -31,6 +31,7 @@ FULL_SAMPLES = 1 << 20  # each takes some 80 bytes while it is coded
 COMMIT_BYTES = BATCH_HEADER_BYTES + MARKER_BYTES + 36  # the rest frames the record and the frame
 PAYING_BYTES = 8 * COMMIT_BYTES  # of records under zstd, for a commit to be worth its fixed cost
 FLUSH_SECONDS, QUIET_SECONDS = 5.0, 60.0
+_COMPLAINT_SECONDS = 600
 _SMALLEST_FULL_BYTES = 16 << 10
 _SURELY_PAYING_BYTES = 256 << 10
 
@@ -141,7 +142,8 @@ class Pipeline:
         self._waiting_bytes = self._waiting_records = 0
         self._waiting_zstd = 0, 0  # so many waiting records take so many bytes
         self._bytes_a_sample = 2.0  # as in the last flush; at first, the fewest that text can have
-        self._flushed = self._warned_of_times = False
+        self._flushed = False
+        self._unreadable, self._complained = 0, -math.inf
 
     @property
     def full(self) -> bool:
@@ -208,6 +210,8 @@ class Pipeline:
         if not self._flushed:
             self._flushed = True
             warn_of_unmatched(self._encoder, self._partition)
+        if unreadable := coded.unreadable_times:
+            self._complain_of_times(unreadable)
         self._bytes_a_sample = max(1.0, batch.nbytes / max(1, coded.sample_count))
         frames = [self._as_record(frame) for frame in coded.frames]
         input_bytes, zstd_bytes = self._sizer.measure(batch)
@@ -217,6 +221,7 @@ class Pipeline:
             samples=coded.sample_count + sum(sender.samples for sender in senders),
             opaque=max(0, coded.opaque - len(senders)),
             passed_on=len(senders),
+            unreadable_times=unreadable,
             evictions=coded.evictions,
             frames=len(frames),
             keyframes=coded.keyframes,
@@ -226,6 +231,13 @@ class Pipeline:
             frame_bytes=MARKER_BYTES + sum(map(stored_alone, frames)),
             coded=coded,
         )
+
+    def _complain_of_times(self, count: int) -> None:
+        self._unreadable += count
+        if time.monotonic() - self._complained >= _COMPLAINT_SECONDS:
+            text = "%d event time(s) in partition %d cannot be read; the records' timestamps stand in."
+            log.warning(text, self._unreadable, self._partition)
+            self._unreadable, self._complained = 0, time.monotonic()
 
     def _room(self) -> tuple[int, int]:
         """How many more records, and bytes, one flush may take."""

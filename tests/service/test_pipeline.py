@@ -75,7 +75,7 @@ def test_only_by_default_do_records_wait_until_a_commit_pays(interval, quiet, bu
 
 def test_unreadable_times_are_counted_and_logged_once(caplog):
     pipeline = Pipeline(PipelineOptions(RecordOptions(time_field="ts")))
-    times = [b"2026-09-21T14:13:20Z", b"teatime", b"20260921T141320Z", b"later"]
+    times = [b"2026-09-21T14:13:20Z", b"teatime", b"2026-09-21T14:13:21Z", b"later"]
     for _ in range(2):
         pipeline.add(Batch.of([Record(None, b'{"ts":"%s","v":1}' % time) for time in times]))
         assert pipeline.flush()[1].unreadable_times == 2

@@ -110,7 +110,8 @@ async def ensure_topic(
             await client.create_partitions({topic: NewPartitions(partitions)})
         else:
             replicas, raised = await _at_least(client, topic, least or Durability())
-            wanted = NewTopic(topic, partitions, replicas, {}, {**(config or {}), **raised})
+            wanted = NewTopic(topic, partitions, 1, topic_configs={**(config or {}), **raised})
+            wanted.replication_factor = replicas  # its constructor refuses the cluster's
             _, code, message = (await client.create_topics([wanted])).topic_errors[0]
             raise_for_code(code, f"cannot give {topic!r} {partitions} partition(s)", message)
         log.info("Topic %s %s %d partition(s).", topic, "now has" if present else "created, with", partitions)

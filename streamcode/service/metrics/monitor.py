@@ -25,6 +25,7 @@ COUNTERS = {
     "samples": "Values in the records committed.",
     "opaque_records": "Records in which no numbers were modelled, and which travel as bytes under zstd.",
     "passed_records": "Records that their sender had coded already, and which were passed on.",
+    "unreadable_times": "Time fields that held no time, so that the record's timestamp stands in.",
     "input_bytes": "Size of the input as uncompressed Kafka batches.",
     "zstd_bytes": "Size of the input as Kafka batches under a producer's zstd. Measured on a sample.",
     "written_bytes": "Bytes added to the frames and state topics, with batch headers and commit markers.",
@@ -36,7 +37,7 @@ COUNTERS = {
     "aborts": "Transactions that failed, or whose outcome was unknown.",
     "recoveries": "Times that a partition was taken up from what the topics hold.",
     "rebalances": "Rebalances of the consumer group.",
-    "lost_records": "Input offsets that retention deleted before they were read.",
+    "lost_records": "Input offsets in gaps: gone from the input, and not in the frames.",
 }
 EVENTS = {
     Event.ABORT: "aborts",

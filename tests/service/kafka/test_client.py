@@ -130,7 +130,9 @@ async def test_a_worker_with_only_the_acls_of_the_first_release_still_works(rig,
     grants += [(TOPIC, rig.output, each) for each in (CREATE, READ, WRITE, DESCRIBE_CONFIGS)]
     async with rig.cluster.connect() as client:
         for kind, name, operation in grants:
-            await client.send(None, CreateAclsRequest(kind, name, LITERAL, f"User:{LIMITED}", "*", operation, ALLOW))
+            await client.send(
+                None, CreateAclsRequest(kind, name, LITERAL, f"User:{LIMITED}", "*", operation, ALLOW)
+            )
     await asyncio.sleep(0.1)
     rig.cluster = as_user(kafka, LIMITED)
     async with rig.worker():

@@ -219,6 +219,19 @@ async def test_one_sample_then_silence(rig):
     assert await rig.stored_bytes(rig.output) == tally.totals["frame_bytes"]  # and idling writes nothing
 
 
+async def test_a_quiet_partition_waits_for_more_and_a_busy_one_does_not(rig):
+    await rig.create()
+    async with rig.worker(quiet=600) as tally:
+        await rig.send(1)
+        await tally.reaches("records", 1)
+        await rig.send(3)
+        await asyncio.sleep(1)
+        assert (tally.totals["records"], tally.status.lag) == (1, {0: 3})
+        await rig.send(1000)
+        await tally.reaches("records", 500)
+    await rig.comes_back()
+
+
 async def test_series_past_the_limit_are_evicted_and_no_record_is_lost(rig):
     await rig.create()
     async with rig.worker(records=RecordOptions(max_series=100)) as tally:

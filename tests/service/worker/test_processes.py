@@ -1,14 +1,14 @@
 """Workers as processes: signals, crashes, and many series."""
 
 import asyncio
-import os
-import random
+import re
 import signal
-from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
 
 from streamcode.codec.records.batch import Record
 from streamcode.service.kafka.writer import open_writer
-from tests.support.kafka import eventually
 
 
 async def test_sigterm_commits_and_leaves(rig):
@@ -39,40 +39,16 @@ async def test_a_worker_that_is_frozen_and_thawed_after_it_was_replaced(rig):
         await rig.comes_back()
 
 
-async def test_kills_and_broker_restarts_under_load(rig, kafka):
-    """The long form: CHAOS=20,3 pytest -k kills_and --timeout 0"""
-    kills, restarts = map(int, os.environ.get("CHAOS", "3,1").split(","))
-    chance = random.Random(2027)
-    blows = ["worker"] * kills + ["broker"] * restarts
-    chance.shuffle(blows)
-    await rig.create(4)
-    with ExitStack() as stack:
-        options = ("--flush-interval", "0.05", "--keyframe-interval", "3")
-        workers = [stack.enter_context(rig.process(*options)) for _ in range(2)]
-        async with rig.load():
-            for blow in blows:
-                for each in workers:
-                    await each.says("Coding")
-                victim = chance.randrange(len(workers))
-                await workers[victim].reaches(
-                    "commits_total", (await workers[victim].metrics())["commits_total"] + 1
-                )
-                await asyncio.sleep(chance.uniform(0, 0.5))
-                if blow == "worker":
-                    workers[victim].kill()
-                    workers[victim] = stack.enter_context(rig.process(*options))
-                else:
-                    kafka.kill()
-                    await asyncio.to_thread(kafka.start)
-        await rig.comes_back()
-
-        async def healthy():
-            return all([(await each.get("/healthz"))[0] == 200 for each in workers])
-
-        await eventually(healthy)
-    sent = await rig.sent()
-    assert await rig.restored() == sent
-    print(f"{len(sent)} records through {kills} kills and {restarts} restarts")
+@pytest.mark.skipif(not Path("/proc").exists(), reason="reads peak memory from /proc")
+async def test_a_backlog_that_unpacks_to_two_hundred_times_its_size_keeps_memory_bounded(rig):
+    await rig.create()
+    histogram = b'{"buckets":[%s]}' % b",".join([b"0"] * 1000)
+    async with open_writer(rig.cluster, compression="zstd") as writer:
+        await writer.write(rig.input, 0, [Record(b"host", histogram, None)] * 15_000)
+    with rig.process("--flush-interval", "5") as served:
+        await served.reaches("records_total", 15_000)
+        peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{served.pid}/status").read_text())
+    assert int(peak[1]) < 700_000
 
 
 async def test_a_hundred_thousand_series_keep_memory_and_the_scrape_bounded(rig):

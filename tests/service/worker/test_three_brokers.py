@@ -25,7 +25,9 @@ def rig(brokers, topic, tmp_path):
 
 async def test_frames_and_state_are_created_as_durable_as_the_input(rig):
     await rig.create(2, SAFE, replicas=3)
-    settings = Settings(rig.cluster, rig.input, rig.output, live=LiveOptions(forecast_output=f"{rig.input}.out"))
+    settings = Settings(
+        rig.cluster, rig.input, rig.output, live=LiveOptions(forecast_output=f"{rig.input}.out")
+    )
     await check_topics(settings)
     async with rig.cluster.connect() as client:
         for name in (rig.output, settings.state_topic):

@@ -1,9 +1,15 @@
 """The topics that a worker accepts."""
 
+import random
+
 import pytest
 
 from streamcode.errors import KafkaError
-from tests.support.kafka import create_topic
+from streamcode.service.kafka.topics import KEEP_FOR_EVER, partition_count
+from streamcode.service.worker.member import check_topics
+from streamcode.service.worker.settings import Settings
+from tests.support.kafka import create_topic, delete_topic, eventually, produce
+from tests.support.rig import reading
 
 
 @pytest.mark.parametrize(
