@@ -24,7 +24,7 @@ from tests.support.rig import Rig
 
 PARTITIONS, WORKERS, SESSION_SECONDS = 6, 3, 2
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.support.chaos", "tests.support.warm"])
+_FORKS.set_forkserver_preload(["streamcode.cli.main", "tests.support.rig", "tests.support.warm"])
 
 
 def _serve(arguments, log):
