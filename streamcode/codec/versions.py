@@ -18,5 +18,10 @@ class FormatVersion(IntEnum):
         """Whether a column of the fast level may be coded in bins, as runs or as a fitted signal."""
         return self >= FormatVersion.V2
 
+    @property
+    def chains_slots(self) -> bool:
+        """Whether a record is a chain of slots rather than a whole template."""
+        return self >= FormatVersion.V2
+
 
 WRITTEN = FormatVersion.V2  # what encoders write
