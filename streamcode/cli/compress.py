@@ -7,8 +7,17 @@ from typing import Annotated, Literal
 import typer
 
 from streamcode.cli.options import Force, Json, TableOptions, reads_table
-from streamcode.cli.output import note, progress
-from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, output_option, reading, summarize
+from streamcode.cli.output import progress
+from streamcode.cli.transfer import (
+    SUFFIX,
+    Input,
+    Rate,
+    Threads,
+    exit_if_signalled,
+    output_option,
+    reading,
+    summarize,
+)
 from streamcode.errors import OptionError
 from streamcode.files.output import check_output
 
@@ -44,9 +53,9 @@ def compress(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Compress a WAV, raw PCM, CSV, TSV, JSON lines, Parquet or npy file, or a live pipe.
+    """Compress sound, CSV or other text, a workbook's sheet, Parquet or npy, or a live pipe.
 
-    Ctrl-C finishes a live recording. Text is read as a table only under --max-error.
+    Ctrl-C finishes a live recording. The options for tables apply to --max-error on text.
 
     \b
     streamcode compress take.wav
@@ -69,9 +78,8 @@ def compress(
         samples = Pcm(pcm, channels or 1, rate) if pcm else None
         settings = Settings(level, criterion, bounds, threads, samples, latency, table_options)
         facts = {"input": file, "output": output} | pack(source, output, force, settings, advance)
-    if source.interrupted:
-        note(f"Stopped after {facts['rows']:,} rows; the recording is complete up to there.")
     summarize(facts, "{output}: {input_bytes:,} bytes to {output_bytes:,}, a ratio of {ratio:.2f}", as_json)
+    exit_if_signalled(source, int(facts["rows"]))
 
 
 def _bounds(given: list[str]) -> float | dict[str, float] | None:

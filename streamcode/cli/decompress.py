@@ -8,9 +8,18 @@ import typer
 
 from streamcode.cli.options import Force, Json, TableOptions, reads_table
 from streamcode.cli.output import note, progress
-from streamcode.cli.transfer import SUFFIX, Input, Rate, Threads, output_option, reading, summarize
+from streamcode.cli.transfer import (
+    SUFFIX,
+    Input,
+    Rate,
+    Threads,
+    exit_if_signalled,
+    output_option,
+    reading,
+    summarize,
+)
 from streamcode.errors import OptionError
-from streamcode.files.formats.detection import TEXT_FORMATS, format_of_name, format_to_write
+from streamcode.files.formats.detection import SOUND_FORMATS, TEXT_FORMATS, format_of_name, format_to_write
 from streamcode.files.output import check_output, open_output
 
 
@@ -20,7 +29,7 @@ def decompress(
     table_options: TableOptions,
     output: Annotated[str | None, output_option("IN without .sc")] = None,
     to: Annotated[
-        Literal["wav", "pcm", "csv", "tsv", "jsonl", "parquet", "npy"] | None,
+        Literal["wav", "flac", "aiff", "w64", "pcm", "csv", "tsv", "jsonl", "parquet", "npy"] | None,
         typer.Option(help="The format to write.", show_default="by OUT's suffix, or as it was"),
     ] = None,
     rows: Annotated[
@@ -35,7 +44,7 @@ def decompress(
     ] = False,
     pcm: Annotated[
         str | None,
-        typer.Option(metavar="ENCODING", help="Write WAV or raw samples as this, such as s16le or f32le."),
+        typer.Option(metavar="ENCODING", help="Write samples of sound as this, such as s16le or f32le."),
     ] = None,
     rate: Rate = None,
     threads: Threads = None,
@@ -64,8 +73,8 @@ def decompress(
 
         unpacker = Unpacker(source, salvage, threads)
         kind = choose_format(unpacker, to, suffix)
-        if (pcm or rate) and kind not in ("wav", "pcm"):
-            raise OptionError(f"--pcm and --rate apply to WAV and raw samples, not to {kind}")
+        if (pcm or rate) and kind not in ("wav", "pcm", *SOUND_FORMATS):
+            raise OptionError(f"--pcm and --rate apply to sound, not to {kind}")
         if on_terminal and kind not in TEXT_FORMATS:
             raise OptionError(f"{kind} would garble the terminal; pass -o FILE or --to csv, or pipe it on")
         with (
@@ -81,6 +90,7 @@ def decompress(
     facts = {"input": file, "output": output, "format": kind, "rows": unpacker.rows}
     facts |= {"problems": unpacker.problems, "missing": [[gap.start, gap.stop] for gap in unpacker.gaps]}
     summarize(facts, "{output}: {rows:,} rows", as_json)
+    exit_if_signalled(source, unpacker.rows)
 
 
 def _range(text: str) -> range:
@@ -99,6 +109,8 @@ def _default_output(file: str, to: str | None) -> str:
     if not file.lower().endswith(SUFFIX):
         raise OptionError(f"{file} does not end in {SUFFIX}; name the output with -o")
     name = file[: -len(SUFFIX)]
+    if re.search(r"\.(xls[xmb]?|ods)$", name, re.IGNORECASE):  # only a sheet's values were kept
+        return f"{name.rpartition('.')[0]}.{to or 'csv'}"
     if to and format_of_name(name) != to:
         return f"{name.rpartition('.')[0] if format_of_name(name) else name}.{to}"
     return name

@@ -16,7 +16,7 @@ Command = Callable[..., None]
 
 TableFile = Annotated[
     str,
-    typer.Argument(metavar="FILE", help="CSV, TSV, JSON lines, Parquet, npy or WAV; - is standard input."),
+    typer.Argument(metavar="FILE", help="CSV, JSON lines, xlsx, Parquet, npy or sound; - is standard input."),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output file that exists.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -52,10 +52,25 @@ def table_options(
     text: Annotated[
         list[str] | None, _table_option("--text", "COLUMN", "Keep this column as text. Repeatable.")
     ] = None,
+    century: Annotated[
+        int | None, _table_option("--century", "YEAR", "That of the earliest two-digit year, such as 1900.")
+    ] = None,
+    sheet: Annotated[
+        str | None, _table_option("--sheet", "NAME", "The sheet, if a workbook has several.")
+    ] = None,
 ) -> TableOptions:
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     return TableOptions(
-        delimiter, decimal, date_format, skip, header, encoding, tuple(missing or ()), tuple(text or ())
+        delimiter,
+        decimal,
+        date_format,
+        skip,
+        header,
+        encoding,
+        tuple(missing or ()),
+        tuple(text or ()),
+        century,
+        sheet,
     )
 
 

@@ -37,8 +37,8 @@ def reading(path: str, grace: float) -> Iterator[Source]:
 
         def on_signal(number: int, frame: object) -> None:
             if not source.live or source.interrupted:
-                raise KeyboardInterrupt
-            source.interrupt(grace)
+                raise KeyboardInterrupt if number == signal.SIGINT else typer.Exit(128 + number)
+            source.interrupt(number, grace)
 
         numbers = [signal.SIGINT, signal.SIGTERM]
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
@@ -51,6 +51,14 @@ def reading(path: str, grace: float) -> Iterator[Source]:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def exit_if_signalled(source: Source, rows: int) -> None:
+    """Say that a signal ended a pipe, and exit as a shell expects, since more input may have been due."""
+    if source.interrupted:
+        name = signal.Signals(source.interrupted).name
+        note(f"{name} ended the input after {rows:,} rows; the output is valid, but holds only those.")
+        raise typer.Exit(128 + source.interrupted)
 
 
 def summarize(facts: dict[str, Any], line: str, as_json: bool) -> None:

@@ -8,11 +8,18 @@ import gzip
 import io
 import sys
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 from streamcode.errors import DataError
 from streamcode.files.formats import npy, wav
-from streamcode.files.formats.detection import HEAD_BYTES, format_of_head
+from streamcode.files.formats.detection import (
+    FOREIGN_HEAD_BYTES,
+    HEAD_BYTES,
+    SOUND_FORMATS,
+    format_of_head,
+    refuse_foreign,
+)
 from streamcode.files.source import Source
 from streamcode.files.tables.options import TableOptions
 from streamcode.files.tables.table import Table, table_of_array
@@ -24,7 +31,8 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
     """Read a table of at least one row. Its times are in microseconds.
 
     Args:
-        source: CSV, TSV, JSON lines, Parquet, npy or WAV, plain, gzipped or compressed by streamcode. "-" is
+        source: CSV, TSV, JSON lines, a workbook, Parquet, npy or sound; plain,
+            gzipped or compressed by streamcode. "-" is
             standard input.
         options: What settles an ambiguous text file.
     """
@@ -36,7 +44,7 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
             raise DataError("the table has no rows")
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
-    table.trusted = bool(options and options.missing)
+    table.mark_gaps(options.missing if options else ())
     for column, each in table.data.items():
         if each.dtype.kind == "M":
             table.data[column] = each.astype("M8[us]", copy=not each.flags.writeable)
@@ -51,8 +59,15 @@ def parse_table(data: bytes, options: TableOptions) -> Table:
                 return parse_table(gzip.decompress(data), options)
             except (OSError, EOFError, zlib.error) as error:
                 raise DataError(f"the gzip file is damaged: {error}") from None
-        case "zip":
-            raise DataError("this is a zip archive or a workbook; unpack it, or save the sheet as CSV")
+        case "workbook":
+            from streamcode.files.formats import workbook
+
+            text = workbook.as_csv(data, options.sheet)
+            return parse_table(text, replace(options, delimiter=",", encoding="utf-8"))
+        case kind if kind in SOUND_FORMATS:
+            from streamcode.files.formats import sound
+
+            return table_of_array(*sound.load(data))
         case "streamcode":
             return parse_table(_decompress(data), options)
         case "wav":
@@ -64,6 +79,7 @@ def parse_table(data: bytes, options: TableOptions) -> Table:
             from streamcode.files.tables.arrow import to_table
 
             return to_table(parquet.load(data))
+    refuse_foreign(data[:FOREIGN_HEAD_BYTES])
     from streamcode.files.tables.text_reader import parse_text
 
     return parse_text(data, options)
@@ -74,7 +90,9 @@ def _decompress(data: bytes) -> bytes:
     from streamcode.files.archive.unpack import Unpacker
 
     unpacker, file = Unpacker(Source(io.BytesIO(data), "")), io.BytesIO()
-    is_sound = unpacker.format == "wav" or (unpacker.format == "pcm" and unpacker.notes.rate)
+    is_sound = unpacker.format in ("wav", *SOUND_FORMATS) or (
+        unpacker.format == "pcm" and unpacker.notes.rate
+    )
     export(
         unpacker, file, Target(unpacker.format if not unpacker.layout else "wav" if is_sound else "parquet")
     )

@@ -21,7 +21,7 @@ class Source:
 
     live = False
     ended = True  # whether every byte has arrived
-    interrupted = False
+    interrupted = 0  # the signal that ended a live input, if one did
 
     def __init__(self, file: BinaryIO, path: str) -> None:
         self.path, self._file = path, file
@@ -52,7 +52,7 @@ class Source:
         """Whether reading `count` bytes would return at once."""
         return True
 
-    def interrupt(self, grace: float) -> None:
+    def interrupt(self, signal: int, grace: float) -> None:
         """End a live input after `grace` seconds, if it has not ended by then."""
 
     @contextmanager
@@ -102,8 +102,8 @@ class Pipe(Source):
             copy.seek(0)
             yield copy
 
-    def interrupt(self, grace: float) -> None:
-        self.interrupted = True
+    def interrupt(self, signal: int, grace: float) -> None:
+        self.interrupted = signal
         timer = threading.Timer(grace, self._end)
         timer.daemon = True
         timer.start()

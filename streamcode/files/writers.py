@@ -11,7 +11,7 @@ import numpy as np
 
 from streamcode.errors import DataError, OptionError
 from streamcode.files.formats import npy, pcm
-from streamcode.files.formats.detection import format_to_write
+from streamcode.files.formats.detection import SOUND_FORMATS, format_to_write
 from streamcode.files.output import open_output, rewritable
 from streamcode.files.tables.table import Column, table_of_array
 from streamcode.inputs.zones import Times
@@ -28,7 +28,7 @@ def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = Fals
         force: Whether to replace a file.
     """
     kind = format_to_write(path) or "csv"
-    if kind in ("wav", "pcm") or Path(path).suffix.lower() == ".json":
+    if kind in ("wav", "pcm", *SOUND_FORMATS) or Path(path).suffix.lower() == ".json":
         raise OptionError(f"cannot write a table as {path}; use .csv, .tsv, .jsonl, .parquet or .npy")
     with open_output(path, force) as file:
         block = {
@@ -38,22 +38,32 @@ def write_table(columns: Mapping[str, Any], path: str | Path, force: bool = Fals
 
 
 def write_blocks(
-    blocks: Iterable[Block], file: BinaryIO, kind: str, encoding: str | None = None, rate: int | None = None
+    blocks: Iterable[Block],
+    file: BinaryIO,
+    kind: str,
+    encoding: str | None = None,
+    rate: int | None = None,
+    tags: dict[str, str] | bytes = b"",
 ) -> None:
     """Write blocks of one layout as one file.
 
     Args:
         blocks: At least one.
         file: The output.
-        kind: The format: "npy", "wav", "pcm", "parquet", "csv", "tsv" or "jsonl".
-        encoding: Of WAV and PCM samples, such as s16le.
+        kind: The format: "npy", "wav", "pcm", "flac", "aiff", "w64", "parquet", "csv", "tsv" or "jsonl".
+        encoding: Of samples of sound, such as s16le.
         rate: Their rows a second.
+        tags: For `sound.write`.
     """
     if kind == "npy":
         with rewritable(file) as sink:
             npy.write(map(_as_array, blocks), sink)
     elif kind in ("wav", "pcm"):
         pcm.write(map(_as_samples, blocks), file, kind == "wav", encoding, rate)
+    elif kind in SOUND_FORMATS:
+        from streamcode.files.formats import sound
+
+        sound.write(map(_as_samples, blocks), file, kind, (encoding, rate), tags)
     elif kind == "parquet":
         from streamcode.files.formats import parquet
 
@@ -96,4 +106,10 @@ def _as_samples(block: Block) -> Column:
     columns = _as_columns(block)
     if others := [name for name, each in columns.items() if each.dtype.kind not in "iuf"]:
         raise DataError(f"column {others[0]!r} holds no numbers, so it cannot be a channel of sound")
-    return np.column_stack(list(columns.values()))
+    samples = np.column_stack(list(columns.values()))
+    for name, each in columns.items() if samples.dtype.kind == "f" else ():
+        if each.dtype.kind in "iu" and (np.abs(each.astype(float)) >= 2**53).any():
+            raise DataError(
+                f"column {name!r} has whole numbers too long for the floats of the other channels"
+            )
+    return samples

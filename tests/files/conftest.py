@@ -1,4 +1,32 @@
+from pathlib import Path
+
 import pytest
+
+from streamcode.files.readers import TableOptions, read_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read text or bytes as a table."""
+
+    def run(content, **options):
+        path = tmp_path / "my [1] table.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, TableOptions(**options))
+
+    return run
+
+
+@pytest.fixture
+def packed(run):
+    """Compress text or bytes from `in` to `in.sc`."""
+
+    def compress(content, options=""):
+        Path("in").write_bytes(content.encode() if isinstance(content, str) else content)
+        run(f"compress in --force {options}")
+        return Path("in.sc").read_bytes()
+
+    return compress
 
 
 @pytest.fixture
@@ -10,5 +38,4 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("streamcode.files.archive.pack._FAST_FRAME_VALUES", 2000)
     monkeypatch.setattr("streamcode.files.archive.pack._FRAME_VALUES", 1000)
     monkeypatch.setattr("streamcode.files.formats.parquet._BLOCK_BYTES", 2000)
-    monkeypatch.setattr("streamcode.files.tables.text_reader._OPENING_CHARACTERS", 500)
     monkeypatch.setattr("streamcode.files.tables.text_reader._TEXT_CHARACTERS", 4000)

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import numpy as np
@@ -43,7 +44,26 @@ def test_rows_pass_through_while_the_input_is_open_and_ctrl_c_ends_it_well(start
         assert receiver.stdout.read(len(piece)) == piece
     for process in (sender, receiver):
         process.send_signal(signal.SIGINT)
-    assert (receiver.stdout.read(), sender.wait(), receiver.wait()) == (b"", 0, 0)
+    assert (receiver.stdout.read(), sender.wait(), receiver.wait()) == (b"", 130, 130)
+
+
+def test_a_signal_leaves_a_valid_file_and_says_so(tmp_path, streamcode):
+    command = [sys.executable, "-m", "streamcode", "compress", "-", "-o", tmp_path / "x.sc"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), csv(50))
+        while not (tmp_path / "x.sc").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.terminate()
+        assert (process.wait(), b"SIGTERM ended the input" in process.stderr.read()) == (143, True)
+    assert streamcode("decompress", str(tmp_path / "x.sc"), "-o", "-", text=False).stdout == csv(50)
+
+
+def test_rounded_text_passes_through_while_the_input_is_open(start):
+    sender = start("compress - --latency 0.02 --max-error 2")
+    receiver = start("decompress -", stdin=sender.stdout)
+    for piece, rounded in (b"id,x\n", b"id,x\n"), (b"7,21\n", b"7,21\n"), (b"8,21.5\n", b"8,20.0\n"):
+        os.write(sender.stdin.fileno(), piece)
+        assert receiver.stdout.readline() == rounded
 
 
 def test_ctrl_c_leaves_a_whole_stream(start):

@@ -22,16 +22,6 @@ NUMBERS = {
 }
 
 
-@pytest.fixture
-def packed(run):
-    def compress(content, options=""):
-        Path("in").write_bytes(content)
-        run(f"compress in --force {options}")
-        return Path("in.sc").read_bytes()
-
-    return compress
-
-
 def rows_of(path):
     return np.column_stack(list(read_table(path).values()))
 
@@ -170,6 +160,4 @@ def test_a_conversion_drops_no_total_and_no_late_zero(run, packed):
     packed(b"item,n\na,1\nb,2\nTotal,3\n")
     assert run("decompress in.sc --to tsv -o -").endswith("Total\t3\n")
     packed(b"zip,n\n" + b"90210,1\n" * 2000 + b"00501,2\n")
-    with pytest.raises(DataError, match="--text"):
-        run("decompress in.sc --to tsv -o -")
-    assert run("decompress in.sc --to tsv -o - --text zip").endswith("00501\t2\n")
+    assert run("decompress in.sc --to tsv -o -").endswith("00501\t2\n")

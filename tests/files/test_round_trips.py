@@ -148,7 +148,7 @@ def test_inspect_shows_where_the_bits_go(run):
         (npy(np.asfortranarray(SOUND))[:-9], "compress in", "shorter"),
         (parquet(table(9))[:-9], "compress in", "Parquet"),
         (csv(3), "decompress in -o out", "streamcode data"),
-        (b"", "decompress in -o out.flac", "cannot write .flac"),
+        (b"", "decompress in -o out.mp3", "cannot write .mp3"),
         (b"", "inspect in", "streamcode data"),
         (b"", "decompress in -o out --rows 5:5", "--rows"),
     ],

@@ -48,16 +48,6 @@ SAVED = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def run(content, **options):
-        path = tmp_path / "my [1] table.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, TableOptions(**options))
-
-    return run
-
-
 def assert_clean(table):
     assert list(table) == ["day", "rain", "count", "site"]
     np.testing.assert_array_equal(

@@ -1,9 +1,11 @@
 """Reads an input for compressing: what comes before its rows, the rows in slabs, and what follows them."""
 
 import codecs
+import io
+import logging
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ TEXT_BLOCK_BYTES = 1 << 22
 _SHORT_BLOCK_ROWS, _SHORT_BLOCK_VALUES = 1 << 16, 1 << 17
 _LONGEST_TAIL = 1 << 25
 _PCM_ADVICE = "for raw samples pass --pcm, such as --pcm s16le --channels 2 --rate 48000"
+_log = logging.getLogger("streamcode")
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Settings:
         level, criterion, max_error, threads: As for `streamcode.compress`.
         pcm: The layout of an input of raw samples.
         latency: The most seconds that input from a pipe waits to be coded.
-        table: How to read text under `max_error`. Without one, text is coded as lines.
+        table: How to find the columns of text under `max_error`.
     """
 
     level: str = "default"
@@ -95,21 +98,25 @@ class Content:
                     return self._gathered(array)
                 return self._rows(array, array.value_bytes, array.data_bytes)
             case "parquet":
-                from streamcode.files.formats import parquet
-
                 self.notes = Metadata(Origin("parquet"))
-                return self._tables(parquet.read_blocks, BLOCK_VALUES)
-            case "gzip" | "zip" | "streamcode" as kind:
+                return self._parquet()
+            case kind if kind in detection.SOUND_FORMATS:
+                return self._sound(kind)
+            case "workbook":
+                from streamcode.files.formats import workbook
+
+                with source.seekable() as file:
+                    text = workbook.as_csv(file.read(), self._settings.table.sheet)
+                _log.info("The sheet's values are kept, as CSV. Its formulas and formatting are not.")
+                self.notes, self.block_bytes = Metadata(Origin("csv")), TEXT_BLOCK_BYTES
+                return self._lines(Source(io.BytesIO(text), source.path))
+            case "gzip" | "streamcode" as kind:
                 raise DataError(f"it is already compressed, as {kind}; unpack it first")
         if (named := detection.format_of_name(source.name) or "") == "pcm":
             raise OptionError(f"nothing says how its samples are written; {_PCM_ADVICE}")
         self.notes = Metadata(Origin(named if named in detection.TEXT_FORMATS else "text"))
         self.block_bytes = TEXT_BLOCK_BYTES
-        if not lossy:
-            return self._lines()
-        from streamcode.files.tables.text_reader import text_blocks
-
-        return self._tables(text_blocks, self._settings.table)
+        return self._lines(source)
 
     def _rows(self, layout: Pcm | npy.Header, value_bytes: int, data_bytes: int | None) -> Iterator[Slab]:
         """Read rows of a fixed size, up to the length that the header states, if any."""
@@ -117,7 +124,7 @@ class Content:
         block = self.block_bytes = _block_bytes(row_bytes, value_bytes, self._settings.level)
         left, rest, any_yet = math.inf if data_bytes is None else data_bytes, b"", False
         while True:
-            if left < row_bytes - len(rest) and _rows_go_on(source):
+            if left < row_bytes - len(rest) and _rows_go_on(source, isinstance(layout, Pcm)):
                 left = math.inf
             wanted = int(min(block - len(rest), left))
             if not left or not (data := source.read_soon(wanted, self._settings.latency)):
@@ -140,22 +147,48 @@ class Content:
                 yield Slab(header.unpack(data), len(data) // header.row_bytes, len(data))
             self.tail = file.read(_LONGEST_TAIL)
 
-    def _tables(self, read_blocks: Callable[..., Iterator[tuple[Any, int]]], how: object) -> Iterator[Slab]:
-        with self._source.seekable() as file:
-            yield from (Slab(table, len(table), size) for table, size in read_blocks(file, how))
+    def _parquet(self) -> Iterator[Slab]:
+        from streamcode.files.formats import parquet
 
-    def _lines(self) -> Iterator[Slab]:
-        source, rest, first = self._source, b"", True
+        with self._source.seekable() as file:
+            yield from (
+                Slab(table, len(table), size) for table, size in parquet.read_blocks(file, BLOCK_VALUES)
+            )
+
+    def _sound(self, kind: str) -> Iterator[Slab]:
+        from streamcode.files.formats import sound
+
+        with self._source.seekable() as file:
+            head, start = sound.own_tags(file, kind), file.tell()
+            opened = sound.Sound(file)
+            pcm = opened.pcm
+            self.notes = Metadata(Origin(kind, pcm.encoding, head), pcm.rate, tags=opened.tags)
+            self.block_bytes = _block_bytes(pcm.row_bytes, pcm.sample_bytes, self._settings.level)
+            _log.info("The samples and tags of %s come back, though not the same bytes.", kind.upper())
+            for block in opened.blocks(self.block_bytes // pcm.row_bytes):
+                size, start = max(file.tell() - start, 0), file.tell()
+                yield Slab(block, len(block), size)
+
+    def _lines(self, source: Source) -> Iterator[Slab]:
+        rest, first, rounder = b"", True, None
+        if self._settings.max_error:
+            from streamcode.files.tables.rounding import TextRounder
+
+            rounder = TextRounder(self._settings.max_error, self._settings.table)
         while True:
             data = rest + source.read_soon(TEXT_BLOCK_BYTES - len(rest), self._settings.latency)
-            if first and _is_binary(data[:4096]):
-                raise DataError(f"it is not WAV, npy, Parquet or text; {_PCM_ADVICE}")
+            if first:
+                detection.refuse_foreign(data[: detection.FOREIGN_HEAD_BYTES])
+                if _is_binary(data[:4096]):
+                    raise DataError(f"it is not sound, npy, Parquet or text; {_PCM_ADVICE}")
             ended = source.has(1) and not source.peek(1)
             full = len(data) == TEXT_BLOCK_BYTES
             end = len(data) if ended else data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data) * full
-            if end or (ended and first):
-                lines, first = Batch.of_lines(data[:end]), False
-                yield Slab(lines, len(lines), end, not (full or ended))
+            if end or ended:
+                text = rounder.round(data[:end], ended) if rounder else data[:end]
+                if text or (ended and first):
+                    lines, first = Batch.of_lines(text), False
+                    yield Slab(lines, len(lines), end, not (full or ended))
             if ended:
                 return
             rest = data[end:]
@@ -172,8 +205,11 @@ def _block_bytes(row_bytes: int, value_bytes: int, level: str) -> int:
     return max(1, size // row_bytes) * row_bytes
 
 
-def _rows_go_on(source: Source) -> bool:
+def _rows_go_on(source: Source, is_sound: bool) -> bool:
     """Whether a header understated its length, as those of live recorders and of very long files may."""
+    if is_sound and source.ended:
+        rest = source.peek(_LONGEST_TAIL)
+        return len(rest) == _LONGEST_TAIL or wav.samples_go_on(rest)
     following = source.peek(8) if source.live else b""
     no_chunk = len(following) == 8 and not re.search(rb"^.?[A-Za-z][ -~]{2}", following, re.DOTALL)
     return no_chunk or len(source.peek(_LONGEST_TAIL)) == _LONGEST_TAIL

@@ -58,7 +58,8 @@ def export(unpacker: Unpacker, file: BinaryIO, target: Target) -> None:
         raise DataError("it holds a WAV file of neither integer nor float samples, so it converts to nothing")
     else:
         encoding, rate = target.encoding or origin.encoding or None, target.rate or unpacker.notes.rate
-        write_blocks(map(_as_block, unpacker), file, "csv" if kind == "text" else kind, encoding, rate)
+        tags = origin.head if kind == origin.format else unpacker.notes.tags
+        write_blocks(map(_as_block, unpacker), file, "csv" if kind == "text" else kind, encoding, rate, tags)
 
 
 def choose_format(unpacker: Unpacker, asked: str | None, suffix: str | None) -> str:
@@ -124,7 +125,7 @@ def _export_npy(unpacker: Unpacker, file: BinaryIO, target: Target, untouched: b
 def _export_text(unpacker: Unpacker, file: BinaryIO, target: Target) -> None:
     header = b""
     if target.rows is not None:
-        from streamcode.files.tables.delimited import find_header
+        from streamcode.files.tables.text_reader import find_header
 
         lines = unpacker.opening_lines().splitlines(keepends=True)
         count = find_header(b"".join(lines), target.table)[0]
@@ -140,5 +141,4 @@ def _export_text(unpacker: Unpacker, file: BinaryIO, target: Target) -> None:
             from streamcode.files.tables.text_reader import text_blocks
 
             text.seek(0)
-            tables = (table for table, _ in text_blocks(text, target.table))
-            write_blocks(tables, file, target.format, target.encoding, target.rate)
+            write_blocks(text_blocks(text, target.table), file, target.format, target.encoding, target.rate)

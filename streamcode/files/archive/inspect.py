@@ -44,7 +44,7 @@ def inspect(unpacker: Unpacker) -> Report:
         names = {name: name for name in layout.names or map(str, range(layout.channels))}
         types = [notes.file.encoding or ("text" if is_text(each) else each.name) for each in layout.dtypes]
     else:
-        from streamcode.files.tables.delimited import find_header
+        from streamcode.files.tables.text_reader import find_header
 
         # Templates number the fields of a CSV line, and name the fields of other lines.
         above, header = find_header(unpacker.opening_lines(), TableOptions())

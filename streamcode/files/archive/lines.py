@@ -36,7 +36,9 @@ class LineEncoder:
 
     def encode(self, slab: Slab) -> bytes:
         lines: Batch = slab.rows
-        starts = np.searchsorted(lines.values.bounds()[:-1], range(0, slab.size, _FRAME_TEXT_BYTES))
+        starts = np.searchsorted(
+            lines.values.bounds()[:-1], range(0, lines.values.bounds()[-1] + 1, _FRAME_TEXT_BYTES)
+        )
         batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
         frames = list(self._frames(batches))
         coded, writer, self._fallback = b"".join(frames), self._fallback, None

@@ -9,9 +9,9 @@ import msgspec
 class Origin(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
     """The metadata under "file" in every keyframe. Later releases may add fields at the end."""
 
-    format: str  # "wav", "pcm", "npy", "parquet" or a text format; "" for what Python wrote
-    encoding: str = ""  # of the samples of WAV and PCM
-    head: bytes = b""  # the bytes before the first row, in the first keyframe only
+    format: str  # "wav", "pcm", "npy", "parquet", a sound or a text format; "" for what Python wrote
+    encoding: str = ""  # of the samples of sound
+    head: bytes = b""  # the bytes before the first row, or a sound's own tags; in the first keyframe only
 
 
 class Metadata(msgspec.Struct, omit_defaults=True, frozen=True):
@@ -20,6 +20,7 @@ class Metadata(msgspec.Struct, omit_defaults=True, frozen=True):
     file: Origin = Origin("")
     rate: int | None = None
     tail: bytes = b""  # the bytes after the last row, in the end marker only
+    tags: dict[str, str] = {}  # a sound's, by name, in the first keyframe only
 
     def headless(self) -> "Metadata":
         """What every keyframe after the first repeats."""

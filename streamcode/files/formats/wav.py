@@ -1,6 +1,7 @@
 """WAV headers (RIFF, RIFX and RF64), read without seeking so that pipes work too."""
 
 import io
+import re
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from streamcode.inputs.pcm import Pcm
 _INTEGER, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
 _SUBFORMAT_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 _LONGEST_HEADER = 64 << 20
+_USUAL_CHUNKS = (b"data", b"fmt ", b"fact", b"LIST", b"bext", b"JUNK", b"cue ", b"id3 ", b"iXML")
+_LONGEST_PADDING = 4096
 # Recorders that cannot seek back write 0, or a length of about 2 or 4 GiB, for "unknown".
 _UNKNOWN = (range(1), range(0x7FFF_0000, 0x8000_0001), range(0xFFFF_0000, 1 << 32))
 
@@ -42,12 +45,16 @@ def read_header(read: Callable[[int], bytes]) -> Header:
         return piece
 
     order: Literal["big", "little"] = "big" if take(12).startswith(b"RIFX") else "little"
-    chunks = {}
+    chunks, size = {}, 0
     while True:
-        name, size = take(4), int.from_bytes(take(4), order)
+        pad, name = take(size % 2), take(4)
+        if pad.isalpha() and name not in _USUAL_CHUNKS:  # some writers leave out the pad after an odd chunk
+            name, size = pad + name[:3], int.from_bytes(name[3:] + take(3), order)
+        else:
+            size = int.from_bytes(take(4), order)
         if name == b"data":
             break
-        chunks[name] = take(size + size % 2)
+        chunks[name] = take(size)
     if len(chunks.get(b"fmt ", b"")) < 16:
         raise DataError("the WAV file has no format chunk before its samples")
     pcm, linear = _read_format(chunks[b"fmt "], ">" if order == "big" else "<")
@@ -58,12 +65,28 @@ def read_header(read: Callable[[int], bytes]) -> Header:
     return Header(bytes(raw), pcm, None if unknown else size, linear)
 
 
+def samples_go_on(rest: bytes | memoryview) -> bool:
+    """Whether all that follows a file's stated samples is more of them, as when a recorder was cut off."""
+    if len(rest) < 8 or (len(rest) <= _LONGEST_PADDING and not any(rest)):
+        return False
+    for at in range(4):  # a pad may come first, or part of a sample
+        name, size = bytes(rest[at : at + 4]), bytes(rest[at + 4 : at + 8])
+        fits = min(int.from_bytes(size, "little"), int.from_bytes(size, "big")) <= len(rest)
+        if name in _USUAL_CHUNKS or name[:3] in (b"ID3", b"TAG", b"APE"):
+            return False
+        if fits and re.fullmatch(rb"[A-Za-z_][\w ]{3}", name):
+            return False
+    return True
+
+
 def load(data: bytes) -> tuple[NDArray[Any], int | None]:
     """Read a whole file, as rows by channels and their rate."""
     header = read_header(io.BytesIO(data).read)
     if not header.linear:
         raise DataError("the WAV file holds neither integer nor float samples; convert it to PCM first")
-    body = memoryview(data)[len(header.raw) :][: header.data_bytes]
+    body = memoryview(data)[len(header.raw) :]
+    if header.data_bytes is not None and not samples_go_on(body[header.data_bytes :]):
+        body = body[: header.data_bytes]
     return header.pcm.unpack(body[: len(body) - len(body) % header.pcm.row_bytes]), header.pcm.rate
 
 

@@ -19,15 +19,22 @@ from streamcode.codec.dataframes.buffers import (
     whole,
 )
 from streamcode.errors import DataError
+from streamcode.files.tables.arrow_times import require_finite, with_plain_periods
 from streamcode.files.tables.table import Column, Table, distinct_names
-from streamcode.inputs.zones import Times
+from streamcode.inputs.zones import Times, Zone
 
 Fields = Any  # an Arrow array of strings, with no nulls
+TOO_LONG = "has gaps among whole numbers too long for a float"
 
 
 def matching(fields: Fields, pattern: str) -> NDArray[np.bool_]:
     """Say which fields match a pattern whole, in any letter case."""
     return as_mask(pc.match_substring_regex(fields, f"^(?:{pattern})$", ignore_case=True))
+
+
+def lengths(fields: Fields) -> NDArray[np.int64]:
+    """Each field's bytes."""
+    return as_numpy(pc.binary_length(fields).cast(pa.int64()), np.int64)
 
 
 def cast_to_first(fields: Fields, kinds: Iterable[Any]) -> Column | None:
@@ -109,8 +116,25 @@ def from_columns(columns: Mapping[str, Column | Times]) -> Any:
     return pa.Table.from_arrays([from_column(column) for column in columns.values()], list(map(str, columns)))
 
 
-def to_table(table: Any) -> Table:
-    """Turn an Arrow table into ours, with a column for each leaf of a struct."""
+def flattened(table: Any) -> dict[str, Any]:
+    """The columns of an Arrow table by distinct names, with one for each leaf of a struct."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
-    return Table(zip(distinct_names(table.column_names), map(to_column, table.columns), strict=True))
+    return dict(zip(distinct_names(table.column_names), table.columns, strict=True))
+
+
+def to_table(table: Any) -> Table:
+    """Turn an Arrow table into ours. A column that would change gets a doubt."""
+    ours = Table()
+    for name, array in flattened(with_plain_periods(table, spelt=False)).items():
+        try:
+            require_finite(name, array)
+        except DataError as error:
+            ours[name], ours.doubts[name] = np.full(len(array), np.datetime64("NaT"), "M8[us]"), str(error)
+            continue
+        ours[name] = to_column(array)
+        if getattr(array.type, "tz", None):
+            ours.zones[name] = Zone(pa.lib.string_to_tzinfo(array.type.tz))
+        if pa.types.is_integer(array.type) and array.null_count and (np.abs(ours[name]) >= 2**53).any():
+            ours.doubts[name] = f"column {name!r} {TOO_LONG}; Parquet, CSV and JSON lines hold them"
+    return ours

@@ -1,148 +1,257 @@
-"""Reads CSV and its kin: finds the header among titles, units and totals, and types the columns."""
+"""Splits CSV and its kin into columns, and accounts for every line that is not a row of data.
+
+Arrow splits even rows, and parses plain numbers as it goes. Text with uneven rows takes the `csv` module.
+"""
 
 import logging
 import re
-import unicodedata
-from dataclasses import replace
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from streamcode.codec.dataframes.buffers import as_binary, as_mask, as_numpy, whole
 from streamcode.errors import DataError, describe_unknown
-from streamcode.files.tables import numbers
-from streamcode.files.tables.arrow import Fields, matching, select
-from streamcode.files.tables.dialect import BLANK, SNIFFED_BYTES, Dialect, sniff, split
-from streamcode.files.tables.inference import MISSING, NO_VALUE, infer_types
+from streamcode.files.tables.arrow import lengths, select
+from streamcode.files.tables.cells import kind_of
+from streamcode.files.tables.dialect import ALIGNED, WORD, is_blank, with_doubled_quotes
+from streamcode.files.tables.layout import after_lines, column_names, find_layout, head_of
+from streamcode.files.tables.numbers import proven_mark
 from streamcode.files.tables.options import TableOptions
-from streamcode.files.tables.table import Table, distinct_names
 
-_HEAD_ROWS = 60
-_VALUE = rf"{numbers.NUMBER}|\d{{1,4}}[-/.]\d\d?[-/.]\d.*"
-_SPACED_NUMBERS = re.compile(r"(?: *[-+]?[\d.]++(?:[eE][-+]?\d+)?(?= |$)){2,}")
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_FOOTER_LINES = 100
+_GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
+_PLAIN = {mark: re.compile(rf" *-?\d{{1,15}}([{mark}]\d+)?([eE][-+]?\d+)?") for mark in ".,"}
 _log = logging.getLogger("streamcode")
 
 
-def read_delimited(text: str, options: TableOptions) -> Table:
-    """Read a whole text. Numbers that are lined up with spaces count as separated by tabs."""
-    if options.delimiter in (None, " ") and _SPACED_NUMBERS.fullmatch(
-        text[-4096:].rstrip().rpartition("\n")[2]
-    ):
-        text, options = _aligned_to_tabs(text), replace(options, delimiter="\t")
-    dialect = sniff(_whole_lines(text), options)
-    columns = _without_blanks(split(text.encode(), dialect), dialect)
-    header, first = _find_header(columns, options)
-    if header is None and dialect.titled and options.header is None:
-        raise DataError(
-            f"line {dialect.skip} has fewer or more fields than the next; if it is a title pass "
-            f"--skip {dialect.skip}, and if the commas are decimal marks pass --delimiter ';'"
-        )
-    names = _names(columns, header)
-    columns = columns if options.converting else _without_total(columns)
-    named = {name: fields[first:] for name, fields in zip(names, columns, strict=True)}
-    for name in options.text:
-        if name not in named:
-            raise DataError(describe_unknown(name, names))
-    options = replace(options, text=options.text + options.labels)
-    return infer_types(named, options, None if dialect.delimiter == ";" else ".")
+class Splitter:
+    """Splits one text, whole or in blocks of whole rows.
 
+    Args:
+        opening: The start of the text, in UTF-8.
+        options: What the user has settled.
 
-def find_header(opening: bytes, options: TableOptions) -> tuple[int, list[str]]:
-    """Count the lines above a text file's first row, and name its columns, if it is a table."""
-    head = _whole_lines(opening.decode(options.encoding, "replace").removeprefix("\ufeff"))
-    try:
-        dialect = sniff(head, options)
-        columns = _without_blanks(split(head.encode(), dialect), dialect)
-    except DataError:
-        return 0, []
-    if head.startswith("{"):
-        return 0, []
-    header, first = _find_header(columns, options)
-    lines = enumerate(re.split("\r\n?|\n", head)[dialect.skip :], dialect.skip + 1)
-    filled = [dialect.skip] + [number for number, line in lines if not BLANK.fullmatch(line)]
-    return filled[min(first, len(filled) - 1)], _names(columns, header)
+    Attributes:
+        decimal: The decimal mark that the first rows prove or the user gave, if any.
+    """
 
+    def __init__(self, opening: bytes, options: TableOptions) -> None:
+        self.layout = layout = find_layout(opening, options)
+        if b"\\" in (head := head_of(opening)):
+            self.layout = layout = find_layout(with_doubled_quotes(head, layout.dialect), options)
+        self._options, self._above, self._names = options, layout.above, layout.names
+        self.decimal = options.decimal or proven_mark(cell for row in layout.sample for cell in row[:200])
+        self.usual_decimal = None if layout.dialect.delimiter == ";" else "."
+        self._passed: dict[str, list[str]] = {}
+        for row in layout.passed:
+            self._pass("above the data", row.cells)
+        for name in options.text:
+            if name not in layout.names:
+                raise DataError(describe_unknown(name, layout.names))
 
-def _aligned_to_tabs(text: str) -> str:
-    return "\n".join(line if line.startswith("#") else "\t".join(line.split()) for line in text.splitlines())
+    def split(self, text: bytes, last: bool = True) -> dict[str, Any]:
+        """Return a block's columns by name: Arrow arrays of text or, unless converting, of plain numbers."""
+        text = with_doubled_quotes(text, self.layout.dialect)
+        start, self._above = after_lines(text, self._above), 0
+        stop = self._footer(text, start) if last else len(text)
+        columns = self._even(text, start, stop)
+        return self._uneven(text[start:stop].decode()) if columns is None else columns
 
+    def is_padding(self, name: str) -> bool:
+        """Whether an empty column is only the work of delimiters at the ends of lines."""
+        named = max((at for at, cell in enumerate(self.layout.header, 1) if cell), default=1)
+        return name.isdecimal() and int(name) >= named and name not in self.layout.header
 
-def _names(columns: list[Fields], header: int | None) -> list[str]:
-    given = ("" if header is None else fields[header].as_py() for fields in columns)
-    return distinct_names(unicodedata.normalize("NFC", name).removeprefix("# ") for name in given)
+    def report(self) -> None:
+        """Say in one line what was passed over."""
+        parts = [
+            f"1 line {why} ({lines[0][:40]!r})" if len(lines) == 1 else f"{len(lines):,} lines {why} (from {lines[0][:40]!r})"
+            for why, lines in self._passed.items()
+        ]
+        if parts:
+            _log.info("Leaving out %s.", "; ".join(parts))
 
+    def _pass(self, why: str, cells: list[str]) -> None:
+        self._passed.setdefault(why, []).append(self.layout.dialect.delimiter.join(cells))
 
-def _whole_lines(text: str) -> str:
-    """Cut the text at a line end near the sniffer's limit, and outside quotes."""
-    if len(text) <= SNIFFED_BYTES:
-        return text
-    end = re.compile(r"[\r\n]|$").search(text, SNIFFED_BYTES)
-    assert end
-    head = text[: end.end()]
-    return head[: head.rfind("\n", 0, head.rfind('"')) + 1] or head if head.count('"') % 2 else head
+    def _footer(self, text: bytes, start: int) -> int:
+        """Pass over totals, notes and a cut line at the end, and return where the rows stop."""
+        layout, stop, last = self.layout, len(text), True
+        for _ in range(_FOOTER_LINES):
+            end = stop
+            while end > start and text[end - 1] in b"\r\n":
+                end -= 1
+            begin = text.rfind(b"\n", start, end) + 1
+            begin = max(start, begin, text.rfind(b"\r", max(start, begin), end) + 1)
+            line = text[begin:end].decode()
+            unclosed = line.count('"') % 2 and ('"' + layout.dialect.delimiter) not in line[:1]
+            if begin == start or (unclosed and not (last and text.count(b'"') % 2)):
+                break
+            if cells := next((row.cells for row in layout.dialect.rows(line)), None):
+                short = len(cells) < len(self._names) and len(cells) < layout.width
+                if layout.is_comment(cells):
+                    self._pass("of comment", cells)
+                elif len(cells) == layout.width:
+                    label = layout.total_label(cells).encode()
+                    labelled_alike = label and 0 not in layout.kinds and text.count(label, start) > 1
+                    if self._options.converting or labelled_alike or not layout.is_total(cells):
+                        break
+                    self._pass("of totals or notes at the end", cells)
+                elif layout.kinds and not layout.tally(cells)[0] and 0 in layout.kinds and _worded(cells):
+                    self._pass("of totals or notes at the end", cells)
+                elif short and (last or not layout.tally(cells)[0]):
+                    self._pass("cut short at the end", cells)
+                else:
+                    break
+                last = False
+            stop = begin
+        return stop
 
+    def _even(
+        self, text: bytes, start: int, stop: int, as_text: Collection[int] = ()
+    ) -> dict[str, Any] | None:
+        """Split rows that all have the same width, or return None."""
+        layout, options = self.layout, self._options
+        delimiter, width = layout.dialect.delimiter, layout.width
+        quoted = text.find(b'"', start, stop) >= 0
+        if quoted and (layout.dialect.padded or delimiter == ALIGNED or text.count(b'"', start, stop) % 2):
+            return None
+        if self._names != layout.names or start == stop or any(layout.header[width:]):
+            return None
+        body = pa.py_buffer(text)[start:stop]
+        if delimiter == ALIGNED:
+            body, delimiter = pa.py_buffer(_as_tabs(text[start:stop], layout.dialect.word != WORD)), "\t"
+        comments = []
 
-def _without_blanks(columns: list[Fields], dialect: Dialect) -> list[Fields]:
-    """Drop empty rows, comments, and the empty column that a trailing delimiter makes."""
-    while len(columns) > 1 and matching(columns[-1][:1], "").all() and matching(columns[-1], "").all():
-        columns = columns[:-1]
-    blank = matching(columns[0], "") if len(columns) > 1 else np.zeros(len(columns[0]), bool)
-    for fields in columns[1:]:
+        def on_stray(row: Any) -> str:
+            cells = row.text.split(delimiter)
+            if not is_blank(cells) and row.text.startswith("#") and layout.is_comment(cells):
+                comments.append(cells)
+                return "skip"
+            return "skip" if is_blank(cells) else "error"
+
+        mark = self.decimal or self.usual_decimal
+        keys, types = [str(at) for at in range(width)], {}
+        for at, name in enumerate([*self._names, *keys[len(self._names) :]][:width]):
+            cells = [row[at] for row in layout.sample if row[at] not in _GAPS]
+            plain = mark and cells and all(map(_PLAIN[mark].fullmatch, cells))
+            if (
+                not plain
+                or options.converting
+                or options.date_format
+                or name in options.text
+                or at in as_text
+            ):
+                types[keys[at]] = pa.large_string()
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(body),
+                pyarrow.csv.ReadOptions(column_names=keys, block_size=max(1 << 21, 4096 * width)),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter, newlines_in_values=quoted, invalid_row_handler=on_stray
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=types,
+                    null_values=[*_GAPS, *options.missing],
+                    true_values=[],
+                    false_values=[],
+                    decimal_point=mark or ".",
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [whole(column) for column in table.columns]
+        if inexact := [at for at, column in enumerate(columns) if _needs_text(column)]:
+            return self._even(text, start, stop, inexact)
+        if self._holds_other_lines(columns) or any(
+            _filled(each).any() for each in columns[len(self._names) :]
+        ):
+            return None
+        for cells in comments:
+            self._pass("of comment", cells)
+        blank = np.full(len(table), width > 1)
+        for column in sorted(columns, key=lambda each: not pa.types.is_primitive(each.type)):
+            if not blank.any():
+                break
+            blank &= ~_filled(column)
         if blank.any():
-            blank = blank & matching(fields, "")
-    if dialect.comment:
-        blank = blank | matching(columns[0], "#( .*)?")
-    return [select(fields, ~blank) for fields in columns]
+            if any(text.find(gap.encode(), start, stop) >= 0 for gap in [*_GAPS[1:], *options.missing]):
+                return None  # a row of NA is a row
+            columns = [select(column, ~blank) for column in columns]
+        return dict(zip(self._names, columns, strict=False))
+
+    def _holds_other_lines(self, columns: list[Any]) -> bool:
+        """Whether comments or names are among the rows."""
+        if pa.types.is_primitive(columns[0].type) or columns[0].type == pa.null():
+            return False
+        marked = pc.starts_with(columns[0], "#" if 0 in self.layout.kinds or len(columns) == 1 else "# ")
+        at = min(self.layout.kinds, default=len(self.layout.header))
+        if at < len(self.layout.header) and not pa.types.is_primitive(columns[at].type):
+            names = _strings([name for name in self.layout.header if name and kind_of(name) == "word"])
+            marked = pc.or_(marked, pc.is_in(columns[at].cast(pa.large_string()), names))
+        return bool(as_mask(marked).any())
+
+    def _uneven(self, text: str) -> dict[str, Any]:
+        """Split row by row. Names that come again start a section, whose columns are joined by name."""
+        layout = self.layout
+        sections: list[tuple[list[str], list[list[str]]]] = [(self._names, [])]
+        starts = set(layout.header) - {""}
+        for _, _, cells in layout.dialect.rows(text, strict=text.count('"') % 2 == 1):
+            width = len(self._names)
+            if layout.is_comment(cells):
+                self._pass("of comment", cells)
+            elif not starts.isdisjoint(cells[:4]) and layout.is_header(cells):
+                self._pass("of names, repeated", cells)
+                self._names = column_names(cells)
+                sections.append((self._names, []))
+            elif len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
+                sections[-1][1].append(cells)
+            elif len(cells) < width and all(map(self.is_padding, self._names[len(cells) :])):
+                sections[-1][1].append(cells + [""] * (width - len(cells)))
+            else:
+                line = layout.dialect.delimiter.join(cells)[:60]
+                raise DataError(
+                    f"the line {line!r} has {len(cells)} field{'s' * (len(cells) > 1)}, where the table has "
+                    f"{width}; mend it, or pass --delimiter or --skip"
+                )
+        joined: dict[str, list[str]] = {name: [] for names, _ in sections for name in names}
+        for names, rows in sections:
+            columns = dict(zip(names, zip(*rows, strict=False), strict=False))
+            for name, cells in joined.items():
+                cells += columns.get(name) or [""] * len(rows)
+        return {name: _strings(cells) for name, cells in joined.items()}
 
 
-def _find_header(columns: list[Fields], options: TableOptions) -> tuple[int | None, int]:
-    """Return the row of the names, if there is one, and the first row of data."""
-    heads = [fields[:_HEAD_ROWS] for fields in columns]
-    if options.header is False or len(heads[0]) == 0:
-        return None, 0
-
-    def matches(pattern: str) -> NDArray[np.bool_]:
-        return np.column_stack([matching(fields, pattern) for fields in heads])
-
-    filled, values = ~matches(""), matches(_VALUE)
-    words = ~values & ~matches(NO_VALUE)
-    later = slice(len(values) // 2, None)
-    typed = values[later].sum(axis=0) > words[later].sum(axis=0)  # the columns of numbers and times
-
-    # Rows lie above the data until one has a number or a time where the later rows do.
-    above = int(values[:, typed].any(axis=1).argmax()) if typed.any() else len(values)
-    if not words[:above].any():
-        named = options.header or words[0, typed].any() or _numbers_its_columns(heads)
-        return (0, 1) if named else (None, 0)
-    if len(columns) == 1 and typed.all() and options.skip is None:
-        header = int(np.flatnonzero(words[:above])[-1])
-        return header, header + 1
-    # Titles and names of groups leave many fields empty.
-    widths = filled[: above + 1].sum(axis=1)
-    header = int((widths[:above] > max(1, widths.max() * 2 // 3)).argmax()) if options.skip is None else 0
-    if header + 2 == above and typed.sum() > 1 and not matches(MISSING)[header + 1, typed].all():
-        _log.info("Leaving out the row below the header: it holds no numbers, and looks like units.")
-        return header, above
-    return header, header + 1
+def _worded(cells: list[str]) -> bool:
+    return bool(re.search(r"[^\W\d_]{3}", cells[0]))
 
 
-def _numbers_its_columns(heads: list[Fields]) -> bool:
-    """Whether the first row counts years, or counts from 0 above fractions as unnamed columns are written."""
-    names = [int(name) for fields in heads if re.fullmatch("[0-9]{1,4}", name := fields[0].as_py())]
-    if len(names) < max(2, len(heads) - 1) or names != list(range(names[0], names[0] + len(names))):
-        return False
-    years = r"(19|20)\d\d"
-    if re.fullmatch(years, str(names[0])):
-        return not matching(heads[-1][1:], years).any()
-    return names[0] == 0 and not matching(heads[-1], r"-?\d+").all()
+def _strings(cells: list[str]) -> Any:
+    return as_binary([cell.encode() for cell in cells]).cast(pa.large_string())
 
 
-def _without_total(columns: list[Fields]) -> list[Fields]:
-    if len(columns[0]) < 3 or len(columns) < 2:
-        return columns
-    for fields in columns:
-        label = fields[-1].as_py()
-        if _TOTAL.fullmatch(label) and matching(fields, re.escape(label)).sum() == 1:
-            _log.info("Leaving out the last row, which is labelled %r.", label)
-            return [each[:-1] for each in columns]
-    return columns
+def _as_tabs(text: bytes, dated: bool) -> bytes:
+    text = b"\n".join(b"\t".join(line.split()) for line in text.splitlines())
+    if dated:
+        text = re.sub(rb"(\d[-/.]\d\d?[-/.]\d{1,4})\t(?=\d\d?:\d\d)", rb"\1 ", text)
+        text = re.sub(rb"\t(?<=:\d\d\t)(?=[AP]M\b)", b" ", text)
+    return text
+
+
+def _needs_text(column: Any) -> bool:
+    """Whether Arrow made floats of whole numbers that are too long for them, or took numbers for times."""
+    if not pa.types.is_floating(column.type):
+        return bool(pa.types.is_temporal(column.type))
+    values = as_numpy(column, np.float64)
+    return bool(len(values) and 2**63 <= np.fmax.reduce(values) < 2**64 + 1)
+
+
+def _filled(column: Any) -> Any:
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return lengths(pc.utf8_trim_whitespace(column)) > 0
+    return as_mask(column.is_valid())

@@ -1,112 +1,122 @@
-"""How delimited text is split. DuckDB sniffs the dialect, and Arrow splits the text."""
+"""How delimited text is split into fields: finds the delimiter, and splits lines with the `csv` module.
 
+That suits a file's first and last lines, and uneven rows. Arrow splits the rest, many times as fast.
+"""
+
+import csv
 import io
 import re
-import tempfile
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
-
-import duckdb
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import NamedTuple
 
 from streamcode.errors import DataError
-from streamcode.files.tables.arrow import Fields
-from streamcode.files.tables.options import TableOptions
-from streamcode.inputs.text_times import literal
+from streamcode.files.tables.cells import VALUES, kind_of
 
-SNIFFED_BYTES = 1 << 17
+ALIGNED = " "  # as a delimiter: any run of spaces
+UNSPLIT = "\x1f"  # the delimiter of a table of one column
 _DELIMITERS = "\t;|,"  # the comma comes last, as it also turns up inside numbers and text
-BLANK = re.compile(r'[\s,;|]*|("",)+""\s*|```\w*\s*')
+_JUDGED_ROWS, _JUDGED_CELLS = 300, 40
+_BLANK = re.compile(r'[\s,;|]*|("",)+""\s*|```\w*\s*')
+# A field among spaces. The time of day after a date belongs to it.
+WORD = r'"[^"\r\n]*"|[^\s"]\S*'
+DATED_WORD = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:\d\d\S*(?: [AP]M\b)?|" + WORD
+_ESCAPING_FIELD = re.compile(rb'(?<![^\r\n,;|\t])"(?:[^"\\]|\\.)*+"(?![^\r\n,;|\t])', re.DOTALL)
+
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Row(NamedTuple):
+    start: int  # its first line, from 0
+    stop: int
+    cells: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#")
+
+
+class Dialect(NamedTuple):
     delimiter: str
-    escape: str | None
-    comment: str | None
-    skip: int  # lines above the table, blank ones included
-    columns: int
-    titled: bool = False  # whether the sniffer passed over lines that are neither blank nor comments
+    padded: bool = False  # whether spaces follow the delimiters
+    word: str = WORD  # what a field is, in aligned text
+
+    def rows(self, text: str, strict: bool = False) -> Iterator[Row]:
+        """Split text into rows, without the blank ones."""
+        lines = io.StringIO(text, newline="")
+        if self.delimiter == ALIGNED:
+            find = re.compile(self.word).findall
+            for number, line in enumerate(lines):
+                if not _BLANK.fullmatch(line):
+                    yield Row(number, number + 1, [word.strip('"') for word in find(line)])
+            return
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.padded, strict=strict)
+        start = 0
+        try:
+            for cells in reader:
+                if not is_blank(cells):
+                    yield Row(start, reader.line_num, cells)
+                start = reader.line_num
+        except csv.Error:
+            line = next(islice(io.StringIO(text, newline=""), start, None)).strip()
+            raise DataError(f"a quote is left open in the line {line[:60]!r}; mend it") from None
 
 
-def sniff(head: str, options: TableOptions) -> Dialect:
-    """Work out how the text that starts with the whole lines in `head` is split."""
-    lines = io.StringIO(head, newline=None).readlines()
-    # Blank lines and mixed line ends would mislead the sniffer.
-    kept = [at for at in range(options.skip or 0, len(lines)) if not BLANK.fullmatch(lines[at])]
-    if not kept:
-        raise DataError("the table is empty")
-    present = [each for each in options.delimiter or _DELIMITERS if each in head]
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("".join(lines[at] for at in kept), encoding="utf-8")
-        # The second round lets ragged rows through, so that `split` can name them.
-        for settings in ("" if options.skip is None else ", skip=0", ", skip=0, ignore_errors=true"):
-            found = [_ask(database, sample, delimiter, settings) for delimiter in present]
-            if fitting := [
-                each for each in found if each and each.columns > 1 and 2 * each.skip <= len(kept)
-            ]:
-                best = min(fitting, key=lambda each: each.skip)
-                break
-        else:
-            if (
-                not options.delimiter
-                and '"' in head
-                and any(each in lines[kept[0]] for each in present)
-                and head.count('"') % 2
-            ):
-                raise DataError("a quote is left open, so the rows cannot be told apart")
-            best = Dialect(options.delimiter or "\x1f", None, "#" if head.startswith("#") else None, 0, 1)
-    rows = [at for at in kept if not (best.comment and lines[at].startswith(best.comment))]
-    first = next((at for at in rows if at >= kept[best.skip]), len(lines))
-    return replace(best, skip=first, titled=bool(rows) and first > rows[0])
+def is_blank(cells: list[str]) -> bool:
+    """Whether a row holds nothing. A lone `""` is a gap in a table of one column."""
+    if len(cells) == 1:
+        return bool(cells[0] and _BLANK.fullmatch(cells[0]))
+    return not any(map(str.strip, cells))
 
 
-def _ask(database: Any, sample: Path, delimiter: str, settings: str) -> Dialect | None:
-    query = (
-        f"select Escape, Comment, SkipRows, len(Columns) from sniff_csv({literal(sample)}, "
-        f"delim={literal(delimiter)}, quote='\"', all_varchar=true{settings})"
-    )
+def sniff(head: str, given: str | None) -> Dialect:
+    """Choose the delimiter that gives the longest run of rows of one width, with values in them."""
+    marks = [given] if given else [*(each for each in _DELIMITERS if each in head), ALIGNED]
+    scores = {Dialect(mark): _score(Dialect(mark), head) for mark in marks}
+    best = max(scores, key=scores.__getitem__)
+    if best.delimiter == ALIGNED and (dated := Dialect(ALIGNED, word=DATED_WORD)):
+        best = max(dated, best, key=lambda each: _score(each, head))
+        alone = all(len(row.cells) == 1 for row in islice(dated.rows(head), 1, 9))
+        if given or (_score(best, head)[1] and not alone):
+            return best
+        return Dialect(UNSPLIT)
+    if not (given or scores[best][1]):
+        return Dialect(UNSPLIT)
+    last = [row.cells for row in islice(best.rows(head), _JUDGED_ROWS)][-3:]
+    spaced = [cell.startswith(" ") for cells in last for cell in cells[1:] if cell]
+    return best._replace(padded=len(spaced) > 0 and all(spaced))
+
+
+def _score(dialect: Dialect, head: str) -> tuple[bool, int]:
+    rows = list(islice(dialect.rows(head), _JUDGED_ROWS))
+    rows = [row for row in rows if not row.is_comment] or rows
+    split = [row.cells for row in rows[len(rows) // 2 :] if len(row.cells) > 1]
+    if not split or (2 * len(split) < len(rows) - len(rows) // 2 and len(rows[0].cells) == 1):
+        return False, 0
+    widths = groupby(len(row.cells) for row in rows)
+    run = max(len(list(group)) for width, group in widths if width > 1)
+    sample = split[:: 1 + len(split) // 10]
+    values = [kind_of(cell) in VALUES for cells in sample for cell in cells[:_JUDGED_CELLS]]
+    if dialect.delimiter == ALIGNED:
+        # Spaces are also found in words and dates, and after other delimiters.
+        whole = any(kind_of(" ".join(cells)) == "time" and kind_of(cells[0]) != "time" for cells in sample)
+        other = any(re.search(r"[;|]|,(\D|$)|\D,|,.*[,.]|[.:-]\d+,", cell) for cell in sample[0])
+        if whole or other or (2 * sum(values) <= len(values) and not (any(values) and run == len(rows) > 2)):
+            return False, 0
+    return any(values), run
+
+
+def with_doubled_quotes(text: bytes, dialect: Dialect) -> bytes:
+    """Respell quoted fields that escape their quotes with backslashes. Other backslashes are plain text."""
+    if b"\\" not in text or b'\\"' not in text:
+        return text
     try:
-        escape, comment, skip, columns = database.execute(query).fetchone()
-    except duckdb.Error:
-        return None
-    return Dialect(
-        delimiter, escape if escape == "\\" else None, "#" if comment == "#" else None, skip, columns
-    )
+        for _ in dialect.rows(text.decode(errors="replace"), strict=True):
+            pass
+    except DataError:
+        return _ESCAPING_FIELD.sub(_doubled, text)
+    return text
 
 
-def split(text: bytes, dialect: Dialect) -> list[Fields]:
-    """Split UTF-8 text into columns of trimmed fields, without its blank lines and ragged comments."""
-    strays = []
-
-    def on_stray(row: Any) -> str:
-        if BLANK.fullmatch(row.text) or (dialect.comment and row.text.startswith(dialect.comment)):
-            return "skip"
-        strays.append(row)
-        return "error"
-
-    names = [str(position) for position in range(dialect.columns)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text if text.endswith(b"\n") else text + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=dialect.skip, block_size=1 << 22),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                escape_char=dialect.escape or False,
-                newlines_in_values=True,
-                invalid_row_handler=on_stray,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowInvalid as error:
-        if not strays:
-            raise DataError(f"cannot read the text as a table: {error}") from None
-        raise DataError(
-            f"the line {strays[0].text[:60]!r} has {strays[0].actual_columns} fields, where the table has "
-            f"{dialect.columns}; mend it, or pass --delimiter or --skip"
-        ) from None
-    return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+def _doubled(field: re.Match[bytes]) -> bytes:
+    return re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else b"\\", field[0])

@@ -4,8 +4,11 @@ Arrow's casts take what programs write, and regular expressions what people do. 
 two ways is not guessed at: it gets a doubt, which `Table` raises when the column is used.
 """
 
+import logging
+import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,132 +17,136 @@ from numpy.typing import NDArray
 
 from streamcode.codec.dataframes.buffers import as_mask, as_numpy
 from streamcode.files.tables import numbers
-from streamcode.files.tables.arrow import Fields, cast_to_first, matching, select, spread, to_column
+from streamcode.files.tables.arrow import TOO_LONG, Fields, lengths, matching, select, spread
+from streamcode.files.tables.cells import MISSING, NO_VALUE, kind_of
 from streamcode.files.tables.options import TableOptions
 from streamcode.files.tables.table import Column, Table
-from streamcode.inputs.text_times import DATE, ISO_TYPES, ZONED, guess_formats, strptime
+from streamcode.inputs.text_times import Reading, read_iso, read_times
 from streamcode.inputs.zones import Zone
 
-MISSING = r"|na|n/a|#n/a|<na>|-?nan|nat|null|\?"
-# These too are gaps among numbers or times, but labels in a column of text.
-NO_VALUE = MISSING + r"|none|-+|\.|\x{2013}|\x{2014}|#[a-z/0]+[!?]"
-_CODE = r"0\d+|0x[0-9a-f]+|\d{21,}|[2-9]\d{19}|19\d{18}"
 _MOSTLY = 0.8  # with this share of numbers or times, the other fields are mistakes, not labels
+_SAMPLED = 200
+_log = logging.getLogger("streamcode")
 
 
 @dataclass
-class _Inferred:
+class Inferred:
+    """A column's values, for its rows that are `present`."""
+
     values: Column
     doubt: str | None = None
     decimal: str | None = None  # the mark that this column proves, if any
+    zone: Zone | None = None
+    guess: str | None = None  # what was taken for granted
+    present: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
 
 
-def infer_types(columns: dict[str, Fields], options: TableOptions, usual_decimal: str | None) -> Table:
-    """Build a table from columns of text.
+def infer_types(
+    columns: dict[str, Any], options: TableOptions, usual: str | None, proven: str | None = None
+) -> Table:
+    """Build a table from Arrow arrays of text, and of numbers that are parsed already.
 
     Args:
         columns: Each column's fields, by name.
         options: What the user has settled.
-        usual_decimal: The mark that settles 1.234 where no field of the table does, if the dialect has one.
+        usual: The decimal mark that settles 1.234 where no field of the table does, if the dialect has one.
+        proven: A mark that some field has proved.
     """
-    found = {name: _infer(name, fields, options, usual_decimal) for name, fields in columns.items()}
-    proven = {each.decimal for each in found.values()} - {None}
+    found = {
+        name: _as_text(fields, "", options)
+        if name in options.text
+        else infer(fields, options, proven or usual)
+        for name, fields in columns.items()
+    }
+    marks = {proven, *(each.decimal for each in found.values())} - {None}
     table = Table()
     for name, each in found.items():
-        if each.doubt and len(proven) == 1:
-            each = _infer(name, columns[name], options, next(iter(proven)), settled=True)
-        table[name] = each.values
-        if each.values.dtype.kind == "M" and matching(columns[name][:1000], ZONED).any():
-            table.zones[name] = Zone()
+        if each.doubt and len(marks) == 1:
+            each = infer(columns[name], options, next(iter(marks)), settled=True)
+        table[name] = spread(each.values, each.present)
+        if each.values.dtype.kind in "iu" and not each.present.all() and abs(each.values).max() > 2**53:
+            each.doubt = TOO_LONG + "; pass --text with the column"
+        if each.zone:
+            table.zones[name] = each.zone
         if each.doubt:
             table.doubts[name] = f"column {name!r} {each.doubt}"
+        elif each.guess:
+            _log.info("In column %r, %s.", name, each.guess)
     return table
 
 
-def _infer(
-    name: str, fields: Fields, options: TableOptions, decimal: str | None, settled: bool = False
-) -> _Inferred:
-    also_missing = "".join(
-        "|" + "".join(rf"\x{{{ord(each):x}}}" for each in word) for word in options.missing
-    )
-    if name in options.text or (options.converting and _holds_codes(fields)):
-        return _as_text(fields, ("" if name in options.text else MISSING) + also_missing)
+def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool = False) -> Inferred:
+    """Type one column. `decimal` is the likely decimal mark, and `settled` whether it is certain."""
+    if pa.types.is_primitive(fields.type) or fields.type == pa.null():
+        present = as_mask(fields.is_valid())
+        dtype = np.int64 if fields.type == pa.int64() else np.float64
+        return Inferred(
+            as_numpy(select(fields, present), dtype) if present.any() else np.empty(0), present=present
+        )
     plain = not options.date_format and (options.decimal or decimal) == "."
-    if not (options.missing or options.date_format) and (found := _by_casts(fields, options, plain)):
-        return found
-    present = ~matching(fields, NO_VALUE + also_missing)
+    present = lengths(fields) > 0
     filled = select(fields, present)
+    if len(filled) and not (options.missing or options.date_format):
+        # The usual columns are taken by casts alone, which are several times as quick as patterns.
+        first = kind_of(filled[0].as_py())
+        found = _as_plain_numbers(filled) if plain and first == "number" else None
+        if found := found or (_of_reading(read_iso(filled)) if first == "time" else None):
+            found.present = present
+            return found
+    sample = [filled[at].as_py() for at in range(0, len(filled), 1 + len(filled) // _SAMPLED)]
+    words = [text for text in sample if kind_of(text) == "word" and text.strip() not in options.missing]
+    if (
+        2 * len(words) > len(sample) > 4
+        and not options.date_format
+        and not _BOOLEAN.fullmatch(words[0].strip())
+    ):
+        return _as_text(fields, MISSING, options)
+    trimmed = pc.utf8_trim_whitespace(fields)
+    present = ~matching(trimmed, NO_VALUE + _also_missing(options))
+    filled = select(trimmed, present)
     found = (
         (_as_plain_numbers(filled) if plain and len(filled) else None)
-        or _as_given_times(filled, present, options)
+        or (_as_times(filled, present, options) if options.date_format and len(filled) else None)
         or _as_numbers(filled, present, options.decimal, decimal, settled)
-        or _as_times(filled, present)
+        or (None if options.date_format else _as_times(filled, present, options))
         or _as_booleans(filled)
     )
-    return _with_gaps(found, present) if found else _as_text(fields, MISSING + also_missing)
-
-
-def _with_gaps(found: _Inferred, present: NDArray[np.bool_]) -> _Inferred:
-    if found.values.dtype.kind in "iu" and not present.all() and abs(found.values).max() > 2**53:
-        found.doubt = "has gaps among whole numbers too long for a float; pass --text with the column"
-    found.values = spread(found.values, present)
+    if not found:
+        return _as_text(fields, MISSING, options)
+    found.present = present
     return found
 
 
-def _holds_codes(fields: Fields) -> bool:
-    """Whether numbers would spoil these fields, as they would a postcode with a leading 0 or a long id."""
-    whole = rf"\d+|{_CODE}|{MISSING}"
-    return bool(
-        matching(fields[:1000], whole).all()
-        and matching(fields, _CODE).any()
-        and matching(fields, whole).all()
-    )
+_BOOLEAN = re.compile("true|false", re.IGNORECASE)
 
 
-def _as_text(fields: Fields, missing: str) -> _Inferred:
+def _also_missing(options: TableOptions) -> str:
+    return "".join("|" + "".join(rf"\x{{{ord(each):x}}}" for each in word) for word in options.missing)
+
+
+def _as_text(fields: Fields, missing: str, options: TableOptions) -> Inferred:
     coded = fields.dictionary_encode()
-    labels = np.array([unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()], object)
-    labels[matching(coded.dictionary, missing)] = None
-    return _Inferred(labels[as_numpy(coded.indices, np.int32)])
+    trimmed = pc.utf8_trim_whitespace(coded.dictionary)
+    labels = np.array(trimmed.to_pylist(), object)
+    accented = ~as_mask(pc.string_is_ascii(trimmed))
+    labels[accented] = [unicodedata.normalize("NFC", text) for text in labels[accented]]
+    short = lengths(trimmed) <= max(map(len, ["<na>", *(word.encode() for word in options.missing)]))
+    labels[np.flatnonzero(short)[matching(select(trimmed, short), missing + _also_missing(options))]] = None
+    return Inferred(labels[as_numpy(coded.indices, np.int32)], present=np.ones(len(fields), bool))
 
 
-def _by_casts(fields: Fields, options: TableOptions, plain: bool) -> _Inferred | None:
-    """Take the usual columns by casts alone, which are several times as quick as patterns."""
-    present = as_numpy(pc.binary_length(fields.cast(pa.large_string())), np.int64) > 0
-    if not len(filled := select(fields, present)):
-        return None
-    found = _as_plain_numbers(filled) if plain else _as_comma_numbers(filled, options)
-    if not found and matching(filled[:1000], DATE).all():
-        found = _as_iso_times(filled)
-    return found and _with_gaps(found, present)
-
-
-def _as_comma_numbers(fields: Fields, options: TableOptions) -> _Inferred | None:
-    """Whole numbers, or fractions whose first fields prove that the comma is a decimal mark."""
-    head = fields[:1000]
-    if options.decimal == "." or not matching(head, r"-?\d+(,\d+)?").all():
-        return None
-    if as_mask(pc.match_substring(fields, ".")).any():
-        return None
-    if numbers.fitting(head, ".").all():
-        return _as_plain_numbers(fields)
-    values = numbers.parse_plain(pc.replace_substring(fields, ",", "."))
-    return None if values is None else _Inferred(values, decimal=",")
-
-
-def _as_plain_numbers(fields: Fields) -> _Inferred | None:
+def _as_plain_numbers(fields: Fields) -> Inferred | None:
     if (values := numbers.parse_plain(fields)) is None:
         return None
-    proves = values.dtype.kind == "f" and not numbers.fitting(fields[:1000], ",").all()
-    return _Inferred(values, decimal="." if proves else None)
+    return Inferred(values, decimal=numbers.proven_mark(fields[:20].to_pylist()))
 
 
 def _as_numbers(
     fields: Fields, present: NDArray[np.bool_], given: str | None, usual: str | None, settled: bool
-) -> _Inferred | None:
+) -> Inferred | None:
     if len(fields) == 0:
-        return _Inferred(np.empty(0))
-    if not matching(fields[:1000], numbers.NUMBER).any():
+        return Inferred(np.empty(0))
+    if not any(kind_of(text) == "number" for text in fields[:_SAMPLED].to_pylist()):
         return None
     fits = {mark: numbers.fitting(fields, mark) for mark in given or ".,"}
     whole = [mark for mark, mask in fits.items() if mask.all()]
@@ -147,60 +154,46 @@ def _as_numbers(
         best = max(fits.values(), key=np.count_nonzero)
         if best.mean() < _MOSTLY and not matching(fields, numbers.NUMBER).all():
             return None
-        return _Inferred(np.full(len(fields), np.nan), _describe_stray("numbers", fields, best, present))
+        return Inferred(np.full(len(fields), np.nan), _describe_stray("numbers", fields, best, present))
     if len(whole) == 1:
-        return _Inferred(numbers.parse(fields, whole[0]), decimal=whole[0])
+        return Inferred(numbers.parse(fields, whole[0]), decimal=whole[0])
     unsure = matching(fields, numbers.EITHER_WAY)
     values = numbers.parse(fields, usual or ".")
     if not unsure.any() or settled or (usual == "." and not matching(fields, ".*,.*").any()):
-        return _Inferred(values)
+        return Inferred(values)
     example = _cite(fields, int(unsure.argmax()), present)
-    return _Inferred(values, f"is ambiguous: {example}, which may be a fraction or thousands; pass --decimal")
+    return Inferred(values, f"is ambiguous: {example}, which may be a fraction or thousands; pass --decimal")
 
 
-def _as_iso_times(fields: Fields) -> _Inferred | None:
-    return None if (values := cast_to_first(fields, ISO_TYPES)) is None else _Inferred(values)
+def _of_reading(reading: Reading | None) -> Inferred | None:
+    return reading and Inferred(reading.instants, zone=reading.zone, guess=reading.guess)
 
 
-def _as_given_times(fields: Fields, present: NDArray[np.bool_], options: TableOptions) -> _Inferred | None:
-    if not options.date_format or len(fields) == 0:
+def _as_times(fields: Fields, present: NDArray[np.bool_], options: TableOptions) -> Inferred | None:
+    kinds = [kind_of(text) for text in fields[:_SAMPLED].to_pylist()]
+    dated = kinds.count("time") >= _MOSTLY * len(kinds)
+    if not (dated or options.date_format):
         return None
-    values = to_column(strptime(fields, [options.date_format]))
-    fits = ~np.isnat(values)
+    reading = read_times(fields, options.date_format, options.century)
+    if reading is None or (found := _of_reading(reading)) is None:
+        return None
+    fits = ~np.isnat(reading.instants)
     if fits.all():
-        return _Inferred(values)
-    if fits.mean() < _MOSTLY and not matching(fields, DATE).all():
-        return None
-    if iso := _as_iso_times(fields):
-        return iso
-    if not fits.any() and matching(fields, numbers.NUMBER).all():
-        return None
-    return _Inferred(values, f"does not fit --date-format: {_cite(fields, int(fits.argmin()), present)}")
+        if reading.doubt:
+            found.doubt = f"is ambiguous: {_cite(fields, reading.doubt[0], present)}, {reading.doubt[1]}"
+        return found
+    if options.date_format and (dated or fits.mean() >= _MOSTLY):
+        if iso := _of_reading(read_iso(fields)):
+            return iso
+        found.doubt = f"does not fit --date-format: {_cite(fields, int(fits.argmin()), present)}"
+        return None if not fits.any() and ":" in fields[0].as_py()[:3] else found
+    found.doubt = _describe_stray("times", fields, fits, present)
+    return found if fits.mean() >= _MOSTLY else None
 
 
-def _as_times(fields: Fields, present: NDArray[np.bool_]) -> _Inferred | None:
-    if matching(fields[:1000], DATE).mean() < _MOSTLY:
-        return None
-    if iso := _as_iso_times(fields):
-        return iso
-    ways = {formats[0]: to_column(strptime(fields, formats)) for formats in guess_formats(fields)}
-    whole = {name: values for name, values in ways.items() if not np.isnat(values).any()}
-    if whole:
-        first, *others = whole.values()
-        if not others or (first == others[0]).all():
-            return _Inferred(first)
-        example = _cite(fields, int((first != others[0]).argmax()), present)
-        choices = " or ".join(map(repr, whole))
-        return _Inferred(first, f"is ambiguous: {example}, day or month first; pass --date-format {choices}")
-    best = min(ways.values(), key=lambda values: np.isnat(values).sum(), default=None)
-    if best is None or np.isnat(best).mean() > 1 - _MOSTLY:
-        return None
-    return _Inferred(best, _describe_stray("times", fields, ~np.isnat(best), present))
-
-
-def _as_booleans(fields: Fields) -> _Inferred | None:
-    fits = matching(fields[:1], "true|false").all() and matching(fields, "true|false").all()
-    return _Inferred(matching(fields, "true")) if fits else None
+def _as_booleans(fields: Fields) -> Inferred | None:
+    fits = _BOOLEAN.fullmatch(fields[0].as_py()) and matching(fields, _BOOLEAN.pattern).all()
+    return Inferred(matching(fields, "true")) if fits else None
 
 
 def _describe_stray(what: str, fields: Fields, fits: NDArray[np.bool_], present: NDArray[np.bool_]) -> str:

@@ -1,4 +1,10 @@
-"""Numbers as people and spreadsheets write them: either decimal mark, grouped digits, money, (1) for -1."""
+"""Numbers as people and spreadsheets write them: either decimal mark, grouped digits, money, (1) for -1.
+
+A percentage is the number before its sign.
+"""
+
+import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -9,20 +15,32 @@ from streamcode.files.tables.arrow import Fields, cast_to_first, matching
 from streamcode.files.tables.table import Column
 
 _SPACES = "' \u00a0\u2019\u202f"
+_MINUS = "\u2212"
 _MONEY = "$€£¥"
 
 
 def _pattern(decimal: str, group: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)"
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?"
-    size = rf"(([{_MONEY}] ?)?{digits}( ?[{_MONEY}])?)"
-    return rf"[-+\x{{2212}}]?({size}|inf|infinity)|\({size}\)|{size}-"
+    size = rf"(([{_MONEY}] ?)?{digits}( ?[%{_MONEY}])?)"
+    return rf"[-+{_MINUS}]?({size}|inf|infinity)|\({size}\)|{size}-"
 
 
 _GROUP = {".": ",", ",": "."}
 _PATTERNS = {decimal: _pattern(decimal, group) for decimal, group in _GROUP.items()}
 NUMBER = "|".join(_PATTERNS.values())
 EITHER_WAY = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"  # 1.234 and 1,234 are numbers under both decimal marks
+_FRACTION, _EITHER_WAY = re.compile(r"-?\d+([.,])\d+(?:[eE][-+]?\d+)?"), re.compile(EITHER_WAY)
+
+
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that some of these fields prove, unless others prove the other."""
+    marks = {
+        found[1]
+        for cell in cells
+        if (found := _FRACTION.fullmatch(cell.strip())) and not _EITHER_WAY.fullmatch(found[0])
+    }
+    return marks.pop() if len(marks) == 1 else None
 
 
 def fitting(fields: Fields, decimal: str) -> NDArray[np.bool_]:
@@ -35,14 +53,19 @@ def parse_plain(fields: Fields) -> Column | None:
     return cast_to_first(fields, (pa.int64(), pa.uint64(), pa.float64()))
 
 
-def parse(fields: Fields, decimal: str) -> Column:
-    """Parse fields that are all `fitting`."""
+def standard(fields: Fields, decimal: str) -> Fields:
+    """Respell fields that are all `fitting` as programs write them."""
     for pattern, replacement in (
-        (f"[+{_GROUP[decimal]}{_SPACES}{_MONEY}]", ""),
+        (f"[+%{_GROUP[decimal]}{_SPACES}{_MONEY}]", ""),
         (",", "."),
-        (r"^\x{2212}(.*)$|^\((.*)\)$|^(.*)-$", r"-\1\2\3"),
+        (rf"^{_MINUS}(.*)$|^\((.*)\)$|^(.*)-$", r"-\1\2\3"),
     ):
         fields = pc.replace_substring_regex(fields, pattern, replacement)
-    values = parse_plain(fields)
+    return fields
+
+
+def parse(fields: Fields, decimal: str) -> Column:
+    """Parse fields that are all `fitting`."""
+    values = parse_plain(standard(fields, decimal))
     assert values is not None
     return values

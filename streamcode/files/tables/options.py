@@ -14,13 +14,15 @@ class TableOptions:
         delimiter: The character between fields.
         decimal: The decimal mark, "." or ",".
         date_format: A strptime format for the times.
+        century: That of the earliest year, where years have two digits.
+        sheet: Of a workbook.
         skip: The lines above the header.
         header: Whether the first row names the columns.
         encoding: The text's.
         missing: More spellings of a gap.
         text: The columns to keep as text.
         labels: More to keep as text, if the table has them.
-        converting: Lose nothing, as a conversion must: codes such as 007 stay text, and a total stays a row.
+        converting: Lose nothing, as a conversion must: cells are split as text, and a total stays a row.
     """
 
     delimiter: str | None = None
@@ -31,6 +33,8 @@ class TableOptions:
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    century: int | None = None
+    sheet: str | None = None
     converting: bool = False
     labels: tuple[str, ...] = ()
 
@@ -39,6 +43,8 @@ class TableOptions:
             raise OptionError(f"--delimiter takes one ASCII character or 'tab', not {self.delimiter!r}")
         if self.skip is not None and self.skip < 0:
             raise OptionError(f"--skip takes a number of lines, not {self.skip}")
+        if self.century is not None and not (self.century % 100 == 0 and 1000 <= self.century <= 2200):
+            raise OptionError(f"--century takes a year such as 1900 or 2000, not {self.century}")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"--decimal takes '.' or ',', not {self.decimal!r}")
         try:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import UserDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from streamcode.files.tables import timeline
 from streamcode.inputs.zones import Times, Zone
 
 Column = NDArray[Any]
+_PLAIN_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _SENTINEL = re.compile(r"-99+(\.9+|\.0)|9{3,}\.9+|9{4,}\.0|-32768\.0|-?(1|9\.9+\d*)e\+[23]\d")
 
 
@@ -62,8 +63,18 @@ class Table(UserDict[str, Column]):
             for name, column in self.data.items()
             if column.dtype.kind in "iuf"
             and name not in used
-            and (name in self.doubts or not np.isnan(column).all())
+            and (name in self.doubts or not is_empty(column))
         ]
+
+    def mark_gaps(self, words: Sequence[str]) -> None:
+        """Take the numbers among some words for gaps, however they are spelt, and all others for values."""
+        self.trusted = bool(words)
+        marks = [float(word.replace(",", ".")) for word in words if _PLAIN_NUMBER.fullmatch(word)]
+        for name in self.numeric if marks else ():
+            column = self.data[name]
+            gaps = np.isin(column, np.array(marks, column.dtype if column.dtype.kind == "f" else float))
+            if gaps.any():
+                self.data[name] = np.where(gaps, np.nan, column)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Return a column of numbers as floats, with NaN for each gap."""
@@ -104,6 +115,11 @@ class Table(UserDict[str, Column]):
             name = next((name for name, column in self.data.items() if column.dtype.kind == "M"), None)
         found = None if name is None else self.timeline(name)
         return None if found is None else found.instants
+
+
+def is_empty(column: Column) -> bool:
+    """Whether a column has only gaps."""
+    return column.dtype.kind == "f" and bool(np.isnan(column[:9]).all() and np.isnan(column).all())
 
 
 def _sentinel(values: NDArray[np.float64]) -> float | None:

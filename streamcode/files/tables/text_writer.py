@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import msgspec
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 from streamcode.codec.dataframes.buffers import as_binary, whole
 from streamcode.errors import DataError
 from streamcode.files.tables.arrow import to_python
+from streamcode.files.tables.arrow_times import require_finite, with_plain_periods
 
-_BATCH_VALUES = 1 << 18
+_BATCH_VALUES, _LEAST_BATCH_ROWS = 1 << 18, 256  # a batch costs some time a column
 _TIME_TYPES = (pa.date32(), *map(pa.timestamp, ("s", "ms", "us", "ns")))
 
 
@@ -23,18 +25,26 @@ def write_text(tables: Iterable[Any], file: BinaryIO, kind: str) -> None:
     units: dict[int, int] = {}
     for number, table in enumerate(tables):
         if number == 0 and kind != "jsonl":
-            file.write(_lines([_fields(_strings(name), delimiter) for name in table.column_names], delimiter))
+            file.write(_header(table.column_names, delimiter))
+        table, names = with_plain_periods(table, spelt=True), table.column_names
+        for name, column in zip(names, table.columns, strict=True):
+            require_finite(name, column)
         columns = [_spell_times(whole(column), units, at) for at, column in enumerate(table.columns)]
-        step = max(1, _BATCH_VALUES // len(columns))
+        step = max(_LEAST_BATCH_ROWS, _BATCH_VALUES // len(columns))
         for start in range(0, len(table), step):
             batch = [column[start : start + step] for column in columns]
             if kind == "jsonl":
                 rows = zip(*map(_json_values, batch), strict=True)
-                records = [dict(zip(table.column_names, row, strict=True)) for row in rows]
+                records = [dict(zip(names, row, strict=True)) for row in rows]
                 file.write(msgspec.json.Encoder(enc_hook=str).encode_lines(records))
             else:
                 file.write(_lines([_fields(column, delimiter) for column in batch], delimiter))
         file.flush()
+
+
+def _header(names: list[str], delimiter: str) -> bytes:
+    fields = _fields(as_binary([name.encode() for name in names]), delimiter).to_pylist()
+    return ((delimiter.join(fields) or '""') + "\n").encode()
 
 
 def _spell_times(column: Any, units: dict[int, int], at: int) -> Any:
@@ -94,5 +104,6 @@ def _lines(columns: list[Any], delimiter: str) -> Any:
     return lines.buffers()[2][: np.frombuffer(lines.buffers()[1], np.int64)[len(lines)]]
 
 
+@lru_cache(16)
 def _strings(text: str) -> Any:
     return as_binary([text.encode()]).cast(pa.large_string())

@@ -1,0 +1,115 @@
+"""Types columns of text for a conversion, in which nothing may change.
+
+A column becomes numbers, times or booleans only if every cell survives that. Otherwise it stays text.
+"""
+
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from streamcode.codec.dataframes.buffers import as_arrow, as_mask, as_numpy, bitmap
+from streamcode.files.tables import numbers
+from streamcode.files.tables.arrow import Fields, from_column, lengths, matching, select
+from streamcode.files.tables.inference import infer
+from streamcode.files.tables.options import TableOptions
+
+_SAFE_DIGITS = 15  # any decimal of so many survives a float
+_CODE = r"-?0\d.*|0x.*|\+\d{7,}"  # postcodes, hexadecimal and telephone numbers
+_UNIT = r".*[%$€£¥].*"
+
+
+def convert(name: str, fields: Fields, options: TableOptions, usual: str | None, proven: str | None) -> Any:
+    """Return a column as an Arrow array. One with nothing in it has the null type.
+
+    Args:
+        name: The column's.
+        fields: Its cells.
+        options: What the user has settled.
+        usual: The decimal mark that the delimiter suggests, if any.
+        proven: The one that the file shows, if any.
+    """
+    filled = lengths(fields) > 0
+    if options.missing:
+        filled &= ~as_mask(pc.is_in(fields, from_column(np.array(options.missing, object)).cast(fields.type)))
+    if not filled.any():
+        return pa.nulls(len(fields))
+    as_text = pa.Array.from_buffers(
+        pa.large_string(), len(fields), [pa.py_buffer(bitmap(filled)), *_own_buffers(fields)]
+    ).cast(pa.string())
+    if name in options.text:
+        return as_text
+    found = infer(fields, replace(options, decimal=options.decimal or proven), usual)
+    values, present = found.values, found.present
+    if found.doubt or values.dtype == object or not present.any():
+        return as_text
+    cells = pc.utf8_trim_whitespace(select(fields, present))
+    if values.dtype.kind in "iuf" and not _survive(cells, values, found.decimal or proven or usual or "."):
+        return as_text
+    zone = found.zone.name if found.zone else None
+    if values.dtype.kind == "M" and (found.guess or (found.zone and not zone) or _too_fine(cells, values)):
+        return as_text
+    spread = np.zeros(len(fields), values.dtype)
+    spread[present] = values
+    kind = pa.from_numpy_dtype(values.dtype)
+    return as_arrow(spread, pa.timestamp(kind.unit, zone) if zone else kind, bitmap(present))
+
+
+def _own_buffers(fields: Fields) -> list[Any]:
+    """The offsets and the characters of an array, as from its first cell."""
+    fields = fields.cast(pa.large_string())
+    offsets, characters = fields.buffers()[1:]
+    return [offsets[8 * fields.offset :], characters]
+
+
+def _too_fine(cells: Fields, times: NDArray[Any]) -> bool:
+    digits = 9 if times.dtype == "M8[ns]" else 6
+    return bool(lengths(cells).max() > 24 and matching(cells, rf".*[.,]\d{{{digits}}}0*[1-9].*").any())
+
+
+def _survive(cells: Fields, values: NDArray[Any], mark: str) -> bool:
+    """Whether numbers say all that their text does: no leading zero, unit or digit is lost."""
+    array = as_arrow(values, pa.from_numpy_dtype(values.dtype))
+    other = ~as_mask(pc.equal(array.cast(pa.large_string()), cells.cast(pa.large_string())))
+    if not other.any():
+        return True
+    cells, values = select(cells, other), values[other]
+    if matching(cells, f"{_CODE}|{_UNIT}").any():
+        return False
+    if values.dtype.kind != "f":
+        return True
+    if matching(cells, r"-?\d{16,}").any():  # ids, even if a float happens to hold them
+        return False
+    extreme = ~np.isfinite(values) | (np.abs(values) < 1e-300)
+    unsure = (lengths(cells) > _SAFE_DIGITS) | (
+        extreme & as_mask(pc.match_substring(cells, "e", ignore_case=True))
+    )
+    if not unsure.any():
+        return True
+    texts = numbers.standard(select(cells, unsure), mark).to_pylist()
+    return all(map(_prints_back, texts, values[unsure].tolist()))
+
+
+def _prints_back(text: str, value: float) -> bool:
+    written = Decimal(text)
+    digits = len(written.as_tuple().digits)
+    return written == Decimal(repr(value)) or written == Decimal(f"{value:.{max(digits - 1, 0)}e}")
+
+
+def common_type(kinds: list[Any], wide_integers: bool) -> Any:
+    """The type that holds a column whose blocks have these types, or None if only text does."""
+    distinct = set(kinds) - {pa.null()}
+    if len(distinct) < 2:
+        return next(iter(distinct), pa.float64())
+    if all(pa.types.is_timestamp(kind) for kind in distinct):
+        zones = {kind.tz for kind in distinct}
+        return pa.timestamp("ns", zones.pop()) if len(zones) == 1 else None
+    return pa.float64() if distinct == {pa.int64(), pa.float64()} and not wide_integers else None
+
+
+def holds_wide_integers(array: Any) -> bool:
+    return bool(array.type == pa.int64() and len(array) and np.abs(as_numpy(array, np.int64)).max() > 2**53)
