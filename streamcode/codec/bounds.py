@@ -35,9 +35,13 @@ def bounds_of(max_error: MaxError, layout: Layout) -> list[float]:
     else:
         names = list(layout.names or range(layout.channels))
     if not isinstance(max_error, Mapping):
-        return [
-            float(max_error or 0) * (n and name is not None) for name, n in zip(names, numeric, strict=True)
+        kinds = [
+            "" if name is None else dtype.kind for name, dtype in zip(names, layout.dtypes, strict=False)
         ]
+        moved = (
+            ("f",) if "f" in kinds else ("i", "u")
+        )  # beside floats, whole numbers are ids, counts or times
+        return [float(max_error or 0) * (kind in moved) for kind in kinds]
     given: Mapping[object, float] = max_error  # type: ignore[assignment]
     for name, bound in given.items():
         if name is None or name not in names:

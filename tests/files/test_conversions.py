@@ -21,7 +21,10 @@ ROUNDED = [
     ('path,temp\n"a \\"b,1.234\\"",{}\n"C:\\",{}\n', "temp=0.05"),
     ("temp,b\n{},1.234\nb,c,temp\n1.234,1.234,{}\n1.234", "temp=0.05"),
     ("2024-01-01 00:00:00   {}\n2024-01-01 01:00:00   {}\n", "0.05"),
-    ('{{"a": {{"temp": {}}}, "temp": 1.234}}\n{{"s":"\\"temp\\":1.234","a":{{"temp":"{}"}}}}\n', "a.temp=0.05"),
+    (
+        '{{"a": {{"temp": {}}}, "temp": 1.234}}\n{{"s":"\\"temp\\":1.234","a":{{"temp":"{}"}}}}\n',
+        "a.temp=0.05",
+    ),
     ("temp\n{}\n-999.04\nNA\n{}\n", "temp=0.05 --missing=-999.04"),
 ]
 
@@ -43,7 +46,9 @@ def test_a_bound_keeps_the_encoding_and_the_decimal_mark(run, packed, encoding):
 @pytest.mark.parametrize("bound", [0.0004, 0.05, 0.33, 7])
 def test_a_plain_bound_holds_and_leaves_whole_numbers(run, packed, small_blocks, bound):
     random = np.random.default_rng(0)
-    table = pd.DataFrame({"id": random.integers(0, 999, 900), "note": "a\nb,1.5", "x": random.normal(0, 50, 900)})
+    table = pd.DataFrame(
+        {"id": random.integers(0, 999, 900), "note": "a\nb,1.5", "x": random.normal(0, 50, 900)}
+    )
     table = table.round(4)
     for content, load in (table.to_csv(index=False), pd.read_csv), (table.to_parquet(), pd.read_parquet):
         packed(content, f"--max-error {bound}")

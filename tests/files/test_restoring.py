@@ -67,7 +67,7 @@ def test_tables_become_text_with_their_nulls_and_zones(run, packed):
     packed(parquet(table(3)))
     assert run("decompress in.sc --to csv -o -").splitlines()[:2] == [
         "time,level,count,price,site,tags",
-        "1970-01-01T00:00:00Z,10,816,10.00,a,[]",
+        "1970-01-01T01:00:00+01:00,10,816,10.00,a,[]",
     ]
 
 

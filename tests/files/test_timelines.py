@@ -76,7 +76,9 @@ def test_times_that_the_file_leaves_open_name_the_option(read, name, times, opti
 @pytest.mark.parametrize(("first", "last", "century"), [(1950, 1985, 1900), (1950, 2015, None)])
 def test_years_of_two_digits_run_on_unbroken(read, first, last, century):
     times = pd.date_range(str(first), str(last), freq="MS").strftime("%d-%b-%y")
-    assert series(read(newest_first("date", times), century=century)).next_times(1).text() == [f"{last}-02-01"]
+    assert series(read(newest_first("date", times), century=century)).next_times(1).text() == [
+        f"{last}-02-01"
+    ]
 
 
 @pytest.mark.parametrize("names", ["id", "time", "response_time"])

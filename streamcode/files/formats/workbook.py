@@ -12,7 +12,7 @@ from streamcode.errors import DataError
 def as_csv(data: bytes, sheet: str | None) -> bytes:
     """Read the values of a sheet of an xlsx, xls or ods file: by default its only one with any."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         names = [name for name in book.sheet_names if sheet in (None, name)]
         sheets = {name: each for name in names if (each := book.get_sheet_by_name(name)).height}
     except CalamineError:

@@ -20,6 +20,7 @@ from streamcode.files.tables.options import TableOptions
 
 _SAFE_DIGITS = 15  # any decimal of so many survives a float
 _CODE = r"-?0\d.*|0x.*|\+\d{7,}"  # postcodes, hexadecimal and telephone numbers
+_FULL_DATE = r"(\w+,? )?(\d{4}\W\w+\W\d+|\w+\W+\w+\W+\d{4}|\d{8})(\D.*)?"
 _UNIT = r".*[%$€£¥].*"
 
 
@@ -51,7 +52,7 @@ def convert(name: str, fields: Fields, options: TableOptions, usual: str | None,
     if values.dtype.kind in "iuf" and not _survive(cells, values, found.decimal or proven or usual or "."):
         return as_text
     zone = found.zone.name if found.zone else None
-    if values.dtype.kind == "M" and (found.guess or (found.zone and not zone) or _too_fine(cells, values)):
+    if values.dtype.kind == "M" and ((found.zone and not zone) or not _times_survive(cells, values)):
         return as_text
     spread = np.zeros(len(fields), values.dtype)
     spread[present] = values
@@ -66,9 +67,11 @@ def _own_buffers(fields: Fields) -> list[Any]:
     return [offsets[8 * fields.offset :], characters]
 
 
-def _too_fine(cells: Fields, times: NDArray[Any]) -> bool:
+def _times_survive(cells: Fields, times: NDArray[Any]) -> bool:
+    """Whether times say neither more than their text, such as a day or a century, nor less."""
     digits = 9 if times.dtype == "M8[ns]" else 6
-    return bool(lengths(cells).max() > 24 and matching(cells, rf".*[.,]\d{{{digits}}}0*[1-9].*").any())
+    finer = lengths(cells).max() > 24 and matching(cells, rf".*[.,]\d{{{digits}}}0*[1-9].*").any()
+    return bool(not finer and matching(cells[:1000], _FULL_DATE).all())
 
 
 def _survive(cells: Fields, values: NDArray[Any], mark: str) -> bool:

@@ -69,7 +69,9 @@ class Splitter:
     def report(self) -> None:
         """Say in one line what was passed over."""
         parts = [
-            f"1 line {why} ({lines[0][:40]!r})" if len(lines) == 1 else f"{len(lines):,} lines {why} (from {lines[0][:40]!r})"
+            f"1 line {why} ({lines[0][:40]!r})"
+            if len(lines) == 1
+            else f"{len(lines):,} lines {why} (from {lines[0][:40]!r})"
             for why, lines in self._passed.items()
         ]
         if parts:
@@ -88,7 +90,7 @@ class Splitter:
             begin = text.rfind(b"\n", start, end) + 1
             begin = max(start, begin, text.rfind(b"\r", max(start, begin), end) + 1)
             line = text[begin:end].decode()
-            unclosed = line.count('"') % 2 and ('"' + layout.dialect.delimiter) not in line[:1]
+            unclosed = line.count('"') % 2
             if begin == start or (unclosed and not (last and text.count(b'"') % 2)):
                 break
             if cells := next((row.cells for row in layout.dialect.rows(line)), None):
@@ -101,7 +103,7 @@ class Splitter:
                     if self._options.converting or labelled_alike or not layout.is_total(cells):
                         break
                     self._pass("of totals or notes at the end", cells)
-                elif layout.kinds and not layout.tally(cells)[0] and 0 in layout.kinds and _worded(cells):
+                elif 0 in layout.kinds and kind_of(cells[0]) == "word" and _worded(cells):
                     self._pass("of totals or notes at the end", cells)
                 elif short and (last or not layout.tally(cells)[0]):
                     self._pass("cut short at the end", cells)
@@ -211,7 +213,9 @@ class Splitter:
                 sections.append((self._names, []))
             elif len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
                 sections[-1][1].append(cells)
-            elif len(cells) < width and all(map(self.is_padding, self._names[len(cells) :])):
+            elif (
+                len(cells) < width and layout.header and all(map(self.is_padding, self._names[len(cells) :]))
+            ):
                 sections[-1][1].append(cells + [""] * (width - len(cells)))
             else:
                 line = layout.dialect.delimiter.join(cells)[:60]

@@ -90,13 +90,14 @@ def sniff(head: str, given: str | None) -> Dialect:
 def _score(dialect: Dialect, head: str) -> tuple[bool, int]:
     rows = list(islice(dialect.rows(head), _JUDGED_ROWS))
     rows = [row for row in rows if not row.is_comment] or rows
-    split = [row.cells for row in rows[len(rows) // 2 :] if len(row.cells) > 1]
-    if not split or (2 * len(split) < len(rows) - len(rows) // 2 and len(rows[0].cells) == 1):
-        return False, 0
-    widths = groupby(len(row.cells) for row in rows)
-    run = max(len(list(group)) for width, group in widths if width > 1)
-    sample = split[:: 1 + len(split) // 10]
+    runs = [list(run) for width, run in groupby((row.cells for row in rows), len) if width > 1]
+    longest = max(reversed(runs), key=len, default=[])
+    run, later = len(longest), longest[len(longest) // 2 :]
+    sample = later[:: 1 + len(later) // 10]
     values = [kind_of(cell) in VALUES for cells in sample for cell in cells[:_JUDGED_CELLS]]
+    mostly = runs and (len(rows[0].cells) > 1 or 2 * sum(map(len, runs)) >= len(rows))
+    if not (mostly or (run > 2 and any(values))):
+        return False, 0
     if dialect.delimiter == ALIGNED:
         # Spaces are also found in words and dates, and after other delimiters.
         whole = any(kind_of(" ".join(cells)) == "time" and kind_of(cells[0]) != "time" for cells in sample)

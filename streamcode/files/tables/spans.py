@@ -68,7 +68,7 @@ class DelimitedSpans:
         self._open = b""  # the start of a row whose quoted field goes on in the next text
         mark = re.escape(layout.dialect.delimiter.encode())
         # A quote after a backslash ends a field only if the field's end follows.
-        inside = rb'(?:[^"\\]++|\\"(?![%b\r\n"])|\\|"")*+' % mark
+        inside = rb'(?:[^"\\]++|\\"(?![%b\r\n"])|\\"(?="[%b\r\n])|\\|"")*+' % (mark, mark)
         self._quoted = re.compile(rb'"(?:(?<![^%b\r\n]")|(?<=%b "))%b(?:(")|\Z)' % (mark, mark, inside))
 
     def find(self, text: bytes) -> Spans:
