@@ -22,11 +22,13 @@ MAX_STATES = 1 << MAX_STATE_BITS
 MAX_BINS = 512
 MAX_ORDER = 2
 # The work array holds each state's lower bound, then its entry, and then these. An entry is the least next
-# state (16 bits), the bits that add to that (8), and those together with the offset's (8).
+# state (16 bits), the bits that add to that (8), those together with the offset's (8), and those alone if
+# there is no offset, or else _SLOW (8).
 _OWNERS = 2 * MAX_STATES
 _LOWERS, _LENGTHS, _WEIGHTS = (_OWNERS + MAX_STATES + part * MAX_BINS for part in range(3))
-_HEADER = _WEIGHTS + MAX_BINS  # order, state bits, spacing, longest offset, and the first differences
-WORK = _HEADER + 4 + MAX_ORDER  # int64 elements
+_HEADER = _WEIGHTS + MAX_BINS  # order, state bits, spacing, longest offset, plain states, the firsts
+_SLOW = PEEKED + 1
+WORK = _HEADER + 5 + MAX_ORDER  # int64 elements
 
 
 def decode(data: NDArray[np.uint8], start: int, out: NDArray[Any], work: NDArray[np.int64]) -> int:
@@ -72,13 +74,13 @@ def _read_table(data: Any, start: int, rows: int, work: Any) -> int:
     if not (0 <= order <= min(MAX_ORDER, rows) and 0 <= state_bits <= MAX_STATE_BITS):
         return -1
     for field in range(order):
-        work[_HEADER + 4 + field], at = _number(data, at)
+        work[_HEADER + 5 + field], at = _number(data, at)
     pivot, at = _number(data, at)
     count, at = _number(data, at)
     if not 0 < count <= MAX_BINS:
         return -1
     size = left = 1 << state_bits
-    lower, length, longest = unzigzag(pivot), 0, 0
+    lower, length, longest, plain = unzigzag(pivot), 0, 0, 0
     for place in range(count):
         gap, at = _number(data, at)
         change, at = _number(data, at)
@@ -88,9 +90,10 @@ def _read_table(data: Any, start: int, rows: int, work: Any) -> int:
             return -1
         work[_LOWERS + place], work[_LENGTHS + place], work[_WEIGHTS + place] = lower, length, weight + 1
         lower, left, longest = lower + (spacing << (length & 63)), left - weight - 1, max(longest, length)
+        plain += (weight + 1) * (length == 0)
     if left or at > 8 * (len(data) - PADDING):
         return -1
-    work[_HEADER + 3] = longest
+    work[_HEADER + 3], work[_HEADER + 4] = longest, plain
     spread(work[_WEIGHTS : _WEIGHTS + count], work[_OWNERS : _OWNERS + size])
     for state in range(size):
         owner = work[np.uint64(_OWNERS + state)]
@@ -99,7 +102,8 @@ def _read_table(data: Any, start: int, rows: int, work: Any) -> int:
         taken = state_bits + 1 - bit_length(rank)
         total = taken + work[np.uint64(_LENGTHS + owner)]
         work[np.uint64(state)] = work[np.uint64(_LOWERS + owner)]
-        work[np.uint64(MAX_STATES + state)] = (rank << taken) - size | taken << 16 | total << 24
+        quick = taken if total == taken else _SLOW
+        work[np.uint64(MAX_STATES + state)] = (rank << taken) - size | taken << 16 | total << 24 | quick << 32
     return int(at)
 
 
@@ -135,11 +139,31 @@ def _read_numbers(data: Any, at: int, out: Any, work: Any) -> int:
     order, state_bits, spacing = work[_HEADER], work[_HEADER + 1], work[_HEADER + 2]
     end, value, kept, row = 8 * (len(data) - PADDING), 0, -min(order, 1), order
     for place in range(order):
-        out[place] = value = unzigzag(work[_HEADER + 4 + place])
+        out[place] = value = unzigzag(work[_HEADER + 5 + place])
     word, at = peek(data, at), at + 4 * state_bits
     first, second = low_bits(word, state_bits), low_bits(word >> state_bits, state_bits)
     third, fourth = low_bits(word >> 2 * state_bits, state_bits), low_bits(word >> 3 * state_bits, state_bits)
     last = len(out) - 4 if state_bits + work[_HEADER + 3] <= PEEKED else -1
+    if 10 * work[_HEADER + 4] > 9 << state_bits:  # most numbers have no offset, and four take one read
+        while row <= last and at <= end:
+            one, two = _field(work, first, 4, np.uint8), _field(work, second, 4, np.uint8)
+            three, four = _field(work, third, 4, np.uint8), _field(work, fourth, 4, np.uint8)
+            if one + two + three + four >= _SLOW:
+                for place in range(row, row + 4):
+                    number, at, first = _step(data, at, first, spacing, work, True)
+                    out[np.uint64(place)] = value = (value & kept) + number
+                    first, second, third, fourth = second, third, fourth, first
+            else:
+                word, at = peek(data, at), at + (one + two + three + four)
+                out[np.uint64(row)] = value = (value & kept) + work[np.uint64(first)]
+                out[np.uint64(row + 1)] = value = (value & kept) + work[np.uint64(second)]
+                out[np.uint64(row + 2)] = value = (value & kept) + work[np.uint64(third)]
+                out[np.uint64(row + 3)] = value = (value & kept) + work[np.uint64(fourth)]
+                first = _field(work, first, 0, np.uint16) + low_bits(word, one)
+                second = _field(work, second, 0, np.uint16) + low_bits(word >> one, two)
+                third = _field(work, third, 0, np.uint16) + low_bits(word >> one + two, three)
+                fourth = _field(work, fourth, 0, np.uint16) + low_bits(word >> one + two + three, four)
+            row += 4
     while row <= last and at <= end:
         number, at, first = _step(data, at, first, spacing, work, True)
         out[np.uint64(row)] = value = (value & kept) + number

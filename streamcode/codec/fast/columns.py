@@ -23,12 +23,14 @@ Column = NDArray[Any]
 Channels = Sequence[Column] | NDArray[Any]  # one or more, of one length and one native type
 
 MAX_DEPTH = 4
-SCALE = struct.Struct("<d")
+CONVERSION = struct.Struct("<Bd")  # its kind and scale
 SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 _INT8, _INT16, _INT32, _INT64 = SIGNED.values()
 
 # How a column is coded: its first byte. Plain numbers, as an enum's members take long to look up.
 STORED, CONSTANT, TOKENS, SIGNAL, DICTIONARY, CONVERTED, ORDERED, BINS, RUNS, FITTED = range(10)
+NO_FIXES = bytes((CONSTANT, 0, STORED))  # how most converted columns end
+_NOTHING = np.empty(0, _INT8)
 _FOR_INTEGERS = frozenset((CONSTANT, TOKENS, SIGNAL, DICTIONARY, BINS, RUNS, FITTED))
 _FOR_FLOATS = frozenset((DICTIONARY, CONVERTED, ORDERED, RUNS))
 
@@ -41,11 +43,14 @@ class Arrangement(IntEnum):
     BY_ROW = 2  # one column that holds one row after another
 
 
+_LAST_ARRANGEMENT = int(max(Arrangement))
+
+
 def decode_block(payload: Bytes, out: Channels, version: FormatVersion) -> None:
     """Fill the channels in `out` from a block in this `version`. Raises DamagedError on nonsense."""
     reader, dtype, rows = _Reader(payload, version), out[0].dtype, len(out[0])
     try:
-        if arrangement := reader.varint(Arrangement.BY_ROW):
+        if arrangement := reader.varint(_LAST_ARRANGEMENT):
             joined = np.empty(rows * len(out), dtype)
             reader.column(bits_of(joined), dtype, None, 0)
             lines = joined.reshape(
@@ -91,11 +96,11 @@ class _Reader(Cursor):
                 out[:] = np.frombuffer(self.take(len(out) * dtype.itemsize), SIGNED[dtype.itemsize])
         elif depth > MAX_DEPTH or way not in (_FOR_FLOATS if dtype.kind == "f" else _FOR_INTEGERS):
             raise damaged("a column is coded in a way that does not suit it")
+        elif way == BINS:
+            self.at = bins.decode(self._padded, self.at, out, self._work)
         elif way == CONSTANT:
             half = 1 << 8 * out.itemsize - 1
             out.fill((read_signed(self) + half) % (2 * half) - half)
-        elif way == BINS:
-            self.at = bins.decode(self._padded, self.at, out, self._work)
         elif way in (SIGNAL, FITTED):
             neighbours = neighbours or Neighbours(len(out))
             signals.decode(
@@ -148,11 +153,14 @@ class _Reader(Cursor):
             raise damaged("a rank lies outside its dictionary")
 
     def _converted(self, out: Column, dtype: Dtype, neighbours: Neighbours | None, depth: int) -> None:
-        kind, (scale,) = self.varint(floats.SHORTEST), SCALE.unpack(self.take(SCALE.size))
-        if not 1 <= scale <= (1e15 if kind == floats.DIGITS else 1e22):
-            raise damaged("a scale is out of range")
+        kind, scale = CONVERSION.unpack(self.take(CONVERSION.size))
+        if kind > floats.SHORTEST or not 1 <= scale <= (1e15 if kind == floats.DIGITS else 1e22):
+            raise damaged("a conversion is out of range")
         self.column(out, _INT64, neighbours, depth)
-        fixes = self.column(np.empty(len(out), _INT8), _INT8, None, depth)
+        if self.data[self.at : self.at + len(NO_FIXES)] == NO_FIXES:
+            fixes, self.at = _NOTHING, self.at + len(NO_FIXES)
+        else:
+            fixes = self.column(np.empty(len(out), _INT8), _INT8, None, depth)
         excepted = floats.join(out, fixes, kind, scale)
         if dtype.itemsize < 8:
             with np.errstate(all="ignore"):  # what stands in for an exception can be anything
@@ -160,7 +168,7 @@ class _Reader(Cursor):
         if excepted:
             (places,) = (fixes == floats.EXCEPTION).nonzero()
             out[places] = self.column(np.empty(len(places), _INT64), SIGNED[dtype.itemsize], None, depth)
-        else:
+        elif fixes is not _NOTHING:
             self.column(out[:0], SIGNED[dtype.itemsize], None, depth)
 
 

@@ -117,10 +117,13 @@ def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
 
 @bare_kernel
 def join(indices: Any, fixes: Any, kind: int, scale: float) -> bool:
-    """Turn each index into the bits of its float64, in place. Says whether any fix marks an exception."""
+    """Turn each index into the bits of its float64, in place. Says whether any fix marks an exception.
+
+    `fixes` may be empty if all are 0.
+    """
     exceptions = 0
     for at in range(0, len(indices), WIDE):
-        fix = convert(load_some(fixes, at), np.int64)
+        fix = convert(load_some(fixes, at), np.int64) if len(fixes) else splat(np.int64(0), WIDE)
         store_some(indices, at, reinterpret(values_at(load_some(indices, at), kind, scale), np.int64) + fix)
         exceptions += count(fix == EXCEPTION)
     return exceptions > 0

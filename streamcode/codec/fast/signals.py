@@ -28,15 +28,16 @@ class Neighbours:
     def __init__(self, rows: int, channels: int = 1) -> None:
         self.size, self.count = -(-rows // LANES) * LANES, 0
         self._slots = min(channels, MAX_SOURCES + 1)
-        # One allocation, since the allocator then hands the next block the same pages.
-        room = np.empty((self._slots + 2, self.size), np.int32)
-        self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
-        self.tile, self.work = np.empty(TILE_ROOM, np.int32), np.empty(lpc.WORK, np.float32)
 
-    @property
-    def plane(self) -> Plane:
-        """The slot for the next signal. Slots are used in turn."""
-        return self._planes[self.count % self._slots]  # type: ignore[no-any-return]
+    def open(self) -> Plane:
+        """Make room, unless an earlier signal has, and return the slot for the next. They are used in turn."""
+        if not hasattr(self, "_planes"):
+            # One allocation, since the allocator then hands the next block the same pages.
+            room = np.empty((self._slots + 2, self.size), np.int32)
+            self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
+            self.tile, self.work = np.empty(TILE_ROOM, np.int32), np.empty(lpc.WORK, np.float32)
+        self.plane: Plane = self._planes[self.count % self._slots]
+        return self.plane
 
     @property
     def earlier(self) -> Plane:
@@ -72,7 +73,7 @@ def decode(
         raise damaged("a predictor's settings are out of range")
     if len(out) < MIN_ROWS:
         raise damaged("a signal has an impossible length")
-    mask, plane = cursor.varint(2**LANES - 1), neighbours.plane
+    mask, plane = cursor.varint(2**LANES - 1), neighbours.open()
     if mask:
         slots, earlier = neighbours.slots(), neighbours.earlier
         weights = np.zeros(len(earlier), np.int16)

@@ -21,6 +21,7 @@ _FINE = 1 << _FINE_BITS
 _SIDE = _FINE + ((63 - _FINE_BITS) << _OCTAVE_BITS)
 _CLASSES = 2 * _SIDE
 _BIN_BITS = 13.0  # about what a bin takes in the table
+_OFFSET_BITS = 0.03  # what the time to read an offset is worth
 _SAMPLED_BIN_BITS = 5.0  # enough that a sample's chance clusters do not look cheap
 # The rows of the work array. Each has a place for each class, bin, subtree or state.
 _TALLY, _FIRST, _LAST, _COUNT, _WEIGHT, _START, _LEVEL, _BELOW, _COST, _OWNER, _NEXT = range(11)
@@ -90,7 +91,14 @@ def _length(first: Any, last: Any) -> Any:
 def _cost(count: Any, length: Any, surprise: float, bin_bits: float, least: float) -> Any:
     """A bin's cost in sixteenths of a bit. One rarer than `least` takes a whole state from the others."""
     share = max(1.0 * count, least)
-    return np.int64(16 * (count * (surprise - log2(share) + length) + 1.44 * (share - count) + bin_bits))
+    return np.int64(
+        16
+        * (
+            count * (surprise - log2(share) + length + _OFFSET_BITS * (length > 0))
+            + 1.44 * (share - count)
+            + bin_bits
+        )
+    )
 
 
 @noinline
@@ -214,7 +222,7 @@ def _write(
     room: Any,
 ) -> int:
     """Code the values, last first, to end 8 bytes before the end of `room`. Returns where they start."""
-    state_bits = min(max(bit_length(len(values)) - 3, bit_length(bins) + 2), MAX_STATE_BITS) * (bins > 1)
+    state_bits = min(max(bit_length(len(values)) - 5, bit_length(bins) + 2), MAX_STATE_BITS) * (bins > 1)
     _tabulate(bins, len(values), state_bits, work)
     at, held, size = 8 * (len(room) - 8), np.int64(0), 1 << state_bits
     entries, lowers, states = work[_TALLY], work[_COST], work[_NEXT]

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamcode.codec.fast import columns as ways
 from streamcode.codec.fast import floats, runs, signals, tokens
-from streamcode.codec.fast.columns import MAX_DEPTH, SCALE, SIGNED, Arrangement, Channels, Column, bits_of
+from streamcode.codec.fast.columns import MAX_DEPTH, SIGNED, Arrangement, Channels, Column, bits_of
 from streamcode.codec.fast.fields import signed
 from streamcode.codec.fast.grids import UNIT, Grid, find_grid
 from streamcode.codec.fast.signals import Neighbours
@@ -22,10 +22,10 @@ from streamcode.codec.wire import varint
 from streamcode.kernels.jit import bare_kernel
 
 _FEW = 64  # rows too few for runs or a dictionary to pay
+_MINOR = 2048  # the same, for a part that is not chief: there the time of more parts counts
 _TABLE_ROWS = 50_000  # longer columns are always tried as signals
 _MOSTLY = 0.6  # the share of expected rows from which runs decode as quickly as bins
 _OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
-_NO_FIXES = bytes((ways.CONSTANT, 0, ways.STORED))
 
 
 class _Place(NamedTuple):
@@ -37,16 +37,17 @@ class _Place(NamedTuple):
     lead: float = 0  # the bits a value that a later channel may save if this is a signal
     follows: bool = False  # whether this one may save by following an earlier channel
 
-    def part(self, neighbours: Neighbours | None = None) -> "_Place":
-        """The place of a column that this one holds."""
-        return _Place(
-            self.binner, neighbours, self.depth + 1, *self[3:] if neighbours is self.neighbours else ()
-        )
+    def chief_part(self) -> "_Place":
+        """The place of the column that holds the most of this one."""
+        return _Place(self.binner, self.neighbours, self.depth + 1, self.lead, self.follows)
 
-    @property
-    def least_for_runs(self) -> float:
-        """The rows from which runs repay the time that their parts take. It is more for lesser columns."""
-        return np.inf if self.depth >= MAX_DEPTH else _FEW if self.neighbours else 3000
+    def part(self, neighbours: Neighbours | None = None) -> "_Place":
+        """The place of another column that this one holds."""
+        return _Place(self.binner, neighbours, self.depth + 1)
+
+    def has_room(self, rows: int) -> bool:
+        """Whether a column of so many `rows` may repay ways that hold further columns."""
+        return self.depth < MAX_DEPTH and rows >= (_FEW if self.neighbours else _MINOR)
 
 
 class _Estimate(NamedTuple):
@@ -103,18 +104,21 @@ def _runs(column: Column, sample: Sample, place: _Place) -> bytes | None:
         stepped = 0
     if floating and zeros >= _OFTEN_ZERO and zeros > stepped and zeros >= filled:
         start, filled = 0, max(zeros, _MOSTLY)
-    if max(filled, stepped) < (_MOSTLY if len(column) >= place.least_for_runs else 1):
+    if max(filled, stepped) < (_MOSTLY if place.has_room(len(column)) else 1):
         return None
     values = (bits_of(column) if floating else column).astype(np.int64, copy=False)
     if filled >= stepped:
         expectation, step = runs.FILLED, 0
     else:
-        expectation, start = runs.STEPPED if step else runs.HELD, int((values[:1] - step)[0])
+        expectation, start = (
+            runs.STEPPED if step else runs.HELD,
+            (values.item(0) - step + 2**63) % 2**64 - 2**63,
+        )
     lengths, others = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
     count = _find_runs(values, expectation, start, step, lengths, others)
-    parts = [bytes([ways.RUNS, expectation]), signed(start), signed(step) if step else b"", varint(count)]
     if not (count or step or floating):
         return bytes([ways.CONSTANT]) + signed(start)
+    parts = [bytes([ways.RUNS, expectation]), signed(start), signed(step) if step else b"", varint(count)]
     if count:
         others = others[:count]
         if not step:
@@ -143,19 +147,25 @@ def _integers(column: Column, sample: Sample, place: _Place) -> bytes:
     grid = find_grid(column)
     if not grid.spacing:
         return bytes([ways.CONSTANT]) + signed(grid.base)
+    if not (place.neighbours or place.has_room(len(column))):  # too slight to be worth pricing
+        order = int(sample.spreads[1] < sample.spreads[0])
+        return _binned(column, grid, sample, order, place, np.inf)
     estimate = _estimate(sample, grid, place)
-    roomy = (
-        len(column) >= (_FEW if place.neighbours else 1024) and place.depth < MAX_DEPTH and estimate.bits > 2
-    )
-    if roomy and sample.looks_sparse(grid.spacing) and (found := find_dictionary(column, len(column) // 2)):
+    hopeful = place.has_room(len(column)) and estimate.bits > 2 and sample.looks_sparse(grid.spacing)
+    if hopeful and (found := find_dictionary(column, len(column) // 2)):
         ranked = Sample(found.ranks)
         ranks = _estimate(ranked, UNIT, place)
         gap = (int(found.values[-1]) - int(found.values[0])) // abs(grid.spacing) // len(found.values)
-        if (estimate.bits - ranks.bits - 0.1) * len(column) > len(found.values) * (
-            gap.bit_length() + 1
-        ) + 256:
+        saved = (estimate.bits - ranks.bits - 0.1) * len(column)
+        if saved > len(found.values) * (gap.bit_length() + 1) + 256:
             return _dictionary(found, column.dtype, place, ranked, ranks)
     return _coded(column, grid, sample, estimate, place)
+
+
+def _binned(column: Column, grid: Grid, sample: Sample, order: int, place: _Place, most: float) -> bytes:
+    """Code integers in bins, or return no bytes if that would take over `most`."""
+    binned = place.binner.encode(column, order, sample.medians[order], grid, most)
+    return bytes([ways.BINS]) + binned if binned else b""
 
 
 def _estimate(sample: Sample, grid: Grid, place: _Place) -> _Estimate:
@@ -177,14 +187,9 @@ def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
     if neighbours and hopeful and _fits_lanes(column, grid):
         coded = encode_signal(column, grid, neighbours, place.binner)
         # Bins decode sooner, but only a signal can help later channels.
-        bar = (
-            min(0.97 * len(coded), len(coded) - place.lead * len(column) / 8)
-            if place.lead
-            else 1.01 * len(coded)
-        )
-    if bar > 0.96 * expected:
-        binned = place.binner.encode(column, estimate.order, sample.medians[estimate.order], grid, bar)
-        coded = bytes([ways.BINS]) + binned if binned else coded
+        bar = len(coded) * (0.97 if place.lead else 1.01) - max(place.lead - 0.3, 0) * len(column) / 8
+    if bar > 0.98 * expected:
+        coded = _binned(column, grid, sample, estimate.order, place, bar) or coded
     if long and repeats_stretches(column, estimate.bits):
         usual_step = sample.medians[1] // grid.spacing if estimate.order else None
         repeated = bytes([ways.TOKENS]) + signed(grid.base) + signed(grid.spacing)
@@ -196,12 +201,16 @@ def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
 
 
 def _may_be_signal(column: Column, sample: Sample, place: _Place) -> bool:
-    """Narrow integers are mostly signals. In a table, an even random walk or a spiky column is not."""
-    if column.itemsize < 8 or place.lead or place.follows or len(column) > _TABLE_ROWS:
+    """Narrow integers mostly are. Few columns of a table gain from it, and their spreads tell which."""
+    if column.itemsize < 8 or len(column) > _TABLE_ROWS or place.lead > 1:
         return True
-    values, steps, bends = sample.spreads
-    walks = 1.2 * steps <= bends <= 1.6 * steps and not sample.clustered
-    return max(sample.shares) < 0.2 and steps < 1.2 * values and not walks
+    if place.lead or place.follows:
+        return max(sample.shares) < 0.3
+    values, steps, bends = sample.spreads  # steps / values is 1.41 in noise, and bends / steps in a walk
+    smooth = bends < 1.1 * steps
+    drifting_noise = 1.65 * steps < bends < 2 * steps and steps < 1.2 * values
+    ringing = steps * steps > 0.85 * bends * values
+    return max(sample.shares) < 0.1 and (smooth or drifting_noise or ringing or sample.clustered)
 
 
 def _fits_lanes(column: Column, grid: Grid) -> bool:
@@ -211,7 +220,7 @@ def _fits_lanes(column: Column, grid: Grid) -> bool:
 
 def _dictionary(found: Dictionary, dtype: Any, place: _Place, ranked: Sample, estimate: _Estimate) -> bytes:
     values = _column(found.values.astype(SIGNED[dtype.itemsize], copy=False).view(dtype), place.part())
-    ranks = _coded(found.ranks, UNIT, ranked, estimate, place.part(place.neighbours))
+    ranks = _coded(found.ranks, UNIT, ranked, estimate, place.chief_part())
     return b"".join([bytes([ways.DICTIONARY]), varint(len(found.values)), values, ranks])
 
 
@@ -229,10 +238,10 @@ def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
             ranked = Sample(found.ranks)
             return _dictionary(found, column.dtype, place, ranked, _estimate(ranked, UNIT, place))
     if not conversion:
-        return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.part(place.neighbours))
+        return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.chief_part())
     integers, fixes, fixed = split(values, conversion)
-    parts = [bytes([ways.CONVERTED, conversion.kind]), SCALE.pack(conversion.scale)]
-    parts += [_column(integers, place.part(place.neighbours))]
+    parts = [bytes([ways.CONVERTED]), ways.CONVERSION.pack(conversion.kind, conversion.scale)]
+    parts += [_column(integers, place.chief_part())]
     if fixed:
         parts += [_column(fixes, place.part()), _column(bits[fixes == floats.EXCEPTION], place.part())]
-    return b"".join(parts if fixed else [*parts, _NO_FIXES])
+    return b"".join(parts if fixed else [*parts, ways.NO_FIXES])

@@ -95,7 +95,7 @@ def _take(column: Any, differences: Any) -> bool:
         length = bit_length(abs(step))
         near += abs(length - bit_length(abs(step + differences[2, place])))
         far += abs(length - bit_length(abs(distant)))
-    return 4 * near < 3 * far
+    return 5 * near < 3 * far
 
 
 @bare_kernel

@@ -40,7 +40,7 @@ class _Model(NamedTuple):
 
 def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binner: Binner) -> bytes:
     """Code a column whose indices fit 32 bits."""
-    plane, head = neighbours.plane, [varint(0)]
+    plane, head = neighbours.open(), [varint(0)]
     deal(column, grid.base, grid.twos, grid.inverse, plane, neighbours.tile)
     linked, weights, mask = _choose_mix(neighbours) if neighbours.count else (False, np.empty(0, np.int16), 0)
     if mask:
