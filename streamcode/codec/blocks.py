@@ -37,37 +37,46 @@ def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = 
     `rows` is a slice with no step, for which only its blocks are decoded. `threads` is all cores by default.
     """
     runs, total = _runs(as_bytes(blob))
-    rows = slice(None) if rows is None else rows
-    unstepped = isinstance(rows, slice) and rows.step in (None, 1)
-    if not unstepped or not all(isinstance(end, int | np.integer | None) for end in (rows.start, rows.stop)):
-        raise OptionError(f"rows must be a slice with no step, such as slice(1000, 2000), not {rows!r}")
-    start, stop, _ = rows.indices(total)
-    layout = layout_of(runs[-1].key)[0]
-    for run in runs:
+    layout, start, stop, length = layout_of(runs[-1].key)[0], 0, total, total
+    for run in runs[:-1]:
         require_same(layout_of(run.key)[0], layout)
-    ends = [run.start for run in runs[1:]] + [total]
-    runs = [run for run, end in zip(runs, ends, strict=True) if run.start < stop and start < end] or runs[:1]
+    if rows is not None:
+        start, stop = _bounds(rows, total)
+        ends = [run.start for run in runs[1:]] + [total]
+        runs = [run for run, end in zip(runs, ends, strict=True) if run.start < stop and start < end] or runs[
+            :1
+        ]
+        length = sum(admitted.rows for run in runs for _, admitted in run.frames)
     first = runs[0].start
-    length = sum(admitted.rows for run in runs for _, admitted in run.frames)
     out = None if any(map(is_text, layout.dtypes)) else allocate(layout, length)
 
     def decode(run: _Run) -> list[Columns]:
-        coder, at, pieces = PayloadCoder(*layout_of(run.key)), run.start - first, list[Columns]()
+        coder, at, pieces = PayloadCoder(*layout_of(run.key)), run.start - first, []
         for frame, admitted in run.frames:
-            room = None if out is None else take(out, at, at := at + admitted.rows)
+            room = out if out is None or admitted.rows == length else take(out, at, at + admitted.rows)
+            at += admitted.rows
             pieces.append(decode_admitted(coder, frame, admitted, room))
         return pieces
 
-    pieces = list(chain.from_iterable(in_order(decode, runs, threads)))
+    alone = len(runs) == 1 and threads is None
+    pieces = decode(runs[0]) if alone else list(chain.from_iterable(in_order(decode, runs, threads)))
     columns = concatenate(pieces) if out is None else out
     if stop - start < length:
         columns = concatenate([take(columns, max(start - first, 0), max(stop - first, start - first, 0))])
     return join(layout, columns)
 
 
+def _bounds(rows: slice, total: int) -> tuple[int, int]:
+    unstepped = isinstance(rows, slice) and rows.step in (None, 1)
+    if not unstepped or not all(isinstance(end, int | np.integer | None) for end in (rows.start, rows.stop)):
+        raise OptionError(f"rows must be a slice with no step, such as slice(1000, 2000), not {rows!r}")
+    return rows.indices(total)[:2]
+
+
 def _runs(data: memoryview) -> tuple[list[_Run], int]:
     """Check every frame's bytes and place before any room is made for rows."""
-    sequence, runs, at, total = Sequence(), list[_Run](), 0, 0
+    runs: list[_Run] = []
+    sequence, at, total = Sequence(), 0, 0
     while at < len(data):
         try:
             frame = parse(data, at)

@@ -15,6 +15,7 @@ MAX_PART_BYTES = 1 << 27  # of a payload, a layout or metadata
 MAX_ROWS = 1 << 24
 SEQUENCES = 64
 _HAS_ROWS = 0x40
+_VERSIONS = {int(version): version for version in FormatVersion}
 
 
 class Payload(IntEnum):
@@ -143,11 +144,11 @@ def _parse_key(cursor: Cursor, first: int) -> Key:
     if first != SYNC[0] or cursor.take(2) != SYNC[1:]:
         raise DamagedError("a frame is damaged, or this is not streamcode data")
     version, kind = divmod(cursor.take(1)[0], 8)
-    if not FormatVersion.V1 <= version <= max(FormatVersion):
+    if version not in _VERSIONS:
         raise DamagedError(f"a keyframe is damaged, or in format {version}, which needs a later streamcode")
     stream, row = int.from_bytes(cursor.take(4), "little"), cursor.varint()
     layout, metadata = bytes(cursor.sized(MAX_PART_BYTES)), bytes(cursor.sized(MAX_PART_BYTES))
-    return Key(kind, stream, row, layout, metadata, FormatVersion(version))
+    return Key(kind, stream, row, layout, metadata, _VERSIONS[version])
 
 
 def _check(cursor: Cursor, start: int) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """The payload of a frame of samples: modelled, fast, or stored as it is, with any new text before it."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -125,17 +126,23 @@ class PayloadCoder:
         return cursor.rest()
 
 
+@cache
+def _fast_decoder() -> Callable[..., None]:
+    """Only streams that have fast frames pay to import it."""
+    from streamcode.codec.fast.columns import decode_block
+
+    return decode_block
+
+
 def _decode_groups(
     coder: PayloadCoder, cursor: Cursor, rows: int, out: Columns | None
 ) -> tuple[Columns, int]:
-    from streamcode.codec.fast.columns import decode_block
-
-    layout, values = coder.layout, 0
+    layout, values, decode_block = coder.layout, 0, _fast_decoder()
     if out is None:
         ids = tuple(as_integers(dtype) if is_text(dtype) else dtype for dtype in layout.dtypes)
         out = allocate(layout._replace(dtypes=ids), rows)
     for dtype, run in groups(layout.dtypes[: layout.channels]):
-        lines = view_group(out[run], dtype.newbyteorder("="))
+        lines = view_group(out[run], dtype if dtype.isnative else dtype.newbyteorder("="))
         decode_block(cursor.sized(), lines, coder.version)
         values = 3 * values + digest_group(layout, lines)
         for line in () if dtype.isnative else lines:

@@ -3,13 +3,18 @@
 from streamcode.errors import DamagedError, TruncatedError
 
 Bytes = bytes | bytearray | memoryview
+_CUT = "the stream ends inside a frame"
 
 
 def varint(number: int) -> bytes:
     """Spell a number below 2**64 in groups of 7 bits, the lowest first."""
     if number < 0x80:
         return bytes((number,))
-    return bytes((number & 0x7F | 0x80,)) + varint(number >> 7)
+    groups = []
+    while number >= 0x80:
+        groups.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes((*groups, number))
 
 
 def sized(content: Bytes) -> bytes:
@@ -26,26 +31,29 @@ class Cursor:
         self.data, self.at = memoryview(data), at
 
     def take(self, length: int) -> memoryview:
-        start, self.at = self.at, self.at + length
-        if self.at > len(self.data):
-            raise TruncatedError("the stream ends inside a frame")
-        return self.data[start : self.at]
+        start = self.at
+        self.at = end = start + length
+        if end > len(self.data):
+            raise TruncatedError(_CUT)
+        return self.data[start:end]
 
     def varint(self, limit: int = 2**64 - 1) -> int:
-        data, number, shift = self.data, 0, 0
-        while shift < 70:
-            try:
-                byte = data[self.at]
-            except IndexError:
-                raise TruncatedError("the stream ends inside a frame") from None
-            self.at += 1
-            number |= (byte & 0x7F) << shift
-            if number > limit:
-                break
-            if byte < 0x80:
-                return number
-            shift += 7
-        raise DamagedError("a frame is damaged: a number in its header is out of range")
+        data, at, shift = self.data, self.at, 7
+        try:
+            number = byte = data[at]
+            while byte >= 0x80 and shift < 70:
+                number ^= 1 << shift
+                if number > limit:
+                    break
+                at += 1
+                byte = data[at]
+                number, shift = number | byte << shift, shift + 7
+        except IndexError:
+            raise TruncatedError(_CUT) from None
+        if number > limit or byte >= 0x80:
+            raise DamagedError("a frame is damaged: a number in its header is out of range")
+        self.at = at + 1
+        return number
 
     def sized(self, limit: int = 2**64 - 1) -> memoryview:
         return self.take(self.varint(limit))

@@ -30,7 +30,7 @@ class Neighbours:
         self._slots = min(channels, MAX_SOURCES + 1)
 
     def open(self) -> Plane:
-        """Make room, unless an earlier signal has, and return the slot for the next. They are used in turn."""
+        """Make room, unless an earlier signal has, and return the next slot. They are used in turn."""
         if not hasattr(self, "_planes"):
             # One allocation, since the allocator then hands the next block the same pages.
             room = np.empty((self._slots + 2, self.size), np.int32)
