@@ -4,6 +4,8 @@ Savings are measured against these. A kernel lays the records out as the bodies 
 format 2), since asking a producer to do so would cost more than coding them.
 """
 
+import threading
+
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
@@ -23,6 +25,20 @@ _MOST_RECORD_OVERHEAD = 40
 _ALWAYS_MEASURED_BYTES = 4096
 
 
+class _Thread(threading.local):
+    """A compressor takes a megabyte, too much for every partition to have its own."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=ZSTD_LEVEL)
+
+
+_THREAD = _Thread()
+
+
+def _zstd_size(data: Bytes) -> int:
+    return len(_THREAD.compressor.compress(data.data))
+
+
 class Sizer:
     """Lays records out as a producer would, 1,024 to a batch, and compresses one byte in `sampling`."""
 
@@ -30,7 +46,6 @@ class Sizer:
         self._sampling = sampling
         self._credit = float(BATCH_BYTES)
         self._ratio = 1.0
-        self._compressor = zstandard.ZstdCompressor(level=ZSTD_LEVEL)
 
     def measure(self, batch: Batch) -> tuple[int, int]:
         """Return the bytes without compression, and with zstd."""
@@ -40,11 +55,11 @@ class Sizer:
             size = end - start
             self._credit += size / self._sampling
             if size <= _ALWAYS_MEASURED_BYTES:
-                packed += len(self._compressor.compress(out[start:end].data))
+                packed += _zstd_size(out[start:end])
             else:
                 if self._credit > 0:
                     self._credit -= size
-                    self._ratio = len(self._compressor.compress(out[start:end].data)) / size
+                    self._ratio = _zstd_size(out[start:end]) / size
                 packed += size * self._ratio
             start = end
         headers = BATCH_HEADER_BYTES * len(ends)
@@ -53,7 +68,7 @@ class Sizer:
     def exact(self, batch: Batch) -> int:
         """The bytes of a few records as one batch with zstd."""
         out, ends = _laid_out(batch)
-        return BATCH_HEADER_BYTES + len(self._compressor.compress(out[: ends[-1]].data))
+        return BATCH_HEADER_BYTES + _zstd_size(out[: ends[-1]])
 
 
 def stored_alone(record: Record) -> int:

@@ -6,70 +6,22 @@ keyframes' keys only grow, so a binary search over offsets finds event times.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from streamcode.codec.frames import Frame, parse
 from streamcode.codec.records.batch import Record
-from streamcode.codec.records.span import Span, span_of
 from streamcode.codec.versions import FormatVersion
 from streamcode.errors import KafkaError, StreamError
 from streamcode.service.archive.findings import Findings
 from streamcode.service.archive.record_filter import RecordFilter
-from streamcode.service.frame_keys import NOTE_KEY, Gap, SenderKey, Watermark, is_keyframe_key, note_of
+from streamcode.service.frame_keys import Gap, Watermark, is_keyframe_key, note_of
+from streamcode.service.frame_tail import Tail, frame_span
 from streamcode.service.kafka.reader import PartitionReader
 
 _PROBE_BYTES = 64 * 1024
-_FIRST_WINDOW = 16
-
-
-@dataclass
-class Tail:
-    """The frames of a partition from a keyframe on, or all of them if retention has left no keyframe."""
-
-    start: int
-    frames: list[Record] = field(default_factory=list)
-    watermark: Watermark = field(default_factory=Watermark)
-    topic: str | None = None  # the input that was coded
-    last_offset: int | None = None  # in that input
 
 
 def _is_keyframe(record: Record) -> bool:
     return is_keyframe_key(record.key)
-
-
-def _span(reader: PartitionReader, record: Record) -> Span:
-    span = None if SenderKey.unpack(record.key) else span_of(record.value or b"")
-    if span is None:
-        raise KafkaError(
-            f"topic {reader.topic!r} holds a record that `serve` did not write "
-            f"(partition {reader.partition}, offset {record.offset})"
-        )
-    return span
-
-
-async def read_tail(reader: PartitionReader, start: int, end: int) -> Tail:
-    """Read backwards from `end`, in windows that double, as far as the last keyframe."""
-    frames: list[Record] = []
-    window = _FIRST_WINDOW
-    while end > start and not (frames and _is_keyframe(frames[0])):
-        earlier: list[Record] = []
-        async for batch in reader.read(max(start, end - window), end):
-            for record in batch.records():
-                if record.key != NOTE_KEY and _span(reader, record).keyframe:
-                    earlier.clear()
-                earlier.append(record)
-        frames, end, window = earlier + frames, end - window, 2 * window
-    tail = Tail(frames[0].offset if frames else start, frames)
-    for record in frames:
-        if note := note_of(record.key, record.value):
-            tail.watermark = tail.watermark.after_note(note)
-            continue
-        span = _span(reader, record)
-        if span.keyframe and record.key:
-            tail.watermark, tail.topic = Watermark.unpack(record.key), span.topic
-        tail.watermark = tail.watermark.after(span)
-        tail.last_offset = span.last_offset if span.records else tail.last_offset
-    return tail
 
 
 async def _next_keyframe(reader: PartitionReader, start: int, end: int) -> Record | None:
@@ -120,11 +72,11 @@ async def seek(
     if not (wanted.by_time or wanted.by_offset or resume > start):
         return [(start, end)]
     try:
-        last = (await read_tail(reader, start, end)).watermark
+        last = (await Tail.read(reader, start, end)).watermark
         if last.nested:
             return [(start, end)]
         if resume > start:
-            start = (await read_tail(reader, start, min(resume + 1, end))).start
+            start = (await Tail.read(reader, start, min(resume + 1, end))).start
         first, indexed = await _next_keyframe(reader, start, end), start
         if first is None or not (wanted.by_time or wanted.by_offset):
             return [(start, end)]
@@ -148,16 +100,16 @@ async def _narrow(
     if until is not None:
         _, end = await _bisect(reader, start, end, lambda at: _watermark(at).latest - last.lateness > until)
     if low is not None and not last.generation:
-        start, _ = await _bisect(reader, start, end, lambda at: _span(reader, at).first_offset > low)
+        start, _ = await _bisect(reader, start, end, lambda at: frame_span(reader, at).first_offset > low)
     if high is not None and not last.generation:
-        _, end = await _bisect(reader, start, end, lambda at: _span(reader, at).first_offset >= high)
+        _, end = await _bisect(reader, start, end, lambda at: frame_span(reader, at).first_offset >= high)
     return start, end
 
 
 async def find_gaps(reader: PartitionReader, start: int, end: int, findings: Findings) -> None:
     """Tell `findings` of every gap, reading only between keyframes whose counts of lost offsets differ."""
     try:
-        total, lost = (await read_tail(reader, start, end)).watermark.lost, 0
+        total, lost = (await Tail.read(reader, start, end)).watermark.lost, 0
         while lost < total and start < end:
             low, start = await _bisect(reader, start, end, lambda at: _watermark(at).lost > lost)  # noqa: B023
             async for batch in reader.read(low, start):

@@ -18,7 +18,14 @@ from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
 from streamcode.service.kafka.client import GROUP, PROBE_SECONDS, REQUEST_SECONDS, Client, Coordinator
-from streamcode.service.kafka.failures import ACL_ERRORS, KAFKA_ERRORS, RETRY_SECONDS, in_words, retrying
+from streamcode.service.kafka.failures import (
+    ACL_ERRORS,
+    KAFKA_ERRORS,
+    RETRY_SECONDS,
+    in_words,
+    may_pass,
+    retrying,
+)
 
 log = logging.getLogger("streamcode")
 
@@ -96,7 +103,8 @@ class Member:
                     self._id = ""
                 continue
             except KAFKA_ERRORS as error:
-                log.debug("Consumer group: %s.", in_words(error))
+                level = logging.DEBUG if may_pass(error) else logging.WARNING
+                log.log(level, "Consumer group: %s.", in_words(error))
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def confirm(self) -> None:

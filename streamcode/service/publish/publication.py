@@ -22,8 +22,8 @@ from streamcode.service.frame_keys import SenderKey
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.topics import (
     KEEP_FOR_EVER,
-    RECORD_OVERHEAD,
     create_if_missing,
+    largest_value,
     refuse_compacted,
 )
 from streamcode.service.kafka.writer import open_writer
@@ -94,7 +94,7 @@ class Publication:
                     sent.raw_bytes += _bytes_of(part)
                     if self.encode:
                         if partition not in senders:
-                            largest = min(self.encode.max_frame_bytes, limit - RECORD_OVERHEAD)
+                            largest = min(self.encode.max_frame_bytes, largest_value(config))
                             options = replace(self.encode, max_frame_bytes=largest)
                             senders[partition] = SenderEncoder(options, self.topic, partition)
                         part = senders[partition].encode(part)

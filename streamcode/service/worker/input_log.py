@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from aiokafka import errors
 
 from streamcode.codec.records.batch import Batch
+from streamcode.service.frame_tail import Origin
 from streamcode.service.kafka.failures import TopicGoneError
 from streamcode.service.kafka.reader import FETCH_BYTES, UNPACKED_BYTES, Fetched, PartitionReader
-from streamcode.service.worker.checkpoint import Origin
 
 MIN_FETCH_BYTES = 512 * 1024  # worth waiting for, since a fetch costs as much as 500 records
 _SMALLEST_FETCH = 16 * 1024

@@ -18,13 +18,14 @@ from aiokafka import errors
 from streamcode.codec.records.batch import Record
 from streamcode.service.events import Commit, Event, Observer, Status
 from streamcode.service.frame_keys import Gap, Note
+from streamcode.service.frame_tail import ORIGIN_HEADER, Origin, Tail
 from streamcode.service.kafka.client import Client
 from streamcode.service.kafka.failures import retrying
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.writer import Writer
 from streamcode.service.pipeline import Pipeline
 from streamcode.service.sizes import MARKER_BYTES
-from streamcode.service.worker.checkpoint import ORIGIN_HEADER, Checkpoint, Origin, Tail
+from streamcode.service.worker.checkpoint import Checkpoint
 from streamcode.service.worker.input_log import InputLog, LossError
 from streamcode.service.worker.recovery import recover
 from streamcode.service.worker.settings import Settings

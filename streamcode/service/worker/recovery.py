@@ -10,11 +10,12 @@ import logging
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.service.frame_keys import NewGeneration
+from streamcode.service.frame_tail import Origin, Tail
 from streamcode.service.kafka.group import committed_offset
 from streamcode.service.kafka.protocol import NO_ID
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import topic_config
-from streamcode.service.worker.checkpoint import Checkpoint, Origin, Tail
+from streamcode.service.worker.checkpoint import Checkpoint
 
 log = logging.getLogger("streamcode")
 

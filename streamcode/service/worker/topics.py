@@ -9,12 +9,12 @@ from typing import NamedTuple
 from aiokafka import errors
 
 from streamcode.errors import KafkaError
+from streamcode.service.frame_tail import ORIGIN_BYTES, content_of
 from streamcode.service.kafka import topics
 from streamcode.service.kafka.client import Client
 from streamcode.service.kafka.group import commit_offset, committed_offset
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import Durability
-from streamcode.service.worker.checkpoint import ORIGIN_BYTES, content_of
 from streamcode.service.worker.settings import Settings
 
 log = logging.getLogger("streamcode")

@@ -1,6 +1,7 @@
 """Quotas, SASL sessions and ACLs on a real broker, and the connections that many partitions share."""
 
 import asyncio
+import os
 import resource
 
 import pytest
@@ -73,7 +74,7 @@ async def test_sasl_sessions_that_run_out_cost_no_recovery_and_no_alarm(rig, kaf
     assert not [each for each in caplog.records if each.name == "streamcode" and each.levelname != "INFO"]
 
 
-async def test_each_command_works_with_the_acls_that_the_manual_lists(rig, kafka):
+async def test_each_command_works_with_the_acls_that_the_manual_lists(rig, kafka, streamcode, tmp_path):
     admin, rig.cluster = rig.cluster, as_user(kafka, LIMITED)
 
     async def allow(kind, name, *operations, pattern=LITERAL):
@@ -101,6 +102,14 @@ async def test_each_command_works_with_the_acls_that_the_manual_lists(rig, kafka
     async with rig.worker() as tally:
         await eventually(lambda: tally.totals["records"] or tally.task.done())
     assert await rig.restored() == await rig.sent()
+
+    login = ("--kafka", rig.cluster.hosts, "--sasl", "PLAIN", "--username", LIMITED)
+    for command in (
+        ("verify", "--input", rig.input, "--frames", rig.output),
+        ("offload", "--input", rig.output, "--to", tmp_path / "kept", "--until-end"),
+    ):
+        done = streamcode(*command, *login, env=os.environ | {"STREAMCODE_PASSWORD": PASSWORD})
+        assert done.returncode == 0, done.stderr
 
     live = LiveOptions(forecast_output=f"{rig.input}.forecasts")
     await allow(TOPIC, f"{rig.output}.state", CREATE, READ, WRITE, DESCRIBE_CONFIGS)

@@ -7,6 +7,7 @@ import struct
 import pytest
 from aiokafka import AIOKafkaProducer
 
+from streamcode.errors import StreamError
 from streamcode.service.frame_keys import Gap, NewGeneration, Watermark, is_keyframe_key
 from streamcode.service.kafka import fetching, protocol
 from streamcode.service.kafka.reader import PartitionReader
@@ -67,6 +68,8 @@ async def test_input_that_expired_unread_is_a_gap_wherever_the_groups_offset_is(
     assert (await archive(rig, 1)).totals["gap"] == 0
     assert await outline(rig) == [(Gap, 0, 100, 129)]
     assert await rig.decoded() == first + await rig.sent()
+    with pytest.raises(StreamError):
+        await rig.restored()
     keys = [frame.key for frame in await consume(rig.address, rig.output) if is_keyframe_key(frame.key)]
     assert [Watermark.unpack(key).lost for key in keys] == [0, 30, 30]
 

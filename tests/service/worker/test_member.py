@@ -195,7 +195,7 @@ async def test_an_input_topic_that_was_made_anew_is_coded_from_its_start(rig, la
     await rig.send(later)
     async with rig.worker() as tally:
         await tally.reaches("records", later)
-    assert await rig.decoded() == first + await rig.sent()
+    assert await rig.restored() == first + await rig.sent()
 
 
 async def test_frames_do_not_expire_with_old_event_times(rig):
