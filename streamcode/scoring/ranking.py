@@ -80,7 +80,7 @@ def rank(
     shared, lead, advantage, p_value, by_crps = table.transpose(2, 0, 1)
     met, counts = shared > 0, np.array([each.count for each in entries])
     has_score = np.array([by in each.sums or (by == "information" and each.count > 0) for each in entries])
-    ranked = met.any(axis=1) | (has_score & (len(names) == 1))
+    ranked = met.any(axis=1) | (has_score & (has_score.sum() == 1))
     merit = _mean_advantage(advantage, met, np.array([name not in references for name in names]) & ranked)
     beats = (p_value < SIGNIFICANCE) & (lead > 0)
     outlasts = (lead >= 0) & (counts[:, None] > counts) & (shared >= _NEARLY_ALL * counts)

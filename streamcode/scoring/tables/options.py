@@ -90,7 +90,8 @@ def settle(table: Table, truth: Table, given: Options, notes: list[str]) -> tupl
             found = {"quantiles": "predicted", "levels": "quantile_level"}
         elif "sample_id" in table:
             found = {"ensemble": "predicted", "sample_id": "sample_id"}
-    elif "mean" in list(table)[1:3] and truth is not table and not (given.lead or given.issued):
+    elif _is_forecast_table(table, given) and (not chosen or (truth is not table and "ds" in table)):
+        notes.append("Each series' rows are taken to be issued at once. If they were not, pass --lead.")
         *series, valid = list(table)[: list(table).index("mean")]
         quantiles = ",".join(filter(_LEVEL_COLUMN.fullmatch, table))
         layout, found = (
@@ -111,8 +112,16 @@ def settle(table: Table, truth: Table, given: Options, notes: list[str]) -> tupl
         found["series"] = [name for name in table if name not in used and not _numbers_rows(table, name)]
     options = replace(given, **{name: each for name, each in found.items() if not getattr(given, name)})
     if options.outcome is None:
-        raise OptionError("name the column of what happened with --outcome, or its table with --outcomes")
+        raise OptionError(
+            f"name what happened with --outcome; its table's columns are {', '.join(list(truth)[:12])}"
+        )
     return table, replace(options, series=column_names(table, options.series)), layout
+
+
+def _is_forecast_table(table: Table, given: Options) -> bool:
+    """Whether its columns start as those of `sc.forecast_table` do, and nothing says when it was issued."""
+    first = list(table)[:3]
+    return "mean" in first[1:] and given.outcome not in first[:2] and not (given.lead or given.issued)
 
 
 def _numbers_rows(table: Table, name: str) -> bool:

@@ -114,7 +114,8 @@ def score_table(
         table: A pandas, polars or Arrow frame, or a mapping of columns.
         outcomes: Another, with the series, the time and what happened, if `table` lacks that.
         prior: "running" for the outcomes known at each issue, "sample" for all of them, or past outcomes.
-        by: The score to rank by. By default "wis" if there is a row for each quantile, else "information".
+        by: The score to rank by. By default "wis" for the quantiles of those layouts, or of any long
+            table, and else "information".
         baseline: The forecaster to which skill is scaled.
         options: Those of `streamcode score`, such as `outcome="sold", point="plan", series=["shop", "item"]`.
 
@@ -142,6 +143,8 @@ def evaluate(
     table, unclaimed = _claimed(table, options.forecaster, notes)
     long = pivot(table, options, outcome if truth is None else None)
     table = long.table if long else table
+    if layout == "forecast_table" and not any(given.forms().values()) and options.above is None:
+        by = by or ("wis" if options.quantiles else "mae")
     by = score_named(
         by or ("wis" if long and long.levels is not None and options.above is None else "information")
     )
@@ -185,6 +188,7 @@ def evaluate(
         notes.append(
             "Means over different quantile levels do not compare, so each pair is ranked on those in common."
         )
+    notes += filter(None, (_uneven(each, table) for each in groups))
     dated = times.valid is not None and times.valid.dtype.kind == "M"
     return TableScores(by, baseline, notes, groups, table, times.horizons, dated)
 
@@ -194,6 +198,17 @@ def _levels(scores: Scores) -> tuple[float, ...]:
     if not isinstance(scores.forecast, Quantiles):
         return ()
     return tuple(scores.forecast.stated[~np.isnan(scores.forecast.given[scores.scored]).any(axis=0)])
+
+
+def _uneven(group: Group, table: Table) -> str | None:
+    """A lost row or a misspelt label shows as a forecast with fewer quantiles than its maker's others."""
+    if not isinstance(forecast := group.scores.forecast, Quantiles):
+        return None
+    counts = (~np.isnan(forecast.given)).sum(axis=1)
+    if not len(rows := group.rows[(counts > 0) & (counts < counts.max())]):
+        return None
+    first = row_numbers(table)[rows].min() + 1
+    return f"{len(rows):,} forecasts of {group.forecaster} have fewer quantiles, from row {first}."
 
 
 def _claimed(table: Table, forecaster: str | None, notes: list[str]) -> tuple[Table, Table | None]:

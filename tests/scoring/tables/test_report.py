@@ -120,6 +120,9 @@ def test_forecasts_issued_at_once_are_scaled_by_their_history():
     table = future[["unique_id", "ds"]].assign(**{"mean": 8.0, "q0.1": 7, "q0.5": 8, "q0.9": 9})
     found = means(sc.score_table(table, history), "horizon")
     assert found.mase.xs("naive", level=1).tolist() == [1, 2, 3]
+    assert means(sc.score_table(table.merge(history))).wis["forecast"] == pytest.approx(
+        found.wis[:, "forecast"].mean()
+    )
     assert found.mase["1", "forecast"] == pytest.approx((1 + 82 / 10) / 2)
 
 
@@ -165,6 +168,10 @@ def changed(row, **values):
     hub = HUB.copy()
     hub.loc[row, list(values)] = list(values.values())
     return hub
+
+
+def test_a_misspelt_label_is_noticed():
+    assert "2 forecasts of good have fewer quantiles" in sc.score_table(changed(7, location="1")).notes[-1]
 
 
 @pytest.mark.parametrize(
