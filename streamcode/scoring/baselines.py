@@ -19,7 +19,7 @@ from streamcode.scoring.distributions.categories import Categories
 from streamcode.scoring.distributions.parametric import Points, as_student_t
 from streamcode.scoring.scores import Scores, score_rows
 from streamcode.scoring.statements import percent_change
-from streamcode.scoring.timeline import Known, refuse_conflicts, separate_repeats, timeline_of
+from streamcode.scoring.timeline import Known, separate_repeats, timeline_of
 
 CLIMATOLOGY, NAIVE = "climatology", "naive"
 Digests = NDArray[np.uint64]
@@ -67,8 +67,6 @@ class Evaluation:
             if not 0 <= resolution < np.inf:
                 raise OptionError(f"the resolution must be 0 or more, not {resolution}")
             grid = grid._replace(step=np.full(count, float(resolution)))
-        if time is not None:
-            refuse_conflicts(outcomes, digests, time, "series=")
         steps = (
             source if isinstance(source, Known) and series is None else timeline.known(outcomes)
         ).mean_step()

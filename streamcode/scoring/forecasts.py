@@ -15,6 +15,7 @@ from streamcode.scoring.distributions import categories, ensemble, parametric, p
 from streamcode.scoring.distributions.base import Distribution
 from streamcode.scoring.scores import Scores, log_scores
 from streamcode.scoring.statements import Vocabulary
+from streamcode.scoring.timeline import refuse_conflicts
 
 
 class Forecast(Distribution):
@@ -131,6 +132,8 @@ def score(
     forecast, x, past = _paired(forecast, outcomes, prior)
     horizon = forecast.horizon if horizon is None else horizon
     evaluation = Evaluation.of(x, past, horizon, issued, valid, series, resolution, forecast.history)
+    if evaluation.time is not None:
+        refuse_conflicts(x, evaluation.series, evaluation.time, "series=")
     return evaluation.score(forecast)
 
 

@@ -20,7 +20,7 @@ from streamcode.scoring.scores import Scores
 from streamcode.scoring.tables.frames import Labels, number_rows
 from streamcode.scoring.tables.outcomes import Observed
 from streamcode.scoring.tables.times import Times
-from streamcode.scoring.timeline import digest, refuse_conflicts, repeats
+from streamcode.scoring.timeline import digest, repeats
 
 _MOST_GROUPS = 2000
 _MOST_REPEATS = 0.25
@@ -66,10 +66,6 @@ class Questions:
             )
         for forecast in forecasts.values():
             forecast._outcomes(self.outcomes)
-        if times.valid is not None:
-            refuse_conflicts(
-                self.outcomes, number_rows([self.series])[0], times.valid, "--series", self.places
-            )
         names, rows = set(), everything
         for maker, own in [("", rows)] if makers is None else split(makers, rows, "forecasters"):
             self._refuse_mixed(own)

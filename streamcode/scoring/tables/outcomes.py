@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.inputs.arrays import Floats
+from streamcode.inputs.arrays import Floats, Rows
 from streamcode.scoring.tables.frames import SEPARATOR, Labels, Table, View, labels, number_rows, row_numbers
 from streamcode.scoring.tables.times import times_in
 from streamcode.scoring.timeline import refuse_conflicts
@@ -38,6 +38,24 @@ def current_amounts(truth: Table, names: list[str], time: str | None, notes: lis
     if not truth.rows:
         raise DataError("the table of outcomes has no amounts")
     return truth
+
+
+def check_agreement(
+    own: Observed, more: Observed | None, places: Rows, horizons: Labels | None, notes: list[str]
+) -> None:
+    """Refuse two outcomes for one series and time, among a table's `own` and any `more`, at these `places`.
+
+    With `horizons`, the times are only sums of issue and lead, which slip if the issues skip a number. Each
+    horizon must then agree with itself, which is all that a comparison needs.
+    """
+    values, series, valid = own if more is None else map(np.concatenate, zip(own, more, strict=True))
+    try:
+        refuse_conflicts(values, number_rows([series])[0], valid, "--series", places)
+    except DataError as error:
+        if horizons is None:
+            raise
+        refuse_conflicts(own.values, number_rows([own.series, horizons])[0], own.valid, "--series", places)
+        notes.append(f"By issue plus lead, {str(error).partition(';')[0]}. Each lead keeps its own outcomes.")
 
 
 def shared_series(table: Table, truth: Table, names: list[str]) -> list[str]:

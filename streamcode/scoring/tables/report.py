@@ -157,6 +157,11 @@ def evaluate(
             when = read_times(unclaimed, Options(valid=options.valid) if options.valid else options).valid
             values = columns.outcomes(unclaimed, outcome, forecasts)
             history = observed.Observed(values, labels(unclaimed, names), np.asarray(when))
+        if times.valid is not None:
+            own = observed.Observed(outcomes, series, times.valid)
+            places = np.concatenate([row_numbers(each) for each in (table, unclaimed) if each is not None])
+            derived = times.horizons if options.issued and not options.valid else None
+            observed.check_agreement(own, history, places, derived, notes)
     else:
         names = observed.shared_series(table, truth, names)
         truth = observed.current_amounts(truth, names, options.valid, notes)

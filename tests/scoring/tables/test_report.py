@@ -170,6 +170,14 @@ def changed(row, **values):
     return hub
 
 
+def test_only_times_that_were_worked_out_may_disagree_between_leads():
+    table = {"day": [1, 2, 1], "lead": [1, 1, 2], "due": [2, 3, 3], "y": [5, 6, 7], "guess": [5, 5, 5]}
+    options = {"outcome": "y", "point": "guess", "lead": "lead"}
+    assert "rows 2 and 3 give two" in sc.score_table(table, issued="day", **options).notes[0]
+    with pytest.raises(sc.DataError, match="rows 2 and 3 give two"):
+        sc.score_table(table, valid="due", **options)
+
+
 def test_a_misspelt_label_is_noticed():
     assert "2 forecasts of good have fewer quantiles" in sc.score_table(changed(7, location="1")).notes[-1]
 
