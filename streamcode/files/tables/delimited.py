@@ -145,7 +145,7 @@ class Splitter:
                 not plain
                 or options.converting
                 or options.date_format
-                or name in options.text
+                or name in options.text + options.labels
                 or at in as_text
             ):
                 types[keys[at]] = pa.large_string()

@@ -54,7 +54,7 @@ def infer_types(
     """
     found = {
         name: _as_text(fields, "", options)
-        if name in options.text
+        if name in options.text + options.labels
         else infer(fields, options, proven or usual)
         for name, fields in columns.items()
     }
@@ -66,6 +66,10 @@ def infer_types(
         table[name] = spread(each.values, each.present)
         if each.values.dtype.kind in "iu" and not each.present.all() and abs(each.values).max() > 2**53:
             each.doubt = TOO_LONG + "; pass --text with the column"
+        if each.values.dtype.kind in "if" and columns[name].type == pa.large_string():
+            signed = matching(columns[name][:_SAMPLED], r".*%\s*")
+            if signed.any() and (signed == each.present[:_SAMPLED]).all():
+                table.percentages.add(name)
         if each.zone:
             table.zones[name] = each.zone
         if each.doubt:

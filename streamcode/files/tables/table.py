@@ -29,6 +29,7 @@ class Table(UserDict[str, Column]):
         super().__init__(columns)
         self.rate = rate
         self.doubts: dict[str, str] = {}
+        self.percentages: set[str] = set()  # the columns of numbers that were written with the sign
         self.zones: dict[str, Zone] = {}  # of the columns of times that state one, which are held in UTC
         self.trusted = False  # whether the user has said what marks a gap, so that -999 may be a value
 

@@ -112,7 +112,11 @@ def find_thresholds(
         raise DataError("the outcome is constant in the rows that have a score, so nothing can tell about it")
     if len(distinct) == 1:
         raise DataError(f"the score is constant (always {spell(distinct[0])}), so no threshold can divide it")
-    above, intervals, rising = _points_up(events, others), Intervals(1.0 * events, 1.0 * others), distinct
+    above, intervals, rising = (
+        _points_up(events, others),
+        Intervals(events.astype(float), others.astype(float)),
+        distinct,
+    )
     direction = "above" if above else "below"
     if not above:
         distinct, events, others = distinct[::-1], events[::-1], others[::-1]

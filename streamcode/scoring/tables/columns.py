@@ -158,7 +158,9 @@ class ForecastColumns:
             found = [_PERCENTAGE.fullmatch("nan%" if each is None else each) for each in column]
             if all(found):
                 return np.array([float(each[1].replace(",", ".")) / 100 for each in found if each])
-        return self.table.numbers(name) / (100 if self.options.percent else 1)
+        return self.table.numbers(name) / (
+            100 if self.options.percent or name in self.table.percentages else 1
+        )
 
 
 def _numbers(text: str | Sequence[float] | None, option: str) -> list[float] | None:

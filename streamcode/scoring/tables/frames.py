@@ -20,6 +20,8 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 class Table(Protocol):
     """Named columns of equal length, from a file or any other source."""
 
+    percentages: set[str]  # the columns of numbers that were written with a % sign
+
     @property
     def rows(self) -> int: ...
     def __iter__(self) -> Iterator[str]: ...
@@ -37,6 +39,7 @@ class Frame(dict[str, NDArray[Any]]):
             raise DataError(f"a table is a data frame or a mapping of columns, not a {type(frame).__name__}")
         names = getattr(frame, "column_names", getattr(frame, "columns", frame))
         super().__init__({str(name): _column(frame[name]) for name in names})
+        self.percentages: set[str] = set()
         if len({each.shape for each in self.values()}) > 1 or not self.rows:
             raise DataError("a table needs one or more rows, and columns of equal length")
 
@@ -68,6 +71,7 @@ class View:
 
     def __init__(self, table: Table, places: Rows) -> None:
         self.table, self.places, self.rows = table, places, len(places)
+        self.percentages = table.percentages
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.table)
