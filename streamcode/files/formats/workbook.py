@@ -12,9 +12,13 @@ from streamcode.errors import DataError
 def as_csv(data: bytes, sheet: str | None) -> bytes:
     """Read the values of a sheet of an xlsx, xls or ods file: by default its only one with any."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [name for name in book.sheet_names if sheet in (None, name)]
-        sheets = {name: each for name in names if (each := book.get_sheet_by_name(name)).height}
+        sheets = {
+            name: each
+            for name in names
+            if (each := book.get_sheet_by_name(name, load_merged_cells=False)).height
+        }
     except CalamineError:
         raise DataError(
             "this is a zip archive or a damaged workbook; unpack it, or save the sheet as CSV"

@@ -137,10 +137,12 @@ class Splitter:
             return "skip" if is_blank(cells) else "error"
 
         mark = self.decimal or self.usual_decimal
+        spelt = {cell for row in layout.sample for cell in row}
+        gaps = [*spelt.intersection(_GAPS[1:]), *options.missing]
         keys, types = [str(at) for at in range(width)], {}
         for at, name in enumerate([*self._names, *keys[len(self._names) :]][:width]):
-            cells = [row[at] for row in layout.sample if row[at] not in _GAPS]
-            plain = mark and cells and all(map(_PLAIN[mark].fullmatch, cells))
+            cells = [row[at] for row in layout.sample[:: 1 + width // 50] if row[at] not in _GAPS]
+            plain = mark and at < len(self._names) and all(map(_PLAIN[mark].fullmatch, cells))
             if (
                 not plain
                 or options.converting
@@ -159,7 +161,7 @@ class Splitter:
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=types,
-                    null_values=[*_GAPS, *options.missing],
+                    null_values=["", *gaps],
                     true_values=[],
                     false_values=[],
                     decimal_point=mark or ".",
@@ -167,7 +169,9 @@ class Splitter:
             )
         except pa.ArrowInvalid:
             return None
-        columns = [whole(column) for column in table.columns]
+        columns = [
+            whole(each.cast(pa.large_string()) if each.type == pa.string() else each) for each in table
+        ]
         if inexact := [at for at, column in enumerate(columns) if _needs_text(column)]:
             return self._even(text, start, stop, inexact)
         if self._holds_other_lines(columns) or any(
@@ -177,25 +181,25 @@ class Splitter:
         for cells in comments:
             self._pass("of comment", cells)
         blank = np.full(len(table), width > 1)
-        for column in sorted(columns, key=lambda each: not pa.types.is_primitive(each.type)):
+        for column in sorted(columns, key=lambda each: each.type == pa.large_string()):
             if not blank.any():
                 break
             blank &= ~_filled(column)
         if blank.any():
-            if any(text.find(gap.encode(), start, stop) >= 0 for gap in [*_GAPS[1:], *options.missing]):
+            if any(text.find(gap.encode(), start, stop) >= 0 for gap in gaps):
                 return None  # a row of NA is a row
             columns = [select(column, ~blank) for column in columns]
         return dict(zip(self._names, columns, strict=False))
 
     def _holds_other_lines(self, columns: list[Any]) -> bool:
         """Whether comments or names are among the rows."""
-        if pa.types.is_primitive(columns[0].type) or columns[0].type == pa.null():
+        if columns[0].type != pa.large_string():
             return False
         marked = pc.starts_with(columns[0], "#" if 0 in self.layout.kinds or len(columns) == 1 else "# ")
         at = min(self.layout.kinds, default=len(self.layout.header))
-        if at < len(self.layout.header) and not pa.types.is_primitive(columns[at].type):
+        if at < len(self.layout.header) and columns[at].type == pa.large_string():
             names = _strings([name for name in self.layout.header if name and kind_of(name) == "word"])
-            marked = pc.or_(marked, pc.is_in(columns[at].cast(pa.large_string()), names))
+            marked = pc.or_(marked, pc.is_in(columns[at], names))
         return bool(as_mask(marked).any())
 
     def _uneven(self, text: str) -> dict[str, Any]:
@@ -248,14 +252,14 @@ def _as_tabs(text: bytes, dated: bool) -> bytes:
 
 
 def _needs_text(column: Any) -> bool:
-    """Whether Arrow made floats of whole numbers that are too long for them, or took numbers for times."""
-    if not pa.types.is_floating(column.type):
-        return bool(pa.types.is_temporal(column.type))
+    """Whether Arrow made floats of whole numbers that are too long for them, or found no numbers."""
+    if column.type != pa.float64():
+        return column.type not in (pa.int64(), pa.large_string(), pa.null())
     values = as_numpy(column, np.float64)
     return bool(len(values) and 2**63 <= np.fmax.reduce(values) < 2**64 + 1)
 
 
 def _filled(column: Any) -> Any:
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    if column.type == pa.large_string():
         return lengths(pc.utf8_trim_whitespace(column)) > 0
     return as_mask(column.is_valid())

@@ -26,6 +26,7 @@ from streamcode.inputs.zones import Zone
 
 _MOSTLY = 0.8  # with this share of numbers or times, the other fields are mistakes, not labels
 _SAMPLED = 200
+_BOOLEAN = re.compile("true|false", re.IGNORECASE)
 _log = logging.getLogger("streamcode")
 
 
@@ -37,6 +38,7 @@ class Inferred:
     doubt: str | None = None
     decimal: str | None = None  # the mark that this column proves, if any
     zone: Zone | None = None
+    percent: bool = False
     guess: str | None = None  # what was taken for granted
     present: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
 
@@ -66,10 +68,8 @@ def infer_types(
         table[name] = spread(each.values, each.present)
         if each.values.dtype.kind in "iu" and not each.present.all() and abs(each.values).max() > 2**53:
             each.doubt = TOO_LONG + "; pass --text with the column"
-        if each.values.dtype.kind in "if" and columns[name].type == pa.large_string():
-            signed = matching(columns[name][:_SAMPLED], r".*%\s*")
-            if signed.any() and (signed == each.present[:_SAMPLED]).all():
-                table.percentages.add(name)
+        if each.percent:
+            table.percentages.add(name)
         if each.zone:
             table.zones[name] = each.zone
         if each.doubt:
@@ -81,12 +81,8 @@ def infer_types(
 
 def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool = False) -> Inferred:
     """Type one column. `decimal` is the likely decimal mark, and `settled` whether it is certain."""
-    if pa.types.is_primitive(fields.type) or fields.type == pa.null():
-        present = as_mask(fields.is_valid())
-        dtype = np.int64 if fields.type == pa.int64() else np.float64
-        return Inferred(
-            as_numpy(select(fields, present), dtype) if present.any() else np.empty(0), present=present
-        )
+    if fields.type != pa.large_string():
+        return _as_parsed(fields)
     plain = not options.date_format and (options.decimal or decimal) == "."
     present = lengths(fields) > 0
     filled = select(fields, present)
@@ -94,10 +90,10 @@ def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool
         # The usual columns are taken by casts alone, which are several times as quick as patterns.
         first = kind_of(filled[0].as_py())
         found = _as_plain_numbers(filled) if plain and first == "number" else None
-        if found := found or (_of_reading(read_iso(filled)) if first == "time" else None):
+        if found := found or (_of_reading(read_iso(filled)) if first == "time" else _as_booleans(filled)):
             found.present = present
             return found
-    sample = [filled[at].as_py() for at in range(0, len(filled), 1 + len(filled) // _SAMPLED)]
+    sample = [filled[at].as_py() for at in range(0, len(filled), 1 + len(filled) // 40)]
     words = [text for text in sample if kind_of(text) == "word" and text.strip() not in options.missing]
     if (
         2 * len(words) > len(sample) > 4
@@ -118,10 +114,21 @@ def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool
     if not found:
         return _as_text(fields, MISSING, options)
     found.present = present
+    found.percent = len(filled) > 0 and bool(as_mask(pc.ends_with(filled, "%")).all())
     return found
 
 
-_BOOLEAN = re.compile("true|false", re.IGNORECASE)
+def _as_parsed(array: Any) -> Inferred:
+    if array.null_count == len(array):
+        return Inferred(np.empty(0), present=np.zeros(len(array), bool))
+    whole, everywhere = array.type == pa.int64(), np.ones(len(array), bool)
+    values = as_numpy(array, np.int64 if whole else np.float64)
+    if not array.null_count:
+        return Inferred(values, present=everywhere)
+    present = as_mask(array.is_valid())
+    if whole:
+        return Inferred(values[present], present=present)
+    return Inferred(np.where(present, values, np.nan), present=everywhere)
 
 
 def _also_missing(options: TableOptions) -> str:
@@ -196,8 +203,9 @@ def _as_times(fields: Fields, present: NDArray[np.bool_], options: TableOptions)
 
 
 def _as_booleans(fields: Fields) -> Inferred | None:
-    fits = _BOOLEAN.fullmatch(fields[0].as_py()) and matching(fields, _BOOLEAN.pattern).all()
-    return Inferred(matching(fields, "true")) if fits else None
+    if not (_BOOLEAN.fullmatch(fields[0].as_py()) and matching(fields.unique(), _BOOLEAN.pattern).all()):
+        return None
+    return Inferred(lengths(fields) == len("true"))
 
 
 def _describe_stray(what: str, fields: Fields, fits: NDArray[np.bool_], present: NDArray[np.bool_]) -> str:

@@ -18,7 +18,7 @@ from streamcode.files.tables.table import distinct_names
 from streamcode.files.tables.timeline import names_time
 
 _HEAD_BYTES, _LEAST_LINES = 1 << 17, 12
-_JUDGED_ROWS, _SAMPLED_ROWS, _JUDGED_COLUMNS = 1000, 20, 200
+_FEW_LINES, _MANY_LINES, _SAMPLED_ROWS, _JUDGED_COLUMNS = 24, 1000, 20, 200
 _LINE_END = re.compile(rb"\r\n?|\n")
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*|insgesamt|average|mean)\W*", re.I
@@ -114,12 +114,18 @@ def column_names(cells: list[str]) -> list[str]:
 def find_layout(text: bytes, options: TableOptions) -> Layout:
     """Work out the layout of UTF-8 text from its first lines."""
     skip = options.skip or 0
-    head = head_of(text[after_lines(text, skip) :] if skip else text).decode(errors="replace")
-    layout = Layout(sniff(head, options.delimiter))
-    rows = list(islice(layout.dialect.rows(head), _JUDGED_ROWS))
+    head = head_of(text[after_lines(text, skip) :] if skip else text)
+    for count in _FEW_LINES, _MANY_LINES:
+        lines = head[: after_lines(head, count)].decode(errors="replace")
+        layout = Layout(sniff(lines, options.delimiter))
+        if rows := list(layout.dialect.rows(lines)):
+            _judge_columns(layout, rows)
+        if len(rows) > 8 and all(
+            len(row.cells) == layout.width and layout.is_data(row.cells) for row in rows[1:]
+        ):
+            break  # the usual table, with no title
     if not rows:
         raise DataError("the table is empty")
-    _judge_columns(layout, rows)
     header, first = _find_header(layout, rows, options)
     layout.above = skip + (rows[first].start if first < len(rows) else rows[-1].stop)
     layout.passed = [row for at, row in enumerate(rows[:first]) if at != header]

@@ -102,7 +102,9 @@ def read_numbers(columns: Columns, name: str, sure: bool) -> tuple[Instants, lis
     elif sure or names_time(name) or numbers.min() >= 1900_01_01:
         counts = numbers.max() < 10_000 and not (sure or names_time(name, f"{_DATE_NAME}|{_PARTS[0]}|period"))
         found = None if counts else number_times.from_digits(numbers)
-        if found is None and (sure or names_time(name) or _is_recent(numbers)):
+        # Microseconds since a device's start would pass for seconds in the 1970s.
+        named = names_time(name) and (numbers.max() > 6e8 or not (numbers % 60).any())
+        if found is None and (sure or named or _is_recent(numbers)):
             found = number_times.from_epochs(numbers)
         # Under any other name, such numbers are as likely the seconds since a start.
         if found is None and (
