@@ -54,12 +54,11 @@ def frames_of(records):
     """What a worker makes of a backlog."""
     pipeline = Pipeline(PipelineOptions(RecordOptions(series_fields=("device",), time_field="ts")), "raw")
     for start in range(0, len(records), FETCH_RECORDS):
-        pipeline.add(sc.Batch.of(records[start : start + FETCH_RECORDS]))
-        while pipeline.full or (start + FETCH_RECORDS >= len(records)):
-            frames, _ = pipeline.flush()
-            if not frames:
-                break
-            yield from frames
+        for piece in pipeline.pieces(sc.Batch.of(records[start : start + FETCH_RECORDS])):
+            pipeline.add(piece)
+            if pipeline.full:
+                yield from pipeline.flush()[0]
+    yield from pipeline.flush()[0]
 
 
 def confluent(cluster, count):
@@ -140,7 +139,9 @@ def main(devices):
         for name, rows in {"as they came": table, "sorted by device": table.sort_by("device")}.items():
             pq.write_table(rows, parquet, compression="zstd")
             size = parquet.stat().st_size
-            print(f"Parquet with zstd, rows {name}: {size:,} bytes; the archive is {total / size:.2f} of that.")
+            print(
+                f"Parquet with zstd, rows {name}: {size:,} bytes; the archive is {total / size:.2f} of that."
+            )
 
 
 if __name__ == "__main__":

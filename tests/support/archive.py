@@ -46,7 +46,7 @@ def frames_of(records, size=30, keyframe_every=3, options=PLANT, watermark=None)
     frames, pipeline = [], None
     for number, start in enumerate(range(0, len(records), size)):
         if number % keyframe_every == 0:
-            watermark = pipeline._watermark if pipeline else watermark
+            watermark = pipeline.watermark if pipeline else watermark
             pipeline = Pipeline(PipelineOptions(options), "plant", 0, watermark)
         pipeline.add(Batch.of(records[start : start + size]))
         frames += pipeline.flush()[0]

@@ -1,9 +1,10 @@
 """Records, and batches of them as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from io import BytesIO
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -66,11 +67,15 @@ class Column(NamedTuple):
         return bounds
 
     def strings(self) -> list[bytes | None]:
-        data = self.data
-        strings: list[bytes | None] = [data[start:end] for start, end in pairwise(self.bounds().tolist())]
-        for index in np.flatnonzero(self.lengths < 0).tolist():
-            strings[index] = None
-        return strings
+        return list(self.each())
+
+    def each(self) -> Iterator[bytes | None]:
+        """The strings, each made when it is asked for."""
+        read, absent = BytesIO(self.data).read, int(np.count_nonzero(self.lengths < 0))
+        if absent == len(self.lengths):
+            return repeat(None, absent)
+        lengths = self.lengths.tolist()
+        return (None if length < 0 else read(length) for length in lengths) if absent else map(read, lengths)
 
     def take(self, chosen: Integers) -> "Column":
         """Return the strings at the `chosen` places."""
@@ -158,9 +163,16 @@ class Batch:
         return self.values.data
 
     def records(self) -> list[Record]:
-        headers = [unpack_headers(packed) if packed else () for packed in self.headers.strings()]
+        return list(self.each())
+
+    def each(self) -> Iterator[Record]:
+        """The records, each made when it is asked for, which spares the garbage collector a long list."""
+        headers: Iterator[Headers] = repeat((), len(self))
+        if self.headers.data:
+            headers = (unpack_headers(packed) if packed else () for packed in self.headers.each())
         numbers = self.timestamps.tolist(), self.offsets.tolist()
-        return list(map(Record, self.keys.strings(), self.values.strings(), *numbers, headers))
+        fields = zip(self.keys.each(), self.values.each(), *numbers, headers, strict=True)
+        return map(tuple.__new__, repeat(Record), fields)
 
     def take(self, chosen: ArrayLike) -> "Batch":
         """Pick records by their indices, or by a mask."""

@@ -1,7 +1,7 @@
 """`sc.Consumer`: the original records from a frames topic, for a program.
 
 A thread of its own keeps up the membership and decodes ahead, so a slow program is not expelled from its
-group. The program takes the records from plain lists, and its position is how far those have been iterated.
+group. No Python code runs between two records of a chunk: its position is read off a list's iterator.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
+from itertools import compress
 from operator import length_hint
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.errors import KafkaError, OptionError, StreamError
 from streamcode.service.archive.background import Background
 from streamcode.service.archive.findings import Findings
-from streamcode.service.archive.group import Group
+from streamcode.service.archive.group import Group, joined
 from streamcode.service.archive.record_filter import RecordFilter, Selection
 from streamcode.service.archive.sources import Delivery, Position, each_partition
 from streamcode.service.archive.topic_source import TopicSource
@@ -49,8 +50,8 @@ class _Chunk:
     starts: list[int]
     next_frame: int
     problem: str | None
-    records: list[Record] = field(default_factory=list)
-    rest: Iterator[Record] = field(default_factory=lambda: iter(()))
+    tickets: list[bool] = field(default_factory=list)  # one for each record; clearing them ends the chunk
+    unused: Iterator[bool] = field(default_factory=lambda: iter(()))
 
     @classmethod
     def of(cls, lease: _Lease, delivery: Delivery) -> Self:
@@ -65,7 +66,7 @@ class _Chunk:
 
     @property
     def position(self) -> Position:
-        done = len(self.batch) - length_hint(self.rest)
+        done = len(self.batch) - length_hint(self.unused)
         if done == len(self.batch):
             return Position(self.next_frame)
         place = bisect_right(self.starts, done) - 1
@@ -202,11 +203,12 @@ class Consumer:
                 raise StreamError(problem)
             self._chunks.popleft()
         background.call(self._room.release)
-        chunk.records = chunk.batch.records()
-        self._rest = chunk.rest = iter(chunk.records)
+        chunk.tickets = [True] * len(chunk.batch)
+        chunk.unused = iter(chunk.tickets)
+        self._rest = compress(chunk.batch.each(), chunk.unused)
         chunk.lease.chunk, self.partition = chunk, chunk.lease.partition
         if chunk.lease.revoked:
-            chunk.records.clear()
+            chunk.tickets.clear()
         arrival.set_result(None)
         return arrival
 
@@ -236,12 +238,12 @@ class Consumer:
             except asyncio.CancelledError:
                 lease.revoked = True
                 if lease.chunk:
-                    lease.chunk.records.clear()  # which ends the program's loop over them
+                    lease.chunk.tickets.clear()
                 raise
 
         async with AsyncExitStack() as stack:
             if self._group_name is not None:
-                self._group = await stack.enter_async_context(Group(source, self._group_name))
+                self._group = await stack.enter_async_context(joined(source, self._group_name))
             work = self._group.each_partition(read) if self._group else each_partition(source, read, stopping)
             await unless_stopped(work, stopping)
             self._announce(None)

@@ -3,11 +3,11 @@
 import base64
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise, repeat
+from itertools import repeat
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -69,12 +69,11 @@ def _text(name: str, data: bytes | None) -> tuple[str, str | None]:
         return f"{name}_base64", base64.b64encode(data or b"").decode()
 
 
-def _ascii(column: Column) -> list[str | None]:
-    text = column.data.decode()
-    strings: list[str | None] = [text[start:end] for start, end in pairwise(column.bounds().tolist())]
-    for place in np.flatnonzero(column.lengths < 0).tolist():
-        strings[place] = None
-    return strings
+def _texts(column: Column) -> list[str | None]:
+    """Raises UnicodeDecodeError."""
+    if (column.lengths >= 0).all():
+        return list(map(bytes.decode, column.each()))  # type: ignore[arg-type]
+    return [each if each is None else each.decode() for each in column.each()]
 
 
 def _headers(packed: bytes | None) -> list[dict[str, str | None]]:
@@ -86,17 +85,17 @@ class JsonLines(Output):
     """An object for each record, with all that Kafka held of it."""
 
     def render(self, restored: Restored) -> bytes:
-        batch, lines = restored.batch, list[Any]()
-        headers = map(_headers, batch.headers.strings()) if batch.headers.data else repeat([])
+        batch, encode = restored.batch, msgspec.json.Encoder().encode_lines
+        headers = map(_headers, batch.headers.each()) if batch.headers.data else repeat([])
         rest = batch.timestamps.tolist(), headers, repeat(restored.partition), batch.offsets.tolist()
-        if batch.keys.data.isascii() and batch.values.data.isascii() and not restored.generation:
-            lines += map(_Line, _ascii(batch.keys), _ascii(batch.values), *rest)
-        else:
-            generation = [("generation", restored.generation)] * bool(restored.generation)
-            for key, value, *others in zip(batch.keys.strings(), batch.values.strings(), *rest, strict=False):
-                named = zip(_Line.__struct_fields__[2:], others, strict=True)
-                lines.append(dict([_text("key", key), _text("value", value), *named, *generation]))
-        return msgspec.json.Encoder().encode_lines(lines)
+        if not restored.generation:
+            with suppress(UnicodeDecodeError):
+                return encode(map(_Line, _texts(batch.keys), _texts(batch.values), *rest))
+        lines, generation = [], [("generation", restored.generation)] * bool(restored.generation)
+        for key, value, *others in zip(batch.keys.each(), batch.values.each(), *rest, strict=False):
+            named = zip(_Line.__struct_fields__[2:], others, strict=True)
+            lines.append(dict([_text("key", key), _text("value", value), *named, *generation]))
+        return encode(lines)
 
 
 class Csv(Output):

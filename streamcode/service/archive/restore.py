@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, nullcontext
 from dataclasses import dataclass
 
 from streamcode.errors import OptionError
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.archive.findings import Findings
-from streamcode.service.archive.group import Group
+from streamcode.service.archive.group import Group, joined
 from streamcode.service.archive.offloaded.archive_source import ArchiveSource
 from streamcode.service.archive.outputs import OutputFile
 from streamcode.service.archive.record_filter import RecordFilter, Selection
@@ -47,6 +47,10 @@ class Restoration:
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Give all that can be given, and then raise an `IncompleteError` if more was asked for."""
+        async with self.cluster.connect() if self.cluster else nullcontext():  # for all partitions to share
+            await self._run(stopping)
+
+    async def _run(self, stopping: asyncio.Event) -> None:
         source: Source
         if self.offloaded:
             source = archive = await ArchiveSource.open(self.source, stopping)
@@ -95,7 +99,7 @@ class Restoration:
                     await each_partition(source, read, stopping, self.record_filter.partitions)
                 else:
                     assert isinstance(source, TopicSource)
-                    group = await membership.enter_async_context(Group(source, self.group))
+                    group = await membership.enter_async_context(joined(source, self.group))
                     await group.each_partition(read)
                 self._require_whole(selection, stopping)
             if group:

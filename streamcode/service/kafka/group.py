@@ -7,7 +7,7 @@ user needs another means, such as transactional ids, to keep a former owner from
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -85,6 +85,7 @@ class Member:
         self._id, self._generation, self._leads, self._partitions = "", -1, False, 0
         self._confirmed = -float("inf")  # when the last request that succeeded was sent
         self._heard = asyncio.Event()
+        self._holding: tuple[int, set[int]] = -1, set()  # the last assignment, with its generation
 
     async def run(self) -> None:
         """Join, and stay until cancelled. Only `GROUP_REFUSALS` end it."""
@@ -112,6 +113,23 @@ class Member:
         now = time.monotonic()
         while self._confirmed < now:
             await self._heard.wait()
+
+    async def commit(self, offsets: Mapping[int, tuple[int, str]]) -> None:
+        """Commit an offset and its metadata for each of these partitions that is still this member's."""
+
+        def code_of(response: Any) -> int:
+            return next((code for _, code in response.topics[0][1] if code), 0)
+
+        async def ask() -> None:
+            generation, held = self._holding
+            if ours := [(number, *offset) for number, offset in offsets.items() if number in held]:
+                request = OffsetCommitRequest(self._group, generation, self._id, -1, [(self._topic, ours)])
+                try:
+                    await self._coordinator.ask(request, code_of)
+                except _REJOIN:
+                    raise TimeoutError from None  # which passes: `run` is rejoining
+
+        await retrying(ask)
 
     async def leave(self) -> None:
         """Hand the partitions on at once, if the coordinator can be told."""
@@ -153,7 +171,8 @@ class Member:
             SyncGroupRequest(self._group, self._generation, self._id, None, shares), patience
         )
         ours = Assignment.decode(synced.member_assignment).partitions() if synced.member_assignment else []
-        self._assigned({number for topic, number in ours if topic == self._topic})
+        self._holding = self._generation, {number for topic, number in ours if topic == self._topic}
+        self._assigned(self._holding[1])
 
     async def _share_out(self, members: list[Any]) -> list[tuple[str, bytes]]:
         """Give each topic's members a range of its partitions."""

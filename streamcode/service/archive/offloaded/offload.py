@@ -187,7 +187,8 @@ class Offload:
                 except ConflictError:
                     log.info("Another writer has changed partition %d; going on from its work.", number)
 
-        await each_partition(source, copy, stopping)
+        async with self.cluster.connect():  # for all partitions to share
+            await each_partition(source, copy, stopping)
         if self.copied.faults:
             raise IncompleteError(
                 f"{self.copied.faults:,} place(s) in {self.topic!r} were damaged or had expired"

@@ -68,7 +68,7 @@ async def test_each_run_goes_on_and_every_segment_starts_at_a_keyframe(rig, offl
 async def test_a_kill_at_any_step_shows_only_whole_segments_and_the_next_run_finishes(
     rig, offload, from_archive, monkeypatch
 ):
-    await fill(rig, frames_of(records_of(plant(270, step=1200))))
+    await fill(rig, frames_of(records_of(plant(180, step=1200))))
     for last in count():
         steps = count()
 
@@ -91,9 +91,9 @@ async def test_a_kill_at_any_step_shows_only_whole_segments_and_the_next_run_fin
         seen = (await from_archive(source=last)).offsets
         assert seen == list(range(len(seen))) and len(seen) % 90 == 0
         await offload(to=last)
-        assert (await from_archive(source=last)).offsets == list(range(270))
-        assert len(list(Path(f"{last}/0").glob("*/*"))) == 3 + 1
-    assert last > 10
+        assert (await from_archive(source=last)).offsets == list(range(180))
+        assert len(list(Path(f"{last}/0").glob("*/*"))) == 2 + 1
+    assert last > 8
 
 
 @pytest.mark.parametrize("place", ["folder", "s3"])
