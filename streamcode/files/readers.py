@@ -27,7 +27,7 @@ from streamcode.files.tables.table import Table, table_of_array
 __all__ = ["Table", "TableOptions", "parse_table", "read_table"]
 
 
-def read_table(source: str | Path, options: TableOptions | None = None) -> Table:
+def read_table(source: str | Path, options: TableOptions | None = None, nanoseconds: bool = False) -> Table:
     """Read a table of at least one row. Its times are in microseconds.
 
     Args:
@@ -35,6 +35,7 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
             gzipped or compressed by streamcode. "-" is
             standard input.
         options: What settles an ambiguous text file.
+        nanoseconds: Leave as they are the columns of times that count those.
     """
     name = "standard input" if str(source) == "-" else source
     data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
@@ -46,7 +47,7 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> Table
         raise DataError(f"{name}: {error}") from None
     table.mark_gaps(options.missing if options else ())
     for column, each in table.data.items():
-        if each.dtype.kind == "M":
+        if each.dtype.kind == "M" and not (nanoseconds and each.dtype == "M8[ns]"):
             table.data[column] = each.astype("M8[us]", copy=not each.flags.writeable)
     return table
 

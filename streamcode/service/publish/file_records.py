@@ -55,7 +55,7 @@ class FileRecords:
         if self.key_column or self.time_column:
             if self.lines or self.pcm:
                 raise OptionError("--key-column and --time-column are for tables, not --lines or --pcm")
-            yield from self._rows(read_table(self.path, self.table))
+            yield from self._rows(read_table(self.path, self.table, nanoseconds=True))
             return
         with open_source(self.path) as source:
             kind = "pcm" if self.pcm else "lines" if self.lines else _format_of(source)
@@ -73,7 +73,7 @@ class FileRecords:
                 data = b"".join(iter(lambda: source.read(_READ_BYTES), b""))
                 yield from self._rows(parse_table(data, self.table))
             else:
-                yield from self._rows(read_table(self.path, self.table))
+                yield from self._rows(read_table(self.path, self.table, nanoseconds=True))
 
     def opened(self, loop: bool = False) -> Blocks:
         """The blocks, again and again if `loop`. A file that is unreadable or empty is refused at once."""

@@ -2,8 +2,6 @@
 
 import asyncio
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from streamcode.codec.records.batch import Record
@@ -40,16 +38,15 @@ def test_a_sender_names_a_field_that_no_record_has(caplog):
 
 
 async def test_a_time_column_keeps_times_far_ahead_and_their_nanoseconds(rig, topic, tmp_path):
-    at = pa.array([4_000_000_000_123_456_789], pa.timestamp("ns", "UTC"))
-    pq.write_table(pa.table({"at": at, "flow": [1]}), tmp_path / "t.parquet")
+    (tmp_path / "t.csv").write_text("at,flow\n2096-10-02T07:06:40.123456789Z,1\n")
 
     async def publish(name):
-        blocks = FileRecords(str(tmp_path / "t.parquet"), time_column="at").blocks()
+        blocks = FileRecords(str(tmp_path / "t.csv"), time_column="at").blocks()
         await Publication(rig.cluster, name, dated=True).run(blocks, asyncio.Event())
 
     await publish(rig.input)
     ((*_, value, timestamp, _),) = await rig.sent()
-    assert b"2096-10-02T07:06:40.123456" in value and timestamp == 4_000_000_000_123
+    assert (value, timestamp) == (b'{"at":"2096-10-02T07:06:40.123456789Z","flow":1}', 4_000_000_000_123)
     stamping = await create_topic(rig.address, topic(), config={"message.timestamp.type": "LogAppendTime"})
     with pytest.raises(KafkaError, match="would replace every timestamp"):
         await publish(stamping)
