@@ -169,9 +169,13 @@ class Splitter:
             )
         except pa.ArrowInvalid:
             return None
-        columns = [
-            whole(each.cast(pa.large_string()) if each.type == pa.string() else each) for each in table
-        ]
+        columns = []
+        for at, key in enumerate(table.column_names):  # one at a time, so that the table is never held twice
+            each = table.column(at)
+            columns.append(whole(each.cast(pa.large_string()) if each.type == pa.string() else each))
+            table = table.set_column(at, key, columns[-1])
+            if columns[-1].nbytes > 1 << 24:
+                pa.default_memory_pool().release_unused()
         if inexact := [at for at, column in enumerate(columns) if _needs_text(column)]:
             return self._even(text, start, stop, inexact)
         if self._holds_other_lines(columns) or any(
