@@ -86,6 +86,7 @@ def worker(cluster, topic, *options):
             url = next(
                 found.group() for line in process.stderr if (found := re.search(r"http://[\d.:]+", line))
             )
+            committed.pid = process.pid
             yield committed
         finally:
             process.terminate()

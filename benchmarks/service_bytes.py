@@ -1,4 +1,4 @@
-"""Bytes on the broker beside a producer's zstd, and memory for 100,000 series:  service_bytes.py CORPUS
+"""Bytes on the broker beside a producer's zstd, and a worker's memory:  service_bytes.py CORPUS
 
 Both sides get the same JSON records with the same timestamps, in batches of 1,024. Ours is a commit for
 each batch, with its keyframes, batch headers and markers.
@@ -6,6 +6,7 @@ each batch, with its keyframes, batch headers and markers.
 
 import asyncio
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from aiokafka import AIOKafkaProducer
 from on_kafka import fill, local_cluster, readings, stored_bytes, worker
 
-from streamcode.codec.records.batch import Batch
+from streamcode.codec.records.batch import Batch, Record
 from streamcode.files.readers import read_table
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.pipeline import Pipeline, PipelineOptions
@@ -24,7 +25,26 @@ BATCH_RECORDS = 1024
 MOST_RECORDS = 100_000
 
 
-async def compare(cluster, name, records, ours_at_once=BATCH_RECORDS, theirs_at_once=BATCH_RECORDS):
+def commits(pipeline, records, live):
+    """Add the records, and give an offset whenever they are due: each batch, or as `live` ones would be."""
+    if not live:
+        for start in range(0, len(records), BATCH_RECORDS):
+            pipeline.add(Batch.of(records[start : start + BATCH_RECORDS]))
+            yield start
+        return
+    oldest = records[0].timestamp
+    for record, following in zip(records, [*records[1:], None], strict=True):
+        pipeline.add(Batch.of([record]))
+        if following is None or (waited := (following.timestamp - oldest) / 1000) >= pipeline.patience(
+            waited
+        ):
+            yield record.offset
+            oldest = following and following.timestamp
+
+
+async def compare(cluster, name, records, live=None):
+    """With `live` options, records arrive at their timestamps and the producer sends each alone."""
+    theirs_at_once = 1 if live else BATCH_RECORDS
     records = [record._replace(offset=offset) for offset, record in enumerate(records)]
     topic, frames_topic = f"{name}.zstd", f"{name}.frames"
     await fill(cluster, topic, [])
@@ -36,10 +56,9 @@ async def compare(cluster, name, records, ours_at_once=BATCH_RECORDS, theirs_at_
             for record in records[start : start + theirs_at_once]:
                 batch.append(timestamp=record.timestamp, key=record.key, value=record.value)
             await (await producer.send_batch(batch, topic, partition=0))
-    pipeline, ours = Pipeline(PipelineOptions(), topic), 0
+    pipeline, ours = Pipeline(live or PipelineOptions(), topic), 0
     async with open_writer(cluster, name) as writer:
-        for start in range(0, len(records), ours_at_once):
-            pipeline.add(Batch.of(records[start : start + ours_at_once]))
+        for start in commits(pipeline, records, live):
             frames, commit = pipeline.flush()
             ours += commit.frame_bytes
             async with writer.transaction(name, topic, 0, start):
@@ -60,6 +79,31 @@ def table_records(path):
     return [record._replace(timestamp=stamp) for record, stamp in zip(records, stamps.tolist(), strict=False)]
 
 
+async def quiet(cluster):
+    for seconds, interval in ((1, None), (5, None), (15, None), (60, None), (5, 5)):
+        records, options = readings(1, 240, step=1000 * seconds), PipelineOptions().flushing(interval)
+        await compare(cluster, f"every-{seconds}s-flush-{interval or 'default'}", records, options)
+
+
+async def backlog(cluster, megabytes):
+    """Sparse histograms, which unpack to hundreds of times their size."""
+    topic, random = f"histograms-{megabytes}", np.random.default_rng(0)
+    counts = random.integers(1, 10, (1000, 1000)) * (random.random((1000, 1000)) < 0.002)
+    values = [b'{"buckets":[%s]}' % ",".join(map(str, row)).encode() for row in counts.tolist()]
+    await fill(cluster, topic, [])
+    async with open_writer(cluster, compression="zstd") as writer:
+        await writer.write(
+            topic, 0, (Record(b"host", values[n % 1000], None) for n in range(500 * megabytes))
+        )
+    with worker(cluster, topic) as committed:
+        await committed(500 * megabytes)
+        peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{committed.pid}/status").read_text())[1])
+    stored = await stored_bytes(cluster, topic)
+    print(
+        f"A backlog of {megabytes} MB, stored in {stored:,} bytes: at most {peak / 1000:.0f} MB (target 700)"
+    )
+
+
 async def main(cluster, corpus):
     print(f"{'':28} {'records':>9} {'zstd':>11} {'frames':>11} {'ratio':>7}")
     for folder in ("telemetry", "market"):
@@ -68,9 +112,9 @@ async def main(cluster, corpus):
         mean = np.exp(np.log(ratios).mean())
         print(f"{folder}: geometric mean {mean:.3f}, worst {max(ratios):.3f} (target 0.333)")
     await compare(cluster, "10000-slow-series", readings(10_000, 30, step=60_000))
-    # A record a second, sent alone, against a commit every five seconds; then the worst case.
-    await compare(cluster, "1-quiet-series", readings(1, 300), 5, 1)
-    await compare(cluster, "1-record-a-commit", readings(1, 60, step=60_000), 1, 1)
+    await quiet(cluster)
+    for megabytes in (100, 1000):
+        await backlog(cluster, megabytes)
 
     await fill(cluster, "many", readings(100_000, 10, start=round(time.time() * 1000), step=60_000))
     with worker(cluster, "many", "--flush-interval", "0.5") as committed:
