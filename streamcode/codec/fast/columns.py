@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streamcode.codec.fast import bins, floats, lpc, runs, signals, tokens
 from streamcode.codec.fast.bits import padded
 from streamcode.codec.fast.fields import damaged, read_signed
+from streamcode.codec.fast.grids import LONG
 from streamcode.codec.fast.shuffles import LANES
 from streamcode.codec.fast.signals import Neighbours
 from streamcode.codec.layout import Dtype
@@ -32,6 +33,7 @@ STORED, CONSTANT, TOKENS, SIGNAL, DICTIONARY, CONVERTED, ORDERED, BINS, RUNS, FI
 NO_FIXES = bytes((CONSTANT, 0, STORED))  # how most converted columns end
 _NOTHING = np.empty(0, _INT8)
 _FOR_INTEGERS = frozenset((CONSTANT, TOKENS, SIGNAL, DICTIONARY, BINS, RUNS, FITTED))
+_FOR_ANY_TYPE = frozenset((BINS, SIGNAL, FITTED))  # whose kernels can fill any integers
 _FOR_FLOATS = frozenset((DICTIONARY, CONVERTED, ORDERED, RUNS))
 
 
@@ -96,34 +98,29 @@ class _Reader(Cursor):
                 out[:] = np.frombuffer(self.take(len(out) * dtype.itemsize), SIGNED[dtype.itemsize])
         elif depth > MAX_DEPTH or way not in (_FOR_FLOATS if dtype.kind == "f" else _FOR_INTEGERS):
             raise damaged("a column is coded in a way that does not suit it")
-        elif way == BINS:
-            self.at = bins.decode(self._padded, self.at, out, self._work)
         elif way == CONSTANT:
             half = 1 << 8 * out.itemsize - 1
             out.fill((read_signed(self) + half) % (2 * half) - half)
-        elif way in (SIGNAL, FITTED):
-            neighbours = neighbours or Neighbours(len(out))
-            signals.decode(
-                self,
-                self._padded,
-                out,
-                neighbours,
-                self._codes(len(out), depth + 1) if way == FITTED else None,
-            )
         elif way == ORDERED:
             keys = np.empty(len(out), SIGNED[dtype.itemsize])
             out[:] = floats.ordered(self.column(keys, keys.dtype, neighbours, depth + 1))
         else:
-            wide = out if out.strides == (8,) == (out.itemsize,) else np.empty(len(out), _INT64)
-            if way == CONVERTED:
+            direct = (out.itemsize == 8 and out.flags.carray) or (way in _FOR_ANY_TYPE and len(out) >= LONG)
+            wide = out if direct else np.empty(len(out), _INT64)
+            if way == BINS:
+                self.at = bins.decode(self._padded, self.at, wide, self._work)
+            elif way == CONVERTED:
                 self._converted(wide, dtype, neighbours, depth + 1)
             elif way == RUNS:
                 self._runs(wide, dtype, depth + 1)
             elif way == DICTIONARY:
                 self._dictionary(wide, dtype, neighbours, depth + 1)
-            else:
+            elif way == TOKENS:
                 tokens.decode(self, read_signed(self), read_signed(self), wide)
-            if wide is not out:
+            else:
+                fitted = self._codes(len(out), depth + 1) if way == FITTED else None
+                signals.decode(self, self._padded, wide, neighbours or Neighbours(len(out)), fitted)
+            if not direct:
                 out[:] = wide
         return out
 

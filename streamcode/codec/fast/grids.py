@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from streamcode.kernels.jit import bare_kernel, inline
 
 
+LONG = 1 << 15  # rows from which a column gets kernels for its own type
+
+
 class Grid(NamedTuple):
     """Each value is `base + spacing * index`, wrapping at 64 bits. A spacing of 0 is a constant column."""
 
@@ -21,9 +24,14 @@ class Grid(NamedTuple):
 UNIT = Grid(0, 1, 0, 1)  # on which all integers lie
 
 
+def widened_if_short(column: NDArray[Any]) -> NDArray[Any]:
+    """A short column as int64, since copying it takes far less than compiling a kernel for its type."""
+    return column if len(column) >= LONG else column.astype(np.int64, copy=False)
+
+
 def find_grid(column: NDArray[Any]) -> Grid:
     """Find the greatest common divisor of a column's distances from its first value."""
-    return Grid(int(column[0]), *_find_spacing(column))
+    return Grid(int(column[0]), *_find_spacing(widened_if_short(column)))
 
 
 @bare_kernel

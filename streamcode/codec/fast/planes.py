@@ -69,13 +69,16 @@ def collect(plane: Any, base: int, spacing: int, column: Any, tile: Any) -> None
 
 
 @bare_kernel
-def mix(plane: Any, earlier: Any, weights: Any, mask: int, sign: int, mixed: Any) -> None:
-    """Add `sign` times a weighted sum of the rows of `earlier` to the lanes of a plane that `mask` sets."""
+def mix(plane: Any, earlier: Any, weights: Any, mask: int, sign: int, start: int, mixed: Any) -> None:
+    """Add `sign` times a weighted sum of the rows of `earlier` to the lanes of a plane that `mask` sets.
+
+    `mixed` takes the result, from element `start` on.
+    """
     signs = (np.int32(mask) >> running_total(splat(np.int32(1), LANES)) - 1 & 1) * sign
-    for at in range(0, len(mixed), LANES):
+    for at in range(start, start + len(mixed), LANES):
         total = splat(np.int64(1 << (WEIGHT_BITS - 1)), LANES)
         for source in range(len(weights)):
             if weights[source]:
                 samples = convert(load(earlier, source * earlier.shape[1] + at, LANES), np.int64)
                 total += samples * weights[source]
-        store(mixed, at, load(plane, at, LANES) + signs * convert(total >> WEIGHT_BITS, np.int32))
+        store(mixed, at - start, load(plane, at, LANES) + signs * convert(total >> WEIGHT_BITS, np.int32))

@@ -25,6 +25,8 @@ MAX_SOURCES = 16
 class Neighbours:
     """What the signals coded so far in a block leave for the next: their planes, and the latest errors."""
 
+    _planes: Plane
+
     def __init__(self, rows: int, channels: int = 1) -> None:
         self.size, self.count = -(-rows // LANES) * LANES, 0
         self._slots = min(channels, MAX_SOURCES + 1)
@@ -91,7 +93,7 @@ def decode(
     if not sound:
         raise damaged("a signal does not end where it should")
     if mask:
-        mix(plane, earlier, weights, mask, 1, plane)
+        mix(plane, earlier, weights, mask, 1, 0, plane)
     collect(plane, base, spacing, out, neighbours.tile)
     neighbours.count += 1
 

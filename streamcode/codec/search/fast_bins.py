@@ -175,12 +175,23 @@ def _prepend_wide(room: Any, at: int, held: Any, field: Any, length: Any) -> tup
 
 
 @noinline
-def _prepend_number(room: Any, at: int, held: Any, number: Any) -> tuple[Any, Any]:
-    """Put a number in Elias's delta code before bit `at`."""
-    length = bit_length(number)
-    zeros = bit_length(length + 1) - 1
-    at, held = _prepend_wide(room, at, held, number, max(length - 1, 0))
-    return _prepend(room, at, held, (2 * low_bits(length + 1, zeros) + 1) << zeros, 2 * zeros + 1)
+def _list_header(
+    bins: int, state_bits: int, firsts: Any, pivot: int, spacing: int, work: Any, out: Any
+) -> int:
+    """Fill `out` with the numbers that come before the states, and return how many they are."""
+    out[0], out[1], out[2], at, end, before = len(firsts), state_bits, spacing, 3 + len(firsts), 0, 0
+    for place in range(len(firsts)):
+        out[3 + place] = zigzag(firsts[place])
+    out[at], out[at + 1], at = zigzag(pivot), bins, at + 2
+    for place in range(bins):
+        lower, length = _LEAST[work[_FIRST, place]], _length(work[_FIRST, place], work[_LAST, place])
+        out[at], out[at + 1], out[at + 2] = (
+            zigzag(lower - end),
+            zigzag(length - before),
+            work[_WEIGHT, place] - 1,
+        )
+        at, end, before = at + 3, lower + (1 << (length & 63)), length
+    return at
 
 
 @noinline
@@ -240,18 +251,10 @@ def _write(
         first, second, third, fourth = state, first, second, third
     packed = ((fourth << state_bits | third) << state_bits | second) << state_bits | first
     at, held = _prepend(room, at, held, packed, 4 * state_bits)
-    for place in range(bins - 1, -1, -1):
-        gap, change = _LEAST[work[_FIRST, place]], _length(work[_FIRST, place], work[_LAST, place])
-        if place:
-            before = _length(work[_FIRST, place - 1], work[_LAST, place - 1])
-            gap, change = gap - _LEAST[work[_FIRST, place - 1]] - (1 << (before & 63)), change - before
-        at, held = _prepend_number(room, at, held, work[_WEIGHT, place] - 1)
-        at, held = _prepend_number(room, at, held, zigzag(change))
-        at, held = _prepend_number(room, at, held, zigzag(gap))
-    at, held = _prepend_number(room, at, held, bins)
-    at, held = _prepend_number(room, at, held, zigzag(pivot))
-    for place in range(len(firsts) - 1, -1, -1):
-        at, held = _prepend_number(room, at, held, zigzag(firsts[place]))
-    for number in (spacing, state_bits, len(firsts)):
-        at, held = _prepend_number(room, at, held, number)
-    return int(_prepend(room, at, held, 1, 1)[0] >> 3)
+    header = work[_OWNER]
+    for place in range(_list_header(bins, state_bits, firsts, pivot, spacing, work, header) - 1, -1, -1):
+        length = bit_length(header[place])  # in Elias's delta code
+        zeros = bit_length(length + 1) - 1
+        at, held = _prepend_wide(room, at, held, header[place], max(length - 1, 0))
+        at, held = _prepend(room, at, held, (2 * low_bits(length + 1, zeros) + 1) << zeros, 2 * zeros + 1)
+    return int(_prepend(room, at, held, np.int64(1), np.int64(1))[0] >> 3)

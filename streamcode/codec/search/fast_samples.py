@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.fast.grids import widened_if_short
 from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import bit_length
 
@@ -23,7 +24,9 @@ class Sample:
         self.rows = len(column)
         self.size = min(self.rows - 2, _SAMPLE if self.rows > 16 * _SAMPLE else _SAMPLE // 2)
         self.differences = np.empty((_ORDERS, self.size), np.int64)  # by order, each ascending
-        self.clustered = _take(column, self.differences)  # whether large steps come together
+        self.clustered = _take(
+            widened_if_short(column), self.differences
+        )  # whether large steps come together
         self.differences.sort()
         summary = _summarize(self.differences)
         self.shares: tuple[float, ...] = summary[

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.fast.columns import BINS, FITTED, STORED
 from streamcode.codec.fast.fields import signed
-from streamcode.codec.fast.grids import UNIT, Grid
+from streamcode.codec.fast.grids import UNIT, Grid, widened_if_short
 from streamcode.codec.fast.hills import hills
 from streamcode.codec.fast.lpc import Tuning, find_errors
 from streamcode.codec.fast.planes import WEIGHT_BITS, deal, mix
@@ -22,13 +22,14 @@ from streamcode.codec.search.fast_lpc import fit
 from streamcode.codec.wire import varint
 from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import bit_length
-from streamcode.kernels.simd import convert, lane, load, splat, store, total
+from streamcode.kernels.simd import convert, load, splat, store, total
 
 _SPAN = 768  # steps, at most
 _PAIRED = 768  # steps from which a second set of states is worth its bytes
-_TRIAL = 96, 384  # the least and the most steps on which mixes are compared
+_TRIAL = 96, 256  # the least and the most steps in a trial of mixes
+_TRIAL_EVERY = 8192  # steps
 _FITTED = 64  # the steps to which a mix is fitted
-_ALL_LANES = 2**LANES - 1
+_ALL_LANES, _LANE_BITS = 2**LANES - 1, 1 << np.arange(LANES)
 
 
 class _Model(NamedTuple):
@@ -41,13 +42,13 @@ class _Model(NamedTuple):
 def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binner: Binner) -> bytes:
     """Code a column whose indices fit 32 bits."""
     plane, head = neighbours.open(), [varint(0)]
-    deal(column, grid.base, grid.twos, grid.inverse, plane, neighbours.tile)
+    deal(widened_if_short(column), grid.base, grid.twos, grid.inverse, plane, neighbours.tile)
     linked, weights, mask = _choose_mix(neighbours) if neighbours.count else (False, np.empty(0, np.int16), 0)
     if mask:
-        plane = _unmixed(neighbours, weights, mask, len(plane))
+        plane = _unmixed(neighbours, weights, mask, 0, len(plane))
         head = [varint(mask), *map(signed, weights[neighbours.slots()].tolist())]
     head += map(signed, plane[:LANES].tolist())
-    tuning, span, codes, width_codes = _model(plane, neighbours, linked)
+    tuning, span, codes, width_codes = _model(plane, neighbours, linked, 0)
     words = np.empty(3 * STATE_BYTES + 2 * len(plane) // LANES * STEP_WORDS, np.uint8)
     by_class = hills(tuning.power).by_class
     written = words[write_errors(neighbours.spare, width_codes, bool(tuning.paired), by_class, words) :]
@@ -58,13 +59,13 @@ def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binn
     return b"".join([*parts, written.data])
 
 
-def _model(plane: Plane, neighbours: Neighbours, linked: bool) -> _Model:
-    """Fit the predictor and run it. Leaves the errors in `neighbours.spare`."""
+def _model(plane: Plane, neighbours: Neighbours, linked: bool, start: int) -> _Model:
+    """Fit and run the predictor of a plane cut at element `start`. Leaves the errors in `neighbours.spare`."""
     steps = len(plane) // LANES - 1
     span, width_codes = -(-steps // -(-steps // _SPAN)), np.empty(steps * LANES, np.uint8)
     codes, fineness = fit(plane, span, 16 if steps >= 512 else 8 if steps >= 128 else 4)
     tuning = Tuning(int(linked), int(steps >= _PAIRED), fineness, _opening_width(plane), power=5)
-    errors = neighbours.errors, neighbours.spare
+    errors = neighbours.errors[start:], neighbours.spare
     find_errors(plane, tuple(tuning), span, codes, *errors, width_codes, neighbours.work)
     return _Model(tuning, span, codes, width_codes)
 
@@ -77,24 +78,18 @@ def _opening_width(plane: Any) -> int:
     return int(bit_length(sizes // (16 * LANES)))
 
 
-def _unmixed(neighbours: Neighbours, weights: NDArray[np.int16], mask: int, length: int) -> Plane:
+def _unmixed(neighbours: Neighbours, weights: NDArray[np.int16], mask: int, start: int, length: int) -> Plane:
     rest = np.empty(length, np.int32)
-    mix(neighbours.plane, neighbours.earlier, weights, mask, -1, rest)
+    mix(neighbours.plane, neighbours.earlier, weights, mask, -1, start, rest)
     return rest
 
 
 def _choose_mix(neighbours: Neighbours) -> tuple[bool, NDArray[np.int16], int]:
-    """Try the difference from the channel before, and a fit to all earlier ones, on each lane's start.
+    """Try the difference from the channel before, and a fit to all earlier ones, on parts of each lane.
 
     Returns whether a link is worth its time, the weights by slot, and the mask of the lanes that they suit.
     """
-    slots, steps, plane, earlier = (
-        neighbours.slots(),
-        neighbours.size // LANES,
-        neighbours.plane,
-        neighbours.earlier,
-    )
-    length = LANES * min(steps, max(_TRIAL[0], min(steps // 8, _TRIAL[1])))
+    slots, plane, earlier = neighbours.slots(), neighbours.plane, neighbours.earlier
     candidates = np.zeros((2, len(earlier)), np.int16)
     candidates[0, slots[0]] = 1 << WEIGHT_BITS
     bends, sums = np.empty((len(slots) + 1, _FITTED * LANES)), np.empty((len(slots) + 1, len(slots) + 1))
@@ -103,28 +98,31 @@ def _choose_mix(neighbours: Neighbours) -> tuple[bool, NDArray[np.int16], int]:
     hopeful = [candidates[0]] * (unlike < 1.2) + [candidates[1]] * (len(slots) > 1 and unfitted < 0.8)
     linked, best = shared > 0.01, (candidates[0], 0)
     if hopeful:
-        plain = _model(plane[:length], neighbours, linked).width_codes
-        most = 64 * len(slots) * length // neighbours.size + length // 32  # the weights' own cost, and noise
+        steps = len(plane) // LANES
+        length, trials = min(steps, max(_TRIAL[0], min(steps // 8, _TRIAL[1]))), -(-steps // _TRIAL_EVERY)
+        starts = [LANES * ((steps - length) * (2 * trial + 1) // (2 * trials)) for trial in range(trials)]
+        plain = _costs(neighbours, linked, candidates[0], 0, starts, LANES * length)
+        most = (
+            64 * len(slots) * length * trials // steps + length * trials // 2
+        )  # the weights' cost, and noise
         for weights in hopeful:
-            trial = _model(_unmixed(neighbours, weights, _ALL_LANES, length), neighbours, linked)
-            gain, mask = _gain(plain, trial.width_codes)
-            if gain > most:
-                most, best = gain, (weights, mask)
+            gains = plain - _costs(neighbours, linked, weights, _ALL_LANES, starts, LANES * length)
+            # A short trial misjudges single lanes, so they lean to what suits the others.
+            lanes = gains > -(int(gains.sum()) // LANES // 2)
+            if (gain := int(gains @ lanes)) > most:
+                most, best = gain, (weights, int(_LANE_BITS @ lanes))
     return linked, *best
 
 
-@bare_kernel
-def _gain(plain: Any, mixed: Any) -> tuple[int, int]:
-    """What a mix saves in width codes, each a quarter of a bit, and the mask of the lanes that gain."""
-    gains = splat(np.int32(0), LANES)
-    for at in range(len(plain) // LANES // 3 * LANES, len(plain), LANES):
-        gains += convert(load(plain, at, LANES), np.int32) - convert(load(mixed, at, LANES), np.int32)
-    gain = mask = 0
-    for place in range(LANES):
-        # A short trial misjudges single lanes, so they lean to what suits the others.
-        if lane(gains, place) + total(gains) // LANES // 2 > 0:
-            gain, mask = gain + lane(gains, place), mask | 1 << place
-    return gain, mask
+def _costs(
+    neighbours: Neighbours, linked: bool, weights: Any, mask: int, starts: list[int], length: int
+) -> Any:
+    """Each lane's sum of width codes, which count quarters of a bit, over the settled end of each trial."""
+    costs = np.zeros(LANES, np.int64)
+    for start in starts:
+        model = _model(_unmixed(neighbours, weights, mask, start, length), neighbours, linked, start)
+        costs += model.width_codes.reshape(-1, LANES)[length // LANES // 3 :].sum(axis=0, dtype=np.int64)
+    return costs
 
 
 @bare_kernel
