@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from streamcode.kernels.jit import bare_kernel, inline
 
-
 LONG = 1 << 15  # rows from which a column gets kernels for its own type
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.fast.bins import MAX_BINS, MAX_STATE_BITS, MAX_STATES, spread
 from streamcode.codec.fast.bits import PEEKED, low_bits, zigzag
-from streamcode.codec.fast.grids import Grid, quotient
+from streamcode.codec.fast.grids import Grid, quotient, widened_if_short
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import bit_length, log2
 from streamcode.kernels.simd import reinterpret, splat, store
@@ -36,28 +36,22 @@ class Binner:
 
     def price(self, sample: NDArray[np.int64], grid: Grid) -> float:
         """Estimate the bits for each number of a column, from a sorted `sample` of them."""
-        return self._plan(sample, int(sample[len(sample) // 2]), grid, _SAMPLED_BIN_BITS, 0.0)[2] / len(
-            sample
-        )
+        classes, pivot = np.empty(len(sample), np.uint16), sample.item(len(sample) // 2)
+        _classify(sample, 0, pivot, grid.twos, grid.inverse, self._work[_NEXT], classes)
+        return _plan(classes, _SAMPLED_BIN_BITS, 0.0, self._work)[1] / len(sample)
 
     def encode(self, column: NDArray[Any], order: int, pivot: int, grid: Grid, most: float) -> bytes | None:
         """Code differences of this `order` that lie around `pivot`, unless that takes over `most` bytes."""
-        values, firsts = column if order else column.astype(np.int64, copy=False), np.empty(order, np.int64)
-        for place in range(order):
-            firsts[place], values = values[0], np.subtract(values[1:], values[:-1], dtype=np.int64)
-        classes, bins, bits = self._plan(values, pivot, grid, _BIN_BITS, len(values) / MAX_STATES)
+        column, count = widened_if_short(column), len(column) - order
+        numbers, classes = np.empty(count, np.int64), np.empty(count, np.uint16)
+        _classify(column, order, pivot, grid.twos, grid.inverse, numbers, classes)
+        bins, bits = _plan(classes, _BIN_BITS, count / MAX_STATES, self._work)
         if bits > 8 * most:
             return None
-        room = np.empty(10 * len(values) + _TABLE_BYTES, np.uint8)
-        return room[_write(values, classes, bins, firsts, pivot, *grid[1:], self._work, room) : -8].tobytes()
-
-    def _plan(
-        self, values: Any, pivot: int, grid: Grid, bin_bits: float, least: float
-    ) -> tuple[Any, int, float]:
-        """Return each value's class, the count of bins, which are left in the work array, and their bits."""
-        classes = np.empty(len(values), np.uint16)
-        bins, bits = _plan(values, pivot, grid.twos, grid.inverse, bin_bits, least, classes, self._work)
-        return classes, bins, bits
+        room, opening = np.empty(10 * count + _TABLE_BYTES, np.uint8), column[:order].astype(np.int64)
+        return room[
+            _write(numbers, classes, bins, opening, pivot, grid.spacing, self._work, room) : -8
+        ].tobytes()
 
 
 @inline
@@ -102,7 +96,7 @@ def _cost(count: Any, length: Any, surprise: float, bin_bits: float, least: floa
 
 
 @noinline
-def _merge(low: int, high: int, total: int, bin_bits: float, least: float, work: Any) -> tuple[Any, Any]:
+def _merge(low: Any, high: Any, total: int, bin_bits: float, least: float, work: Any) -> tuple[Any, Any]:
     """Merge the classes from `low` to `high` into bins. Returns how many, and their cost.
 
     A stack holds the subtrees that are still open: each one's first bin, the trie level at which it meets
@@ -140,19 +134,30 @@ def _merge(low: int, high: int, total: int, bin_bits: float, least: float, work:
 
 
 @bare_kernel
-def _plan(
-    values: Any, pivot: int, twos: int, inverse: int, bin_bits: float, least: float, classes: Any, work: Any
-) -> tuple[int, float]:
-    low, high = _CLASSES, 0
-    for row in range(len(values)):
-        classes[row] = index = _class_of(quotient(values[row] - pivot, twos, inverse))
-        low, high = min(low, index), max(high, index)
+def _classify(
+    column: Any, order: int, pivot: int, twos: int, inverse: int, numbers: Any, classes: Any
+) -> None:
+    """Fill `numbers` with the grid steps from `pivot` to each difference of this `order`, and `classes`."""
+    middle, once, twice = min(order, 1), -min(order, 1), -(order >> 1)  # masks for the terms that it has
+    for row in range(len(classes)):
+        earlier, before = np.int64(column[row]), np.int64(column[np.uint64(row + order - middle)])
+        difference = np.int64(column[np.uint64(row + order)]) - (before & once) - (before - earlier & twice)
+        numbers[row] = number = quotient(difference - pivot, twos, inverse)
+        classes[row] = _class_of(number)
+
+
+@bare_kernel
+def _plan(classes: Any, bin_bits: float, least: float, work: Any) -> tuple[int, float]:
+    """Leave the bins for these `classes` in `work`. Returns how many they are, and the bits that all take."""
+    low = high = classes[0]
+    for row in range(len(classes)):
+        low, high = min(low, classes[row]), max(high, classes[row])
     for index in range(low, high + 1):
         work[_TALLY, np.uint64(index)] = 0
-    for row in range(len(values)):
+    for row in range(len(classes)):
         work[_TALLY, classes[row]] += 1
     while True:
-        bins, spent = _merge(low, high, len(values), bin_bits, least, work)
+        bins, spent = _merge(np.int64(low), np.int64(high), len(classes), bin_bits, least, work)
         if bins <= MAX_BINS:
             return bins, spent / 16
         bin_bits *= 2
@@ -176,12 +181,12 @@ def _prepend_wide(room: Any, at: int, held: Any, field: Any, length: Any) -> tup
 
 @noinline
 def _list_header(
-    bins: int, state_bits: int, firsts: Any, pivot: int, spacing: int, work: Any, out: Any
+    bins: int, state_bits: int, opening: Any, pivot: int, spacing: int, work: Any, out: Any
 ) -> int:
     """Fill `out` with the numbers that come before the states, and return how many they are."""
-    out[0], out[1], out[2], at, end, before = len(firsts), state_bits, spacing, 3 + len(firsts), 0, 0
-    for place in range(len(firsts)):
-        out[3 + place] = zigzag(firsts[place])
+    out[0], out[1], out[2], at, end, before = len(opening), state_bits, spacing, 3 + len(opening), 0, 0
+    for place in range(len(opening)):
+        out[3 + place] = zigzag(opening[place] - opening[0] * place)
     out[at], out[at + 1], at = zigzag(pivot), bins, at + 2
     for place in range(bins):
         lower, length = _LEAST[work[_FIRST, place]], _length(work[_FIRST, place], work[_LAST, place])
@@ -221,25 +226,23 @@ def _tabulate(bins: int, total: int, state_bits: int, work: Any) -> None:
 
 @bare_kernel
 def _write(
-    values: Any,
+    numbers: Any,
     classes: Any,
     bins: int,
-    firsts: Any,
+    opening: Any,
     pivot: int,
     spacing: int,
-    twos: int,
-    inverse: int,
     work: Any,
     room: Any,
 ) -> int:
-    """Code the values, last first, to end 8 bytes before the end of `room`. Returns where they start."""
-    state_bits = min(max(bit_length(len(values)) - 5, bit_length(bins) + 2), MAX_STATE_BITS) * (bins > 1)
-    _tabulate(bins, len(values), state_bits, work)
+    """Code the numbers, last first, to end 8 bytes before the end of `room`. Returns where they start."""
+    state_bits = min(max(bit_length(len(numbers)) - 5, bit_length(bins) + 2), MAX_STATE_BITS) * (bins > 1)
+    _tabulate(bins, len(numbers), state_bits, work)
     at, held, size = 8 * (len(room) - 8), np.int64(0), 1 << state_bits
     entries, lowers, states = work[_TALLY], work[_COST], work[_NEXT]
     first = second = third = fourth = 0
-    for row in range(len(values) - 1, -1, -1):
-        number, index = quotient(values[np.uint64(row)] - pivot, twos, inverse), classes[np.uint64(row)]
+    for row in range(len(numbers) - 1, -1, -1):
+        number, index = numbers[np.uint64(row)], classes[np.uint64(row)]
         entry, offset = entries[index], number - lowers[index]
         taken, length = fourth + np.int32(entry >> 8) >> 16, entry & 255
         field = low_bits(fourth, taken)
@@ -252,7 +255,7 @@ def _write(
     packed = ((fourth << state_bits | third) << state_bits | second) << state_bits | first
     at, held = _prepend(room, at, held, packed, 4 * state_bits)
     header = work[_OWNER]
-    for place in range(_list_header(bins, state_bits, firsts, pivot, spacing, work, header) - 1, -1, -1):
+    for place in range(_list_header(bins, state_bits, opening, pivot, spacing, work, header) - 1, -1, -1):
         length = bit_length(header[place])  # in Elias's delta code
         zeros = bit_length(length + 1) - 1
         at, held = _prepend_wide(room, at, held, header[place], max(length - 1, 0))

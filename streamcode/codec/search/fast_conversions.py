@@ -27,7 +27,7 @@ from streamcode.kernels.scalars import log2
 from streamcode.kernels.simd import Lanes, absolute, convert, count, maximum, reinterpret, where
 
 _PAIRS = 96
-_BATCH = 2 * WIDE  # the pairs priced before a poor conversion is given up
+_BATCH = WIDE  # the pairs priced before a poor conversion is given up
 
 
 class Conversion(NamedTuple):
@@ -117,7 +117,7 @@ def _price(
             if fixes[at] != EXCEPTION and fixes[at + 1] != EXCEPTION:
                 bits += log2(1.0 + abs(indices[at + 1] - indices[at]))
         exact &= not fixed
-        if bits >= min(most, (most / len(pairs) + 8) * (start + len(batch))):
+        if bits >= min(most, (most / len(pairs) + 10) * (start + len(batch))):
             return np.inf, exact
     return bits, exact
 
@@ -126,6 +126,7 @@ def _price(
 def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes: Any) -> tuple[Any, Any, Any]:
     """Judge the conversions on pairs of finite neighbours that differ: the rest cost little in any."""
     found, stride, least, lowest = 0, len(values) // _PAIRS + 1, 0.0, 0
+    smallest = np.inf
     for turn in range(_PAIRS):
         start = 1 + turn * 37 % _PAIRS * stride  # so that each batch comes from all over the column
         for row in range(start, min(start + stride, len(values))):
@@ -135,6 +136,7 @@ def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes:
                 least += log2(1.0 + abs(np.float64(second - first))) - 29 * narrow
                 if values[row - 1]:
                     zeros = np.int64(trailing_zeros(first | 1 << 52))
+                    smallest = min(smallest, abs(values[row - 1]))
                     lowest = min(lowest, (first >> 52 & 0x7FF) - 1075 + zeros)
                 found += 2
                 break
@@ -148,6 +150,6 @@ def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes:
             bits, exact = _price(pairs[:found], kind, scale, exception_bits, most, indices, fixes)
             if bits < most:
                 best, least = (kind, scale, exact), bits
-            if exact:  # finer scales only cost more
+            if exact or (kind != DIGITS and smallest * scale > 2.0**53):  # finer scales only cost more
                 break
     return best

@@ -10,7 +10,7 @@ from streamcode.codec.fast.grids import widened_if_short
 from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import bit_length
 
-_SAMPLE = 1024
+_SAMPLE = 256, 1024  # the least and the most values
 _LOOKBACK = 8192  # the rows in which a repeated stretch is sought
 _PROBES = 4
 _ORDERS = 3
@@ -22,7 +22,7 @@ class Sample:
 
     def __init__(self, column: NDArray[Any]) -> None:
         self.rows = len(column)
-        self.size = min(self.rows - 2, _SAMPLE if self.rows > 16 * _SAMPLE else _SAMPLE // 2)
+        self.size = min(self.rows - 2, max(_SAMPLE[0], min(self.rows // 32, _SAMPLE[1])))
         self.differences = np.empty((_ORDERS, self.size), np.int64)  # by order, each ascending
         self.clustered = _take(
             widened_if_short(column), self.differences

@@ -60,7 +60,7 @@ def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binn
 
 
 def _model(plane: Plane, neighbours: Neighbours, linked: bool, start: int) -> _Model:
-    """Fit and run the predictor of a plane cut at element `start`. Leaves the errors in `neighbours.spare`."""
+    """Fit and run the predictor of a plane cut at `start`. Leaves the errors in `neighbours.spare`."""
     steps = len(plane) // LANES - 1
     span, width_codes = -(-steps // -(-steps // _SPAN)), np.empty(steps * LANES, np.uint8)
     codes, fineness = fit(plane, span, 16 if steps >= 512 else 8 if steps >= 128 else 4)
