@@ -1,12 +1,15 @@
-"""Speed on one long stereo array beside FLAC and WavPack, and how time and memory grow with its length.
+"""The fast level beside pcodec, all levels beside FLAC and WavPack, and how time and memory grow with length.
 
-python benchmarks/speed.py FOLDER    # any folder with 16-bit stereo recordings
+python benchmarks/speed.py FOLDER    # recordings, in a folder for each kind; the last two need 16-bit stereo
+
+For the figures of a processor with AVX2 and no AVX-512, set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES="".
 """
 
 import sys
 import tracemalloc
 
 import numpy as np
+from pcodec import ChunkConfig, standalone
 from peers import LEVELS, PEERS
 from recordings import load, print_table, timed
 
@@ -15,9 +18,29 @@ import streamcode as sc
 ROWS = 1 << 22
 
 
-def stereo(folder):
+def fast_beside_pcodec(kind, tables):
+    """Each time is the least of many, taken in turn with the peer's so that both meet the same load."""
+    config, columns = ChunkConfig(compression_level=8), [list(table.values()) for table in tables]
+    ours, theirs = (
+        lambda: [sc.compress(table, level="fast") for table in tables],
+        lambda: [[standalone.simple_compress(column, config) for column in table] for table in columns],
+    )
+    blobs, parts = ours(), theirs()
+    works = [
+        ours,
+        theirs,
+        lambda: [sc.decompress(blob) for blob in blobs],
+        lambda: [[standalone.simple_decompress(part) for part in table] for table in parts],
+    ]
+    seconds = np.min([[timed(work, 3)[1] for work in works] for _ in range(10)], axis=0)
+    sizes = [len(blob) / sum(map(len, table)) for blob, table in zip(blobs, parts, strict=True)]
+    ratios = np.exp(np.log(sizes).mean()), seconds[1] / seconds[0], seconds[3] / seconds[2]
+    return [kind, *(f"{ratio:.2f}" for ratio in ratios)]
+
+
+def stereo(folder, kinds):
     """The 16-bit stereo WAV files end to end, repeated to ROWS rows."""
-    files = [item for files in load(folder).values() for item in files.items()]
+    files = [item for files in kinds.values() for item in files.items()]
     clips = [np.stack(list(columns.values()), axis=1) for name, columns in files if name.endswith(".wav")]
     clips = [clip for clip in clips if clip.dtype == np.int16 and clip.shape[1] == 2]
     if not clips:
@@ -65,7 +88,13 @@ def scaling(level, audio):
 
 
 if __name__ == "__main__":
-    audio = stereo(sys.argv[1])
+    kinds = load(sys.argv[1])
+    print_table(
+        "The fast level over pcodec 8",
+        ["", "Size", "Encoding speed", "Decoding speed"],
+        [fast_beside_pcodec(kind, list(files.values())) for kind, files in kinds.items()],
+    )
+    audio = stereo(sys.argv[1], kinds)
     compare(audio)
     lengths = [("fast", ROWS), ("fast", 10 * ROWS), ("default", ROWS // 8), ("default", 10 * ROWS // 8)]
     print_table(

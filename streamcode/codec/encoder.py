@@ -170,8 +170,8 @@ def compress(
     """
     layout, columns, rows = split(data)
     widths = sum(column.itemsize for column in columns if column.dtype.kind in "US")
-    values = BLOCK_VALUES // (2 if level == "fast" else 1)  # its passes gain from staying in the cache
-    blocks = max(-(-rows * max(layout.channels, 1) // values), -(-rows * widths // _BLOCK_TEXT_BYTES), 1)
+    values = rows * max(layout.channels, 1)
+    blocks = max(-(-values // BLOCK_VALUES), -(-rows * widths // _BLOCK_TEXT_BYTES), 1)
     edges = [rows * index // blocks for index in range(blocks + 1)]
     glimpse = b"".join(column[:: rows // 64 + 1].tobytes() for column in columns if not is_text(column.dtype))
     stream = (digest(glimpse) + rows) & 0xFFFFFFFF
