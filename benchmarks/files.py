@@ -87,6 +87,18 @@ def reading(source, long):
     print(f"reading 50 MB of CSV as a table: {ours:.2f} CPU-s, {ours / theirs:.1f} times pandas.read_csv's")
 
 
+def widening(scratch):
+    from streamcode.cli.main import application
+
+    for width in (2000, 8000):
+        rows = [[f"c{at}" for at in range(width)]]
+        rows += [[f"{(at * 37 + row * 11) % 1000 / 8}" for at in range(width)] for row in range(50)]
+        (scratch / "wide.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+        application()(["compress", str(scratch / "wide.csv"), "--force"], standalone_mode=False)
+        seconds, _ = run("decompress", scratch / "wide.csv.sc", "-o", scratch / "wide.parquet", "--force")
+        print(f"converting {width} columns of 50 rows to Parquet: {seconds:.1f} CPU-s")
+
+
 if __name__ == "__main__":
     tables, sounds = (
         sorted(Path(sys.argv[1]).rglob(pattern), key=lambda path: path.stat().st_size)
@@ -99,3 +111,4 @@ if __name__ == "__main__":
         scaling(tables[-1], scratch)
         sizes(tables, scratch / "small.sc")
         reading(tables[-1], scratch / "long.csv")
+        widening(scratch)

@@ -8,6 +8,7 @@ import struct
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import soundfile
 
 TAGS = b"LIST\x12\0\0\0INFOINAM\x05\0\0\0take\0\0"
 
@@ -55,4 +56,12 @@ def table(rows):
 
 def parquet(content, **options):
     pq.write_table(content, file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+def sound_file(kind, subtype, samples):
+    with soundfile.SoundFile(file := io.BytesIO(), "w", 8000, 2, subtype, format=kind) as sound:
+        if kind != "w64":
+            sound.title = "Rain"
+        sound.write(samples)
     return file.getvalue()

@@ -100,6 +100,12 @@ def test_a_column_is_typed_only_if_every_cell_survives(run, packed, cells, value
     assert [json.loads(line)["x"] for line in lines] == values
 
 
+def test_json_numbers_keep_their_digits(run, packed):
+    packed('{"t":1727000000.123456789,"id":123456789012345678901,"x":0.1}\n{"t":1.5,"id":1,"x":2}\n')
+    lines = ["t,id,x", "1727000000.123456789,123456789012345678901,0.1", "1.5,1,2"]
+    assert run("decompress in.sc --to csv -o -").splitlines() == lines
+
+
 def test_columns_that_come_later_are_joined_by_name(run, packed, small_blocks):
     packed("a,b\n" + "1,2\n" * 3000 + "a,c,b\n" + "3,x,4\n" * 5000)
     run("decompress in.sc -o out.parquet")

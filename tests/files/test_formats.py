@@ -11,17 +11,10 @@ import pytest
 import soundfile
 
 from streamcode.errors import DataError
-from tests.files.samples import TAGS, tone, wav
+from tests.files.samples import TAGS, sound_file, tone, wav
+from tests.frozen import sound as frozen
 
 SOUND = tone(5000)
-
-
-def sound_file(kind, subtype, samples=SOUND):
-    with soundfile.SoundFile(file := io.BytesIO(), "w", 8000, 2, subtype, format=kind) as sound:
-        if kind != "w64":
-            sound.title = "Rain"
-        sound.write(samples)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -34,7 +27,7 @@ def sound_file(kind, subtype, samples=SOUND):
 )
 def test_samples_and_tags_come_back(run, packed, small_blocks, caplog, kind, subtype):
     with caplog.at_level(logging.INFO, "streamcode"):
-        packed(sound_file(kind, subtype))
+        packed(sound_file(kind, subtype, SOUND))
     assert "samples and tags" in caplog.text
     run("decompress in.sc -o out")
     with soundfile.SoundFile("in") as before, soundfile.SoundFile("out") as after:
@@ -44,7 +37,7 @@ def test_samples_and_tags_come_back(run, packed, small_blocks, caplog, kind, sub
 
 
 def test_flac_keeps_tags_that_libsndfile_does_not_know(run, packed, read):
-    content = sound_file("flac", "PCM_16").replace(b"title=Rain", b"PLACE=Mast")
+    content = sound_file("flac", "PCM_16", SOUND).replace(b"title=Rain", b"PLACE=Mast")
     packed(content)
     run("decompress in.sc -o out.flac --rows 10:20")
     assert b"PLACE=Mast" in Path("out.flac").read_bytes()
@@ -55,12 +48,12 @@ def test_flac_keeps_tags_that_libsndfile_does_not_know(run, packed, read):
 
 
 def test_any_sound_of_up_to_24_bits_is_written_as_flac(run, packed):
-    for content in wav(SOUND.tobytes()), sound_file("aiff", "PCM_16"):
+    for content in wav(SOUND.tobytes()), sound_file("aiff", "PCM_16", SOUND):
         packed(content)
         run("decompress in.sc -o out.flac --force")
         np.testing.assert_array_equal(soundfile.read("out.flac", dtype="int16")[0], SOUND)
     assert soundfile.SoundFile("out.flac").title == "Rain"
-    packed(sound_file("aiff", "FLOAT"))
+    packed(sound_file("aiff", "FLOAT", SOUND))
     with pytest.raises(DataError, match="FLAC cannot hold"):
         run("decompress in.sc -o float.flac")
 
@@ -124,3 +117,12 @@ def test_a_known_format_is_refused_by_its_name(packed, read, name, start):
     for open_it in packed, read:
         with pytest.raises(DataError, match=f"this is {name}.*in Python"):
             open_it(start + bytes(range(256)))
+
+
+@pytest.mark.parametrize("kind", frozen.SUBTYPES)
+def test_frozen_sound_opens(run, kind):
+    Path("in.sc").write_bytes((frozen.FOLDER / f"tone.{kind}.sc").read_bytes())
+    run("decompress in.sc -o out")
+    with soundfile.SoundFile("out") as sound:
+        assert (sound.format, sound.title) == (kind.upper(), "" if kind == "w64" else "Rain")
+        np.testing.assert_array_equal(sound.read(dtype="int16"), frozen.SAMPLES)

@@ -17,6 +17,7 @@ LAYOUTS = {
     "reordered later": (CLEAN.replace(ROWS[-1], "value,date\n12.5,2024-01-12"), "repeated"),
     "logger": ('"TOA5","Site","CR1000","1"\n"date","value"\n"TS","Deg C"\n"","Avg"\n' + BODY, "3 lines"),
     "levels of names": ("Price,value\nTicker,ABC\ndate,\n" + BODY, "Ticker"),
+    "dashes for units": ("date,value\n,-\n" + BODY, "1 line"),
     "annotations": ("#group,false\n#datatype,double\n" + CLEAN, "#group"),
     "facts above": ("latitude,longitude,height\n52.5,13.4,38\n\n" + CLEAN, "2 lines"),
     "pairs above": ("Station,Berlin\nHeight,38\n" + CLEAN, "Station"),
@@ -53,6 +54,7 @@ def test_all_rows_are_read_and_the_rest_is_said(read, caplog, name):
         (BODY[: 3 * 15] + WIDER, "fields"),
         (CLEAN.replace("1.5", "broken", 1), "row 1 has 'broken'"),
         (CLEAN.replace("12.5", "broken"), "row 12 has 'broken'"),
+        ("id,x,value\nA,bad,bad\n" + "B,1,2\n" * 9, "row 1 has 'bad'"),
         (CLEAN.replace("3.5", '"3.5'), "quote"),
     ],
 )

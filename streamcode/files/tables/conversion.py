@@ -3,6 +3,7 @@
 A column becomes numbers, times or booleans only if every cell survives that. Otherwise it stays text.
 """
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -17,10 +18,13 @@ from streamcode.files.tables import numbers
 from streamcode.files.tables.arrow import Fields, from_column, lengths, matching, select
 from streamcode.files.tables.inference import infer
 from streamcode.files.tables.options import TableOptions
+from streamcode.files.tables.spans import JsonSpans
 
 _SAFE_DIGITS = 15  # any decimal of so many survives a float
 _CODE = r"-?0\d.*|0x.*|\+\d{7,}"  # postcodes, hexadecimal and telephone numbers
 _FULL_DATE = r"(\w+,? )?(\d{4}\W\w+\W\d+|\w+\W+\w+\W+\d{4}|\d{8})(\D.*)?"
+_JSON_NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d{1,4})?")
+_LONG_NUMBER = re.compile(rb"[0-9][0-9.]{15,}+(?:[eE][-+]?\d+)?")
 _UNIT = r".*[%$€£¥].*"
 
 
@@ -101,6 +105,26 @@ def _prints_back(text: str, value: float) -> bool:
     written = Decimal(text)
     digits = len(written.as_tuple().digits)
     return written == Decimal(repr(value)) or written == Decimal(f"{value:.{max(digits - 1, 0)}e}")
+
+
+def with_long_numbers_quoted(text: bytes) -> bytes:
+    """In JSON lines, quote all numbers of each field that has one with more digits than its type holds."""
+
+    def spoilt(number: bytes) -> bool:
+        if not _JSON_NUMBER.fullmatch(number):
+            return False
+        if number.lstrip(b"-").isdigit():
+            return len(number) > 20 or abs(int(number)) >= 2**63
+        return repr(float(number)) != number.decode() and not _prints_back(number.decode(), float(number))
+
+    if not any(map(spoilt, _LONG_NUMBER.findall(text))):
+        return text
+    starts, ends, columns, _ = JsonSpans(quoted=False).find(text)
+    long = np.flatnonzero(ends - starts > _SAFE_DIGITS)
+    chosen = np.isin(columns, [columns[at] for at in long if spoilt(text[starts[at] : ends[at]])])
+    return np.insert(
+        np.frombuffer(text, np.uint8), np.append(starts[chosen], ends[chosen]), ord('"')
+    ).tobytes()
 
 
 def common_type(kinds: list[Any], wide_integers: bool) -> Any:

@@ -237,8 +237,13 @@ def _likeliest(layout: Layout, rows: list[Row], above: list[int]) -> int:
 def _is_units(layout: Layout, cells: list[str], above_data: bool) -> bool:
     """Whether a row below the names has only words where the data have values. One word may be a slip."""
     fitting, other = layout.tally(cells)
-    if not above_data or fitting or not other:
+    if not above_data or fitting:
         return False
+    if not other:  # dashes are gaps, but a row of data has a time
+        return "time" in layout.kinds.values() and all(kind_of(cell) == "gap" for cell in cells)
+    words = {cells[at] for at in layout.kinds if at < len(cells)}
+    if len(words) == 1 and 0 not in layout.kinds and kind_of(cells[0]) == "word":
+        return False  # a label, and one remark in place of its values
     return len(layout.kinds) > 1 or any(re.fullmatch(r"[(\[].*[)\]]|", cell.strip()) for cell in cells)
 
 

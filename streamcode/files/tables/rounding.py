@@ -170,7 +170,7 @@ class TextRounder:
         for name, count in zip(names, most.tolist(), strict=True):
             if count >= 0:
                 self._places[name] = max(count, self._places.get(name, 0))
-        self._has_fractions = any(count and self._bound(name) for name, count in self._places.items())
+        self._has_fractions = any(self._places.values())
 
     def _step(self, name: str, sure: bool) -> tuple[float, float, int]:
         """A column's bound, its step in units of its last place, and its places. Zeros leave it be."""

@@ -18,7 +18,12 @@ from streamcode.codec.dataframes.buffers import whole
 from streamcode.errors import DataError
 from streamcode.files.formats.detection import HEAD_BYTES, format_of_head
 from streamcode.files.tables.arrow import flattened, from_column, to_table
-from streamcode.files.tables.conversion import common_type, convert, holds_wide_integers
+from streamcode.files.tables.conversion import (
+    common_type,
+    convert,
+    holds_wide_integers,
+    with_long_numbers_quoted,
+)
 from streamcode.files.tables.delimited import Splitter
 from streamcode.files.tables.inference import infer_types
 from streamcode.files.tables.layout import find_layout
@@ -172,7 +177,7 @@ class _BlockReader:
             if splitter.layout.dialect.padded:
                 columns = {name: pc.utf8_trim_whitespace(each) for name, each in columns.items()}
             return {name: convert(name, each, self._typing, *marks) for name, each in columns.items()}
-        columns = _json_columns(block)
+        columns = _json_columns(with_long_numbers_quoted(block))
         for name, each in columns.items():
             if each.type == pa.large_string():
                 typed = convert(name, _filled(each), self._typing, ".", None)

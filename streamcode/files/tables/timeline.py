@@ -65,6 +65,7 @@ def _refuse_if_ordering(name: str, column: NDArray[Any], first: bool) -> None:
         sample = [text for text in column[:200] if text]
         dated = sum(bool(_DATE_LIKE.fullmatch(text) and _MONTH.search(text)) for text in sample)
         distinct = 2 * len(set(sample)) > len(sample) > 2
+        distinct = distinct and any(_MONTH.search(text) or text[0].isdigit() for text in sample[:3])
         if (2 * dated > len(sample) and (distinct or names_time(name))) or (distinct and names_time(name)):
             raise DataError(
                 f"column {name!r} seems to order the rows, but {sample[0][:40]!r} is no full date in a known"
