@@ -59,6 +59,11 @@ def test_a_plain_bound_holds_and_leaves_whole_numbers(run, packed, small_blocks,
         assert (back.x != table.x).mean() > 0.8
 
 
+def test_a_bound_adds_no_comma_to_a_field(run, packed):
+    packed('x,n\n"1,26",1\n5,2\n', "--max-error x=0.05")
+    assert run("decompress in.sc -o -") == 'x,n\n"1,3",1\n5,2\n'
+
+
 def test_a_bound_on_labels_is_refused(packed):
     with pytest.raises(OptionError, match="only plain numbers"):
         packed("site,x\na,1\nb,2\n", "--max-error site=1")

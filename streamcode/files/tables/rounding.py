@@ -121,12 +121,15 @@ class TextRounder:
         chosen = matching(cells, r"-?(0|[1-9]\d*)?([.,]\d+)?(e[-+]?\d+)?") & (lengths(cells) > 0)
         at, cells = at[chosen], select(cells, chosen).cast(pa.large_string())
         chosen = self._fitting(cells)
-        at, cells = at[chosen], pc.replace_substring(select(cells, chosen), ",", ".")
+        at, cells = at[chosen], select(cells, chosen)
+        has_comma, cells = as_mask(pc.match_substring(cells, ",")), pc.replace_substring(cells, ",", ".")
         values, columns = as_numpy(cells.cast(pa.float64()), np.float64), spans.columns[at]
         self._note_places(cells, columns, spans.names)
         steps = [self._step(name, last or self._rows >= _SURE_ROWS) for name in spans.names]
         bounds, units, places = np.array(steps).T[:, columns]
         counts, moved = _nearest_within(values, bounds, units, places)
+        if self._mark == ",":  # a new comma, outside quotes, might part the field
+            moved &= has_comma | (places == 0)
         for word in self._options.missing:
             if re.fullmatch(r"-?\d+([.,]\d+)?", word):
                 gap = float(word.replace(",", "."))
