@@ -1,6 +1,6 @@
 """Reading an archive: rates beside confluent-kafka, the share that a query reads, and sizes beside Parquet.
 
-    python benchmarks/archive.py [DEVICES]
+    python benchmarks/archive.py [DEVICES [LEVEL]]
 
 The records are JSON of eight fields, from synthetic devices that each report once a minute for 30 days. Each
 reader runs twice in this process, on the same broker, and its better CPU time counts.
@@ -50,9 +50,11 @@ def telemetry(devices):
         yield sc.Record(key, value, 1000 * second, offset)
 
 
-def frames_of(records):
+def frames_of(records, level="default"):
     """What a worker makes of a backlog."""
-    pipeline = Pipeline(PipelineOptions(RecordOptions(series_fields=("device",), time_field="ts")), "raw")
+    pipeline = Pipeline(
+        PipelineOptions(RecordOptions(level, series_fields=("device",), time_field="ts")), "raw"
+    )
     for start in range(0, len(records), FETCH_RECORDS):
         for piece in pipeline.pieces(sc.Batch.of(records[start : start + FETCH_RECORDS])):
             pipeline.add(piece)
@@ -83,13 +85,13 @@ def cpu_seconds(work, runs=2):
     return min(once() for _ in range(runs))
 
 
-def main(devices):
-    records = list(telemetry(devices))
+def main(devices=20, level="default"):
+    records = list(telemetry(int(devices)))
     count = len(records)
     with local_cluster() as cluster, tempfile.TemporaryDirectory() as folder:
         archive, parquet = f"{folder}/archive", Path(folder, "table.parquet")
         asyncio.run(fill(cluster, "raw", records))
-        asyncio.run(fill(cluster, "frames", frames_of(records)))
+        asyncio.run(fill(cluster, "frames", frames_of(records, level)))
         del records
 
         def run(job):
@@ -99,6 +101,9 @@ def main(devices):
             file = OutputFile.named(str(path), kind, force=True, atomic=True)
             run(Restoration(cluster, "frames", file, tabular=file.kind.tabular))
             assert file.output.records == count
+
+        def decode():
+            run(Restoration(cluster, "frames", lambda part: None))
 
         def consume():
             with sc.Consumer("frames", cluster.hosts, f"app-{time.time()}", until_end=True) as consumer:
@@ -116,6 +121,7 @@ def main(devices):
         print(f"{count:,} records. Records a CPU-second, and over confluent-kafka with json.loads:")
         print(f"  {'confluent-kafka':24}{count / peer:12,.0f}")
         for name, work, runs in [
+            ("decoding alone", decode, 2),
             ("restore, JSON lines", lambda: restore(os.devnull, "jsonl"), 2),
             ("sc.Consumer", consume, 2),
             ("sc.Consumer, async", lambda: asyncio.run(consume_async()), 2),
@@ -145,4 +151,4 @@ def main(devices):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20)
+    main(*sys.argv[1:])

@@ -32,6 +32,7 @@ class Findings:
     told: list[str] = field(default_factory=list)  # the messages that were logged
     matched: bool = False
     example: tuple[str, int] | None = None  # a record's series and time, while none has matched
+    unwanted: str | None = None  # a series that an index showed, so that its records were not read
     lost: dict[int, tuple[int, int]] = field(default_factory=dict)
 
     def tell(self, partition: int, offset: int, cause: object) -> None:
@@ -73,7 +74,7 @@ class Findings:
         counted = {
             f"offset(s) were lost in {len(self.gaps):,} gap(s)": lost,
             "offset(s) were lost in gaps whose notes have expired": self.unlisted,
-            "place(s) could not be decoded": self.faults + self.foreign,
+            "place(s) could not be decoded, or are gone": self.faults + self.foreign,
             "record(s) cannot be read without their keyframe": self.skipped,
             "record(s) have a series or a time that cannot be known": self.unknown,
         }
@@ -92,6 +93,8 @@ class Findings:
             name, time = self.example
             when = np.datetime_as_string(np.datetime64(time, "ns"), "s", "UTC")
             log.warning("No record matches. One that does not has the series %r and the time %s.", name, when)
+        elif self.unwanted is not None and not self.matched:
+            log.warning("No record matches. One that does not has the series %r.", self.unwanted)
         if self.erased:
             log.info(
                 "%d record(s) have been erased from this archive; `verify` lists the erasures.", self.erased

@@ -67,13 +67,13 @@ class RecordFilter:
             offsets, self.since_offset, self.until_offset
         )
 
+    def matches(self, name: str) -> bool:
+        """Whether the series of this `name` is wanted."""
+        return not self.series or bool(self._pattern.fullmatch(name))
+
     def names(self, readings: Readings) -> Mask:
         """Which of the `readings` are of a wanted series."""
-        if not self.series:
-            return np.ones(len(readings), bool)
-        return np.array([bool(self._pattern.fullmatch(name)) for name in readings.names], bool)[
-            readings.series
-        ]
+        return np.array(list(map(self.matches, readings.names)), bool)[readings.series]
 
     def times(self, readings: Readings) -> Mask:
         """Which of the `readings` are of a wanted time."""

@@ -54,16 +54,17 @@ class Restoration:
         source: Source
         if self.offloaded:
             source = archive = await ArchiveSource.open(self.source, stopping)
-            frames_topic = archive.manifest.topic
+            frames_topic, copied = archive.manifest.topic, f"archive-{archive.manifest.id}"
         else:
             assert self.cluster
-            source, frames_topic = TopicSource(self.cluster, self.source, stopping, self.follow), self.source
+            source = TopicSource(self.cluster, self.source, stopping, self.follow)
+            frames_topic = copied = self.source
         selection = Selection(self.record_filter, Findings(source.name), self.tabular)
         if isinstance(self.destination, str):
             assert self.cluster
             if self.destination == frames_topic:
                 raise OptionError(f"--to-topic cannot be {frames_topic!r}, which is the topic of the frames")
-            copy = TopicCopy(self.cluster, source, frames_topic, selection, self.destination, self.force)
+            copy = TopicCopy(self.cluster, source, copied, selection, self.destination, self.force)
             await each_partition(source, copy.copy, stopping, self.record_filter.partitions)
             self._require_whole(selection, stopping)
         else:

@@ -31,20 +31,20 @@ def group_of(frames_topic: str, topic: str, wanted: RecordFilter) -> str:
 
 @dataclass(frozen=True)
 class TopicCopy:
-    """Copies what is selected from `source`, the frames of `frames_topic`, to the same partitions of `topic`.
+    """Copies what is selected from `source` to the same partitions of `topic`.
 
-    That must be empty, or hold an earlier run's records, unless `force` is set.
+    That must be empty, or hold the records of an earlier run with this `source_id`, unless `force` is set.
     """
 
     cluster: Cluster
     source: Source
-    frames_topic: str
+    source_id: str
     selection: Selection
     topic: str
     force: bool
 
     async def copy(self, number: int) -> None:
-        topic, group = self.topic, group_of(self.frames_topic, self.topic, self.selection.wanted)
+        topic, group = self.topic, group_of(self.source_id, self.topic, self.selection.wanted)
         # A group's offset needs a topic, and an archive's may be gone.
         noted = self.source.name if isinstance(self.source, TopicSource) else topic
         async with self.cluster.connect() as client:

@@ -65,6 +65,11 @@ class ArchiveSource:
     ) -> AsyncIterator[Delivery]:
         files, wanted = await self.partition(partition, selection.findings), selection.wanted
 
+        index = files.index
+        if index.series and not any(map(wanted.matches, index.series)):
+            selection.findings.unwanted = index.series[0]
+            return
+
         def needed(run: Sequence[SegmentFile]) -> bool:
             return any(
                 each.end > position.frame and wanted.may_hold(each.times, each.offsets) for each in run

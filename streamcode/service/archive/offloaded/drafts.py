@@ -11,8 +11,8 @@ from streamcode.errors import DataError
 from streamcode.inputs.pcm import Pcm
 from streamcode.inputs.times import MILLISECOND
 from streamcode.service.archive.decoding import Restored, Stored
-from streamcode.service.archive.offloaded.layout import Partition, SegmentFile
-from streamcode.service.archive.readings import NO_TIME, Readings, options_of, readings_of
+from streamcode.service.archive.offloaded.layout import MAX_NAMES, Partition, SegmentFile
+from streamcode.service.archive.readings import NO_SERIES, NO_TIME, Readings, options_of, readings_of
 from streamcode.service.frame_keys import Watermark
 
 Range = tuple[int, int]
@@ -33,6 +33,7 @@ class Draft:
     records: int = 0
     offsets: Range | None = None
     times: Range | None = None
+    series: set[str] | None = field(default_factory=set)  # None if they are too many to list, or not known
     senders: bool = False
     unsure: bool = False  # some records could not be decoded or dated, so every query must look
 
@@ -46,7 +47,20 @@ class Draft:
                 self.records += int(part.chosen.sum())
                 self.offsets = _spanning(self.offsets, part.report.batch.offsets[part.chosen])
                 self.times = _spanning(self.times, readings.time[chosen] // MILLISECOND)
+                if self.series is not None:
+                    self.series.update(
+                        readings.names[each] for each in np.unique(readings.series[chosen]).tolist()
+                    )
+                    if len(self.series) > MAX_NAMES or (readings.doubts[chosen] & NO_SERIES).any():
+                        self.series = None
                 self.unsure |= bool((readings.doubts[chosen] & NO_TIME).any())
+
+    def series_with(self, others: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        """What an index that lists these `others` lists with this segment."""
+        if others is None or self.series is None or self.unsure:
+            return None
+        names = self.series.union(others)
+        return tuple(sorted(names)) if len(names) <= MAX_NAMES else None
 
     def write(self, partition: Partition) -> SegmentFile:
         name, size = partition.put(self.frames)

@@ -18,6 +18,7 @@ from streamcode.service.archive.offloaded.drafts import Draft, Recoder
 from streamcode.service.archive.offloaded.layout import (
     ConflictError,
     Erasure,
+    Index,
     Partition,
     SegmentFile,
     read_manifest,
@@ -80,7 +81,10 @@ class Eraser:
                     if segment.name not in clean:
                         clean.add(self._clean(files, segment))
                 # A new version, even of nothing, so that no writer commits what it read before.
-                self._commit(files, files.index.segments, 0)
+                names = files.index.series
+                if names and not self._findings.damaged:
+                    names = tuple(name for name in names if not self._wanted.matches(name))
+                self._commit(files, replace(files.index, series=names), 0)
                 return files.sweep()
             except ConflictError:
                 files.load()
@@ -101,9 +105,8 @@ class Eraser:
         draft, shared = self._rewrite(files.number, frames)
         written, erased = draft.write(files), segment.records - draft.records
         written = replace(written, end=segment.end)
-        self._commit(
-            files, tuple(written if each == segment else each for each in files.index.segments), erased
-        )
+        segments = tuple(written if each == segment else each for each in files.index.segments)
+        self._commit(files, replace(files.index, segments=segments), erased)
         self.records, self.segments, self.shared = (
             self.records + erased,
             self.segments + 1,
@@ -142,11 +145,11 @@ class Eraser:
             for record in part.report.batch.take(records).records()
         )
 
-    def _commit(self, files: Partition, segments: tuple[SegmentFile, ...], records: int) -> None:
+    def _commit(self, files: Partition, index: Index, records: int) -> None:
         """Each run has one note, which grows."""
         others = tuple(
             each for each in files.index.erasures if (each.series, each.time) != (self.series, self._time)
         )
         records += sum(each.records for each in files.index.erasures if each not in others)
         erasures = (*others, Erasure(self.series, self._time, records))
-        files.commit(replace(files.index, segments=segments, erasures=erasures))
+        files.commit(replace(index, erasures=erasures))

@@ -5,6 +5,7 @@ so a writer may be killed or raced at any point. It is Delta Lake's commit proto
 """
 
 import re
+import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
@@ -12,6 +13,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from streamcode.errors import DamagedError, OptionError
@@ -20,6 +22,7 @@ from streamcode.service.archive.offloaded.stores import Store
 from streamcode.service.frame_keys import Gap
 
 FORMAT = 1
+MAX_NAMES = 2000  # of series in an index
 MANIFEST = "archive.json"
 _MAGIC = b"\x89SCA\x01"
 _INDEX_NAME = re.compile(r"([0-9]{12})\.json")
@@ -35,6 +38,7 @@ class ConflictError(Exception):
 class Manifest(Struct):
     format: int
     topic: str = ""
+    id: str = ""  # tells the archives of topics with one name apart
     partitions: int = 0
 
 
@@ -74,6 +78,7 @@ class Index(Struct, frozen=True):
     end: int = 0
     last: tuple[int, str] | None = None  # the offset and the digest of the last record that was read
     segments: tuple[SegmentFile, ...] = ()
+    series: tuple[str, ...] | None = ()  # all in the segments; None if they are many, or not known
     gaps: tuple[NotedGap, ...] = ()
     lost: tuple[int, int] = (0, 0)  # a keyframe's offset, and its count of the offsets in gaps before it
     faults: tuple[Fault, ...] = ()
@@ -109,7 +114,9 @@ def read_manifest(store: Store, location: str) -> Manifest:
 def prepare_archive(store: Store, location: str, topic: str, partitions: int) -> None:
     """Make an archive, or give it more partitions. Each has an index before the manifest counts it."""
     with suppress(FileExistsError):
-        store.write(MANIFEST, msgspec.json.encode(Manifest(FORMAT, topic)), replace=False)
+        store.write(
+            MANIFEST, msgspec.json.encode(Manifest(FORMAT, topic, secrets.token_hex(8))), replace=False
+        )
     manifest = read_manifest(store, location)
     if manifest.topic != topic:
         raise OptionError(f"{location} holds the frames of {manifest.topic!r}; name another place")
@@ -117,7 +124,7 @@ def prepare_archive(store: Store, location: str, topic: str, partitions: int) ->
         with suppress(ConflictError):
             Partition(store, number).commit(Index())
     if partitions > manifest.partitions:
-        store.write(MANIFEST, msgspec.json.encode(Manifest(FORMAT, topic, partitions)))
+        store.write(MANIFEST, msgspec.json.encode(replace(manifest, partitions=partitions)))
 
 
 class Partition:

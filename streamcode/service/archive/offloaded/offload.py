@@ -122,8 +122,8 @@ class Copier:
         else:
             draft.add([frame], parts)
             draft.unsure |= failed
-            draft.senders |= len(parts) > 1 or SenderKey.unpack(frame.key) is not None
-            draft.senders |= any(not part.chosen.all() for part in parts)
+            nested = any(not part.chosen.all() for part in parts)
+            draft.senders |= nested or SenderKey.unpack(frame.key) is not None
 
     def flush(self) -> None:
         """Put all that has been read into the archive."""
@@ -134,7 +134,8 @@ class Copier:
         index = replace(index, gaps=(*index.gaps, *gaps), lost=lost)
         if draft and len(draft.frames) > self._written:
             segment = draft.write(self._files)
-            index = replace(index, segments=(*index.segments[: -1 if self._written else None], segment))
+            segments = (*index.segments[: -1 if self._written else None], segment)
+            index = replace(index, segments=segments, series=draft.series_with(index.series))
         if index == self._files.index:
             return
         self._files.commit(index)

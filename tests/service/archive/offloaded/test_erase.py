@@ -38,7 +38,7 @@ async def test_a_series_goes_with_its_rare_shapes_and_offloading_goes_on(rig, of
     assert (await offload()).status == 0
     assert (await from_archive()).offsets == [*kept, *range(330, 450)]
     assert (await command("offload", "--to", "archive", "--erase", "pump-*", kafka=False)).status == 0
-    assert (await from_archive())[:2] == (0, "")
+    assert (await from_archive())[:2] == (0, "") and b"pump-2" not in all_bytes()
     assert "no record" in (await offload("--erase", "pupm-1")).said
 
 

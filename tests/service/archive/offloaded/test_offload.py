@@ -182,3 +182,13 @@ async def test_senders_frames_build_on_earlier_segments(rig, offload, from_archi
         assert (await offload()).status == 0
     assert (await from_archive("--format", "values")).out.split() == list("0123")
     assert "cannot be rewritten" in (await offload("--erase", "a")).said
+
+
+async def test_a_partition_without_the_series_is_not_fetched(rig, offload, from_archive):
+    rows = plant(60, devices=2)
+    await fill(rig, *(frames_of(records_of(rows[number::2])) for number in (0, 1)))
+    await offload()
+    next(Path("archive/0").rglob("*.segment")).unlink()
+    done = await from_archive("--series", "*-1")
+    assert (done.status, done.offsets) == (0, list(range(30)))
+    assert "has the series 'pump-1'" in (await from_archive("--series", "pump1")).said
