@@ -17,6 +17,7 @@ from on_kafka import fill, local_cluster, readings, stored_bytes, worker
 
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.files.readers import read_table
+from streamcode.service.kafka.topics import ensure_topic
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.pipeline import Pipeline, PipelineOptions
 from streamcode.service.publish.file_records import FileRecords
@@ -85,23 +86,20 @@ async def quiet(cluster):
         await compare(cluster, f"every-{seconds}s-flush-{interval or 'default'}", records, options)
 
 
-async def backlog(cluster, megabytes):
+async def backlog(cluster, megabytes, partitions):
     """Sparse histograms, which unpack to hundreds of times their size."""
-    topic, random = f"histograms-{megabytes}", np.random.default_rng(0)
+    topic, random = f"histograms-{megabytes}-{partitions}", np.random.default_rng(0)
     counts = random.integers(1, 10, (1000, 1000)) * (random.random((1000, 1000)) < 0.002)
     values = [b'{"buckets":[%s]}' % ",".join(map(str, row)).encode() for row in counts.tolist()]
-    await fill(cluster, topic, [])
-    async with open_writer(cluster, compression="zstd") as writer:
-        await writer.write(
-            topic, 0, (Record(b"host", values[n % 1000], None) for n in range(500 * megabytes))
-        )
+    async with cluster.connect() as client, open_writer(cluster, compression="zstd") as writer:
+        await ensure_topic(client, topic, partitions)
+        for number in range(partitions):
+            records = (Record(b"host", values[n % 1000], None) for n in range(500 * megabytes // partitions))
+            await writer.write(topic, number, records)
     with worker(cluster, topic) as committed:
         await committed(500 * megabytes)
         peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{committed.pid}/status").read_text())[1])
-    stored = await stored_bytes(cluster, topic)
-    print(
-        f"A backlog of {megabytes} MB, stored in {stored:,} bytes: at most {peak / 1000:.0f} MB (target 700)"
-    )
+    print(f"A backlog of {megabytes} MB in {partitions} partition(s): {peak / 1000:.0f} MB (target 700)")
 
 
 async def main(cluster, corpus):
@@ -113,8 +111,8 @@ async def main(cluster, corpus):
         print(f"{folder}: geometric mean {mean:.3f}, worst {max(ratios):.3f} (target 0.333)")
     await compare(cluster, "10000-slow-series", readings(10_000, 30, step=60_000))
     await quiet(cluster)
-    for megabytes in (100, 1000):
-        await backlog(cluster, megabytes)
+    for megabytes, partitions in ((100, 1), (100, 10), (1000, 10)):
+        await backlog(cluster, megabytes, partitions)
 
     await fill(cluster, "many", readings(100_000, 10, start=round(time.time() * 1000), step=60_000))
     with worker(cluster, "many", "--flush-interval", "0.5") as committed:

@@ -27,7 +27,7 @@ log = logging.getLogger("streamcode")
 # A commit's fixed cost is negligible at these sizes, and coding one takes a few dozen milliseconds.
 FULL_RECORDS = 1 << 16
 FULL_BYTES = 4 << 20
-FULL_SAMPLES = 1 << 20  # each takes some 80 bytes while it is coded
+FULL_TOKENS = 1 << 19  # each takes up to 200 bytes while it is coded
 COMMIT_BYTES = BATCH_HEADER_BYTES + MARKER_BYTES + 36  # the rest frames the record and the frame
 PAYING_BYTES = 8 * COMMIT_BYTES  # of records under zstd, for a commit to be worth its fixed cost
 FLUSH_SECONDS, QUIET_SECONDS = 5.0, 60.0
@@ -141,7 +141,7 @@ class Pipeline:
         self._waiting: list[Batch] = []
         self._waiting_bytes = self._waiting_records = 0
         self._waiting_zstd = 0, 0  # so many waiting records take so many bytes
-        self._bytes_a_sample = 2.0  # as in the last flush; at first, the fewest that text can have
+        self._bytes_a_token = 2.0  # as in the last flush; at first, the fewest that text can have
         self._flushed = False
         self._unreadable, self._complained = 0, -math.inf
 
@@ -212,7 +212,8 @@ class Pipeline:
             warn_of_unmatched(self._encoder, self._partition)
         if unreadable := coded.unreadable_times:
             self._complain_of_times(unreadable)
-        self._bytes_a_sample = max(1.0, batch.nbytes / max(1, coded.sample_count))
+        tokens = sum(int((part.rows["end"] - part.rows["token"]).sum()) for part in coded.parts)
+        self._bytes_a_token = max(1.0, batch.nbytes / max(1, tokens))
         frames = [self._as_record(frame) for frame in coded.frames]
         input_bytes, zstd_bytes = self._sizer.measure(batch)
         return frames, Commit(
@@ -242,7 +243,7 @@ class Pipeline:
     def _room(self) -> tuple[int, int]:
         """How many more records, and bytes, one flush may take."""
         records = min(4 * FULL_RECORDS, self._spacing.room(self._encoder.live_series))
-        size = min(FULL_BYTES, FULL_SAMPLES * self._bytes_a_sample, self._options.keyframe_bytes)
+        size = min(FULL_BYTES, FULL_TOKENS * self._bytes_a_token, self._options.keyframe_bytes)
         return int(records) - self._waiting_records, max(
             int(size), _SMALLEST_FULL_BYTES
         ) - self._waiting_bytes

@@ -11,7 +11,7 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import span_of
 from streamcode.service import running
-from streamcode.service.pipeline import FULL_SAMPLES, KeyframeSpacing, Pipeline, PipelineOptions
+from streamcode.service.pipeline import FULL_TOKENS, KeyframeSpacing, Pipeline, PipelineOptions
 
 DAY = 86_400_000
 
@@ -53,12 +53,12 @@ def test_series_that_have_hardly_been_learnt_get_no_keyframe():
     assert len(keyframes(flushes(Pipeline(PipelineOptions()), readings(20_000, 100_000, series=1000)))) == 1
 
 
-def test_a_flush_holds_a_bounded_number_of_samples():
+def test_a_flush_holds_a_bounded_number_of_tokens():
     histogram = b"[%s]" % b",".join([b"0"] * 1000)
-    batch = Batch.of([Record(None, histogram, 0, number) for number in range(2500)])
+    batch = Batch.of([Record(None, histogram, 0, number) for number in range(1200)])
     samples = [commit.samples for _, commit in flushes(Pipeline(PipelineOptions()), batch)]
-    assert sum(samples) == 2_500_000
-    assert max(samples) <= FULL_SAMPLES + 1000
+    assert sum(samples) == 1_200_000
+    assert max(samples) <= FULL_TOKENS + 1000
 
 
 @pytest.mark.parametrize(("interval", "quiet", "busy"), [(None, 60, 5), (5, 5, 5), (2, 2, 2)])
