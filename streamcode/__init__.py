@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from streamcode.forecast.fit import fit as fit
     from streamcode.forecast.forecaster import Forecaster as Forecaster
     from streamcode.forecast.forecaster import backtest as backtest
+    from streamcode.forecast.tables.forecasts import backtest_table as backtest_table
+    from streamcode.forecast.tables.forecasts import forecast_table as forecast_table
     from streamcode.scoring.diebold_mariano import diebold_mariano as diebold_mariano
     from streamcode.scoring.forecasts import Forecast as Forecast
     from streamcode.scoring.forecasts import score as score
@@ -51,6 +53,8 @@ _HOMES: dict[str, str] = {
     "Forecast": "streamcode.scoring.forecasts",
     "Forecaster": "streamcode.forecast.forecaster",
     "backtest": "streamcode.forecast.forecaster",
+    "forecast_table": "streamcode.forecast.tables.forecasts",
+    "backtest_table": "streamcode.forecast.tables.forecasts",
     "fit": "streamcode.forecast.fit",
     "Scoreboard": "streamcode.scoring.scoreboard",
     "Scores": "streamcode.scoring.scores",

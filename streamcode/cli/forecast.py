@@ -1,6 +1,9 @@
 """`streamcode forecast`: the next steps of a column, or a backtest of it."""
 
 import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,9 +16,11 @@ from streamcode.files.output import check_output
 
 if TYPE_CHECKING:
     from streamcode.files.tables.table import Table
+    from streamcode.forecast.series import Series
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _STEPS = 10
+_NOTES = 8
 _MODEL = "The model"
 _SCORES = {
     "information": "bits",
@@ -36,7 +41,12 @@ def _option(name: str, metavar: str | None, text: str, panel: str | None = None)
 def forecast(
     file: TableFile,
     table_options: TableOptions,
-    column: Annotated[str | None, _option("--column", "NAME", "The series, if there are several.")] = None,
+    column: Annotated[
+        str | None, _option("--column", "NAME", "The column to forecast, if not the only one.")
+    ] = None,
+    series: Annotated[
+        str | None, _option("--series", "NAME", "The column that names each row's series, in a long table.")
+    ] = None,
     horizon: Annotated[
         int | None, _option("--horizon", "STEPS", f"How far ahead: {_STEPS}, or 1 in a backtest.")
     ] = None,
@@ -54,12 +64,21 @@ def forecast(
         str, _option("--criterion", "NAME", "information (the default) or squared-error.", _MODEL)
     ] = "information",
     season: Annotated[
-        list[int] | None,
+        list[float] | None,
         _option("--season", "STEPS", "A period; 0 for none. Repeatable. By default they are found.", _MODEL),
     ] = None,
     lag: Annotated[
         list[str] | None,
-        _option("--lag", "COLUMN@BACK", "Also use this column, so many steps back. Repeatable.", _MODEL),
+        _option(
+            "--lag",
+            "COLUMN@BACK",
+            "Also use this column, so many steps back; 0 if it is known in advance. Repeatable.",
+            _MODEL,
+        ),
+    ] = None,
+    holidays: Annotated[
+        str | None,
+        _option("--holidays", "PLACE", "Use the public holidays of a place, such as DE or AU-VIC.", _MODEL),
     ] = None,
     output: Annotated[
         Path | None, _option("--output -o", "FILE", "Write every row: .csv, .tsv, .jsonl or .parquet.")
@@ -76,53 +95,137 @@ def forecast(
       streamcode forecast taxi.csv --horizon 48 --plot fan.html
       streamcode forecast prices.csv --column Close --backtest
       streamcode forecast air.csv --column pm2.5 --lag DEWP@1 --season 24 --csv
+      streamcode forecast sales.csv --series shop --column units --holidays DE
     """
     to_stdout = as_csv or str(output) == "-"
     if to_stdout and as_json:
         raise OptionError("only one of CSV and JSON can be printed; write the other with --output")
+    if plot and series:
+        raise OptionError("--plot draws one series, and so does not go with --series")
     levels = _levels(quantiles)
     for path in filter(None, (output, plot)):
         check_output(path, force, file)
 
     from streamcode.files.readers import read_table
     from streamcode.files.writers import write_table
-    from streamcode.forecast.forecaster import Forecaster
-    from streamcode.forecast.report import beside_naive, forecast_columns
-    from streamcode.forecast.series import series_of
+    from streamcode.forecast.report import beside_naive, forecast_columns, stacked
+    from streamcode.forecast.tables.columns import Request, backtest_each, blank_rows, forecast_each
 
     given = read_table(file, table_options)
-    column = _only_column(given) if column is None else column
-    given.numbers(column)  # says where the column holds anything else
-    series = series_of(
-        given, column, None if time == "none" else given.timeline(time, column), lag or [], note
+    column = _only_column(given, series) if column is None else column
+    each = _read_series(given, column, series, time, lag or [], backtest)
+    if horizon is None:
+        horizon = 1 if backtest else min(map(blank_rows, each.values())) or _STEPS
+    request = Request(horizon, criterion, None if season is None else list(filter(None, season)), holidays)
+    chosen = list(each.values())
+    results = dict(
+        zip(
+            each,
+            backtest_each(chosen, request) if backtest else forecast_each(chosen, request, note),
+            strict=True,
+        )
     )
-    horizon = horizon if horizon is not None else 1 if backtest else _STEPS
-    seasons = "auto" if season is None else [period for period in season if period]
-    forecaster = Forecaster(criterion, seasons=seasons, lags=series.lags)  # type: ignore[arg-type]
+    reports: dict[Any, dict[str, Any]] = {}
+    for name, (own, found, seasons) in results.items():
+        reports[name] = {"seasons": [round(period, 2) if period % 1 else int(period) for period in seasons]}
+        if backtest:
+            with _sparing(series):
+                reports[name]["scores"] = beside_naive(found, own, seasons)
+    tables = {
+        name: forecast_columns(found, own, backtest, levels) for name, (own, found, _) in results.items()
+    }
     document: dict[str, Any] = {"column": column, "criterion": criterion, "horizon": horizon}
-    if backtest:
-        found = forecaster.backtest(series.values, horizon, series.inputs)
-        document["scores"] = beside_naive(found, series, forecaster.seasons)
+    if series:
+        table = stacked(tables, series)
+        document["series"] = [{"name": name} | report for name, report in reports.items()]
     else:
-        forecaster.update(series.values, series.inputs)
-        found = forecaster.forecast(horizon)
-    document["seasons"] = forecaster.seasons
-    table = forecast_columns(found, series, backtest, levels)
+        table, document = tables[None], document | reports[None]
 
     if plot:
         from streamcode.forecast.fan_chart import fan_chart
 
-        titles = {"title": plot_text(_title(document)), "yaxis_title": plot_text(column)}
-        write_plot(fan_chart(series, found, backtest).update_layout(**titles), plot, force)
+        titles = {"title": plot_text(_title(document, backtest)), "yaxis_title": plot_text(column)}
+        write_plot(fan_chart(*results[None][:2], backtest).update_layout(**titles), plot, force)
     for target in {str(output or "-"), "-"} if to_stdout else filter(None, [output]):
         write_table(table, target, force)
     if as_json:
         rows = zip(*(each.tolist() for each in table.values()), strict=True)
         print_json(document | {"forecasts": [dict(zip(table, row, strict=True)) for row in rows]})
     elif backtest and not to_stdout:
-        _print_scores(document)
+        _print_scores(reports, series, _title(document, backtest))
     elif not (to_stdout or output):
-        print_table(list(table), zip(*_shown(table), strict=True), _title(document))
+        print_table(list(table), zip(*_shown(table), strict=True), _title(document, backtest))
+
+
+def _read_series(
+    given: "Table", column: str, label: str | None, time: str | None, lags: list[str], backtest: bool
+) -> dict[Any, "Series"]:
+    """Each series by its name in the column `label`, or the only one under None."""
+    import numpy as np
+
+    from streamcode.forecast.series import series_of
+    from streamcode.forecast.settings import parse_lag
+
+    values, times = given.numbers(column), None if time == "none" else given.timeline(time, column)
+    named = dict(map(parse_lag, lags))
+    groups: dict[Any, Any] = {None: slice(None)} if label is None else _rows_by_name(given, label)
+    if not backtest and 0 not in named.values() and (ahead := _filled_ahead(given, values, times, groups)):
+        if ahead := [name for name in ahead if name not in (column, label)]:
+            note(f"The last rows have no {column!r}, and are forecast from {', '.join(map(repr, ahead))}.")
+        lags, named = [*lags, *(f"{name}@0" for name in ahead)], named | dict.fromkeys(ahead, 0)
+    if f"{column}@0" in lags:
+        raise OptionError(f"{column!r} is to be forecast, and so cannot be known in advance")
+    each, notes = {}, []
+    for key, rows in groups.items():
+        own = {name: np.asarray(given[name])[rows] for name in (column, *named)}
+        said: list[str] = []
+        with _sparing(label, f"Series {key!r}: "):
+            each[key] = series_of(own, column, None if times is None else times[rows], lags, said.append)
+            each[key] = each[key]._replace(name=str(key)) if label else each[key]
+        notes += [f"Series {key!r}: {text}" if label else text for text in said]
+    for text in notes[:_NOTES] + [f"There are {len(notes) - _NOTES:,} more such notes."] * (
+        len(notes) > _NOTES
+    ):
+        note(text)
+    if not each:
+        raise DataError(f"no series of column {column!r} can be forecast")
+    return each
+
+
+def _rows_by_name(given: "Table", label: str) -> dict[Any, list[int]]:
+    from streamcode.inputs.arrays import is_gap
+
+    groups: dict[Any, list[int]] = {}
+    for row, name in enumerate(given[label].tolist()):
+        if is_gap(name):
+            raise DataError(f"row {row + 1} has no {label!r}, and so belongs to no series")
+        groups.setdefault(name, []).append(row)
+    return groups
+
+
+def _filled_ahead(given: "Table", values: Any, times: Any, groups: dict[Any, Any]) -> list[str]:
+    """The columns of numbers that are filled in each series' last row, if none of those rows has a value."""
+    import numpy as np
+
+    order = np.arange(len(values))
+    ticks = order if times is None else times.instants.view(np.int64)
+    lasts = [order[rows][np.argmax(ticks[rows])] for rows in groups.values() if len(order)]
+    if not lasts or not np.isnan(values[lasts]).all():
+        return []
+    return [
+        name for name in given.measures if name not in given.doubts and not np.isnan(given[name][lasts]).any()
+    ]
+
+
+@contextmanager
+def _sparing(label: str | None, prefix: str = "") -> Iterator[None]:
+    """Among several series, the fault of one is said, and does not stop the rest."""
+    try:
+        yield
+    except DataError as error:
+        if label is None:
+            raise
+        note(f"{prefix}{error}; it is left out.")
 
 
 def _levels(text: str | None) -> list[float]:
@@ -135,15 +238,15 @@ def _levels(text: str | None) -> list[float]:
     return levels
 
 
-def _title(document: dict[str, Any]) -> str:
+def _title(document: dict[str, Any], backtest: bool) -> str:
     steps = f"{document['horizon']:,} step{'s' * (document['horizon'] > 1)}"
-    what = f"backtest, {steps} ahead" if "scores" in document else f"the next {steps}"
-    seasons = " and ".join(map(str, document["seasons"]))
+    what = f"backtest, {steps} ahead" if backtest else f"the next {steps}"
+    seasons = " and ".join(map(str, document.get("seasons", ())))
     return f"{document['column']}: {what}" + f"; repeats every {seasons}" * bool(seasons)
 
 
-def _only_column(table: "Table") -> str:
-    names = table.measures
+def _only_column(table: "Table", series: str | None) -> str:
+    names = [name for name in table.measures if name != series]
     if len(names) == 1:
         return names[0]
     if not names:
@@ -151,10 +254,13 @@ def _only_column(table: "Table") -> str:
     raise OptionError(f"say which column to forecast with --column: {', '.join(map(repr, names[:20]))}")
 
 
-def _print_scores(document: dict[str, Any]) -> None:
-    scores = document["scores"]
-    rows = [(name, each["count"], *map(each.get, _SCORES)) for name, each in scores.items()]
-    print_table(["forecaster", "rows", *_SCORES.values()], rows, _title(document))
+def _print_scores(reports: dict[Any, dict[str, Any]], series: str | None, title: str) -> None:
+    rows = [
+        (*[str(label)] * bool(series), name, each["count"], *map(each.get, _SCORES))
+        for label, report in reports.items()
+        for name, each in report.get("scores", {}).items()
+    ]
+    print_table([*filter(None, [series]), "forecaster", "rows", *_SCORES.values()], rows, title)
     say("\nBits are saved over the values seen so far, so more is better; for the losses, less is.")
 
 
@@ -162,7 +268,7 @@ def _shown(table: dict[str, Any]) -> list[list[Any]]:
     """The columns as text, with as many decimals as tell the narrowest forecast's quantiles apart."""
     import numpy as np
 
-    numbers = {name: each for name, each in table.items() if name == "mean" or name.startswith("q")}
+    numbers = {name: each for name, each in table.items() if re.fullmatch(r"mean|q[-.e\d]+", name)}
     stacked = np.column_stack(list(numbers.values()))
     spreads = np.ptp(stacked, axis=1)
     spread = spreads[spreads > 0].min(initial=np.abs(stacked).max() or 1)
@@ -172,6 +278,8 @@ def _shown(table: dict[str, Any]) -> list[list[Any]]:
     for name, each in table.items():
         if name == "time":
             shown.append(each.text())
+        elif each.dtype == object:
+            shown.append(list(map(str, each)))
         else:
             style = spec if name in numbers else "d" if name == "step" else ".1%"
             texts = [format(value, style) for value in each]

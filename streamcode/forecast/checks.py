@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
-from streamcode.inputs.arrays import Floats, floats, refuse
+from streamcode.inputs.arrays import Flags, Floats, floats, refuse
 
 CRITERIA = ("information", "squared-error")
 LARGEST = 1e290  # leaves room for differences and outer quantiles
@@ -18,3 +18,8 @@ def as_series(values: ArrayLike, what: str = "values") -> Floats:
     series = series.ravel()
     refuse(np.abs(series) > LARGEST, f"{what} must be finite and within ±{LARGEST:g}; NaN scores a gap")
     return series
+
+
+def fractional(values: Floats) -> Flags:
+    """Which samples show that a series is not one of counts. Gaps do not."""
+    return (np.floor(values) < values) | (np.abs(values) > 2**50)

@@ -1,7 +1,7 @@
 """Many series at once, each with a small state of one size: no seasons, no inputs, and four steps of memory.
 
 `states` has one series a row. A row is the whole of its state, so its bytes can be stored and put back
-anywhere. Each gives the forecasts of `Forecaster(order=4, seasons=())`.
+anywhere. It is the online model of `Forecaster(order=4, seasons=())`, which several steps ahead is iterated.
 """
 
 from functools import cache

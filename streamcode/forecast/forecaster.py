@@ -1,30 +1,38 @@
-"""`Forecaster`, which follows one series, and `backtest`, which records what it would have said."""
+"""`Forecaster`, which follows one series, and `backtest`, which records what it would have said.
+
+Two models share the work. The `online` one learns from every sample, and gives the next step of a series that
+has some history. The `direct` one gives all else, and is learnt from the latest rows only when it is asked.
+"""
 
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamcode.errors import DataError
 from streamcode.forecast import saved
-from streamcode.forecast.checks import LARGEST, as_series
+from streamcode.forecast.checks import LARGEST, as_series, fractional
 from streamcode.forecast.fleet import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_ROWS, NO_SCORES
+from streamcode.forecast.forms import Knots, counted
 from streamcode.forecast.hills import Hills
 from streamcode.forecast.history import HISTORY, History
 from streamcode.forecast.online.distribution import Entry
 from streamcode.forecast.online.kernels import Structs, look_ahead, run
 from streamcode.forecast.online.layout import model_of, new_model
+from streamcode.forecast.refits import Refits
 from streamcode.forecast.seasons import find_seasons
-from streamcode.forecast.settings import Inputs, Lag, Settings
+from streamcode.forecast.settings import COUNTS_FROM, Inputs, Lag, Seasons, Settings, by_name
 from streamcode.inputs.arrays import Floats
 from streamcode.inputs.options import whole_number
 from streamcode.model.hill import Hill
-from streamcode.scoring.forecasts import Forecast
+from streamcode.scoring.forecasts import Forecast, Spliced, Whole
 
 _FIRST_SEARCH = 32
 _BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample
 _CLIMATOLOGY_SAMPLES = 1024
-_FIRST_ROW, _HORIZONS = np.zeros(MAX_HORIZON, np.intp), np.arange(1, MAX_HORIZON + 1)
+_ONLINE_FROM = 64  # rows, before which the direct model also gives the next step
+_FIRST_ROW, _ONE_STEP = np.zeros(1, np.intp), np.ones(1, np.intp)
 _SCALARS = (float, int, np.floating, np.integer)
 
 
@@ -34,9 +42,10 @@ class Forecaster:
     Args:
         criterion: "information", under which the width changes with the series, or "squared-error".
         order: The number of latest steps from which the next is predicted.
-        seasons: Periods in samples, or "auto" to find them.
+        seasons: Periods in samples, such as 7 and 365.25, or "auto" to find them, or both.
         lags: Each is a number of rows back in the series itself, or an input's name and a number of rows
-            back in that, as ("wind", 2) or "wind@2". An input that none names is read one row back.
+            back in that, as ("wind", 2) or "wind@2". An input that none names is read one row back, and
+            one at 0 rows back is known in advance.
 
     >>> forecaster = Forecaster()
     >>> forecaster.update([3.0, 3.5, 3.25, 3.75])
@@ -49,7 +58,7 @@ class Forecaster:
         criterion: str = "information",
         *,
         order: int = 12,
-        seasons: Literal["auto"] | int | Iterable[int] | None = "auto",
+        seasons: Seasons = "auto",
         lags: Iterable[Lag] = (),
     ) -> None:
         self._settings = Settings.checked(criterion, order, seasons, lags)
@@ -58,13 +67,15 @@ class Forecaster:
         self._waiting: list[float] = []
         self._history = History(np.empty((0, 1)))
         self._models = np.empty((0, 0))
-        self._calibrates = True
+        self._calibrates = self._whole = True
+        self._refits = Refits()
 
     @property
-    def seasons(self) -> tuple[int, ...]:
+    def seasons(self) -> tuple[float, ...]:
         """The periods in use, given or found."""
         self._catch_up()
-        return self._settings.plan(self._found).seasons
+        found = self._refits.periods(self._settings, self._history.rows, self._count)
+        return tuple(sorted({*self._settings.seasons, *found}))
 
     def update(self, values: ArrayLike, inputs: Inputs | None = None) -> None:
         """Take in one sample or many, with NaN for a gap, and the rows of the inputs that came with them.
@@ -87,14 +98,32 @@ class Forecaster:
             self._catch_up()
             self._feed(self._rows(values, inputs))
 
-    def forecast(self, horizon: int = 1) -> Forecast:
-        """The next `horizon` samples, one an entry. They are missing until a sample has been seen."""
+    def forecast(self, horizon: int = 1, inputs: Inputs | None = None) -> Forecast:
+        """The next `horizon` samples, one an entry. They are missing until a sample has been seen.
+
+        Args:
+            horizon: How many steps ahead to go.
+            inputs: The next `horizon` rows of those inputs that are known in advance.
+        """
         horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         self._catch_up()
-        forecast = Hills(np.empty(horizon, Entry.dtype), np.empty(horizon, Hill.dtype))
-        models = self._models if self._count else self._fresh()
-        look_ahead(models, _FIRST_ROW[:horizon], _HORIZONS[:horizon], forecast.entries, forecast.hills)
+        future = self._future(inputs, horizon) if inputs is not None or self._settings.lags else {}
+        counts = self._whole and self._count >= COUNTS_FROM
+        parts: list[Forecast] = []
+        if online := self._count >= _ONLINE_FROM and not future:
+            first = Hills(np.empty(1, Entry.dtype), np.empty(1, Hill.dtype))
+            look_ahead(self._models, _FIRST_ROW, _ONE_STEP, first.entries, first.hills)
+            parts.append(Whole(first, first.hurdle) if counts else first)
+        if horizon > online:
+            horizons = np.arange(1 + online, horizon + 1)
+            rest = Knots(
+                self._refits.forecast(self._settings, self._history.rows, self._count, horizons, future)
+            )
+            parts.append(Whole(rest, rest.hurdle) if counts else rest)
+        forecast = parts[0] if len(parts) == 1 else Spliced(parts, np.minimum(np.arange(horizon), 1))
         forecast.history = self._history.rows[-_CLIMATOLOGY_SAMPLES:, 0]
+        if horizon > 1:
+            forecast.seasons = self.seasons
         return forecast
 
     def backtest(self, values: ArrayLike, horizon: int = 1, inputs: Inputs | None = None) -> Forecast:
@@ -113,14 +142,16 @@ class Forecaster:
     def save(self) -> bytes:
         """The whole state, from which `load` goes on exactly as this forecaster would."""
         self._catch_up()
-        return saved.pack(self._settings, self._found, self._count, self._history.rows, self._models)
+        return saved.pack(
+            self._settings, self._found, self._count, self._history.rows, self._models, self._whole
+        )
 
     @classmethod
     def load(cls, state: bytes) -> Self:
         """Go on from the `state` that `save` gave, in this release or an earlier one."""
         forecaster = cls()
-        forecaster._settings, forecaster._found, forecaster._count, rows, models = saved.unpack(state)
-        forecaster._history = History(rows)
+        forecaster._settings, forecaster._found, forecaster._count, rows, models, whole = saved.unpack(state)
+        forecaster._history, forecaster._whole = History(rows, forecaster._settings.kept), whole
         if models is None:  # saved by a release with another model
             forecaster._relearn()
         else:
@@ -132,14 +163,36 @@ class Forecaster:
         self._settings, columns = self._settings.with_inputs(inputs, len(series), first=not self._count)
         return np.column_stack([series, *columns])
 
+    def _future(self, inputs: Inputs | None, horizon: int) -> dict[str, Floats]:
+        names = self._settings.inputs
+        given = {} if inputs is None else by_name(inputs, horizon, names)
+        if strange := [name for name in given if name not in names]:
+            raise DataError(f"input {strange[0]!r} has no past; give that to update()")
+        if absent := [name for name in self._settings.known if name not in given]:
+            raise DataError(f"input {absent[0]!r} is known in advance, so forecast() needs its next rows")
+        future = {name: as_series(given[name], f"input {name!r}") for name in names if name in given}
+        for name, column in future.items():
+            if len(column) != horizon:
+                raise DataError(f"input {name!r} has {len(column):,} rows, but the horizon is {horizon:,}")
+        return future
+
     def _backtest(self, rows: Floats, horizon: int) -> Forecast:
         horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-        entries, issued = np.empty(len(rows), Entry.dtype), max(len(rows) - horizon + 1, 0)
-        entries[: horizon - 1] = (np.nan, np.nan, 0, 0)
-        hills = self._feed(rows[:issued], horizon, entries[horizon - 1 :])
-        if issued < len(rows):
-            self._feed(rows[issued:])
-        forecast = Hills(entries, hills if len(hills) else np.zeros(1, Hill.dtype))
+        count, known = self._count, self._settings.known
+        direct = len(rows) if horizon > 1 or known else min(max(_ONLINE_FROM - count, 0), len(rows))
+        seen = np.concatenate([self._history.rows, rows[:direct]]) if count else rows[:direct]
+        # Entry i is issued when `count + i + 1 - horizon` rows have come.
+        issued = np.arange(count + 1 - horizon, count + 1 - horizon + len(rows))
+        fractions = np.flatnonzero(fractional(rows[:, 0])) if self._whole else [-1]
+        counts = (issued >= COUNTS_FROM) & (issued <= count + (fractions[0] if len(fractions) else len(rows)))
+        start = Knots(self._refits.backtest(self._settings, seen, count + direct, direct, horizon))
+        self._feed(rows[:direct])
+        forecast = counted(start, counts[:direct], start.hurdle)
+        if direct < len(rows):
+            entries = np.empty(len(rows) - direct, Entry.dtype)
+            rest = Hills(entries, self._feed(rows[direct:], entries))
+            sources = (np.arange(len(rows)) >= direct).astype(np.intp)
+            forecast = Spliced([forecast, counted(rest, counts[direct:], rest.hurdle)], sources)
         forecast.horizon = horizon
         return forecast
 
@@ -157,13 +210,15 @@ class Forecaster:
         self._models = self._fresh()
         run(self._models, NO_ROWS, self._history.rows, 1, NO_ENTRIES, NO_HILLS, NO_SCORES)
 
-    def _feed(self, rows: Floats, horizon: int = 1, entries: Structs = NO_ENTRIES) -> Structs:
+    def _feed(self, rows: Floats, entries: Structs = NO_ENTRIES) -> Structs:
         """Run rows through the model, stopping at fixed counts to look for seasons, and return the hills.
 
         The stops make the result the same however the samples are split among calls.
         """
         if not self._count:
-            self._models, self._history = self._fresh(), History(rows[:0])
+            self._models, self._history = self._fresh(), History(rows[:0], self._settings.kept)
+        if self._whole:
+            self._whole = not fractional(rows[:, 0]).any()
         room = np.empty(min(len(entries), HISTORY), Hill.dtype) if len(entries) else NO_HILLS
         hills, start = bytearray(), 0
         while start < len(rows):
@@ -171,13 +226,13 @@ class Forecaster:
             search = min(search, (self._count // HISTORY + 1) * HISTORY)
             stop = min(start + search - self._count, len(rows))
             part = rows[start:stop]
-            if written := run(self._models, NO_ROWS, part, horizon, entries[start:stop], room, NO_SCORES):
+            if written := run(self._models, NO_ROWS, part, 1, entries[start:stop], room, NO_SCORES):
                 entries["hill"][start:stop] += len(hills) // Hill.dtype.itemsize
                 hills += room[:written].tobytes()
             self._history.add(part)
             start, self._count = stop, self._count + len(part)
             if self._count == search and self._settings.searches:
-                found = find_seasons(self._history.rows[:, 0].copy(), self._found)
+                found = find_seasons(self._history.rows[-HISTORY:, 0].copy(), self._found)
                 if not set(found) <= set(self._settings.plan(self._found).seasons):
                     self._found = found
                     self._relearn()
@@ -190,14 +245,14 @@ def backtest(
     criterion: str = "information",
     *,
     order: int = 12,
-    seasons: Literal["auto"] | int | Iterable[int] | None = "auto",
+    seasons: Seasons = "auto",
     lags: Iterable[Lag] = (),
     inputs: Inputs | None = None,
 ) -> Forecast:
     """Forecast every sample as a `Forecaster` with these options would have, `horizon` steps before.
 
-    Entry t has seen `values[: t - horizon + 1]` only, and as many rows of the inputs. It is missing if those
-    hold no sample.
+    Entry t has seen `values[: t - horizon + 1]` only, and as many rows of the inputs, but for those that are
+    known in advance. It is missing if those hold no sample.
 
     Args:
         values: One series, with NaN for a gap.
@@ -207,7 +262,5 @@ def backtest(
     """
     forecaster = Forecaster(criterion, order=order, seasons=seasons, lags=lags)
     rows = forecaster._rows(values, inputs)
-    forecaster._calibrates = horizon != 1 or bool(
-        np.isnan(rows[:, 0]).any()
-    )  # one step ahead needs no trials
+    forecaster._calibrates = bool(np.isnan(rows[:, 0]).any())  # the online model's trials serve only gaps
     return forecaster._backtest(rows, horizon)

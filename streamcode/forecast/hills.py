@@ -16,7 +16,7 @@ from streamcode.forecast.online.distribution import (
     standardize,
 )
 from streamcode.forecast.online.kernels import Structs
-from streamcode.inputs.arrays import Floats, Rows
+from streamcode.inputs.arrays import Flags, Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import clamp
 from streamcode.model.hill import BINS, EDGES, Hill
@@ -37,6 +37,11 @@ class Hills(Forecast):
     @property
     def mean(self) -> Floats:
         return self._measure(_MEAN, np.zeros((len(self), 1))).ravel()
+
+    @property
+    def hurdle(self) -> Flags:
+        """Which entries keep 0 apart from small amounts."""
+        return np.asarray(self.entries["zero"] > 0)
 
     def _take(self, rows: Rows) -> Self:
         return type(self)(self.entries[rows], self.hills)

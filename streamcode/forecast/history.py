@@ -10,12 +10,12 @@ HISTORY = 8192
 class History:
     """Rows of a sample followed by its inputs. A row is never changed, so views of them may be kept."""
 
-    def __init__(self, rows: Floats) -> None:
-        self._room, self._end = rows, len(rows)
+    def __init__(self, rows: Floats, kept: int = HISTORY) -> None:
+        self._room, self._end, self._kept = rows, len(rows), kept
 
     @property
     def rows(self) -> Floats:
-        return self._room[max(self._end - HISTORY, 0) : self._end]
+        return self._room[max(self._end - self._kept, 0) : self._end]
 
     def add(self, rows: Floats) -> None:
         if self._end + len(rows) > len(self._room):

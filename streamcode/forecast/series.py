@@ -122,12 +122,18 @@ def _lags(table: Mapping[str, Any], own: str, texts: list[str]) -> tuple[list[La
             lags.append(back)
             continue
         column = table[name]
-        if column.dtype == object:
-            missing = np.array([word is None for word in column])
-            common = [word for word, _ in Counter(column[~missing]).most_common(_WORDS)]
-            added = {f"{name}={word}": np.where(missing, np.nan, column == word) for word in common}
-        else:
-            added = {name: as_series(column, f"column {name!r}")}
+        added = (
+            indicators(name, column)
+            if column.dtype == object
+            else {name: as_series(column, f"column {name!r}")}
+        )
         inputs |= added
         lags += [(each, back) for each in added]
     return lags, inputs
+
+
+def indicators(name: str, column: NDArray[Any]) -> dict[str, Floats]:
+    """An input of 0 and 1 for each of the commonest words in a column of text."""
+    missing = np.array([word is None for word in column], bool)
+    common = [word for word, _ in Counter(column[~missing]).most_common(_WORDS)]
+    return {f"{name}={word}": np.where(missing, np.nan, column == word) for word in common}

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamcode.errors import DataError
 from streamcode.inputs.arrays import Floats, columns, quietly, refuse
+from streamcode.inputs.options import whole_number
 from streamcode.scoring import statements
 from streamcode.scoring.baselines import Evaluation
-from streamcode.scoring.distributions import categories, ensemble, parametric, piecewise_cdf
+from streamcode.scoring.distributions import categories, ensemble, parametric, piecewise_cdf, spliced, whole
 from streamcode.scoring.distributions.base import Distribution
 from streamcode.scoring.scores import Scores, log_scores
 from streamcode.scoring.statements import Vocabulary
@@ -25,6 +27,9 @@ class Forecast(Distribution):
     Constructors take one value an entry, or one for all.
     """
 
+    seasons: tuple[float, ...] = ()
+    """The periods of the series in `history`."""
+
     def information(self, x: ArrayLike, prior: ArrayLike | Forecast | None = None) -> Floats:
         """The bits saved on the outcomes `x`: log2 P(x)/Q(x), where Q is `prior`, as in `score`."""
         forecast, x, past = _paired(self, x, prior)
@@ -37,6 +42,28 @@ class Forecast(Distribution):
         event = Forecast.event(self._chance_above(threshold), threshold)
         event.horizon, event.history = self.horizon, self.history
         return event
+
+    def paths(self, count: int = 1000, seed: int = 0) -> Floats:
+        """Joint samples of a series' next steps, in the shape (count, steps). A `seed` gives the same ones.
+
+        Each step keeps its own distribution, and errors persist as the series' history suggests.
+        """
+        from streamcode.scoring.paths import sample_paths  # scipy.signal is slow to import
+
+        if self.history is None:
+            raise DataError("only the steps from `Forecaster.forecast` are known to belong to one path")
+        return sample_paths(self, self.history, self.seasons, whole_number("count", count, 1, 10**7), seed)
+
+    def totals(self, count: int = 2000, seed: int = 0) -> Forecast:
+        """Running totals: entry k is the sum of the first k + 1 steps, over `count` `paths` from `seed`."""
+        sums = self.paths(count, seed).cumsum(axis=1).T
+        totals = Ensemble(sums)
+        return Whole(totals, np.zeros(len(self), bool)) if (sums % 1 == 0).all() else totals
+
+    def __getitem__(self, rows: Any) -> Self:
+        taken = super().__getitem__(rows)
+        taken.seasons = self.seasons
+        return taken
 
     @staticmethod
     def point(values: ArrayLike, width: ArrayLike | None = None) -> Forecast:
@@ -100,6 +127,8 @@ class Quantiles(piecewise_cdf.Quantiles, Forecast): ...
 class Ensemble(ensemble.Ensemble, Forecast): ...
 class Categories(categories.Categories, Forecast): ...
 class Statements(statements.Statements, Forecast): ...
+class Whole(whole.Whole, Forecast): ...
+class Spliced(spliced.Spliced, Forecast): ...
 # fmt: on
 
 

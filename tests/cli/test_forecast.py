@@ -35,7 +35,7 @@ def forecast(tmp_path, monkeypatch):
 
 def test_the_next_steps_are_the_forecasters(forecast):
     found = forecast({"time": HOURS, "load": LOAD}, "--horizon", "3", "--quantiles", "0.9,0.1", "--json")
-    forecaster = sc.Forecaster()
+    forecaster = sc.Forecaster(seasons=[24, 168, "auto"])
     forecaster.update(LOAD)
     assert [[row["q0.1"], row["q0.9"]] for row in found["forecasts"]] == forecaster.forecast(3).quantile(
         [0.1, 0.9]
@@ -52,7 +52,9 @@ def test_the_table_shows_enough_digits_to_tell_quantiles_apart(forecast):
 def test_a_backtest_gives_scores_and_rows(forecast):
     columns = {"time": HOURS, "load": LOAD}
     rows = list(csv.DictReader(io.StringIO(forecast(columns, "--backtest", "--horizon", "2", "--csv"))))
-    assert [float(row["q0.5"]) for row in rows[2:]] == sc.backtest(LOAD, 2).quantile(0.5)[2:, 0].tolist()
+    assert [float(row["q0.5"]) for row in rows[2:]] == sc.backtest(
+        LOAD, 2, seasons=[24, 168, "auto"]
+    ).quantile(0.5)[2:, 0].tolist()
     scores = forecast(columns, "--backtest", "--json")["scores"]
     assert scores["last value"]["mae"] == pytest.approx(np.abs(np.diff(LOAD))[23:].mean())
     assert scores["streamcode"]["crps"] < scores["seasonal naive (24)"]["crps"]
@@ -127,3 +129,39 @@ def test_files_are_written_but_not_overwritten(forecast, tmp_path, options):
 def test_mistakes_are_named(forecast, columns, options, message):
     with pytest.raises(sc.StreamcodeError, match=message):
         forecast(columns, *options)
+
+
+def test_several_series_are_forecast_and_backtested_by_name(forecast):
+    columns = {
+        "shop": np.repeat(["b", "shut", "a"], 100),
+        "time": np.tile(HOURS[:100], 3),
+        "load": [*LOAD[:100], *[""] * 100, *LOAD[:100] * 10],
+    }
+    rows = forecast(columns, "--series", "shop", "--horizon", "2", "--json")["forecasts"]
+    assert [row["shop"] for row in rows] == list("bbaa")
+    assert [row["q0.5"] for row in rows] == pytest.approx([*LOAD[100:102], *LOAD[100:102] * 10], rel=0.06)
+    tested = forecast(columns, "--series", "shop", "--backtest", "--json")
+    assert [each["name"] for each in tested["series"] if "streamcode" in each["scores"]] == ["b", "a"]
+    assert "shop" in forecast(columns, "--series", "shop") and "shop" in forecast(
+        columns, "--series", "shop", "--backtest"
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["--lag", "heat@0"], ["--holidays", "US"]])
+def test_blank_rows_at_the_end_are_forecast_from_their_inputs(forecast, options):
+    heat = np.random.default_rng(1).normal(20, 5, 400)
+    load = LOAD + 3 * np.abs(heat - 20)
+    columns = {"time": HOURS, "load": [*load[:-6], *[""] * 6], "heat": heat}
+    rows = forecast(columns, "--column", "load", "--json", *options)["forecasts"]
+    assert [row["time"][11:13] for row in rows] == ["10", "11", "12", "13", "14", "15"]
+    assert [row["q0.5"] for row in rows] == pytest.approx(load[-6:], abs=5)
+
+
+def test_a_peak_keeps_its_local_hour_when_the_clocks_change(forecast):
+    instants = np.datetime64("2024-03-09T23") + np.arange(551)
+    offsets = 1 + (instants >= np.datetime64("2024-03-31T01"))
+    local = instants + offsets
+    times = [f"{time}:00+0{offset}:00" for time, offset in zip(local, offsets, strict=True)]
+    values = 10 + 90 * (local.astype(int) % 24 == 15) + np.resize(LOAD, 551) / 100
+    rows = forecast({"time": times, "load": values}, "--horizon", "24", "--json")["forecasts"]
+    assert [(row["time"][11:13], round(row["q0.5"], -1)) for row in rows if row["q0.5"] > 20] == [("15", 100)]

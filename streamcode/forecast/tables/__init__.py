@@ -1,0 +1,1 @@
+"""Tables of series: frames and files in, forecasts with times out."""

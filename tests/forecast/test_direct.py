@@ -1,0 +1,138 @@
+"""What direct forecasts add: trends, short and long series, known inputs, counts and paths."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import streamcode as sc
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def noise(count, seed=0):
+    return np.random.default_rng(seed).standard_normal(count)
+
+
+def ahead(values, horizon, **options):
+    forecaster = sc.Forecaster(**options)
+    forecaster.update(values)
+    return forecaster.forecast(horizon)
+
+
+def median(forecast):
+    return forecast.quantile(0.5)[:, 0]
+
+
+def test_a_straight_line_goes_on():
+    assert median(ahead(np.arange(100, 300, 10), 12)).tolist() == list(range(300, 420, 10))
+    assert ahead(np.arange(5000) * 0.5 + noise(5000), 600).mean[-1] == pytest.approx(2800, abs=3)
+
+
+def test_a_short_history_that_once_soared_does_not_blow_up():
+    values = np.append(1500 * 1.3 ** np.arange(15), [55e3, 46e3, 40e3, 40.5e3, 41e3, 36e3, 38e3])
+    assert np.all((ahead(values, 4).mean > 25e3) & (ahead(values, 4).mean < 65e3))
+
+
+def test_a_long_horizon_keeps_the_shape_of_a_season_on_a_trend():
+    times = np.arange(6600)
+    clean = 1000 + times / 5 + times % 360
+    forecast = ahead(clean[:6000] + 10 * noise(6000), 600)
+    assert np.abs(median(forecast) - clean[6000:]).mean() < 6
+    low, high = forecast.quantile([0.1, 0.9]).T
+    future = clean[6000:] + 10 * noise(600, 1)
+    assert np.mean((low < future) & (future < high)) == pytest.approx(0.8, abs=0.08)
+
+
+@pytest.mark.parametrize("period", [4, 7, 12, 24])
+def test_a_season_is_found_in_three_cycles(period):
+    times = np.arange(3 * period)
+    forecaster = sc.Forecaster()
+    forecaster.update(50 + times + 20 * np.sin(times * 2 * np.pi / period) + noise(len(times)) / 2)
+    assert forecaster.seasons == (period,)
+
+
+def test_short_noise_seldom_has_a_season():
+    found = 0
+    for seed in range(100):
+        forecaster = sc.Forecaster()
+        forecaster.update(noise(40, seed).cumsum() if seed % 2 else noise(40, seed))
+        found += bool(forecaster.seasons)
+    assert found <= 3
+
+
+def test_a_period_need_not_be_whole():
+    clean = 10 * np.sin(np.arange(2100) * 2 * np.pi / 52.18) ** 3
+    forecast = ahead(clean[:2000] + noise(2000), 100, seasons=52.18)
+    assert np.abs(median(forecast) - clean[2000:]).mean() < 0.45
+
+
+def test_a_cycle_of_no_fixed_period_is_followed():
+    values = lfilter([1], [1, -1.6, 0.95], noise(3000))
+    assert (
+        np.abs(median(sc.backtest(values, 5, seasons=())) - values)[1000:].mean()
+        < 0.7 * np.abs(values).mean()
+    )
+
+
+def heated(count):
+    weather = 18 + lfilter([1.5], [1, -0.9], noise(count, 1))
+    return 100 + 4 * np.abs(weather - 18) + noise(count), weather
+
+
+@pytest.mark.parametrize("lags", [(), ["heat@0"]])
+def test_an_input_known_in_advance_may_bend(lags):
+    load, heat = heated(1548)
+    forecaster = sc.Forecaster(lags=lags)
+    forecaster.update(load[:1500], {"heat": heat[:1500]})
+    assert np.abs(median(forecaster.forecast(48, {"heat": heat[1500:]})) - load[1500:]).mean() < 1.3
+
+
+@pytest.mark.parametrize("horizon", [1, 6])
+def test_a_backtest_with_known_inputs_is_what_would_have_been_said(horizon):
+    (load, heat), forecaster = heated(306), sc.Forecaster(lags=["heat@0"])
+    forecaster.update(load[:300], {"heat": heat[:300]})
+    said = sc.Forecaster.load(forecaster.save()).forecast(horizon, {"heat": heat[300 : 300 + horizon]})
+    assert (
+        sc.backtest(load, horizon, lags=["heat@0"], inputs={"heat": heat}).mean[299 + horizon]
+        == said.mean[-1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [(None, "needs its next rows"), ({"heat": [1]}, "has 1 rows"), ({"hat": [1, 2]}, "no past")],
+)
+def test_wrong_future_inputs_are_named(inputs, message):
+    forecaster = sc.Forecaster(lags=["heat@0"])
+    forecaster.update([1, 2], {"heat": [3, 4]})
+    with pytest.raises(sc.DataError, match=message):
+        forecaster.forecast(2, inputs)
+
+
+@pytest.mark.parametrize(("rate", "count"), [(0.08, 50), (0.3, 1000), (6, 1000)])
+def test_counts_get_whole_numbers(rate, count):
+    forecast = ahead(np.random.default_rng(3).poisson(rate, count), 6)
+    assert not (forecast.quantile(np.arange(1, 100) / 100) % 1).any()
+    assert np.all(forecast.mean >= 1 - forecast.cdf(0)) and not forecast.cdf(-0.5).any()
+    assert forecast.mean == pytest.approx(rate, rel=0.3, abs=0.08)
+    assert np.array_equal(forecast.cdf(1), forecast.cdf(1.9))
+    assert 2 ** -forecast.log_score(1) == pytest.approx(forecast.cdf(1) - forecast.cdf(0))
+
+
+@pytest.mark.parametrize(("persistence", "spread"), [(0, 10**0.5), (0.8, 9.6), (1, 385**0.5)])
+def test_totals_know_how_errors_persist(persistence, spread):
+    forecast = ahead(lfilter([1], [1, -persistence], noise(4000)), 10)
+    paths = forecast.paths(4000)
+    assert paths.shape == (4000, 10)
+    assert np.quantile(paths, 0.9, axis=0) == pytest.approx(forecast.quantile(0.9)[:, 0], abs=0.02)
+    assert np.ptp(forecast.totals().quantile([0.16, 0.84])[-1]) / 2 == pytest.approx(spread, rel=0.15)
+
+
+def test_a_safety_stock_is_a_whole_number():
+    stock = ahead(np.random.default_rng(0).poisson(0.5, 1000), 14).totals()[-1].quantile(0.95).item()
+    assert stock in (10, 11, 12, 13, 14)
+
+
+def test_a_backtest_has_no_paths():
+    with pytest.raises(sc.DataError, match="one path"):
+        sc.backtest(noise(20)).paths()
