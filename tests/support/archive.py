@@ -9,9 +9,11 @@ import sys
 import time
 import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 import boto3
 import botocore.config
+import msgspec
 import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
@@ -51,6 +53,12 @@ def frames_of(records, size=30, keyframe_every=3, options=PLANT, watermark=None)
         pipeline.add(Batch.of(records[start : start + size]))
         frames += pipeline.flush()[0]
     return frames
+
+
+def release_frames():
+    """What version 1.0.0 made of devices' records with unusual times and rare shapes."""
+    stored = (Path(__file__).parents[1] / "frozen/v1/misdated-frames.msgpack").read_bytes()
+    return [Record(key, value, 1) for key, value in msgspec.msgpack.decode(stored)]
 
 
 def note_record(note):

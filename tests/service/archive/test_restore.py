@@ -4,9 +4,7 @@ import asyncio
 import csv
 import json
 import random
-from pathlib import Path
 
-import msgspec
 import pyarrow.parquet as pq
 import pytest
 
@@ -14,7 +12,7 @@ from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
 from streamcode.service.kafka.topics import leaders
-from tests.support.archive import EIGHT, fill, frames_of, plant, records_of, write
+from tests.support.archive import EIGHT, fill, frames_of, plant, records_of, release_frames, write
 
 
 async def test_one_devices_hour(rig, restore, tmp_path):
@@ -108,8 +106,7 @@ async def test_partitions_offsets_and_a_group(rig, restore, topic):
 
 async def test_the_first_releases_frames_are_filtered_as_today_or_the_doubt_is_counted(rig, restore):
     """Its spans date these records by their timestamps, or in 1970, and give the rare shapes no series."""
-    stored = (Path(__file__).parents[2] / "frozen/v1/misdated-frames.msgpack").read_bytes()
-    await fill(rig, [Record(key, value, 1) for key, value in msgspec.msgpack.decode(stored)])
+    await fill(rig, release_frames())
     rows = [json.loads(line["value"]) for line in (await restore()).lines]
 
     async def kinds(*options):

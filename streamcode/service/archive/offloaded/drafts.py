@@ -7,12 +7,13 @@ import numpy as np
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
+from streamcode.codec.versions import FormatVersion
 from streamcode.errors import DataError
 from streamcode.inputs.pcm import Pcm
 from streamcode.inputs.times import MILLISECOND
 from streamcode.service.archive.decoding import Restored, Stored
 from streamcode.service.archive.offloaded.layout import MAX_NAMES, Partition, SegmentFile
-from streamcode.service.archive.readings import NO_SERIES, NO_TIME, Readings, options_of, readings_of
+from streamcode.service.archive.readings import NO_SERIES, NO_TIME, Readings, options_of
 from streamcode.service.frame_keys import Watermark
 
 Range = tuple[int, int]
@@ -70,19 +71,23 @@ class Draft:
 
 
 class Recoder:
-    """Codes the chosen records of frames anew, with models that have seen no others, and checks them."""
+    """Codes the chosen records of frames anew, with models that have seen no others, and checks them.
 
-    def __init__(self) -> None:
+    Frames do not hold the Avro or Protobuf `schemas` that they were coded with, so those must be given again.
+    """
+
+    def __init__(self, schemas: object = None) -> None:
+        self._schemas = schemas
         self._pcm: Pcm | None = None  # what the option was, if chunks came without a header
         self._encoder: RecordEncoder | None = None
         self._decoder, self._generation = RecordDecoder(), 0
         self._options: tuple[object, RecordOptions] = None, RecordOptions()
 
-    def recode(self, part: Restored, erased: list[int]) -> list[Stored]:
-        """Return frames with the offset of the one they replace, which lacks these `erased` offsets."""
+    def recode(self, part: Restored, erased: list[int]) -> tuple[list[Stored], list[Restored]]:
+        """Return frames in the place of `part`, which has lost the `erased` offsets, and their records."""
         batch = part.batch
         if not len(batch):
-            return [Stored(part.frame, None, None, erased)] if erased else []
+            return [Stored(part.frame, None, None, erased)] if erased else [], []
         segment = part.report.parts[0].segment
         if self._options[0] != (segment, len(segment.templates)):
             self._options = (segment, len(segment.templates)), options_of(segment)
@@ -95,17 +100,27 @@ class Recoder:
             self._encoder = RecordEncoder(options, segment.settings.topic, part.partition)
             self._decoder, self._generation = RecordDecoder(), part.generation
         key = Watermark(generation=part.generation).pack()
-        frames, reports = [], []
+        frames, parts = [], []
         for frame in self._encoder.encode(batch).frames:
-            reports.append(self._decoder.decode(frame))
-            frames.append(Stored(part.frame, key if reports[-1].keyframes else None, frame))
-        again = Readings.join([readings_of(report) for report in reports if report.records])
-        if _labels(again) != _labels(part.readings.take(part.chosen_readings)):
+            report = self._decoder.decode(frame)
+            frames.append(Stored(part.frame, key if report.keyframes else None, frame))
+            if report.records:
+                parts.append(
+                    Restored(
+                        part.partition, part.frame, part.generation, report, np.ones(report.records, bool)
+                    )
+                )
+        # Version 1 read fewer syntaxes and had no schemas, so its records can only gain.
+        before, after = (
+            part.readings.take(part.chosen_readings),
+            Readings.join([each.readings for each in parts]),
+        )
+        if segment.version > FormatVersion.V1 and _labels(before) != _labels(after):
             raise DataError(
-                f"the records at offset {batch.offsets[0]} of partition {part.partition} would lose their "
-                "series, times or fields if they were coded anew"
+                f"the records from offset {batch.offsets[0]} of partition {part.partition} would lose their "
+                "series, times or fields if they were coded anew; give the schemas that `serve` had"
             )
-        return [*frames[:-1], frames[-1]._replace(erased=erased or None)]
+        return [*frames[:-1], frames[-1]._replace(erased=erased or None)], parts
 
 
 def _labels(readings: Readings) -> tuple[list[str], list[int], set[str]]:

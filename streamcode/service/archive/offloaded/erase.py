@@ -24,7 +24,7 @@ from streamcode.service.archive.offloaded.layout import (
     read_manifest,
 )
 from streamcode.service.archive.offloaded.stores import open_store
-from streamcode.service.archive.readings import Mask
+from streamcode.service.archive.readings import NO_SERIES, Mask
 from streamcode.service.archive.record_filter import RecordFilter
 
 
@@ -33,13 +33,15 @@ class Eraser:
     """Erases the `series`, in which `*` matches anything, from the archive at `location`.
 
     Attributes:
+        schemas: As for `RecordEncoder`.
         records, segments: How many were erased, and rewritten.
         shared: The erased records that held other series too.
-        suspects: The records that stay because they have no series, though a name occurs in them.
+        suspects: The records that stay though their series is not known, or they have none and hold the name.
     """
 
     location: str
     series: tuple[str, ...]
+    schemas: object = None
     records: int = 0
     segments: int = 0
     shared: int = 0
@@ -64,7 +66,7 @@ class Eraser:
             )
         if self.suspects:
             raise IncompleteError(
-                f"{self.suspects:,} record(s) have no series but hold that name, and were kept; "
+                f"{self.suspects:,} record(s) have no known series, may be of this one, and were kept; "
                 "--series '' shows all records without a series, and --erase '' erases them"
             )
         done = (each for partition in partitions for each in partition.index.erasures)
@@ -106,7 +108,11 @@ class Eraser:
         written, erased = draft.write(files), segment.records - draft.records
         written = replace(written, end=segment.end)
         segments = tuple(written if each == segment else each for each in files.index.segments)
-        self._commit(files, replace(files.index, segments=segments), erased)
+        self._commit(
+            files,
+            replace(files.index, segments=segments, series=draft.series_with(files.index.series)),
+            erased,
+        )
         self.records, self.segments, self.shared = (
             self.records + erased,
             self.segments + 1,
@@ -115,7 +121,7 @@ class Eraser:
         return written.name
 
     def _rewrite(self, number: int, frames: list[Stored]) -> tuple[Draft, int]:
-        draft, recoder, shared = Draft(rewritten=True), Recoder(), 0
+        draft, recoder, shared = Draft(rewritten=True), Recoder(self.schemas), 0
         decoder = PartitionDecoder(number, Findings(self.location, quiet=True))
         for frame in frames:
             parts = [part for part in decoder.decode(frame) if part.report.records]
@@ -128,7 +134,7 @@ class Eraser:
                 )
                 part.chosen &= ~doomed
                 erased = sorted([*(frame.erased or ()), *part.report.batch.offsets[doomed].tolist()])
-                draft.add(recoder.recode(part, erased), [part])
+                draft.add(*recoder.recode(part, erased))
         return draft, shared
 
     def _doomed(self, part: Restored) -> Mask:
@@ -138,9 +144,10 @@ class Eraser:
     def _count_suspects(self, part: Restored) -> int:
         readings = part.readings
         nameless = np.array([not name for name in readings.names], bool)[readings.series]
-        records = np.unique(readings.record[nameless & ~self._wanted.names(readings)])
+        stays, unknown = ~self._doomed(part)[readings.record], readings.doubts & NO_SERIES > 0
+        records = np.unique(readings.record[nameless & stays & ~unknown])
         words = [max(name.split("*"), key=len).encode(errors="surrogateescape") for name in self.series]
-        return sum(
+        return len(np.unique(readings.record[stays & unknown])) + sum(
             any(word and word in (text or b"") for word in words for text in record[:2])
             for record in part.report.batch.take(records).records()
         )

@@ -77,9 +77,9 @@ class Copier:
             self._written, self._counted = len(frames), segment.records
         return True
 
-    def catch_up(self, frames: list[Stored]) -> None:
+    def catch_up(self, frames: list[Stored], schemas: object) -> None:
         """Decode `frames` of the topic that were rewritten in the archive. Those that follow will be too."""
-        self._draft, self._recoder = Draft(rewritten=True), Recoder()
+        self._draft, self._recoder = Draft(rewritten=True), Recoder(schemas)
         for frame in frames:
             self._decoder.catch_up(frame)
 
@@ -118,7 +118,8 @@ class Copier:
                 cause = "the frames from here to the next keyframe could not be decoded, and were not copied"
                 self._index = replace(self._index, faults=(*self._index.faults, Fault(frame.offset, cause)))
         elif self._recoder:
-            draft.add([each for part in parts for each in self._recoder.recode(part, [])], parts)
+            for part in parts:
+                draft.add(*self._recoder.recode(part, []))
         else:
             draft.add([frame], parts)
             draft.unsure |= failed
@@ -153,7 +154,8 @@ class Copier:
 class Offload:
     """Copies `topic` to the archive at `location`, to its present end or else for as long as it runs.
 
-    While it follows the topic, no frame waits longer than `flush_interval` seconds.
+    While it follows the topic, no frame waits longer than `flush_interval` seconds. `schemas` are as for
+    `RecordEncoder`, and serve only for the frames between an erasure and the next keyframe.
     """
 
     cluster: Cluster
@@ -161,6 +163,7 @@ class Offload:
     location: str
     follow: bool = False
     flush_interval: float = 60.0
+    schemas: object = None
     copied: Copied = field(default_factory=Copied)
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -208,7 +211,7 @@ class Offload:
         elif not await asyncio.to_thread(copier.reopen):
             ((first, _),) = await seek(reader, start, resume, RecordFilter(), resume)
             async for frames, _ in source.fetches(reader, first, resume):
-                await asyncio.to_thread(copier.catch_up, frames)
+                await asyncio.to_thread(copier.catch_up, frames, self.schemas)
         due = math.inf  # what was there at the start is written as soon as it has been read
         async for frames, offset in source.fetches(
             reader, max(start, resume), math.inf if self.follow else end

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
-from tests.support.archive import EIGHT, fill, frames_of, plant, records_of, write
+from tests.support.archive import EIGHT, fill, frames_of, plant, records_of, release_frames, write
 
 
 def all_bytes():
@@ -58,4 +58,14 @@ async def test_the_bytes_of_opaque_records_leave_every_file(rig, offload, from_a
 async def test_a_record_that_names_the_series_without_being_of_it_is_pointed_out(rig, offload):
     await fill(rig, frames_of(records_of([*plant(9), b"\0pump-1 is down"])))
     done = await offload("--erase", "pump-1")
-    assert done.status == 1 and "1 record(s) have no series but hold that name" in done.said
+    assert done.status == 1 and "1 record(s) have no known series" in done.said
+
+
+async def test_the_first_releases_frames_lose_a_series_and_keep_their_times(rig, offload, from_archive):
+    await fill(rig, release_frames())
+    await offload()
+    before = (await from_archive("--series", "a")).lines
+    assert "Erased 1 records" in (await offload("--erase", "b")).out
+    assert (await from_archive()).lines == before
+    day = await from_archive("--since", "2026-10-25", "--until", "2026-10-26")
+    assert {"date", "rare"} <= {json.loads(line["value"])["kind"] for line in day.lines}
