@@ -216,6 +216,8 @@ def _matches(fields: Any, pattern: str) -> NDArray[np.bool_]:
 
 def _offsets(fields: Any) -> Ticks:
     """The offsets at the ends of times. They are few, so each is parsed once."""
+    if len(fields) and pc.all(pc.ends_with(fields, "Z")).as_py():
+        return np.zeros(len(fields), np.int64)
     coded = pc.binary_slice(fields.cast(pa.large_binary()), -6, 1 << 30).dictionary_encode()
     minutes = []
     for end in coded.dictionary.to_pylist():

@@ -31,6 +31,8 @@ class Zone:
     @classmethod
     def stated(cls, instants: Ticks, offsets: Ticks) -> Self:
         """The zone in which each instant has the offset that its row states."""
+        if len(offsets) and (offsets == offsets[0]).all():
+            return cls(offsets=offsets[:1].copy())
         order = np.argsort(instants, kind="stable")
         order = order[instants[order] != _NAT]
         firsts = order[np.diff(offsets[order], prepend=DAY) != 0]

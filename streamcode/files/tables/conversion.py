@@ -4,7 +4,6 @@ A column becomes numbers, times or booleans only if every cell survives that. Ot
 """
 
 import re
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -25,6 +24,7 @@ _CODE = r"-?0\d.*|0x.*|\+\d{7,}"  # postcodes, hexadecimal and telephone numbers
 _FULL_DATE = r"(\w+,? )?(\d{4}\W\w+\W\d+|\w+\W+\w+\W+\d{4}|\d{8})(\D.*)?"
 _JSON_NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d{1,4})?")
 _LONG_NUMBER = re.compile(rb"[0-9][0-9.]{15,}+(?:[eE][-+]?\d+)?")
+_SHORT = r"-?(0|[1-9]\d*)([.,]\d+)?"
 _UNIT = r".*[%$€£¥].*"
 
 
@@ -48,7 +48,7 @@ def convert(name: str, fields: Fields, options: TableOptions, usual: str | None,
     ).cast(pa.string())
     if name in options.text:
         return as_text
-    found = infer(fields, replace(options, decimal=options.decimal or proven), usual)
+    found = infer(fields, options, proven or usual, settled=bool(proven))
     values, present = found.values, found.present
     if found.doubt or values.dtype == object or not present.any():
         return as_text
@@ -80,8 +80,10 @@ def _times_survive(cells: Fields, times: NDArray[Any]) -> bool:
 
 def _survive(cells: Fields, values: NDArray[Any], mark: str) -> bool:
     """Whether numbers say all that their text does: no leading zero, unit or digit is lost."""
-    array = as_arrow(values, pa.from_numpy_dtype(values.dtype))
-    other = ~as_mask(pc.equal(array.cast(pa.large_string()), cells.cast(pa.large_string())))
+    other = ~matching(cells, _SHORT) | (lengths(cells) > _SAFE_DIGITS)
+    if other.any():
+        array = as_arrow(values, pa.from_numpy_dtype(values.dtype))
+        other &= ~as_mask(pc.equal(array.cast(pa.large_string()), cells.cast(pa.large_string())))
     if not other.any():
         return True
     cells, values = select(cells, other), values[other]

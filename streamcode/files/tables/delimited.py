@@ -3,6 +3,7 @@
 Arrow splits even rows, and parses plain numbers as it goes. Text with uneven rows takes the `csv` module.
 """
 
+import contextlib
 import logging
 import re
 from collections.abc import Collection
@@ -23,6 +24,8 @@ from streamcode.files.tables.numbers import proven_mark
 from streamcode.files.tables.options import TableOptions
 
 _FOOTER_LINES = 100
+_BLOCK_BYTES = 1 << 20
+_MOST_TEXT_COLUMNS = 256  # Arrow sets aside a whole block's room for each
 _GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
 _PLAIN = {mark: re.compile(rf" *-?\d{{1,15}}([{mark}]\d+)?([eE][-+]?\d+)?") for mark in ".,"}
 _log = logging.getLogger("streamcode")
@@ -127,7 +130,7 @@ class Splitter:
         body = pa.py_buffer(text)[start:stop]
         if delimiter == ALIGNED:
             body, delimiter = pa.py_buffer(_as_tabs(text[start:stop], layout.dialect.word != WORD)), "\t"
-        comments = []
+        comments: list[list[str]] = []
 
         def on_stray(row: Any) -> str:
             cells = row.text.split(delimiter)
@@ -136,38 +139,35 @@ class Splitter:
                 return "skip"
             return "skip" if is_blank(cells) else "error"
 
-        mark = self.decimal or self.usual_decimal
+        types = self._types(as_text)
+        if types.count(pa.large_string()) > _MOST_TEXT_COLUMNS:
+            return None
         spelt = {cell for row in layout.sample for cell in row}
         gaps = [*spelt.intersection(_GAPS[1:]), *options.missing]
-        keys, types = [str(at) for at in range(width)], {}
-        for at, name in enumerate([*self._names, *keys[len(self._names) :]][:width]):
-            cells = [row[at] for row in layout.sample[:: 1 + width // 50] if row[at] not in _GAPS]
-            plain = mark and at < len(self._names) and all(map(_PLAIN[mark].fullmatch, cells))
-            if (
-                not plain
-                or options.converting
-                or options.date_format
-                or name in options.text + options.labels
-                or at in as_text
-            ):
-                types[keys[at]] = pa.large_string()
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(body),
-                pyarrow.csv.ReadOptions(column_names=keys, block_size=max(1 << 21, 4096 * width)),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter, newlines_in_values=quoted, invalid_row_handler=on_stray
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=types,
-                    null_values=["", *gaps],
-                    true_values=[],
-                    false_values=[],
-                    decimal_point=mark or ".",
-                ),
-            )
-        except pa.ArrowInvalid:
+        keys = [str(at) for at in range(width)]
+        # Arrow finds whether whole numbers stay whole and, at a second try, where floats meet text.
+        for fixed in (pa.large_string(), pa.float64()), (pa.large_string(),):
+            comments.clear()
+            with contextlib.suppress(pa.ArrowInvalid):
+                table = pyarrow.csv.read_csv(
+                    pa.BufferReader(body),
+                    pyarrow.csv.ReadOptions(column_names=keys, block_size=max(_BLOCK_BYTES, 4096 * width)),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=delimiter, newlines_in_values=quoted, invalid_row_handler=on_stray
+                    ),
+                    pyarrow.csv.ConvertOptions(
+                        check_utf8=False,
+                        column_types={
+                            key: kind for key, kind in zip(keys, types, strict=True) if kind in fixed
+                        },
+                        null_values=["", *gaps],
+                        true_values=[],
+                        false_values=[],
+                        decimal_point=self.decimal or ".",
+                    ),
+                )
+                break
+        else:
             return None
         columns = []
         for at, key in enumerate(table.column_names):  # one at a time, so that the table is never held twice
@@ -184,7 +184,8 @@ class Splitter:
             return None
         for cells in comments:
             self._pass("of comment", cells)
-        blank = np.full(len(table), width > 1)
+        unbroken = any(each.type != pa.large_string() and not each.null_count for each in columns)
+        blank = np.full(len(table), width > 1 and not unbroken)
         for column in sorted(columns, key=lambda each: each.type == pa.large_string()):
             if not blank.any():
                 break
@@ -195,13 +196,31 @@ class Splitter:
             columns = [select(column, ~blank) for column in columns]
         return dict(zip(self._names, columns, strict=False))
 
+    def _types(self, as_text: Collection[int]) -> list[Any]:
+        """Each field's Arrow type: a number where the first rows have plain ones, and otherwise text."""
+        options, mark = self._options, self.decimal or self.usual_decimal
+        types = [pa.large_string()] * self.layout.width
+        if mark is None or options.converting or options.date_format:
+            return types
+        sample = self.layout.sample[:: 1 + len(types) // 50]
+        for at, name in enumerate(self._names[: len(types)]):
+            cells = [row[at] for row in sample if row[at] not in _GAPS]
+            if at in as_text or name in options.text + options.labels:
+                continue
+            if all(map(_PLAIN[mark].fullmatch, cells)):
+                types[at] = pa.float64() if any(mark in cell for cell in cells) else pa.int64()
+        return types
+
     def _holds_other_lines(self, columns: list[Any]) -> bool:
         """Whether comments or names are among the rows."""
         if columns[0].type != pa.large_string():
             return False
         marked = pc.starts_with(columns[0], "#" if 0 in self.layout.kinds or len(columns) == 1 else "# ")
         at = min(self.layout.kinds, default=len(self.layout.header))
-        if at < len(self.layout.header) and columns[at].type == pa.large_string():
+        parsed = any(
+            each.type in (pa.int64(), pa.float64()) for each in columns
+        )  # so no name is among its rows
+        if at < len(self.layout.header) and columns[at].type == pa.large_string() and not parsed:
             names = _strings([name for name in self.layout.header if name and kind_of(name) == "word"])
             marked = pc.or_(marked, pc.is_in(columns[at], names))
         return bool(as_mask(marked).any())

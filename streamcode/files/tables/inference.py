@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamcode.codec.dataframes.buffers import as_mask, as_numpy
+from streamcode.codec.dataframes.buffers import as_arrow, as_mask, as_numpy
 from streamcode.files.tables import numbers
 from streamcode.files.tables.arrow import TOO_LONG, Fields, lengths, matching, select, spread
 from streamcode.files.tables.cells import MISSING, NO_VALUE, kind_of
@@ -66,7 +66,8 @@ def infer_types(
         if each.doubt and len(marks) == 1:
             each = infer(columns[name], options, next(iter(marks)), settled=True)
         table[name] = spread(each.values, each.present)
-        if each.values.dtype.kind in "iu" and not each.present.all() and abs(each.values).max() > 2**53:
+        gapped = each.values.dtype.kind in "iu" and not each.present.all()
+        if gapped and max(int(each.values.max()), -int(each.values.min())) > 2**53:
             each.doubt = TOO_LONG + "; pass --text with the column"
         if each.percent:
             table.percentages.add(name)
@@ -84,6 +85,12 @@ def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool
     if fields.type != pa.large_string():
         return _as_parsed(fields)
     plain = not options.date_format and (options.decimal or decimal) == "."
+    places = as_arrow(np.arange(0, len(fields), 1 + len(fields) // 40), pa.int64())
+    sample = [text.strip() for text in fields.take(places).to_pylist()]
+    if not options.date_format and _are_labels(
+        [text for text in sample if text not in ("", *options.missing)]
+    ):
+        return _as_text(fields, MISSING, options)
     present = lengths(fields) > 0
     filled = select(fields, present)
     if len(filled) and not (options.missing or options.date_format):
@@ -93,14 +100,6 @@ def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool
         if found := found or (_of_reading(read_iso(filled)) if first == "time" else _as_booleans(filled)):
             found.present = present
             return found
-    sample = [filled[at].as_py() for at in range(0, len(filled), 1 + len(filled) // 40)]
-    words = [text for text in sample if kind_of(text) == "word" and text.strip() not in options.missing]
-    if (
-        2 * len(words) > len(sample) > 4
-        and not options.date_format
-        and not _BOOLEAN.fullmatch(words[0].strip())
-    ):
-        return _as_text(fields, MISSING, options)
     trimmed = pc.utf8_trim_whitespace(fields)
     present = ~matching(trimmed, NO_VALUE + _also_missing(options))
     filled = select(trimmed, present)
@@ -118,6 +117,12 @@ def infer(fields: Any, options: TableOptions, decimal: str | None, settled: bool
     return found
 
 
+def _are_labels(sample: list[str]) -> bool:
+    if len(sample) < 5 or kind_of(sample[0]) == kind_of(sample[-1]) == "number":
+        return False
+    return 2 * sum(kind_of(text) == "word" and not _BOOLEAN.fullmatch(text) for text in sample) > len(sample)
+
+
 def _as_parsed(array: Any) -> Inferred:
     if array.null_count == len(array):
         return Inferred(np.empty(0), present=np.zeros(len(array), bool))
@@ -126,7 +131,7 @@ def _as_parsed(array: Any) -> Inferred:
     if not array.null_count:
         return Inferred(values, present=everywhere)
     present = as_mask(array.is_valid())
-    if whole:
+    if whole and max(int(values.max()), -int(values.min())) > 2**53:
         return Inferred(values[present], present=present)
     return Inferred(np.where(present, values, np.nan), present=everywhere)
 
@@ -149,7 +154,7 @@ def _as_text(fields: Fields, missing: str, options: TableOptions) -> Inferred:
 def _as_plain_numbers(fields: Fields) -> Inferred | None:
     if (values := numbers.parse_plain(fields)) is None:
         return None
-    return Inferred(values, decimal=numbers.proven_mark(fields[:20].to_pylist()))
+    return Inferred(values, decimal=numbers.proven_mark(fields[:5].to_pylist()))
 
 
 def _as_numbers(
