@@ -118,6 +118,14 @@ def test_columns_that_come_later_are_joined_by_name(run, packed, small_blocks):
     assert pq.read_table("out.parquet").to_pydict() == columns
 
 
+def test_a_wide_table_is_read_and_converted(run, packed, read):
+    table = pd.DataFrame(np.arange(900).reshape(3, 300) + 0.5).add_prefix("c")
+    packed(table.to_csv(index=False))
+    run("decompress in.sc -o out.parquet")
+    assert pd.read_parquet("out.parquet").equals(table)
+    assert pd.DataFrame(dict(read(table.to_csv(index=False)))).equals(table)
+
+
 def test_long_integers_with_gaps_are_not_rounded(run, packed):
     packed(parquet(pa.table({"id": [2**60 + 1, None]})))
     with pytest.raises(DataError, match="too long for a float"):

@@ -25,7 +25,7 @@ from streamcode.files.tables.options import TableOptions
 
 _FOOTER_LINES = 100
 _BLOCK_BYTES = 1 << 20
-_MOST_TEXT_COLUMNS = 256  # Arrow sets aside a whole block's room for each
+_MOST_TYPED_COLUMNS = 256  # Arrow's time grows with the square of the columns whose type it is given
 _GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
 _PLAIN = {mark: re.compile(rf" *-?\d{{1,15}}([{mark}]\d+)?([eE][-+]?\d+)?") for mark in ".,"}
 _log = logging.getLogger("streamcode")
@@ -140,13 +140,14 @@ class Splitter:
             return "skip" if is_blank(cells) else "error"
 
         types = self._types(as_text)
-        if types.count(pa.large_string()) > _MOST_TEXT_COLUMNS:
+        if types.count(pa.large_string()) > _MOST_TYPED_COLUMNS:
             return None
         spelt = {cell for row in layout.sample for cell in row}
         gaps = [*spelt.intersection(_GAPS[1:]), *options.missing]
         keys = [str(at) for at in range(width)]
         # Arrow finds whether whole numbers stay whole and, at a second try, where floats meet text.
-        for fixed in (pa.large_string(), pa.float64()), (pa.large_string(),):
+        tries = [(pa.large_string(), pa.float64())] * (width <= _MOST_TYPED_COLUMNS) + [(pa.large_string(),)]
+        for fixed in tries:
             comments.clear()
             with contextlib.suppress(pa.ArrowInvalid):
                 table = pyarrow.csv.read_csv(
