@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py FOLDER    # recordings, in a folder for each kind; the last two need 16-bit stereo
 
-For the figures of a processor with AVX2 and no AVX-512, set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES="".
+For the figures with AVX2 and no AVX-512, set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES=+avx2.
 """
 
 import sys

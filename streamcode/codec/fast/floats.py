@@ -81,16 +81,19 @@ def places_for(size: Lanes, digits: int) -> Lanes:
 
 
 @inline
-def _digits(index: Lanes, least: Any) -> Lanes:
-    """No CPU divides vectors of integers. Two rounds in floats leave the quotient at most 1 too great."""
-    span, mantissa = 9 * least, maximum(index, 0 - index) - 1 & (2**62 - 1)
-    decade = splat(0, WIDE)
-    for _ in range(2):
-        guess = convert(rint(convert(mantissa, np.float64) * (1 / span)), np.int64)
-        decade, mantissa = decade + guess, mantissa - guess * span
-    decade, mantissa = decade + (mantissa >> 63), mantissa + (mantissa >> 63 & span) + least
-    power = gather(TENS, convert(maximum(MOST_PLACES - decade, 0), np.int32))
-    return convert(where(index < 0, 0 - mantissa, where(index > 0, mantissa, 0)), np.float64) / power
+def _digits(index: Lanes, scale: float) -> Lanes:
+    """No CPU divides vectors of integers, so this divides in floats, where all that it handles is exact."""
+    least, rank, decade = np.int64(scale), maximum(index, 0 - index) - 1 & (2**62 - 1), splat(0.0, WIDE)
+    span = np.float64(9 * least)
+    if count(rank >= 2**52):  # too great for a float, until it is reduced
+        decade = rint(convert(rank, np.float64) / span)
+        rank -= convert(decade, np.int64) * (9 * least)
+    mantissa = convert(rank, np.float64)
+    guess = rint(mantissa * (1 / span))  # at most 1 too great
+    decade, mantissa = decade + guess, mantissa - guess * span
+    decade, mantissa = where(mantissa < 0, decade - 1, decade), where(mantissa < 0, mantissa + span, mantissa)
+    value = (mantissa + least) / gather(TENS, convert(maximum(MOST_PLACES - decade, 0.0), np.int32))
+    return where(index < 0, 0 - value, where(index > 0, value, 0.0))
 
 
 @inline
@@ -100,7 +103,7 @@ def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
         value = convert(index, np.float64) / scale
         return value if kind == QUOTIENT else convert(convert(value, np.float32), np.float64)
     if kind == DIGITS:
-        return _digits(index, np.int64(scale))
+        return _digits(index, scale)
     bits = convert(index, np.int32)
     single = reinterpret(bits ^ (bits >> 31 & 0x7FFFFFFF), np.float32)
     best = value = convert(single, np.float64)

@@ -26,6 +26,7 @@ class Neighbours:
     """What the signals coded so far in a block leave for the next: their planes, and the latest errors."""
 
     _planes: Plane
+    plane: Plane  # the slot that was opened last
 
     def __init__(self, rows: int, channels: int = 1) -> None:
         self.size, self.count = -(-rows // LANES) * LANES, 0
@@ -38,7 +39,7 @@ class Neighbours:
             room = np.empty((self._slots + 2, self.size), np.int32)
             self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
             self.tile, self.work = np.empty(TILE_ROOM, np.int32), np.empty(lpc.WORK, np.float32)
-        self.plane: Plane = self._planes[self.count % self._slots]
+        self.plane = np.asarray(self._planes[self.count % self._slots])
         return self.plane
 
     @property

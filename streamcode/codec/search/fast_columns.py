@@ -24,6 +24,7 @@ from streamcode.kernels.jit import bare_kernel
 _FEW = 64  # rows too few for runs or a dictionary to pay
 _MINOR = 2048  # the same, for a part that is not chief: there the time of more parts counts
 _TABLE_ROWS = 50_000  # longer columns are always tried as signals
+_PART = 1 << 14  # rows on which a long column is tried first
 _MOSTLY = 0.6  # the share of expected rows from which runs decode as quickly as bins
 _OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
 
@@ -184,7 +185,12 @@ def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
     coded, bar = b"", np.inf
     long = len(column) >= signals.MIN_ROWS and estimate.bits > 0.5
     hopeful = neighbours and long and place.depth < MAX_DEPTH and _may_be_signal(column, sample, place)
-    if neighbours and hopeful and _fits_lanes(column, grid):
+    if (
+        neighbours
+        and hopeful
+        and _fits_lanes(column, grid)
+        and not _loses(column, grid, sample, estimate, place)
+    ):
         coded = encode_signal(column, grid, neighbours, place.binner)
         # Bins decode sooner, but only a signal can help later channels.
         bar = len(coded) * (0.97 if place.lead else 1.01) - max(place.lead - 0.3, 0) * len(column) / 8
@@ -211,6 +217,22 @@ def _may_be_signal(column: Column, sample: Sample, place: _Place) -> bool:
     drifting_noise = 1.65 * steps < bends < 2 * steps and steps < 1.2 * values
     ringing = steps * steps > 0.85 * bends * values
     return max(sample.shares) < 0.1 and (smooth or drifting_noise or ringing or sample.clustered)
+
+
+def _loses(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, place: _Place) -> bool:
+    """Whether a long, rough column does better in bins than as a signal, on a part that is typical of it."""
+    if (
+        len(column) < 8 * _PART
+        or estimate.order > 1
+        or estimate.bits > 7
+        or place.lead > 0.3
+        or place.follows
+    ):
+        return False
+    part = column[len(column) // 2 :][:_PART]
+    binned = len(_binned(part, grid, sample, estimate.order, place, np.inf))
+    typical = abs(8 * binned / _PART - estimate.bits) < 0.1 * estimate.bits
+    return typical and len(encode_signal(part, grid, Neighbours(_PART), place.binner)) > 1.02 * binned
 
 
 def _fits_lanes(column: Column, grid: Grid) -> bool:

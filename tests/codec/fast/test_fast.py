@@ -132,3 +132,8 @@ def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features,
 
 def test_columns_of_mixed_habits_come_back():
     soaking.soak(soak.check, 150)
+
+
+def test_a_long_rough_column_takes_bins_of_its_own_type():
+    steps = np.random.default_rng(0).choice([-40, -1, 0, 1, 40], 200_000)
+    assert bits(steps.cumsum().astype(np.int16)) < 2.4

@@ -1,10 +1,11 @@
-"""A slow decoder of integer columns, written from docs/format-fast.md, against the kernels."""
+"""A slow decoder of columns, written from docs/format-fast.md, against the kernels."""
 
 from itertools import accumulate
 
 import numpy as np
 import pytest
 
+from streamcode.codec.fast import floats
 from streamcode.codec.search.fast_columns import encode_block
 from streamcode.codec.wire import Cursor
 from tests.codec.fast import cases
@@ -244,3 +245,17 @@ def test_the_page_describes_what_the_encoder_writes(name, ways):
 
 def test_the_page_describes_the_lattice_of_version_1():
     assert ways_of(*cases.released("fast-mixes")) == {3}
+
+
+@pytest.mark.parametrize("scale", [1.0, 7.5, 1e6, 123456789012345.0, 1e15])
+def test_the_page_describes_counts_of_digits(scale):
+    least, random = int(scale), np.random.default_rng(0)
+    edges = [9 * least * decade + step for decade in (0, 1, 21, 22, 23, 500) for step in (-1, 0, 1, 2)]
+    wild = random.integers(-(2**63), 2**63, 999) >> random.integers(0, 64, 999)
+    indices = np.array([*edges, 2**52, 2**52 + 1, -(2**63), *np.sort(abs(wild)), *wild])
+    expected = []
+    for i in indices.tolist():
+        d, m = divmod((abs(i) - 1) % 2**62, 9 * least)
+        expected.append(float(((i > 0) - (i < 0)) * (m + least)) / float(10 ** max(22 - d, 0)))
+    floats.join(indices, np.zeros(len(indices), np.int8), floats.DIGITS, scale)
+    assert indices.tobytes() == np.array(expected).tobytes()
