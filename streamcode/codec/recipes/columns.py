@@ -1,0 +1,196 @@
+"""Reads a table column by column: each one's transforms, and then the lines that are left, row by row."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from streamcode.codec.channel.hooks import DECODING
+from streamcode.codec.plans import take_plan
+from streamcode.codec.entropy.rangecoder import PADDING
+from streamcode.codec.grids.floats import FLOAT32, FLOAT64, INTEGER, MOST_PLACES
+from streamcode.codec.recipes.formulas import DIGITS, LITERAL, Formula, apply_formula
+from streamcode.codec.recipes.lines import UNMODELLED, Line, Mask, Mixing, run_lines
+from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.state import CHANNEL, MOST_SEASONS, STRETCH_BITS, VALUES
+from streamcode.codec.recipes.tags import (
+    DEPTHS,
+    MOST_NESTING,
+    MOST_TRANSFORMS,
+    Tag,
+    damaged,
+    read_integer,
+    read_real,
+)
+from streamcode.codec.wire import Cursor
+
+Undo = Callable[[Integers], Integers]
+_MOST_LAG = 1 << 20
+
+
+def read_columns(
+    cursor: Cursor,
+    kinds: Sequence[int],
+    rows: int,
+    nesting: int,
+    masks: Sequence[Mask | None] | None = None,
+) -> list[Integers]:
+    """Read a column of each of these `kinds`, and return its samples.
+
+    A column with a mask has samples only for those of the `rows` that the mask sets. `nesting` counts the
+    tables around this one; the outermost takes all the bytes that are left.
+    """
+    if nesting > MOST_NESTING:
+        raise damaged()
+    columns = [
+        _Column(cursor, kind, rows, present, nesting)
+        for kind, present in zip(kinds, masks or [None] * len(kinds), strict=True)
+    ]
+    if lines := [column.line for column in columns if column.line]:
+        plan = take_plan(cursor) if any(line.coding == CHANNEL for line in lines) else UNMODELLED
+        if any(len(line.lags) for line in lines) and plan.own + plan.near + plan.row + plan.levels > 6:
+            raise damaged()
+        data = bytearray(cursor.sized() if nesting else cursor.rest()) + bytes(PADDING)
+        samples, at = run_lines(lines, rows, plan, np.frombuffer(data, np.uint8), DECODING)[0], 0
+        for column in columns:
+            if column.line:
+                column.samples = samples[at : (at := at + column.count)]
+    done: list[Integers] = []
+    for column in columns:
+        done.append(column.finish(done))
+    return done
+
+
+class _Column:
+    """A column as its tags are read. `kind`, `count` and `present` describe what is still to come."""
+
+    def __init__(self, cursor: Cursor, kind: int, rows: int, present: Mask | None, nesting: int) -> None:
+        self._cursor, self._rows, self._nesting = cursor, rows, nesting
+        self._kind, self._present = kind, present
+        self.count = rows if present is None else int(np.count_nonzero(present))
+        self.samples = np.zeros(0, np.int64)
+        self.line: Line | None = None
+        self._source: int | None = None
+        self._undos: list[Undo] = []
+        while undo := self._transform(tag := cursor.take(1)[0]):
+            self._undos.append(undo)
+            self._kind = INTEGER
+            if len(self._undos) > MOST_TRANSFORMS:
+                raise damaged()
+        self._end(tag)
+
+    def finish(self, earlier: list[Integers]) -> Integers:
+        """Undo the transforms, once the row loop has run and the `earlier` columns are finished."""
+        samples = self.samples
+        if self._source is not None:
+            if self._source >= len(earlier) or len(earlier[~self._source]) != self.count:
+                raise damaged()
+            samples = earlier[~self._source]
+        for undo in reversed(self._undos):
+            samples = undo(samples)
+        return samples
+
+    def _side(self, count: int, kind: int = INTEGER) -> Integers:
+        return read_columns(self._cursor, [kind], count, self._nesting + 1)[0]
+
+    def _transform(self, tag: int) -> Undo | None:
+        cursor = self._cursor
+        if tag == Tag.SCALED:
+            factor, offset = read_integer(cursor), read_integer(cursor)
+            return lambda numbers: numbers * factor + offset
+        if tag == Tag.SUMS:
+            return np.cumsum
+        if tag == Tag.DICTIONARY:
+            return partial(_look_up, self._side(cursor.varint(self.count), self._kind))
+        if tag == Tag.PERIOD:
+            head = self._side(cursor.varint(self.count), self._kind)
+            if not len(head):
+                raise damaged()
+            self._keep(np.arange(self.count) >= len(head))
+            return partial(_continue_period, head)
+        if tag != Tag.FORMULA and not 0 <= tag - Tag.DECIMAL <= MOST_PLACES:
+            return None
+        if self._kind not in (FLOAT64, FLOAT32):
+            raise damaged()
+        if tag == Tag.FORMULA:
+            return self._formula()
+        return partial(apply_formula, Formula(float(10 ** (tag - Tag.DECIMAL))), self._kind)
+
+    def _formula(self) -> Undo:
+        cursor, kind = self._cursor, self._kind
+        flags, precision = cursor.varint(4 * DIGITS + 3), cursor.varint(MOST_PLACES)
+        factor, offset = read_real(cursor), read_real(cursor)
+        formula = Formula(factor, bool(flags & 1), offset, flags >> 2, precision, bool(flags & 2))
+        corrections = self._side(self.count)
+        kept = corrections != LITERAL
+        literals = self._side(self.count - int(np.count_nonzero(kept)), kind)
+        self._keep(kept)
+
+        def undo(numbers: Integers) -> Integers:
+            samples = np.where(corrections & 1, -(corrections >> 1), corrections >> 1)
+            samples[kept] += apply_formula(formula, kind, numbers)
+            samples[~kept] = literals
+            return samples
+
+        return undo
+
+    def _keep(self, kept: Mask) -> None:
+        if not kept.all():
+            self._present, self.count = narrowed(self._present, kept), int(np.count_nonzero(kept))
+
+    def _end(self, tag: int) -> None:
+        cursor, count = self._cursor, self.count
+        if tag == Tag.PROGRESSION:
+            first, step = read_integer(cursor), read_integer(cursor)
+            self.samples = np.arange(count, dtype=np.int64) * step + first
+        elif tag == Tag.LISTED:
+            self.samples = np.array([read_integer(cursor) for _ in range(count)], np.int64)
+        elif tag == Tag.COPY:
+            self._source = cursor.varint()
+        elif tag == Tag.RUNS:
+            runs = cursor.varint(count)
+            values, lengths = self._side(runs, self._kind), self._side(max(runs - 1, 0))
+            if not runs or ((lengths < 1) | (lengths > count)).any() or lengths.sum() >= count:
+                raise damaged()
+            self.samples = np.repeat(values, np.append(lengths, count - lengths.sum()))
+        else:
+            self.line = self._line(tag, Line(np.zeros(count, np.int64), self._kind, self._present))
+
+    def _line(self, tag: int, line: Line) -> Line:
+        cursor = self._cursor
+        if 0 <= tag - Tag.MIXED < 16 and self._kind == INTEGER:
+            coding, depth = divmod(tag - Tag.MIXED, 4)
+            modulus, packed = divmod(cursor.varint(1 << 32), 256)
+            mixing = Mixing(packed >> 2, DEPTHS[depth], bool(packed & 1), bool(packed & 2), modulus)
+            return line._replace(coding=VALUES + coding, mixing=mixing)
+        if tag == Tag.SEASONAL:
+            lags = np.array([cursor.varint(_MOST_LAG) for _ in range(cursor.varint(MOST_SEASONS))], np.int64)
+        elif tag == Tag.TRACKED:
+            lags = self._side(-(-self._rows >> STRETCH_BITS))
+        elif tag == Tag.CHANNEL:
+            return line
+        else:
+            raise damaged()
+        if not len(lags) or lags.min() < 2 or lags.max() > _MOST_LAG:
+            raise damaged()
+        return line._replace(lags=lags, tracked=tag == Tag.TRACKED)
+
+
+def narrowed(present: Mask | None, kept: Mask) -> Mask:
+    """The rows that are left to a line which was `present` in some, when it has `kept` only some samples."""
+    if present is None:
+        return kept
+    left = present.copy()
+    left[present] = kept
+    return left
+
+
+def _look_up(entries: Integers, ranks: Integers) -> Integers:
+    if len(ranks) and not 0 <= ranks.min() <= ranks.max() < len(entries):
+        raise damaged()
+    return entries[ranks]
+
+
+def _continue_period(head: Integers, differences: Integers) -> Integers:
+    periods = np.concatenate([head, differences, np.zeros(-len(differences) % len(head), np.int64)])
+    return periods.reshape(-1, len(head)).cumsum(axis=0).ravel()[: len(head) + len(differences)]

@@ -1,0 +1,78 @@
+"""Lines: columns as they reach the row loop, after any transforms, each with the way that it is coded."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamcode.codec.channel.hooks import Hooks
+from streamcode.codec.channel.plan import Plan
+from streamcode.codec.entropy.rangecoder import Data, new_coder
+from streamcode.codec.grids.floats import INTEGER
+from streamcode.codec.recipes.rows import Integers, code_lines, open_lines
+from streamcode.codec.recipes.state import CHANNEL, KNOWN
+from streamcode.errors import DamagedError
+from streamcode.kernels.structs import new_pool
+
+Mask = NDArray[np.bool_]
+MOST_CELLS = 1 << 24  # rows x lines, counting those that are absent
+MOST_POOL = 1 << 25
+UNMODELLED = Plan(prior=0)  # the plan of a table in which no line is coded by its channel
+NO_LAGS = np.zeros(0, np.int64)
+_NO_COSTS, _ALL_PRESENT = np.zeros((0, 2)), np.zeros((0, 0), np.bool_)
+
+
+class Mixing(NamedTuple):
+    """The settings of context mixing."""
+
+    pivot: int = 0  # the length from which lengths are counted outwards; for flags, the highest bit
+    depth: int = 0  # how many of the bits below a magnitude's highest are modelled
+    signed: bool = False
+    guessed: bool = False  # whether a flag for "same as last" comes first
+    modulus: int = 0  # if not 0, the last sample modulo this is a context
+
+
+class Line(NamedTuple):
+    """A column of a table."""
+
+    samples: Integers  # integers or the bits of floats, for the rows that are present
+    kind: int = INTEGER
+    present: Mask | None = None  # for each of the table's rows; None if it has them all
+    unit: int = 0  # the bits of a float that the encoder may find the samples to be multiples of
+    coding: int = CHANNEL
+    mixing: Mixing = Mixing()
+    lags: Integers = NO_LAGS  # one for each season or, if `tracked`, for each stretch of rows
+    tracked: bool = False
+
+
+def run_lines(
+    lines: Sequence[Line],
+    rows: int,
+    plan: Plan,
+    data: Data,
+    hooks: Hooks,
+    costs: NDArray[np.float64] = _NO_COSTS,
+) -> tuple[Integers, int]:
+    """Code lines into or out of `data`, as `code_lines` does. Return all their samples, and its result."""
+    plain, seasonal = plan.code, plan._replace(memory=max(plan.memory, 10)).code
+    settings = np.array([_settings(line, seasonal if len(line.lags) else plain) for line in lines], np.int64)
+    lags, places = np.concatenate([line.lags for line in lines]), np.empty(len(lines), np.int64)
+    size = open_lines(np.zeros(0), settings, lags, places)
+    if size > MOST_POOL or rows * len(lines) > MOST_CELLS:
+        raise DamagedError("a frame is damaged: its models would take too much memory")
+    pool, present = new_pool(size), _ALL_PRESENT
+    open_lines(pool, settings, lags, places)
+    if any(line.present is not None for line in lines):
+        present = np.ones((rows, len(lines)), np.bool_)
+        for column, line in zip(present.T, lines, strict=True):
+            column[:] = True if line.present is None else line.present
+    mixed = sum(len(line.samples) for line in lines if line.coding not in (CHANNEL, KNOWN))
+    weights = np.zeros(2 << min(mixed.bit_length() + 4, 17))
+    samples = np.concatenate([line.samples for line in lines])
+    state = pool, places, lags, weights
+    return samples, code_lines(new_coder(), data, state, samples, present, rows, costs, hooks)
+
+
+def _settings(line: Line, plan: int) -> tuple[int, ...]:
+    return plan, line.kind, line.unit, len(line.samples), line.coding, len(line.lags), line.tracked, *line.mixing

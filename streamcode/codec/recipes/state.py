@@ -1,0 +1,43 @@
+"""What the row loop of a recipe remembers about each line, beside its channel."""
+
+from typing import Annotated
+
+import numpy as np
+
+from streamcode.kernels.structs import Array, Struct, viewer
+
+# How a line is coded: by the online model; by context mixing, of four kinds; or, in a trial, not at all.
+CHANNEL, VALUES, STEPS, RESTARTS, FLAGS, KNOWN = range(6)
+MOST_SEASONS = 2
+STRETCH_BITS = 5  # a lag that is tracked holds for 2**this rows
+
+
+class LineState(Struct):
+    """The head of a line in the pool. Its channel follows it, and then its seasons' rings."""
+
+    coding: int
+    next: int  # its samples still to be coded lie from here up to `stop`
+    stop: int
+    previous: int  # the latest sample
+
+    pivot: int  # the settings of context mixing: see lines.Mixing
+    depth: int
+    signed: int
+    guessed: int
+    modulus: int
+    salt: int  # keeps its contexts apart from those of other lines
+    magnitudes: Annotated[Array, np.int64, 2]  # of the latest two symbols
+    run: int  # symbols in a row that had the same magnitude
+    quick: int  # running means of their lengths, in 256ths
+    slow: int
+
+    seasons: int
+    lags: int  # where its lags start among those of all lines
+    shift: int  # they change every 2**shift rows
+    rings: int  # of steps, and then for each season of mean steps and of relative errors
+    mask: int
+    drifts: Annotated[Array, np.float64, MOST_SEASONS]  # how far the line has strayed from each season
+
+
+HEAD = LineState.dtype.itemsize // 8
+line_at = viewer(LineState.dtype)

@@ -1,0 +1,75 @@
+"""The bytes that name the steps of a recipe, and the spelling of its numbers."""
+
+import math
+from decimal import Decimal
+from enum import IntEnum
+
+from streamcode.codec.wire import Cursor, varint
+from streamcode.errors import DamagedError
+
+DEPTHS = (0, 1, 2, 63)  # of context mixing
+MOST_NESTING = 5  # of tables within tables
+MOST_TRANSFORMS = 4  # of one column
+
+
+class Tag(IntEnum):
+    """What comes next in a recipe."""
+
+    # A table that is rearranged
+    SERIES = 0
+    FLAT = 1
+    # A column that is transformed, with the next tag for what is left
+    SCALED = 2
+    SUMS = 3
+    DICTIONARY = 4
+    FORMULA = 5
+    PERIOD = 6
+    # A column that is complete
+    PROGRESSION = 7
+    LISTED = 8
+    COPY = 9
+    RUNS = 10
+    # A line for the row loop
+    CHANNEL = 11
+    SEASONAL = 12
+    TRACKED = 13
+    MIXED = 16  # and the 15 after it, for 4 codings at 4 depths
+    DECIMAL = 32  # and the 22 after it: the formula that divides by a power of ten, and is always exact
+
+
+def damaged() -> DamagedError:
+    """The error for a recipe that no encoder writes."""
+    return DamagedError("a frame is damaged: its recipe makes no sense")
+
+
+def integer(number: int) -> bytes:
+    """Spell an int64 as its leading digits and a count of zeros, since times and steps tend to be round."""
+    zeros = 0
+    while number and number % 10 == 0 and zeros < 7:
+        number, zeros = number // 10, zeros + 1
+    return varint((number << 1 ^ number >> 63) << 3 | zeros)
+
+
+def read_integer(cursor: Cursor) -> int:
+    """Undo `integer`."""
+    folded, zeros = divmod(cursor.varint((1 << 67) - 1), 8)
+    number: int = (folded >> 1 ^ -(folded & 1)) * 10**zeros
+    if not -(1 << 63) <= number < 1 << 63:
+        raise damaged()
+    return number
+
+
+def real(number: float) -> bytes:
+    """Spell a finite float as the digits and exponent of its shortest decimal."""
+    decimal = Decimal(repr(number))
+    exponent = int(decimal.as_tuple().exponent)
+    digits = int("".join(map(str, decimal.as_tuple().digits)))
+    return integer(-digits if number < 0 else digits) + integer(exponent)
+
+
+def read_real(cursor: Cursor) -> float:
+    """Undo `real`."""
+    number = float(f"{read_integer(cursor)}e{read_integer(cursor)}")
+    if not math.isfinite(number):
+        raise damaged()
+    return number

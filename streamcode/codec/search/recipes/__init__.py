@@ -1,0 +1,1 @@
+"""Finds the recipe for a block: cheap statistics name the candidates, and trials on a part of it decide."""

@@ -1,0 +1,196 @@
+"""Finds the series in a long table, which has a row for each reading, such as (time, sensor, value).
+
+A column names series if the other columns lie nearer to the last row with the same name than to the row just
+before. Series that stand one after another show instead by a time that starts again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamcode.codec.grids.floats import INTEGER
+from streamcode.codec.recipes.lines import Line
+from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.tables import Role, occurrences
+from streamcode.codec.search.recipes.sketch import number_distinct
+from streamcode.kernels.jit import bare_kernel, kernel
+from streamcode.kernels.scalars import bit_length
+
+_MOST_COLUMNS = 64
+_GLIMPSE, _PROBES = 1 << 15, 512
+_LEAST_SAVING = 0.75  # bits a row
+
+
+class Series(NamedTuple):
+    """Where each row of a long table belongs."""
+
+    numbers: Integers  # of each row's series
+    firsts: Integers  # a row of each series
+    ticks: Integers | None  # of each row, if the series share their times
+    roles: list[Role]
+
+
+@kernel
+def _earlier(numbers: Integers, count: int) -> Integers:
+    """For each row, the latest before it that has the same number, or else the one just before."""
+    latest, earlier = np.full(count, -1), np.empty_like(numbers)
+    for row in range(len(numbers)):
+        earlier[row] = latest[numbers[row]] if latest[numbers[row]] >= 0 else max(row - 1, 0)
+        latest[numbers[row]] = row
+    return earlier
+
+
+@bare_kernel
+def _saving(samples: Integers, floating: bool, earlier: Integers, order: int) -> float:
+    """The bits a row by which differences of this `order` shrink, if taken to the `earlier` rows."""
+    saved = probes = 0
+    for start in range(len(earlier) // 4, len(earlier), len(earlier) // _PROBES + 1):
+        row = min(max(start + (start * 40503 >> 7) % 61, 2), len(earlier) - 1)
+        own, near = samples[row] - samples[earlier[row]], samples[row] - samples[row - 1]
+        if order == 2:
+            own -= samples[earlier[row]] - samples[earlier[earlier[row]]]
+            near -= samples[row - 1] - samples[row - 2]
+        least = 36 if floating else 0  # few floats use all their bits
+        saved += max(bit_length(abs(near)), least) - max(bit_length(abs(own)), least)
+        probes += 1
+    return saved / probes
+
+
+@bare_kernel
+def _count_moves(samples: Integers) -> tuple[int, int]:
+    rises = falls = 0
+    for row in range(1, len(samples)):
+        rises += samples[row] > samples[row - 1]
+        falls += samples[row] < samples[row - 1]
+    return rises, falls
+
+
+def find_series(columns: list[Line]) -> Series | None:
+    """Return the series of a table that looks long."""
+    if not 2 <= len(columns) <= _MOST_COLUMNS:
+        return None
+    numbers = _in_turns(columns)
+    numbers = _end_to_end(columns) if numbers is None else numbers
+    if numbers is None:
+        return None
+    numbers, firsts = number_distinct(numbers, len(numbers) // 3)
+    if len(firsts) < 2:
+        return None
+    roles = [Role.KEY if _follows(column.samples, numbers, firsts) else Role.VALUE for column in columns]
+    ticks = _ticks([c.samples for c, role in zip(columns, roles, strict=True) if role != Role.KEY], numbers, len(firsts))
+    if ticks is not None:
+        numbers, firsts = _in_order(numbers, firsts, ticks)
+        starts = np.empty(ticks.max() + 1, np.int64)
+        starts[ticks] = np.arange(len(ticks))
+    earlier = _earlier(numbers[:_GLIMPSE], len(firsts))
+    for index, column in enumerate(columns):
+        samples, floating = column.samples, column.kind != INTEGER
+        if roles[index] == Role.KEY:
+            continue
+        if ticks is not None and _follows(samples, ticks, starts):
+            roles[index] = Role.TIME
+        elif _is_clock(samples) and _saving(samples, floating, earlier, 2) <= 0:
+            roles[index] = Role.ROW
+    return Series(numbers, firsts, ticks, roles) if Role.VALUE in roles else None
+
+
+def _follows(samples: Integers, numbers: Integers, rows: Integers) -> bool:
+    """Whether all the samples that have one number equal that in its row."""
+    return all(np.array_equal(samples[:stop], samples[rows][numbers[:stop]]) for stop in (1024, None))
+
+
+def _is_clock(samples: Integers) -> bool:
+    rises, falls = _count_moves(samples[:_GLIMPSE])
+    return 16 * min(rises, falls) <= max(rises, falls)
+
+
+def _in_turns(columns: list[Line]) -> Integers | None:
+    """Label each row's series, adding the column that helps most until none does."""
+    names = {}
+    for index, column in enumerate(columns):
+        rises, falls = _count_moves(column.samples[:2048])
+        # Floats can name series too, in an array, but then they are short.
+        short = column.kind == INTEGER or not (column.samples[:64] & (1 << 12) - 1).any()
+        if short and rises + falls > 2 and _is_name(column.samples[:_GLIMPSE]):
+            names[index] = column.samples
+    labels, chosen, saved = None, set[int](), 0.0
+    while names:
+        trials = []
+        for index, samples in names.items():
+            joined = _joined(labels, samples[:_GLIMPSE])
+            numbers, firsts = number_distinct(joined, len(joined) // 3)
+            if len(firsts):
+                earlier = _earlier(numbers, len(firsts))
+                others = [c for at, c in enumerate(columns) if at != index and at not in chosen]
+                others = [c for c in others if not _follows(c.samples[: len(numbers)], numbers, firsts)]
+                savings = [_saving(c.samples, c.kind != INTEGER, earlier, 1) for c in others if not _is_clock(c.samples[:2048])]
+                trials.append((sum(savings), index))
+        if not trials or max(trials)[0] < saved + _LEAST_SAVING:
+            break
+        saved, index = max(trials)
+        labels = _joined(labels, names.pop(index))
+        chosen.add(index)
+    return labels
+
+
+def _is_name(samples: Integers) -> bool:
+    """Whether values come round again, and not by drifting back, as those of a measurement would."""
+    numbers, firsts = number_distinct(samples, len(samples) // 3)
+    return 1 < len(firsts) and firsts[len(firsts) * 3 // 4] < 32 * len(firsts) + 256 and firsts[len(firsts) * 3 // 4] < len(numbers) // 2
+
+
+def _joined(labels: Integers | None, samples: Integers) -> Integers:
+    return samples if labels is None else labels[: len(samples)] * 0x2545F4914F6CDD1D + (samples ^ samples >> 29)
+
+
+def _end_to_end(columns: list[Line]) -> Integers | None:
+    """Label the runs between which a time goes back, if some other column names them."""
+    rows = len(columns[0].samples)
+    for time in columns:
+        rises, falls = _count_moves(time.samples[:256])
+        if rises < 128 or 8 * falls > rises:
+            continue
+        backs = np.flatnonzero(time.samples[1:] < time.samples[:-1])
+        if not 0 < len(backs) < rows // 8:
+            continue
+        changes = np.zeros(rows - 1, np.bool_)
+        for column in columns:
+            if column is not time and (column.samples[backs] != column.samples[backs + 1]).any():
+                moved = column.samples[1:] != column.samples[:-1]
+                if np.count_nonzero(moved) <= 1.25 * np.count_nonzero(moved[backs]):
+                    changes |= moved
+        if changes.any():
+            return np.append(0, np.cumsum(changes))
+    return None
+
+
+def _ticks(columns: list[Integers], numbers: Integers, count: int) -> Integers | None:
+    """Number the moments at which the series were read, if they share them. None has a series twice."""
+    rows = len(numbers)
+    for times in columns:
+        rises, falls = _count_moves(times)
+        if rises + falls < 0.7 * rows and _is_clock(times):
+            ticks = np.append(0, np.cumsum(times[1:] != times[:-1]))
+        elif 16 * falls < rises + 16 * count and len(number_distinct(times, rows * 2 // 3)[1]):
+            ticks = np.unique(times, return_inverse=True)[1]
+        else:
+            continue
+        slots = ticks * count + numbers
+        if _count_moves(slots)[0] < rows - 1 and (again := occurrences(slots)).any():
+            ticks = np.unique(ticks * rows + again, return_inverse=True)[1]
+        if (ticks.max() + 1) * count <= 8 * rows and ticks.max() < 0.8 * rows:
+            return ticks
+    # Readings that have times of their own may still come in rounds.
+    ticks = np.append(0, np.cumsum(numbers[1:] <= numbers[:-1]))
+    return ticks if (ticks[-1] + 1) * count <= 1.3 * rows else None
+
+
+def _in_order(numbers: Integers, firsts: Integers, ticks: Integers) -> tuple[Integers, Integers]:
+    """Renumber the series as they stand within a tick, which absences in the first ticks would hide."""
+    starts = np.flatnonzero(np.diff(ticks, prepend=-1))
+    lengths = np.diff(starts, append=len(ticks))
+    if lengths.max() < 2:
+        return numbers, firsts
+    places = (2 * (np.arange(len(ticks)) - np.repeat(starts, lengths)) + 1 << 20) // np.repeat(lengths, lengths)
+    order = np.argsort(np.bincount(numbers, places) / np.bincount(numbers), kind="stable")
+    return np.argsort(order)[numbers], firsts[order]

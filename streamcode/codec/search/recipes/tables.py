@@ -1,0 +1,100 @@
+"""Writes a block's recipe, first making a long table wide, or a wide and short one flat."""
+
+from itertools import groupby
+
+import numpy as np
+
+from streamcode.codec.recipes.lines import MOST_CELLS, Line, Mask
+from streamcode.codec.recipes.state import CHANNEL
+from streamcode.codec.recipes.tables import Role, occurrences, presence
+from streamcode.codec.recipes.tags import Tag
+from streamcode.codec.search.recipes.columns import Search, choose, write_columns, write_options
+from streamcode.codec.search.recipes.series import Series, find_series
+from streamcode.codec.wire import varint
+
+_LEAST_LONG = 64  # rows
+_LEAST_FLAT, _MOST_SHORT = 16, 512  # columns, and rows
+_MOST_LINES = 4096  # of a pivot that has gaps
+_TRIAL_VALUES = 1 << 15
+
+
+def write_recipe(columns: list[Line], rows: int, search: Search) -> bytes | None:
+    """Write what `read_table` reads, or return None if the online model would do as well by itself."""
+    if rows >= _LEAST_LONG and (series := find_series(columns)):
+        recipe = _write_series(columns, series, search)
+        sure = Role.TIME in series.roles and Role.KEY in series.roles and rows > 64 * len(series.firsts)
+        return recipe if sure and search.model.level != "max" else min(recipe, write_columns(columns, rows, search), key=len)
+    if flat := _write_flat(columns, rows, search):
+        return flat
+    options = choose(columns, rows, search)
+    if all(not head and line and line.coding == CHANNEL and not len(line.lags) for head, line in options):
+        return None
+    return write_options(options, rows, search)
+
+
+def _write_flat(columns: list[Line], rows: int, search: Search) -> bytes | None:
+    """Join the longest run of columns of one kind into one line, if that beats a model for each."""
+    runs = [[*run] for _, run in groupby(range(len(columns)), lambda index: columns[index].kind)]
+    first, width = max(((run[0], len(run)) for run in runs), key=lambda run: run[1])
+    if width < _LEAST_FLAT or (rows > _MOST_SHORT and width <= 64):
+        return None
+    wide = columns[first : first + width]
+
+    def write(part: list[Line], length: int, by_row: int | None) -> bytes:
+        if by_row is None:
+            return write_columns([c._replace(samples=c.samples[:length]) for c in part], length, search)
+        samples = np.stack([column.samples[:length] for column in part], axis=by_row).ravel()
+        period = len(part) if by_row else length
+        return write_columns([part[0]._replace(samples=samples)], len(samples), search.within(period=period))
+
+    length = min(rows, _MOST_SHORT)
+    part = wide[max(width - _TRIAL_VALUES // length, 0) // 2 :][: _TRIAL_VALUES // length]
+    trials = {by_row: write(part, length, by_row) for by_row in (None, 0, 1)}
+    by_row = min(trials, key=lambda way: len(trials[way]))
+    if by_row is None:
+        return None
+    flat = trials[by_row] if (len(part), length) == (width, rows) else write(wide, rows, by_row)
+    others = columns[:first] + columns[first + width :]
+    return bytes((Tag.FLAT, by_row)) + varint(first) + varint(width) + flat + write_columns(others, rows, search.within())
+
+
+def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
+    numbers, firsts, ticks, roles = series
+    rows, count = len(numbers), len(firsts)
+    of = {role: [column for column, its in zip(columns, roles, strict=True) if its == role] for role in Role}
+    tick = occurrences(numbers) if ticks is None else ticks
+    length, width = int(tick.max()) + 1, len(of[Role.VALUE])
+    present = presence(numbers, tick, count, length, width)
+    if present is not None and present.size > rows and (count * width > _MOST_LINES or rows < 48 * count):
+        present = None
+    if length * (len(of[Role.TIME]) + count * width) > MOST_CELLS:
+        present = None
+    slots = numbers if ticks is None else ticks * count + numbers
+    parts = [
+        bytes((Tag.SERIES,)) + varint(count) + varint(0 if ticks is None else length),
+        bytes((present is not None, *roles)),
+        write_columns([c._replace(samples=c.samples[firsts]) for c in of[Role.KEY]], count, search.within()),
+        write_columns([Line(slots), *of[Role.ROW]], rows, search.within(modulus=0 if ticks is None else count)),
+    ]
+    starts = np.empty(length, np.int64)
+    starts[tick] = np.arange(rows)
+    times = [column._replace(samples=column.samples[starts]) for column in of[Role.TIME]]
+    if present is None:
+        order = np.argsort(numbers, kind="stable")
+        values = [column._replace(samples=column.samples[order]) for column in of[Role.VALUE]]
+        parts += [write_columns(times, length, search.within()), write_columns(values, rows, search.within())]
+    else:
+        places = np.zeros(present.shape, np.int64)
+        places[numbers, tick] = np.arange(rows)
+        parts.append(_write_pivot(times, of[Role.VALUE], places, present, search.within()))
+    return b"".join(parts)
+
+
+def _write_pivot(times: list[Line], values: list[Line], places: np.ndarray, present: Mask, search: Search) -> bytes:
+    """`places` gives the row of each series at each tick where it is `present`."""
+    whole, lines = bool(present.all()), list(times)
+    for rows, mask in zip(places, present, strict=True):
+        kept = rows if whole else rows[mask]
+        lines += [c._replace(samples=c.samples[kept], present=None if whole else mask) for c in values]
+    flat = _write_flat(lines, present.shape[1], search) if whole else None
+    return flat or write_columns(lines, present.shape[1], search)
