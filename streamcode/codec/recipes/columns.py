@@ -8,13 +8,15 @@ import numpy as np
 from streamcode.codec.channel.hooks import DECODING
 from streamcode.codec.plans import take_plan
 from streamcode.codec.entropy.rangecoder import PADDING
-from streamcode.codec.grids.floats import FLOAT32, FLOAT64, INTEGER, MOST_PLACES
+from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.recipes.formulas import DIGITS, LITERAL, Formula, apply_formula
 from streamcode.codec.recipes.lines import UNMODELLED, Line, Mask, Mixing, run_lines
+from streamcode.codec.recipes.polynomials import MOST_DEGREES, Polynomial, predict, terms, values_by_row
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, MOST_SEASONS, STRETCH_BITS, VALUES
+from streamcode.codec.recipes.state import CHANNEL, MOST_LAG, MOST_SEASONS, STRETCH_BITS, VALUES
 from streamcode.codec.recipes.tags import (
     DEPTHS,
+    DIVISORS,
     MOST_NESTING,
     MOST_TRANSFORMS,
     Tag,
@@ -25,7 +27,6 @@ from streamcode.codec.recipes.tags import (
 from streamcode.codec.wire import Cursor
 
 Undo = Callable[[Integers], Integers]
-_MOST_LAG = 1 << 20
 
 
 def read_columns(
@@ -42,10 +43,9 @@ def read_columns(
     """
     if nesting > MOST_NESTING:
         raise damaged()
-    columns = [
-        _Column(cursor, kind, rows, present, nesting)
-        for kind, present in zip(kinds, masks or [None] * len(kinds), strict=True)
-    ]
+    columns: list[_Column] = []
+    for kind, present in zip(kinds, masks or [None] * len(kinds), strict=True):
+        columns.append(_Column(cursor, kind, rows, present, nesting, columns))
     if lines := [column.line for column in columns if column.line]:
         plan = take_plan(cursor) if any(line.coding == CHANNEL for line in lines) else UNMODELLED
         if any(len(line.lags) for line in lines) and plan.own + plan.near + plan.row + plan.levels > 6:
@@ -55,22 +55,20 @@ def read_columns(
         for column in columns:
             if column.line:
                 column.samples = samples[at : (at := at + column.count)]
-    done: list[Integers] = []
-    for column in columns:
-        done.append(column.finish(done))
-    return done
+    return [column.finish() for column in columns]
 
 
 class _Column:
     """A column as its tags are read. `kind`, `count` and `present` describe what is still to come."""
 
-    def __init__(self, cursor: Cursor, kind: int, rows: int, present: Mask | None, nesting: int) -> None:
+    def __init__(self, cursor: Cursor, kind: int, rows: int, present: Mask | None, nesting: int, earlier: "list[_Column]") -> None:
+        self._whole, self._earlier = (kind, present), earlier
         self._cursor, self._rows, self._nesting = cursor, rows, nesting
         self._kind, self._present = kind, present
         self.count = rows if present is None else int(np.count_nonzero(present))
         self.samples = np.zeros(0, np.int64)
         self.line: Line | None = None
-        self._source: int | None = None
+        self._twin: _Column | None = None
         self._undos: list[Undo] = []
         while undo := self._transform(tag := cursor.take(1)[0]):
             self._undos.append(undo)
@@ -78,17 +76,21 @@ class _Column:
             if len(self._undos) > MOST_TRANSFORMS:
                 raise damaged()
         self._end(tag)
+        del self._earlier
 
-    def finish(self, earlier: list[Integers]) -> Integers:
-        """Undo the transforms, once the row loop has run and the `earlier` columns are finished."""
-        samples = self.samples
-        if self._source is not None:
-            if self._source >= len(earlier) or len(earlier[~self._source]) != self.count:
-                raise damaged()
-            samples = earlier[~self._source]
-        for undo in reversed(self._undos):
-            samples = undo(samples)
-        return samples
+    def finish(self) -> Integers:
+        """Undo the transforms, once the row loop has run and the earlier columns are finished."""
+        self.samples = self._twin.samples if self._twin else self.samples
+        if len(self.samples) != self.count:
+            raise damaged()
+        while self._undos:
+            self.samples = self._undos.pop()(self.samples)
+        return self.samples
+
+    def _source(self) -> "_Column":
+        if (back := self._cursor.varint()) >= len(self._earlier):
+            raise damaged()
+        return self._earlier[~back]
 
     def _side(self, count: int, kind: int = INTEGER) -> Integers:
         return read_columns(self._cursor, [kind], count, self._nesting + 1)[0]
@@ -98,6 +100,11 @@ class _Column:
         if tag == Tag.SCALED:
             factor, offset = read_integer(cursor), read_integer(cursor)
             return lambda numbers: numbers * factor + offset
+        if tag == Tag.REMAINDERS:
+            divisor, remainders = cursor.varint(1 << 62), self._side(self.count)
+            return lambda quotients: quotients * divisor + remainders
+        if tag == Tag.POLYNOMIAL:
+            return self._polynomial()
         if tag == Tag.SUMS:
             return np.cumsum
         if tag == Tag.DICTIONARY:
@@ -134,6 +141,21 @@ class _Column:
 
         return undo
 
+    def _polynomial(self) -> Undo:
+        cursor, kind, present = self._cursor, self._kind, self._present
+        count, length = cursor.varint(len(MOST_DEGREES)), cursor.varint()
+        if not count or not 0 < length <= len(terms(count, MOST_DEGREES[count])) + 1 or kind == FLOAT16:
+            raise damaged()
+        sources = [self._source() for _ in range(count)]
+        numbers = np.frombuffer(cursor.take(8 * (2 * count + length)), "<f8").astype(np.float64)
+        polynomial = Polynomial(*np.split(numbers, [count, 2 * count]))
+
+        def undo(errors: Integers) -> Integers:
+            predicted = predict(polynomial, [values_by_row(s.samples, *s._whole) for s in sources], kind)
+            return errors + (predicted if present is None else predicted[present])
+
+        return undo
+
     def _keep(self, kept: Mask) -> None:
         if not kept.all():
             self._present, self.count = narrowed(self._present, kept), int(np.count_nonzero(kept))
@@ -146,7 +168,7 @@ class _Column:
         elif tag == Tag.LISTED:
             self.samples = np.array([read_integer(cursor) for _ in range(count)], np.int64)
         elif tag == Tag.COPY:
-            self._source = cursor.varint()
+            self._twin = self._source()
         elif tag == Tag.RUNS:
             runs = cursor.varint(count)
             values, lengths = self._side(runs, self._kind), self._side(max(runs - 1, 0))
@@ -160,18 +182,19 @@ class _Column:
         cursor = self._cursor
         if 0 <= tag - Tag.MIXED < 16 and self._kind == INTEGER:
             coding, depth = divmod(tag - Tag.MIXED, 4)
-            modulus, packed = divmod(cursor.varint(1 << 32), 256)
-            mixing = Mixing(packed >> 2, DEPTHS[depth], bool(packed & 1), bool(packed & 2), modulus)
+            packed = cursor.varint(1 << 32)
+            flags, divisor = (bool(packed & 1), bool(packed & 2)), DIVISORS[packed >> 8 & 3]
+            mixing = Mixing(packed >> 2 & 63, DEPTHS[depth], *flags, packed >> 10, divisor)
             return line._replace(coding=VALUES + coding, mixing=mixing)
         if tag == Tag.SEASONAL:
-            lags = np.array([cursor.varint(_MOST_LAG) for _ in range(cursor.varint(MOST_SEASONS))], np.int64)
+            lags = np.array([cursor.varint(MOST_LAG) for _ in range(cursor.varint(MOST_SEASONS))], np.int64)
         elif tag == Tag.TRACKED:
             lags = self._side(-(-self._rows >> STRETCH_BITS))
         elif tag == Tag.CHANNEL:
             return line
         else:
             raise damaged()
-        if not len(lags) or lags.min() < 2 or lags.max() > _MOST_LAG:
+        if not len(lags) or lags.min() < 2 or lags.max() > MOST_LAG:
             raise damaged()
         return line._replace(lags=lags, tracked=tag == Tag.TRACKED)
 

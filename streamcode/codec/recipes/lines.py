@@ -31,6 +31,7 @@ class Mixing(NamedTuple):
     signed: bool = False
     guessed: bool = False  # whether a flag for "same as last" comes first
     modulus: int = 0  # if not 0, the last sample modulo this is a context
+    divisor: int = 1  # magnitudes are coded as a quotient and a remainder, since most are round
 
 
 class Line(NamedTuple):

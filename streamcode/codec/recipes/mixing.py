@@ -17,9 +17,9 @@ from streamcode.kernels.simd import reinterpret
 
 Weights = NDArray[np.float64]  # a hash table of pairs: a weight, and the share of its variance that is spent
 Contexts = tuple[int, int, int, int, int, int]
-_VARIANCES = (3.0, 0.15, 0.15, 0.1, 0.15, 0.15)
+_VARIANCES = (2.0, 0.4, 0.15, 0.06, 0.1, 0.15)
 _FLAG_VARIANCES = (4.0, 1.0, 0.1, 0.1, 0.2, 0.1)
-_MOST_SPENT = 0.999
+_MOST_SPENT = 0.995
 _MIX = 0x2545F4914F6CDD1D
 _GUESS, _SIGN, _PIVOT, _LENGTHS, _FRACTIONS = 0, 1, 2, 3, 68  # the decisions' numbers
 
@@ -54,7 +54,7 @@ def _decide(
         bit = coder.low < unit * np.uint64(ones)
     narrow(coder, data, unit, 0 if bit else ones, ones if bit else (1 << 24) - ones)
     error = bit - chance
-    curvature = at_least(chance * (1 - chance), abs(error) * 0.125)
+    curvature = at_least(chance * (1 - chance), abs(error) * 0.1)
     damping = 1 / (1 + curvature * doubt)
     push, gain = error * damping, curvature * damping
     for index in range(6):
@@ -81,6 +81,29 @@ def _contexts(line: LineState, hint: int) -> Contexts:
     )
 
 
+@noinline
+def _code_remainder(
+    coder: RangeCoder, data: Data, weights: Weights, line: LineState, length: int, rest: int
+) -> int:
+    """Code whether there is a remainder, and then its bits, given the `length` of the quotient."""
+    salt, rounds = line.salt + (10 << 40), line.rounds
+    contexts = (
+        _hash(salt, 0),
+        _hash(salt, 1 + min(length, 3)),
+        _hash(salt, 8 + (rounds & 3)),
+        _hash(salt, 16 + bit_length(rounds)),
+        _hash(salt, 64 + bit_length(~rounds & 0xFFFF)),
+        _hash(salt, 128 + 2 * length + (rounds & 1)),
+    )
+    left = _decide(coder, data, weights, contexts, _FLAG_VARIANCES, 0, rest > 0)
+    line.rounds, node, places = (rounds << 1 | left) & 0xFFFF, 1, bit_length(line.divisor - 1)
+    if not left:
+        return 0
+    for place in range(places - 1, -1, -1):
+        node = 2 * node + _decide(coder, data, weights, contexts, _VARIANCES, node, rest >> place & 1 == 1)
+    return node - (1 << places)
+
+
 @inline
 def _code_symbol(
     coder: RangeCoder, data: Data, weights: Weights, line: LineState, contexts: Contexts, symbol: int
@@ -89,7 +112,9 @@ def _code_symbol(
     negative = False
     if line.signed:
         negative = _decide(coder, data, weights, contexts, _VARIANCES, _SIGN, symbol < 0)
-    magnitude = ~symbol if negative else symbol
+    magnitude, rest = ~symbol if negative else symbol, 0
+    if line.divisor > 1:
+        magnitude, rest = divmod(magnitude, line.divisor)
     wanted, length = bit_length(magnitude), line.pivot
     upwards = _decide(coder, data, weights, contexts, _VARIANCES, _PIVOT, wanted > length)
     length += upwards
@@ -105,11 +130,14 @@ def _code_symbol(
         found = 2 * found + _decide(coder, data, weights, contexts, _VARIANCES, node, bit)
     if left:
         found = found << left | code_bits(coder, data, magnitude, left)
+    whole = found
+    if line.divisor > 1:
+        whole = found * line.divisor + _code_remainder(coder, data, weights, line, length, rest)
     line.run = min(line.run + 1, 15) if found == line.magnitudes[0] and found else 0
     line.magnitudes[1], line.magnitudes[0] = line.magnitudes[0], found
     line.quick += (length << 8) - line.quick >> 2
     line.slow += (length << 8) - line.slow >> 4
-    return ~found if negative else found
+    return ~whole if negative else whole
 
 
 @noinline

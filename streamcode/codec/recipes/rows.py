@@ -56,7 +56,7 @@ def open_lines(pool: Pool, settings: Integers, lags: Lags, places: Integers) -> 
                 line.seasons, line.lags, line.shift = seasons, first_lag, STRETCH_BITS if given[6] else 62
                 line.rings, line.mask, line.salt = rings, ring - 1, index << 44
                 line.pivot, line.depth, line.signed = given[7], given[8], given[9]
-                line.guessed, line.modulus = given[10], given[11]
+                line.guessed, line.modulus, line.divisor = given[10], given[11], given[12]
             size = rings + (ring * (1 + 2 * seasons) if seasons else 0)
             first, first_lag = first + count, first_lag + lag_count
     return size

@@ -8,7 +8,7 @@ from streamcode.kernels.structs import Array, Struct, viewer
 
 # How a line is coded: by the online model; by context mixing, of four kinds; or, in a trial, not at all.
 CHANNEL, VALUES, STEPS, RESTARTS, FLAGS, KNOWN = range(6)
-MOST_SEASONS = 2
+MOST_SEASONS, MOST_LAG = 2, 1 << 20
 STRETCH_BITS = 5  # a lag that is tracked holds for 2**this rows
 
 
@@ -25,8 +25,10 @@ class LineState(Struct):
     signed: int
     guessed: int
     modulus: int
+    divisor: int
     salt: int  # keeps its contexts apart from those of other lines
     magnitudes: Annotated[Array, np.int64, 2]  # of the latest two symbols
+    rounds: int  # a bit for each of the latest symbols, set if it had a remainder
     run: int  # symbols in a row that had the same magnitude
     quick: int  # running means of their lengths, in 256ths
     slow: int

@@ -7,9 +7,9 @@ from enum import IntEnum
 from streamcode.codec.wire import Cursor, varint
 from streamcode.errors import DamagedError
 
-DEPTHS = (0, 1, 2, 63)  # of context mixing
+DEPTHS, DIVISORS = (0, 1, 2, 63), (1, 10, 100, 1000)  # of context mixing
 MOST_NESTING = 5  # of tables within tables
-MOST_TRANSFORMS = 4  # of one column
+MOST_TRANSFORMS = 6  # of one column
 
 
 class Tag(IntEnum):
@@ -24,15 +24,17 @@ class Tag(IntEnum):
     DICTIONARY = 4
     FORMULA = 5
     PERIOD = 6
+    REMAINDERS = 7
+    POLYNOMIAL = 8
     # A column that is complete
-    PROGRESSION = 7
-    LISTED = 8
-    COPY = 9
-    RUNS = 10
+    PROGRESSION = 9
+    LISTED = 10
+    COPY = 11
+    RUNS = 12
     # A line for the row loop
-    CHANNEL = 11
-    SEASONAL = 12
-    TRACKED = 13
+    CHANNEL = 13
+    SEASONAL = 14
+    TRACKED = 15
     MIXED = 16  # and the 15 after it, for 4 codings at 4 depths
     DECIMAL = 32  # and the 22 after it: the formula that divides by a power of ten, and is always exact
 

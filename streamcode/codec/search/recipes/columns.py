@@ -8,25 +8,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.channel.plan import Plan
-from streamcode.codec.plans import write_plan
 from streamcode.codec.entropy.rangecoder import PADDING
-from streamcode.codec.grids.floats import INTEGER
+from streamcode.codec.grids.floats import FLOAT16, INTEGER
+from streamcode.codec.plans import write_plan
 from streamcode.codec.recipes.lines import UNMODELLED, Line, run_lines
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, KNOWN, STRETCH_BITS
+from streamcode.codec.recipes.state import CHANNEL, KNOWN
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag
 from streamcode.codec.search.plans import Model, needs_large_prior
 from streamcode.codec.search.policy import policy_hooks
-from streamcode.codec.search.recipes.options import Option, options_for, plain
+from streamcode.codec.search.recipes.formulas import find_formulas
+from streamcode.codec.search.recipes.options import options_for
+from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, track_beats
+from streamcode.codec.search.recipes.sketch import find_period
+from streamcode.codec.search.recipes.transforms import (
+    Draft,
+    Transform,
+    by_dictionary,
+    by_formula,
+    by_period,
+    by_polynomial,
+    by_runs,
+    plain,
+    unchanged,
+)
 from streamcode.codec.wire import sized, varint
 import os
-DEBUG = int(os.environ.get("DEBUG", 0)); SHARE = int(os.environ.get("SHARE", 12))
+DEBUG = int(os.environ.get("DEBUG", 0)); SHARE = int(os.environ.get("SHARE", 16))
 
-_LEAST_SEARCHED = 24  # rows
-_LEAST_SEASONAL, _LEAST_BEATING = 256, 8192
-_LEAST_TRIAL = 1024
-_MOST_SAMPLE_BYTES = 40  # more than any sample costs, on average over a line
+_LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING = 24, 256, 8192  # rows
+_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL = 512, 1 << 14, 8192
+_PARTS = 4  # of a table, from which a trial takes its rows
+_MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
 
 
 class Search(NamedTuple):
@@ -39,9 +53,9 @@ class Search(NamedTuple):
     modulus: int = 0  # what the steps of its first column may depend on: see `Mixing`
     aside: bool = False  # whether it only serves another column's transform
 
-    def within(self, **changes: int) -> "Search":
+    def within(self, period: int = 0, modulus: int = 0, aside: bool = False) -> "Search":
         """The search for a table inside this one."""
-        return Search(self.model, False, self.nesting + 1, aside=self.aside)._replace(**changes)  # type: ignore[arg-type]
+        return Search(self.model, False, self.nesting + 1, period, modulus, aside)
 
     def side(self, samples: Integers, kind: int) -> bytes:
         """Write samples that serve a transform."""
@@ -49,92 +63,150 @@ class Search(NamedTuple):
 
     def plan(self, lines: Sequence[Line]) -> Plan:
         """The plan for the row loop over these lines."""
-        if self.aside:
-            return Plan(deadband=10)
-        plan = self.model.plan(len(lines), self.signal)
-        modelled = [line.samples for line in lines if line.coding == CHANNEL]
-        return plan._replace(prior=12) if plan.prior == Plan().prior and needs_large_prior(modelled) else plan
+        return Plan(deadband=10) if self.aside else self.model.plan(len(lines), self.signal)
 
 
 def write_columns(columns: Sequence[Line], rows: int, search: Search) -> bytes:
     """Write what `read_columns` reads."""
-    return write_options(choose(columns, rows, search), rows, search)
+    return write_drafts(draft_columns(columns, rows, search), rows, search)
 
 
-def write_options(options: Sequence[Option], rows: int, search: Search) -> bytes:
-    """Write columns in the ways that `choose` gave."""
-    recipe = b"".join(option.written(search.side) for option in options)
-    if not (lines := [option.line for option in options if option.line]):
+def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
+    """Write the columns' tags, and then code the lines that they leave."""
+    recipe = b"".join([draft.written(search.side) for draft in drafts])
+    if not (lines := [draft.line for draft in drafts if draft.line]):
         return recipe
     plan = UNMODELLED
-    if any(line.coding == CHANNEL for line in lines):
-        recipe += write_plan(plan := search.plan(lines))
-    data = _room(lines)
+    if modelled := [line.samples for line in lines if line.coding == CHANNEL]:
+        plan = search.plan(lines)
+        if plan.prior == Plan().prior and needs_large_prior(modelled):
+            plan = plan._replace(prior=12)
+        recipe += write_plan(plan)
+    data = np.empty(sum(len(line.samples) + 8 for line in lines) * _MOST_SAMPLE_BYTES + 2 * PADDING, np.uint8)
     length = run_lines(lines, rows, plan, data, policy_hooks())[1]
     assert length >= 0
     return recipe + (sized(data[:length].tobytes()) if search.nesting else data[:length].tobytes())
 
 
-def choose(columns: Sequence[Line], rows: int, search: Search) -> list[Option]:
+def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     """Find the best way to code each column."""
-    choices, latest = list[list[Option]](), dict[bytes, int]()
+    drafts = _without_trials(columns, rows, search)
+    if rows < _LEAST_SEARCHED or search.nesting >= MOST_NESTING - 1:
+        return drafts
+    thorough = search.model.level == "max" and not search.aside
+    choices, sparse = dict[int, list[Transform]](), list[int]()
+    for index, draft in enumerate(drafts):
+        if draft.line and len(draft.line.samples) >= _LEAST_SEARCHED:
+            options = options_for(draft.line, 0 if index else search.modulus)
+            if options.steady and not (runs := draft.then(by_runs, search.side)).line:
+                drafts[index] = runs
+            elif transforms := options.transforms + [by_dictionary] * (thorough and not search.signal):
+                choices[index] = [unchanged, *transforms]
+            if options.sparse and not (thorough or search.aside):
+                sparse.append(index)
+    length = rows if thorough and rows <= 4 * _MOST_TRIAL else min(max(rows // SHARE, _LEAST_TRIAL), _MOST_TRIAL)
+    for index, transform in _winners(drafts, choices, _parts(rows, length, _PARTS), rows, search).items():
+        drafts[index] = drafts[index].then(transform, search.side)
+        sparse = [other for other in sparse if other != index or transform is unchanged]
+    for index in sparse:
+        drafts[index] = drafts[index].then(partial(by_dictionary, sure=True), search.side)
+    return drafts if rows < _LEAST_SEASONAL or search.aside else _with_seasons(drafts, rows, search)
+
+
+def _without_trials(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
+    """Apply the transforms that leave so little that they need no trial."""
+    drafts, latest = list[Draft](), dict[bytes, int]()
+    searched = search.nesting < MOST_NESTING - 1
+    sources = find_sources(columns, rows) if searched and not search.signal else {}
     for index, column in enumerate(columns):
-        samples = column.samples
+        samples, draft = column.samples, plain(column)
         twin = latest.get(glimpse := samples[:: len(samples) // 16 + 1].tobytes())
         latest[glimpse] = index
-        if simple := plain(column):
-            choices.append([simple])
-        elif twin is not None and np.array_equal(samples, columns[twin].samples):
-            choices.append([Option(bytes((Tag.COPY,)) + varint(index - twin - 1))])
-        elif len(samples) < _LEAST_SEARCHED or search.nesting >= MOST_NESTING - 1:
-            choices.append([Option(b"", column)])
-        else:
-            choices.append(options_for(column, search.side, 0 if index else search.modulus))
-    options = _best(choices, rows, search)
-    if rows < _LEAST_SEASONAL or search.aside:
-        return options
-    return _best([_with_seasons(option, rows, len(columns), search) for option in options], rows, search, 8192)
+        if not draft and twin is not None and np.array_equal(samples, columns[twin].samples):
+            draft = Draft(bytes((Tag.COPY,)) + varint(index - twin - 1))
+        if not draft and searched and (period := find_period(samples)):
+            draft = by_period(period, column, search.side).then(unchanged, search.side)
+        if not draft and index in sources and column.kind != FLOAT16:
+            draft = _computed(columns, index, sources[index], rows, search)
+        drafts.append(draft or Draft(b"", column))
+    return drafts
 
 
-def _with_seasons(option: Option, rows: int, width: int, search: Search) -> list[Option]:
-    line = option.line
-    if not line or line.coding != CHANNEL or width > 256:
-        return [option]
-    lags, strength = find_seasons(line, rows, search.period)
-    if DEBUG and len(lags): print("     seasons", lags, strength)
-    found = [option._replace(line=line._replace(lags=lags))] if len(lags) else []
-    if search.signal and width <= 3 and rows >= _LEAST_BEATING and not search.period:
-        if track_beats(line, rows // 2 - 3072, rows // 2 + 3072)[1] > 0.5:
-            found.append(option._replace(line=line._replace(lags=track_beats(line, 0, rows)[0], tracked=True)))
-    # A signal's own past may already tell all that a season would.
-    return [option, *found] if search.signal or not found or DEBUG > 1 else found
+def _computed(columns: Sequence[Line], index: int, chosen: list[int], rows: int, search: Search) -> Draft | None:
+    """Leave the errors of a polynomial in the `chosen` columns, counted in the column's own last digit."""
+    column, sources = columns[index], [columns[source] for source in chosen]
+    formula = None if column.kind == INTEGER else next(filter(None, find_formulas(column.samples, column.kind)), None)
+    head, line = by_formula(formula, column, search.side) if formula else Draft(b"", column)
+    assert line
+    if not (polynomial := fit_polynomial(line, sources, rows, 0.1 if line.kind == INTEGER else 1e-300)):
+        return None
+    tags, errors = by_polynomial(polynomial, sources, [index - source - 1 for source in chosen], line)
+    return Draft(head + tags, errors).then(unchanged, search.side)
 
 
-def _best(choices: list[list[Option]], rows: int, search: Search, least: int = _LEAST_TRIAL) -> list[Option]:
-    """Try the first option of every column that has a choice, then the second, and so on."""
-    if all(len(options) == 1 for options in choices):
-        return [options[0] for options in choices]
-    length = min(rows, max(least, min(rows // SHARE, 16 * _LEAST_TRIAL * 100)))
-    start = (rows - length) // 2 >> STRETCH_BITS << STRETCH_BITS
-    cut = partial(_window, start=start, stop=start + length)
-    known = {i: cut(options[0].line)._replace(coding=KNOWN) for i, options in enumerate(choices) if options[0].line}
-    plan = search.plan([options[0].line for options in choices if options[0].line])
-    costs = [[float(len(option.written(search.side))) for option in options] if len(options) > 1 else [0.0] for options in choices]
-    for turn in range(max(map(len, choices))):
-        tried = {
-            index: cut(line)
-            for index, options in enumerate(choices)
-            if len(options) > max(turn, 1) and (line := options[turn].line)
-        }
-        lines = dict(sorted((known | tried).items()))
-        halves = _trial(list(lines.values()), length, plan) if tried else ()
-        for index, (first, second) in zip(lines, halves, strict=False):
-            if index in tried:
-                costs[index][turn] += (first + second * (2 * rows / length - 1)) / 8
+def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]:
+    choices = dict[int, list[Transform]]()
+    parts = _parts(rows, rows if search.model.level == "max" and rows < 1 << 16 else _SEASONAL_TRIAL, 1)
+    for index, (head, line) in enumerate(drafts if len(drafts) <= 256 else ()):
+        if not line or line.coding != CHANNEL:
+            continue
+        lags = find_seasons(line, rows, search.period)
+        if DEBUG and len(lags): print("     seasons", index, lags)
+        found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
+        beats = search.signal and len(drafts) <= 3 and rows >= _LEAST_BEATING
+        if beats and track_beats(line.samples[rows // 2 - 2048 : rows // 2 + 2048], line.kind)[1] > 0.5:
+            found.append(_by_beats)
+        # A signal's own past may already tell all that a season would.
+        if found and (search.signal or search.model.level == "max"):
+            choices[index] = [unchanged, *found]
+        elif found:
+            drafts[index] = Draft(head, line._replace(lags=lags))
+    for index, transform in _winners(drafts, choices, parts, rows, search).items():
+        drafts[index] = drafts[index].then(transform, search.side)
+    return drafts
+
+
+def _by_seasons(lags: Integers, line: Line, side: object) -> Draft:
+    return Draft(b"", line._replace(lags=lags))
+
+
+def _by_beats(line: Line, side: object) -> Draft:
+    lags = track_beats(line.samples, line.kind)[0] if line.present is None else line.lags
+    return Draft(b"", line._replace(lags=lags, tracked=len(lags) > 0))
+
+
+def _parts(rows: int, length: int, count: int) -> list[slice]:
+    """About `length` of the rows, in `count` runs from all over."""
+    if 2 * rows < 3 * length:
+        return [slice(0, rows)]
+    starts = [(rows * (2 * part + 1) - length) // (2 * count) for part in range(count)]
+    return [slice(start, start + length // count) for start in starts[::2] + starts[1::2]]
+
+
+def _winners(
+    drafts: list[Draft], choices: dict[int, list[Transform]], parts: list[slice], rows: int, search: Search
+) -> dict[int, Transform]:
+    """Try the first transform of every column that has a choice, then the second, and so on."""
+    if not choices:
+        return {}
+    length, costs = sum(part.stop - part.start for part in parts), {index: list[float]() for index in choices}
+    cut = {index: _cut(draft.line, parts) for index, draft in enumerate(drafts) if draft.line}
+    known, plan = {index: line._replace(coding=KNOWN) for index, line in cut.items()}, search.plan([*cut.values()])
+    for turn in range(max(map(len, choices.values()))):
+        tried = {}
+        for index, transforms in choices.items():
+            if turn < len(transforms):
+                draft = Draft(b"", cut[index]).then(transforms[turn], search.side)
+                size = len(draft.written(search.side))
+                costs[index].append(size + max(size - 24, 0) * (rows / length - 1))
+                tried |= {index: draft.line} if draft.line else {}
+        halves = _trial([*(known | tried).values()], length, plan).tolist() if tried else []
+        for index, (first, second) in zip(known, halves, strict=False):
+            if index in tried:  # the first half also pays for learning
+                costs[index][-1] += (first + second * (2 * rows / length - 1)) / 8
     if DEBUG and not search.aside:
-        for i, (o, c) in enumerate(zip(choices, costs)):
-            if len(o) > 1: print("    ", i, *(f"[{x.head[:1].hex()} {len(x.head)} {x.line and (x.line.coding, x.line.mixing[:2], len(x.line.lags))} {y:.0f}]" for x, y in zip(o, c)))
-    return [options[its.index(min(its))] for options, its in zip(choices, costs, strict=True)]
+        for i, c in costs.items(): print("    ", i, [round(x) for x in c])
+    return {index: choices[index][its.index(min(its))] for index, its in costs.items()}
 
 
 def _trial(lines: Sequence[Line], rows: int, plan: Plan) -> NDArray[np.float64]:
@@ -143,14 +215,9 @@ def _trial(lines: Sequence[Line], rows: int, plan: Plan) -> NDArray[np.float64]:
     return costs
 
 
-def _window(line: Line, start: int, stop: int) -> Line:
-    if line.tracked:
-        line = line._replace(lags=line.lags[start >> STRETCH_BITS :])
-    if line.present is None:
-        return line._replace(samples=line.samples[start:stop])
-    first, present = np.count_nonzero(line.present[:start]), line.present[start:stop]
-    return line._replace(samples=line.samples[first : first + np.count_nonzero(present)], present=present)
-
-
-def _room(lines: Sequence[Line]) -> NDArray[np.uint8]:
-    return np.empty(sum(len(line.samples) + 8 for line in lines) * _MOST_SAMPLE_BYTES + 2 * PADDING, np.uint8)
+def _cut(line: Line, parts: list[slice]) -> Line:
+    if (present := line.present) is None:
+        return line._replace(samples=np.concatenate([line.samples[part] for part in parts]))
+    edges = [(np.count_nonzero(present[: part.start]), np.count_nonzero(present[: part.stop])) for part in parts]
+    samples = np.concatenate([line.samples[start:stop] for start, stop in edges])
+    return line._replace(samples=samples, present=np.concatenate([present[part] for part in parts]))

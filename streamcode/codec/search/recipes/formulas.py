@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.grids.floats import FLOAT64, TENS, decade, ordinary, rounded, value_of, widen
+from streamcode.codec.grids.floats import FLOAT64, MOST_PLACES, TENS, decade, ordinary, rounded, value_of, widen
 from streamcode.codec.recipes.formulas import DIGITS, EXACT, LITERAL, PLACES, Formula, evaluate
 from streamcode.codec.recipes.rows import Integers
 from streamcode.kernels.jit import bare_kernel, inline
@@ -72,12 +72,12 @@ def _survey(samples: Integers, kind: int, picks: Integers, values: Floats) -> tu
                     break
     spare, most, digits = count // 12, -1, -1
     noise = 1e-15 if kind == FLOAT64 else 1.3e-7
-    for places in range(16):
+    for places in range(MOST_PLACES + 1):
         misses = figures = 0
         for value in values[:count]:
             # Taking away an offset leaves the error of a larger number.
             slack = abs(value) * noise + (2e-11 if places < 8 else 0.0)
-            if abs(rounded(value, places) - value) > slack or slack * TENS[places] > 0.2:
+            if abs(rounded(value, places) - value) > slack or slack * TENS[places] > (1 if kind == FLOAT64 else 0.2):
                 misses += 1
             else:
                 figures = max(figures, places + 1 + decade(value))
@@ -130,7 +130,8 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
     if denominator:
         return None, best(_fractions(denominator, places, values))
     decimal = Formula(float(10 ** max(places, 0)))
-    if places >= 0 and not any(invert(decimal, kind, picks)[2:3]) and misses(decimal) <= count // 3:
+    corrected, literal = invert(decimal, kind, picks)[2:]
+    if places >= 0 and not corrected and 12 * literal <= count:
         return decimal, None
     if places >= 0 and digits < 14:
         return None, best(_decimals(places, values))

@@ -4,20 +4,22 @@ Sums are taken in a fixed order, and not by an FFT, so that every machine finds 
 were tuned on the benchmark recordings.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.grids.floats import FLOAT64, INTEGER, ordinary, value_of, widen
-from streamcode.codec.recipes.lines import NO_LAGS, Line
+from streamcode.codec.recipes.lines import Line
+from streamcode.codec.recipes.polynomials import real_value
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import STRETCH_BITS
-from streamcode.kernels.jit import inline, kernel
+from streamcode.codec.recipes.state import MOST_LAG, STRETCH_BITS
+from streamcode.kernels.jit import inline, kernel, noinline
 from streamcode.kernels.scalars import clamp
 from streamcode.kernels.simd import load, splat, store, total
 
 Singles = NDArray[np.float32]
-_SHORTEST, _SCANNED, _PAIRS = 5, 400, 2048
-_LONG_PERIODS = (480, 672, 720, 1008, 1440, 2016)  # days and weeks, at common rates
+_SHORTEST, _SCANNED, _PAIRS, _WINDOW = 5, 400, 2048, 4352
+_LONG_PERIODS = np.array([480, 672, 720, 1008, 1440])  # days and weeks, at common rates
 _STRETCH, _LEAST_BEAT, _MOST_BEAT = 1 << STRETCH_BITS, 32, 2080
 
 
@@ -26,9 +28,8 @@ def _steps(samples: Integers, kind: int, limit: float) -> Singles:
     """The steps over their mean size, up to a `limit`."""
     steps, last, size, moves = np.zeros(len(samples)), np.nan, 1e-300, 1
     for index in range(len(samples)):
-        bits = widen(samples[index], kind) if kind > FLOAT64 else samples[index]
-        if kind == INTEGER or ordinary(bits):
-            value = float(bits) if kind == INTEGER else value_of(bits)
+        value = real_value(samples[index], kind)
+        if value == value:
             if abs(value - last) > 0:
                 steps[index] = value - last
                 size, moves = size + abs(value - last), moves + 1
@@ -39,7 +40,7 @@ def _steps(samples: Integers, kind: int, limit: float) -> Singles:
     return scaled
 
 
-@inline
+@noinline
 def _covariance(steps: Singles, lag: int) -> float:
     pairs, first, second = min(len(steps) - lag, _PAIRS) & -64, splat(np.float32(0), 32), splat(np.float32(0), 32)
     for at in range(len(steps) - pairs, len(steps), 64):
@@ -62,35 +63,41 @@ def _whiten(steps: Singles) -> None:
             store(steps, at, load(steps, at, 16) - load(steps, at - lag, 16) * share)
 
 
+@noinline
+def _correlation(steps: Singles, lag: int) -> float:
+    pairs = min(len(steps) - lag, _PAIRS) & -64
+    if pairs < 128 or lag < 2:
+        return 0.0
+    own, other = steps[len(steps) - pairs :], steps[len(steps) - lag - pairs : len(steps) - lag]
+    return _covariance(steps, lag) / math.sqrt(_covariance(own, 0) * _covariance(other, 0) + 1e-18)
+
+
 @kernel
-def _seasons(steps: Singles, periods: Integers) -> tuple[int, int, float]:
-    """Return the strongest period, a second one or 0, and the correlation at the stronger."""
+def _seasons(steps: Singles, periods: Integers) -> tuple[int, int]:
+    """Return the shortest period and a longer one, or 0 for either."""
     _whiten(steps)
-    scale, longest = 1 / (_covariance(steps, 0) + 1e-9), len(steps) // 3
-    best, strength = 0, 0.0
-    for index in range(_SHORTEST - _SCANNED, len(periods)):
-        lag = periods[index] if index >= 0 else _SCANNED + index
-        found = _covariance(steps, lag) * scale if 2 <= lag <= longest else 0.0
-        if found > strength:
-            best, strength = lag, found
-    if not best:
-        return 0, 0, 0.0
-    for lag in range(_SHORTEST, best // 2 + 1):
-        if best % lag == 0 and _covariance(steps, lag) * scale > 0.6 * strength:
-            weaker = min(_covariance(steps, lag), _covariance(steps, best - lag)) * scale
-            if weaker > 0.5 * strength:
-                if weaker < strength - 0.06:
-                    return lag, best, strength
-                best = lag
-                break
-    if 8 * best <= 2 * longest:
-        around = max(_covariance(steps, 6 * best), _covariance(steps, 8 * best))
-        if (_covariance(steps, 7 * best) - around) * scale > 0.05:
-            return best, 7 * best, strength
-    for period in periods:  # the lines of a field, and then its planes
-        if period > _LONG_PERIODS[-1] and best < period <= longest and _covariance(steps, period) * scale > 0.1:
-            return best, period, strength
-    return best, 0, strength
+    best, most, longest = 0, 0.0, len(steps) // 3
+    for lag in range(_SHORTEST, min(_SCANNED, longest)):
+        covariance = _covariance(steps, lag)
+        if covariance > most:
+            best, most = lag, covariance
+    strength = _correlation(steps, best)
+    for lag in periods:
+        if lag <= longest and _correlation(steps, lag) > strength + 0.05:
+            best, strength = lag, _correlation(steps, lag)
+    # Chance and a passing rhythm seldom show again at twice the lag.
+    if strength < max(0.16, 5 / math.sqrt(len(steps))) or _correlation(steps, 2 * best) < 0.6 * strength:
+        return 0, 0
+    first = best
+    for lag in range(best // 2, _SHORTEST - 1, -1):
+        if best % lag == 0 and min(_correlation(steps, lag), _correlation(steps, best - lag)) > 0.5 * strength:
+            first = lag
+    left = 1 - _correlation(steps, first)
+    for lag in (best, 7 * first):
+        if lag > first and 1 - _correlation(steps, lag) < 0.92 * min(left, 1 - _correlation(steps, lag - first)):
+            return first, lag
+    around = max(_correlation(steps, 5 * first), _correlation(steps, 9 * first))
+    return first, 7 * first if around > 0 and 1 - _correlation(steps, 7 * first) < 0.92 * (1 - around) else 0
 
 
 def _by_row(line: Line, start: int, stop: int) -> Integers:
@@ -101,17 +108,14 @@ def _by_row(line: Line, start: int, stop: int) -> Integers:
     return line.samples[np.maximum(places, 0)]
 
 
-def find_seasons(line: Line, rows: int, period: int = 0) -> tuple[Integers, float]:
-    """Return up to two lags, and the correlation at the stronger. `period` is one that the table suggests."""
-    length = min(rows, max(3 * _LONG_PERIODS[-2] + 64, 3 * period + 64))
+def find_seasons(line: Line, rows: int, period: int = 0) -> Integers:
+    """Return up to two lags. `period` is one that the shape of the table gives."""
+    length = min(rows, _WINDOW)
     start = (rows - length) // 2
-    steps = _steps(_by_row(line, start, start + length), line.kind, 3.0)
-    first, second, strength = _seasons(steps, np.array([*_LONG_PERIODS, period]))
-    if strength < max(0.1, 4.5 / min(length, _PAIRS) ** 0.5):
-        return NO_LAGS, 0.0
-    if period > 1 and period not in (first, second):
+    first, second = _seasons(_steps(_by_row(line, start, start + length), line.kind, 3.0), _LONG_PERIODS)
+    if 1 < period <= MOST_LAG and period != first:
         second = period
-    return np.array([first, second] if second else [first]), strength
+    return np.array([lag for lag in (first, second) if lag], np.int64)
 
 
 @kernel
@@ -148,6 +152,6 @@ def _track(steps: Singles) -> tuple[Integers, float]:
     return lags, 1 - left / whole
 
 
-def track_beats(line: Line, start: int, stop: int) -> tuple[Integers, float]:
-    """Return a lag for each stretch of these rows, and the share of the steps' energy that they explain."""
-    return _track(_steps(_by_row(line, start, stop), line.kind, 1000.0))
+def track_beats(samples: Integers, kind: int) -> tuple[Integers, float]:
+    """Return a lag for each stretch of the samples, and the share of the steps' energy that they explain."""
+    return _track(_steps(samples, kind, 1000.0))

@@ -5,26 +5,40 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.codec.recipes.rows import Integers
-from streamcode.kernels.jit import bare_kernel, inline, kernel
-from streamcode.kernels.scalars import bit_length
+from streamcode.kernels.jit import bare_kernel, inline, kernel, noinline
+from streamcode.kernels.scalars import bit_length, log2
 
-_WINDOWS, _WINDOW = 8, 96
+_WINDOWS, _WINDOW = 8, 64
+_LONGEST_PERIOD = 1 << 17
 _MIX = 0x2545F4914F6CDD1D
 
 
 class Sketch(NamedTuple):
-    """Counts and sums over a few windows of a line of integers. The sums are over the changes alone."""
+    """Counts and sums over a glimpse of a line of integers. The sums are over the changes alone."""
 
     steps: int
     changes: int
     rises: int
     bends: int  # steps that differ from the one before
+    small_steps: int
     step_bits: int  # the lengths of the steps,
     rise_bits: int
     value_bits: int  # of the values above the least,
     value_squares: int
     toggled_span: int  # and of what has toggled
     toggled_bits: int
+    divisor: int  # a power of ten that divides most of the values but not all, or 1
+
+
+@kernel
+def glimpse(samples: Integers) -> Integers:
+    """A few windows of a line, from all over."""
+    if len(samples) <= _WINDOWS * _WINDOW:
+        return samples
+    seen, stride = np.empty(_WINDOWS * _WINDOW, np.int64), (len(samples) - _WINDOW) // (_WINDOWS - 1)
+    for index in range(len(seen)):
+        seen[index] = samples[index // _WINDOW * stride + index % _WINDOW]
+    return seen
 
 
 @inline
@@ -35,30 +49,45 @@ def _ones(bits: int) -> int:
     return count
 
 
+@noinline
+def _divisor(numbers: Integers) -> int:
+    """The power of ten, up to 1,000, that it would save most to set apart."""
+    stride, count, tens, hundreds, thousands = len(numbers) // 512 + 1, 0, 0, 0, 0
+    for index in range(0, len(numbers), stride):
+        number = numbers[index]
+        if number:
+            count, tens = count + 1, tens + (number % 10 == 0)
+            hundreds, thousands = hundreds + (number % 100 == 0), thousands + (number % 1000 == 0)
+    best, most = 1, 0.75 * count
+    for divisor, whole in ((10, tens), (100, hundreds), (1000, thousands)):
+        if whole < count < 3 * whole and whole * log2(float(divisor)) > most:
+            best, most = divisor, whole * log2(float(divisor))
+    return best
+
+
 @bare_kernel
-def _sketch(samples: Integers) -> tuple[int, ...]:
-    stride, least = max(len(samples) // _WINDOWS, _WINDOW), samples[0]
-    for start in range(0, len(samples), stride):
-        for value in samples[start : start + _WINDOW]:
-            least = min(least, value)
-    steps = changes = rises = bends = step_bits = rise_bits = value_bits = squares = span = toggled = 0
-    for start in range(0, len(samples), stride):
-        for index in range(start + 2, min(start + _WINDOW, len(samples))):
-            value, previous = samples[index], samples[index - 1]
+def _sketch(seen: Integers) -> tuple[int, ...]:
+    least = steps = changes = rises = bends = small = 0
+    step_bits = rise_bits = value_bits = squares = span = toggled = 0
+    for index in range(len(seen)):
+        least = min(least, seen[index]) if index else seen[0]
+    for index in range(len(seen)):
+        if index % _WINDOW >= 2:
+            value, previous = seen[index], seen[index - 1]
             step = value - previous
-            steps, bends = steps + 1, bends + (step != previous - samples[index - 2])
+            steps, bends = steps + 1, bends + (step != previous - seen[index - 2])
             if step:
                 length, height = bit_length(abs(step)), bit_length(value - least)
-                changes, step_bits = changes + 1, step_bits + length
+                changes, step_bits, small = changes + 1, step_bits + length, small + (length < 5)
                 rises, rise_bits = rises + (step > 0), rise_bits + length * (step > 0)
                 value_bits, squares = value_bits + height, squares + height * height
                 span, toggled = span + bit_length(value ^ previous), toggled + _ones(value ^ previous)
-    return steps, changes, rises, bends, step_bits, rise_bits, value_bits, squares, span, toggled
+    return steps, changes, rises, bends, small, step_bits, rise_bits, value_bits, squares, span, toggled, _divisor(seen)
 
 
-def sketch(samples: Integers) -> Sketch:
-    """Sketch a line of at least three samples."""
-    return Sketch(*_sketch(samples))
+def sketch(seen: Integers) -> Sketch:
+    """Sketch what `glimpse` gave."""
+    return Sketch(*_sketch(seen))
 
 
 @bare_kernel
@@ -77,18 +106,23 @@ def lattice(samples: Integers) -> tuple[int, int, int]:
     return least, most, max(step, 1)
 
 
-@bare_kernel
-def middle_length(symbols: Integers) -> tuple[int, bool]:
-    """The length to count from that makes for the fewest decisions, and whether any symbol is negative."""
-    negative, low, high, stride = False, 0, 62, len(symbols) // 256 + 1
+@kernel
+def survey_symbols(symbols: Integers) -> tuple[int, bool, int, bool]:
+    """Return the pivot that makes for the fewest decisions, whether any symbol is negative, a divisor, and
+    whether some values are so common that all their bits are worth modelling."""
+    signs, lengths, part = 0, np.zeros(64, np.int64), symbols[:: len(symbols) // 1024 + 1].copy()
     for symbol in symbols:
-        negative |= symbol < 0
-    while low < high:
-        middle, longer = low + high >> 1, 0
-        for symbol in symbols[::stride]:
-            longer += 1 if bit_length(symbol ^ symbol >> 63) > middle else -1
-        low, high = (middle + 1, high) if longer > 0 else (low, middle)
-    return low, negative
+        signs |= symbol
+    for index in range(len(part)):
+        part[index] ^= part[index] >> 63
+    divisor = _divisor(part)
+    for magnitude in part:
+        lengths[bit_length(magnitude // divisor if divisor > 1 else magnitude)] += 1
+    pivot, shorter = 0, lengths[0]
+    while 2 * shorter < len(part) and pivot < 62:
+        pivot += 1
+        shorter += lengths[pivot]
+    return pivot, signs < 0, divisor, len(number_distinct(part, len(part) // 6 + 1)[1]) > 0
 
 
 @kernel
@@ -119,7 +153,7 @@ def find_period(samples: Integers) -> int:
     for end in (count - 1, count - 1 - count // 7):
         while end > 8 and samples[end] == samples[end - 1]:
             end -= 1
-        for lag in range(2, min(end - 3, count * 2 // 3)):
+        for lag in range(2, min(end - 3, count * 2 // 3, _LONGEST_PERIOD)):
             if samples[end - lag] == samples[end] and samples[end - lag - 1] == samples[end - 1]:
                 if samples[end - lag - 2] != samples[end - 2] or samples[end - lag - 3] != samples[end - 3]:
                     continue
@@ -129,7 +163,7 @@ def find_period(samples: Integers) -> int:
                     changes += samples[index] != samples[index - 1]
                     if 16 * misses > changes + 64:
                         break
-                if 16 * misses < changes:
+                if 16 * misses + 24 < changes:
                     return lag
                 tries += 1
                 if tries > 64:

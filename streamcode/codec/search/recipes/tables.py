@@ -8,7 +8,7 @@ from streamcode.codec.recipes.lines import MOST_CELLS, Line, Mask
 from streamcode.codec.recipes.state import CHANNEL
 from streamcode.codec.recipes.tables import Role, occurrences, presence
 from streamcode.codec.recipes.tags import Tag
-from streamcode.codec.search.recipes.columns import Search, choose, write_columns, write_options
+from streamcode.codec.search.recipes.columns import Search, draft_columns, write_columns, write_drafts
 from streamcode.codec.search.recipes.series import Series, find_series
 from streamcode.codec.wire import varint
 
@@ -26,10 +26,10 @@ def write_recipe(columns: list[Line], rows: int, search: Search) -> bytes | None
         return recipe if sure and search.model.level != "max" else min(recipe, write_columns(columns, rows, search), key=len)
     if flat := _write_flat(columns, rows, search):
         return flat
-    options = choose(columns, rows, search)
-    if all(not head and line and line.coding == CHANNEL and not len(line.lags) for head, line in options):
+    drafts = draft_columns(columns, rows, search)
+    if all(not head and line and line.coding == CHANNEL and not len(line.lags) for head, line in drafts):
         return None
-    return write_options(options, rows, search)
+    return write_drafts(drafts, rows, search)
 
 
 def _write_flat(columns: list[Line], rows: int, search: Search) -> bytes | None:

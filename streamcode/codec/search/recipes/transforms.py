@@ -1,0 +1,173 @@
+"""Writes the steps of a column's recipe: the inverses of what recipes/columns.py reads."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamcode.codec.grids.floats import INTEGER, MOST_PLACES
+from streamcode.codec.recipes.columns import narrowed
+from streamcode.codec.recipes.formulas import LITERAL, Formula
+from streamcode.codec.recipes.lines import Line, Mixing
+from streamcode.codec.recipes.polynomials import Polynomial, predict, values_by_row
+from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.state import CHANNEL, FLAGS, STEPS, VALUES
+from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, Tag, integer, real
+from streamcode.codec.search.recipes.formulas import invert
+from streamcode.codec.search.recipes.sketch import lattice, number_distinct, survey_symbols
+from streamcode.codec.wire import varint
+
+Side = Callable[[Integers, int], bytes]  # writes samples of a kind as a table of their own
+_FEW = 8  # integers that are cheaper listed than modelled
+_DECIMALS = {Formula(float(10**places)): Tag.DECIMAL + places for places in range(MOST_PLACES + 1)}
+
+
+class Draft(NamedTuple):
+    """A column's recipe so far: its tags, and the line that is left for the row loop, if any."""
+
+    head: bytes
+    line: Line | None = None
+
+    def then(self, transform: "Transform", side: Side) -> "Draft":
+        """Apply a transform to the line that is left."""
+        if self.line is None:
+            return self
+        head, line = plain(self.line) or transform(self.line, side)
+        return Draft(self.head + head, line)
+
+    def written(self, side: Side) -> bytes:
+        """All that a recipe says about the column."""
+        line = self.line
+        if line is None:
+            return self.head
+        if line.coding != CHANNEL:
+            pivot, depth, signed, guessed, modulus, divisor = line.mixing
+            tag = Tag.MIXED + 4 * (line.coding - VALUES) + DEPTHS.index(depth)
+            packed = modulus << 10 | DIVISORS.index(divisor) << 8 | pivot << 2 | guessed << 1 | signed
+            return self.head + bytes((tag,)) + varint(packed)
+        if line.tracked:
+            return self.head + bytes((Tag.TRACKED,)) + side(line.lags, INTEGER)
+        if lags := line.lags.tolist():
+            return self.head + b"".join([bytes((Tag.SEASONAL,)), *map(varint, [len(lags), *lags])])
+        return self.head + bytes((Tag.CHANNEL,))
+
+
+Transform = Callable[[Line, Side], Draft]
+
+
+def plain(line: Line) -> Draft | None:
+    """The recipe for a line that needs no model: a progression, or a few numbers."""
+    samples = line.samples
+    if len(samples) > 2:
+        (first, second), last = samples[:2].tolist(), int(samples[-1])
+        step = (second - first + 2**63) % 2**64 - 2**63
+        if (last - first - step * (len(samples) - 1)) % 2**64 == 0 and (samples[1:] - samples[:-1] == step).all():
+            return Draft(bytes((Tag.PROGRESSION,)) + integer(first) + integer(step))
+    if len(samples) <= (_FEW if line.kind == INTEGER else 2):
+        return Draft(b"".join([bytes((Tag.LISTED,)), *map(integer, samples.tolist())]))
+    return None
+
+
+def unchanged(line: Line, side: Side) -> Draft:
+    """Leave a line to its channel."""
+    return Draft(b"", line)
+
+
+def chained(*transforms: Transform) -> Transform:
+    """Apply transforms one after another."""
+
+    def transform(line: Line, side: Side) -> Draft:
+        draft = Draft(b"", line)
+        for each in transforms:
+            draft = draft.then(each, side)
+        return draft
+
+    return transform
+
+
+def by_formula(formula: Formula, line: Line, side: Side) -> Draft:
+    """Leave the whole numbers that a `formula` turns into the floats."""
+    numbers, corrections, corrected, literal = invert(formula, line.kind, line.samples)
+    whole, literals = Line(numbers, INTEGER, line.present), line.samples[:0]
+    if formula in _DECIMALS and not corrected + literal:
+        return Draft(bytes((_DECIMALS[formula],)), whole)
+    if literal:
+        kept = corrections != LITERAL
+        whole, literals = Line(numbers[kept], INTEGER, narrowed(line.present, kept)), line.samples[~kept]
+    flags = formula.rounding << 2 | formula.sloppy << 1 | formula.divided
+    head = bytes((Tag.FORMULA, flags, formula.precision)) + real(formula.factor) + real(formula.offset)
+    return Draft(head + side(corrections, INTEGER) + side(literals, line.kind), whole)
+
+
+def by_mixing(coding: int, modulus: int, line: Line, side: Side) -> Draft:
+    """Leave integers to context mixing, with the settings that suit them. `modulus` is as for `Mixing`."""
+    samples = line.samples
+    least, most, factor = lattice(samples)
+    if coding == FLAGS:
+        highest = 63 if least < 0 else max(most.bit_length() - 1, 0)
+        return Draft(b"", line._replace(coding=FLAGS, mixing=Mixing(highest, guessed=True)))
+    offset = int(samples[0]) if coding == STEPS else least
+    if modulus:
+        factor, offset = 1, 0
+    elif coding != STEPS and least % factor == 0 and -most <= least < 2 * factor:
+        offset = 0
+    numbers, head = samples, b""
+    if (factor, offset) != (1, 0):
+        numbers = samples - offset if factor == 1 else (samples - offset) // factor
+        head = bytes((Tag.SCALED,)) + integer(factor) + integer(offset)
+    symbols = numbers if coding == VALUES else np.diff(numbers, prepend=0)
+    pivot, signed, divisor, clustered = survey_symbols(symbols)
+    signed |= coding != VALUES and coding != STEPS
+    # Days of the week show in dates that have few distinct steps.
+    week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
+    depth = 63 if clustered else 2 if coding != STEPS else 1
+    mixing = Mixing(pivot, depth, signed, False, modulus or week, divisor)
+    return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
+
+
+def by_remainders(divisor: int, line: Line, side: Side) -> Draft:
+    """Leave the nearest multiples of a `divisor`, for integers that are mostly round, as prices are."""
+    quotients = (line.samples + divisor // 2) // divisor
+    remainders = side(line.samples - quotients * divisor, INTEGER)
+    return Draft(bytes((Tag.REMAINDERS,)) + varint(divisor) + remainders, line._replace(samples=quotients))
+
+
+def by_runs(line: Line, side: Side) -> Draft:
+    """Run-length code the samples or their steps, if either has few runs."""
+    samples = line.samples
+    for head, share in ((b"", 128), (bytes((Tag.SUMS,)), 32)):
+        values = np.diff(samples, prepend=0) if head else samples
+        starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+        if len(starts) <= max(len(samples) // share, 4):
+            runs = side(values[np.append(0, starts)], INTEGER) + side(np.diff(starts, prepend=0), INTEGER)
+            return Draft(head + bytes((Tag.RUNS,)) + varint(len(starts) + 1) + runs)
+    return Draft(b"", line)
+
+
+def by_period(period: int, line: Line, side: Side) -> Draft:
+    """Leave the differences from the samples one `period` before."""
+    head = bytes((Tag.PERIOD,)) + varint(period) + side(line.samples[:period], line.kind)
+    present = narrowed(line.present, np.arange(len(line.samples)) >= period)
+    return Draft(head, Line(line.samples[period:] - line.samples[:-period], INTEGER, present))
+
+
+def by_dictionary(line: Line, side: Side, sure: bool = False) -> Draft:
+    """Leave the ranks of the distinct values, if they recur. With `sure`, they must also be many or odd."""
+    samples = line.samples
+    numbers, firsts = number_distinct(samples, len(samples) // (4 if sure else 2))
+    if len(firsts) < 32 or (sure and 3 * len(firsts) > np.count_nonzero(samples[1:] != samples[:-1])):
+        return Draft(b"", line)
+    entries = samples[firsts]
+    order = np.argsort(entries if line.kind == INTEGER else entries ^ entries >> 63 & (1 << 63) - 1)
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    head = bytes((Tag.DICTIONARY,)) + varint(len(order)) + side(entries[order], line.kind)
+    return Draft(head, Line(ranks[numbers], INTEGER, line.present))
+
+
+def by_polynomial(polynomial: Polynomial, sources: Sequence[Line], backs: list[int], line: Line) -> Draft:
+    """Leave the errors of a `polynomial` in the `sources`, which stand so many columns back, less one."""
+    predicted = predict(polynomial, [values_by_row(*source[:3]) for source in sources], line.kind)
+    errors = line.samples - (predicted if line.present is None else predicted[line.present])
+    head = bytes((Tag.POLYNOMIAL, len(sources), len(polynomial.coefficients))) + b"".join(map(varint, backs))
+    return Draft(head + np.concatenate(polynomial).astype("<f8").tobytes(), Line(errors, INTEGER, line.present))
