@@ -169,7 +169,7 @@ def layout_of(key: Key) -> tuple[Layout, Plan, FormatVersion]:
         raise StreamError(
             "these frames hold Kafka records or a text file: use streamcode restore or decompress"
         )
-    return *read_layout(key.layout), key.version
+    return *read_layout(key.layout, key.version), key.version
 
 
 def require_same(first: Layout, second: Layout) -> None:

@@ -57,7 +57,7 @@ class Encoder:
         self._coder: PayloadCoder | None = None
         self._rounders: list[Rounder] = []
         self._fitted = MAX_VALUES  # the rows of the last frame that `max_frame_bytes` cut short
-        self._written = False
+        self._written, self._last_alone = False, True
         self._key_row: int | None = None  # None while the next frame must be a keyframe
 
     def encode(self, rows: Any, keyframe: bool = False) -> bytes:
@@ -73,12 +73,15 @@ class Encoder:
             self._begin(layout, columns)
         columns = self._rounded(columns)
         first_row, frames, done = self._writer.row, list[bytes](), 0
+        # Where every frame is a keyframe, none need leave a model for the next.
+        alone = (keyframe and self._last_alone) or count >= (self._keyframe_every or count + 1)
+        self._last_alone = keyframe
         if keyframe:
             self._key_row = None
         try:
             while done < count or not frames:
                 rest = take(columns, done, count) if done else columns
-                frames.append(self._frame(rest, count - done, _SLACK))
+                frames.append(self._frame(rest, count - done, _SLACK, alone))
                 done = self._writer.row - first_row
         except BaseException:
             self._writer.row, self._key_row = first_row, None
@@ -99,7 +102,7 @@ class Encoder:
     def block(self, layout: Layout, columns: Columns, rows: int) -> bytes:
         """Code columns as one keyframe that nothing builds on."""
         self._begin(layout, columns)
-        return self._frame(self._rounded(columns), rows, 0)
+        return self._frame(self._rounded(columns), rows, 0, True)
 
     def _begin(self, layout: Layout, columns: Columns) -> None:
         if self._coder and self._written and layout[:4] != self._coder.layout[:4]:
@@ -113,8 +116,8 @@ class Encoder:
         self._coder, self._key_row = PayloadCoder(layout, plan), None
         self._coder.units[: len(bounds)] = [unit_of(bound) for bound in bounds]
 
-    def _frame(self, columns: Columns, rows: int, slack: int) -> bytes:
-        """Write one frame, of as many of the first rows as the limits allow."""
+    def _frame(self, columns: Columns, rows: int, slack: int, alone: bool) -> bytes:
+        """Write one frame, of as many of the first rows as the limits allow. `alone` allows a recipe."""
         coder, writer, every = self._coder, self._writer, self._keyframe_every
         assert coder
         channels, given = coder.layout.channels, rows
@@ -131,7 +134,8 @@ class Encoder:
         while True:
             part = take(columns, 0, rows) if rows < given else columns
             fast = self._model.level == "fast" and rows * channels >= MIN_FAST_VALUES
-            coded = encode_payload(coder, part, fast, slack * channels, limit)
+            searched = self._model if alone and key and not limit else None
+            coded = encode_payload(coder, part, fast, slack * channels, limit, searched)
             if not isinstance(coded, int):
                 break
             if rows <= 1:

@@ -1,5 +1,6 @@
 """The layout of a stream of samples: its form and its columns' names and types, as keyframes hold them."""
 
+import re
 from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -7,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamcode.codec.channel.plan import PLAN_BYTES, Plan, read_plan
-from streamcode.codec.wire import Cursor, sized, varint
+from streamcode.codec.plans import take_plan, write_plan
+from streamcode.codec.versions import FormatVersion
+from streamcode.codec.wire import Cursor, varint
 from streamcode.errors import DamagedError, DataError, TruncatedError
 
 MAX_CHANNELS = 1 << 15
@@ -19,6 +22,9 @@ _NAMES += [f"{kind}8[{unit}]" for kind in "Mm" for unit in _UNITS]
 _DTYPES = [np.dtype(name).newbyteorder("<") if name != "T" else np.dtype(name) for name in _NAMES]
 _CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
 _BIG_ENDIAN = 64
+_USUAL_NAMES = ("time", "timestamp", "date", "datetime", "value", "id", "name", "ch0", "(index)", "(nulls)")
+_MOST_SUCCEEDED = 256  # characters of a name that a short one may follow
+_LAST_NUMBER = re.compile(r"[0-9]{1,9}\Z")
 
 
 class Form(IntEnum):
@@ -71,20 +77,44 @@ def dtype_code(dtype: Dtype, name: str) -> int:
 @lru_cache(64)
 def write_layout(layout: Layout, plan: Plan) -> bytes:
     """The bytes that a keyframe holds for a `layout` and its `plan`."""
-    head = plan.code.to_bytes(PLAN_BYTES, "little") + varint(layout.channels << 3 | layout.form)
+    head = write_plan(plan) + varint(layout.channels << 3 | layout.form)
     if layout.form < Form.MAPPING:
         return head + bytes((dtype_code(layout.dtypes[0], "the array"),))
-    for name, dtype in zip(layout.names, layout.dtypes, strict=True):
-        head += bytes((dtype_code(dtype, f"column {name!r}"),)) + sized(name.encode(errors="surrogatepass"))
-    return head + layout.container
+    parts = [head]
+    for before, name, dtype in zip(("", *layout.names), layout.names, layout.dtypes, strict=False):
+        parts += [bytes((dtype_code(dtype, f"column {name!r}"),)), _write_name(name, before)]
+    return b"".join([*parts, layout.container])
+
+
+def _successor(name: str) -> str:
+    """The name with one added to the number that it ends in, if any: s09 gives s10."""
+    return _LAST_NUMBER.sub(lambda digits: f"{int(digits[0]) + 1:0{len(digits[0])}}", name, 1)
+
+
+def _write_name(name: str, before: str) -> bytes:
+    short = (_successor(before), *_USUAL_NAMES)
+    if name in short and len(before) <= _MOST_SUCCEEDED:
+        return varint(2 * short.index(name) + 1)
+    spelled = name.encode(errors="surrogatepass")
+    return varint(2 * len(spelled)) + spelled
+
+
+def _read_name(cursor: Cursor, before: str, version: FormatVersion) -> str:
+    number, short = divmod(cursor.varint(), 2) if version.has_short_layouts else (cursor.varint(), 0)
+    if not short:
+        return str(cursor.take(number), "utf-8", "surrogatepass")
+    if len(before) > _MOST_SUCCEEDED:
+        raise ValueError
+    return _USUAL_NAMES[number - 1] if number else _successor(before)
 
 
 @lru_cache(64)
-def read_layout(content: bytes) -> tuple[Layout, Plan]:
+def read_layout(content: bytes, version: FormatVersion) -> tuple[Layout, Plan]:
     """Undo `write_layout`, and refuse what it could not have written."""
     cursor = Cursor(content)
     try:
-        plan = read_plan(int.from_bytes(cursor.take(PLAN_BYTES), "little"))
+        short = version.has_short_layouts
+        plan = take_plan(cursor) if short else read_plan(int.from_bytes(cursor.take(PLAN_BYTES), "little"))
         channels, form = divmod(cursor.varint(MAX_CHANNELS << 3 | 7), 8)
         if (Form(form), channels) == (Form.STRUCTURED, 0) or (form == Form.VECTOR and channels != 1):
             raise ValueError
@@ -92,9 +122,8 @@ def read_layout(content: bytes) -> tuple[Layout, Plan]:
             if is_text(dtype := _read_dtype(cursor)) and not channels:
                 raise ValueError
             return Layout(Form(form), (), (dtype,) * max(channels, 1), channels), plan
-        columns = [
-            (_read_dtype(cursor), str(cursor.sized(), "utf-8", "surrogatepass")) for _ in range(channels)
-        ]
+        name = ""
+        columns = [(_read_dtype(cursor), name := _read_name(cursor, name, version)) for _ in range(channels)]
     except (TruncatedError, IndexError, ValueError, TypeError):
         raise DamagedError("a keyframe is damaged: its columns make no sense") from None
     names, dtypes = tuple(name for _, name in columns), tuple(dtype for dtype, _ in columns)

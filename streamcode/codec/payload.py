@@ -1,4 +1,4 @@
-"""The payload of a frame of samples: modelled, fast, or stored as it is, with any new text before it."""
+"""The payload of a frame of samples: modelled, a recipe, fast or stored, with any new text before it."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -37,7 +37,7 @@ class PayloadCoder:
         self.layout, self.plan, self.version = layout, plan, version
         dtypes = layout.dtypes[: layout.channels]
         self.integers = [as_integers(dtype) for dtype in layout.dtypes]
-        self._kinds = np.array([_FLOATS[d.itemsize] if d.kind == "f" else INTEGER for d in dtypes], np.int64)
+        self.kinds = np.array([_FLOATS[d.itemsize] if d.kind == "f" else INTEGER for d in dtypes], np.int64)
         self.units = np.zeros(layout.channels)  # that the encoder may find floats to be multiples of
         self.row_bytes = sum(dtype.itemsize for dtype in self.integers[: layout.channels])
         self._texts = [index for index, dtype in enumerate(dtypes) if is_text(dtype)]
@@ -85,7 +85,7 @@ class PayloadCoder:
     def models(self) -> Array:
         """The pool, with its channels open. Streams that never model a frame never compile the model."""
         if not self.is_open:
-            arguments = self.plan.code, self._kinds, self.units.view(np.int64)
+            arguments = self.plan.code, self.kinds, self.units.view(np.int64)
             size = open_rows(self._pool, *arguments) * self.layout.channels
             if size > _MAX_POOL:
                 raise DamagedError("a keyframe is damaged: its models would take too much memory")
@@ -113,6 +113,10 @@ class PayloadCoder:
         return block
 
     def _unstore(self, payload: memoryview, rows: int) -> Block:
+        if len(payload) <= rows * self.row_bytes and self.version.has_recipes:
+            from streamcode.codec.recipes.tables import read_table
+
+            return np.array(read_table(Cursor(payload, 1), self.kinds.tolist(), rows))
         cursor, block = Cursor(payload, 1), np.empty((self.layout.channels, rows), np.int64)
         for line, dtype in zip(block, self.integers, strict=False):
             line[:] = np.frombuffer(cursor.take(rows * dtype.itemsize), dtype.newbyteorder("<"))

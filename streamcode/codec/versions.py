@@ -23,5 +23,15 @@ class FormatVersion(IntEnum):
         """Whether a record is a chain of slots rather than a whole template."""
         return self >= FormatVersion.V2
 
+    @property
+    def has_recipes(self) -> bool:
+        """Whether a payload of samples may be a recipe."""
+        return self >= FormatVersion.V2
+
+    @property
+    def has_short_layouts(self) -> bool:
+        """Whether a layout gives usual plans and names by number."""
+        return self >= FormatVersion.V2
+
 
 WRITTEN = FormatVersion.V2  # what encoders write

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from streamcode.codec.channel.hooks import DECODING
-from streamcode.codec.plans import take_plan
 from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
+from streamcode.codec.plans import take_plan
 from streamcode.codec.recipes.formulas import DIGITS, LITERAL, Formula, apply_formula
 from streamcode.codec.recipes.lines import UNMODELLED, Line, Mask, Mixing, run_lines
 from streamcode.codec.recipes.polynomials import MOST_DEGREES, Polynomial, predict, terms, values_by_row
@@ -61,7 +61,15 @@ def read_columns(
 class _Column:
     """A column as its tags are read. `kind`, `count` and `present` describe what is still to come."""
 
-    def __init__(self, cursor: Cursor, kind: int, rows: int, present: Mask | None, nesting: int, earlier: "list[_Column]") -> None:
+    def __init__(
+        self,
+        cursor: Cursor,
+        kind: int,
+        rows: int,
+        present: Mask | None,
+        nesting: int,
+        earlier: "list[_Column]",
+    ) -> None:
         self._whole, self._earlier = (kind, present), earlier
         self._cursor, self._rows, self._nesting = cursor, rows, nesting
         self._kind, self._present = kind, present
@@ -183,8 +191,8 @@ class _Column:
         if 0 <= tag - Tag.MIXED < 16 and self._kind == INTEGER:
             coding, depth = divmod(tag - Tag.MIXED, 4)
             packed = cursor.varint(1 << 32)
-            flags, divisor = (bool(packed & 1), bool(packed & 2)), DIVISORS[packed >> 8 & 3]
-            mixing = Mixing(packed >> 2 & 63, DEPTHS[depth], *flags, packed >> 10, divisor)
+            signed, divisor = bool(packed & 1), DIVISORS[packed >> 7 & 3]
+            mixing = Mixing(packed >> 1 & 63, DEPTHS[depth], signed, packed >> 9, divisor)
             return line._replace(coding=VALUES + coding, mixing=mixing)
         if tag == Tag.SEASONAL:
             lags = np.array([cursor.varint(MOST_LAG) for _ in range(cursor.varint(MOST_SEASONS))], np.int64)

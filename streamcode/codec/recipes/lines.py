@@ -10,6 +10,7 @@ from streamcode.codec.channel.hooks import Hooks
 from streamcode.codec.channel.plan import Plan
 from streamcode.codec.entropy.rangecoder import Data, new_coder
 from streamcode.codec.grids.floats import INTEGER
+from streamcode.codec.recipes.mixing import SLOT
 from streamcode.codec.recipes.rows import Integers, code_lines, open_lines
 from streamcode.codec.recipes.state import CHANNEL, KNOWN
 from streamcode.errors import DamagedError
@@ -27,9 +28,8 @@ class Mixing(NamedTuple):
     """The settings of context mixing."""
 
     pivot: int = 0  # the length from which lengths are counted outwards; for flags, the highest bit
-    depth: int = 0  # how many of the bits below a magnitude's highest are modelled
+    depth: int = 1  # how many of the bits below a magnitude's highest are modelled
     signed: bool = False
-    guessed: bool = False  # whether a flag for "same as last" comes first
     modulus: int = 0  # if not 0, the last sample modulo this is a context
     divisor: int = 1  # magnitudes are coded as a quotient and a remainder, since most are round
 
@@ -69,11 +69,20 @@ def run_lines(
         for column, line in zip(present.T, lines, strict=True):
             column[:] = True if line.present is None else line.present
     mixed = sum(len(line.samples) for line in lines if line.coding not in (CHANNEL, KNOWN))
-    weights = np.zeros(2 << min(mixed.bit_length() + 4, 17))
+    weights = new_pool(SLOT // 2 << min(mixed.bit_length() + 2, 14)).view(np.float32)
     samples = np.concatenate([line.samples for line in lines])
     state = pool, places, lags, weights
     return samples, code_lines(new_coder(), data, state, samples, present, rows, costs, hooks)
 
 
 def _settings(line: Line, plan: int) -> tuple[int, ...]:
-    return plan, line.kind, line.unit, len(line.samples), line.coding, len(line.lags), line.tracked, *line.mixing
+    return (
+        plan,
+        line.kind,
+        line.unit,
+        len(line.samples),
+        line.coding,
+        len(line.lags),
+        line.tracked,
+        *line.mixing,
+    )

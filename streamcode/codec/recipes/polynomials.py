@@ -1,7 +1,7 @@
 """Predicts a column from the same row of others, where it was computed from them.
 
-A polynomial can match a total, a product such as power, or any smooth formula such as a dew point, to the last
-digit. Its coefficients travel with the block, as an online fit would never be so exact.
+A polynomial can match a total, a product such as power, or any smooth formula such as a dew point, to the
+last digit. Its coefficients travel with the block, as an online fit would never be so exact.
 """
 
 from functools import cache
@@ -84,7 +84,9 @@ def _predict(
         for index in range(_LANES):
             value = clamp(work[sums_at + index], -1e300, 1e300)
             single = np.int64(reinterpret(np.float32(value), np.int32))
-            samples[row + index] = nearest(value) if kind == INTEGER else bits_of(value) if kind == FLOAT64 else single
+            samples[row + index] = (
+                nearest(value) if kind == INTEGER else bits_of(value) if kind == FLOAT64 else single
+            )
 
 
 def predict(polynomial: Polynomial, sources: list[Floats], kind: int) -> Integers:

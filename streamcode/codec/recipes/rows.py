@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamcode.codec.channel.hooks import LOOK_AHEAD, Hooks, call_look_ahead, start_payload
 from streamcode.codec.channel.keys import value_at
 from streamcode.codec.channel.state import Channel, channel_at, channel_size, open_channel
-from streamcode.codec.channel.step import code_sample
+from streamcode.codec.channel.step import _step
 from streamcode.codec.entropy.rangecoder import Data, RangeCoder, finish, spent
 from streamcode.codec.grids.floats import FLOAT64, INTEGER, ordinary, widen
 from streamcode.codec.recipes.mixing import Weights, code_mixed
@@ -22,7 +22,6 @@ from streamcode.model.centre import advance, publish
 from streamcode.model.width import TINY
 
 Integers = NDArray[np.int64]
-_HINTS = 81  # fell, stayed or rose, for each of the four samples coded last
 
 
 @bare_kernel
@@ -56,7 +55,7 @@ def open_lines(pool: Pool, settings: Integers, lags: Lags, places: Integers) -> 
                 line.seasons, line.lags, line.shift = seasons, first_lag, STRETCH_BITS if given[6] else 62
                 line.rings, line.mask, line.salt = rings, ring - 1, index << 44
                 line.pivot, line.depth, line.signed = given[7], given[8], given[9]
-                line.guessed, line.modulus, line.divisor = given[10], given[11], given[12]
+                line.modulus, line.divisor = given[10], given[11]
             size = rings + (ring * (1 + 2 * seasons) if seasons else 0)
             first, first_lag = first + count, first_lag + lag_count
     return size
@@ -73,7 +72,7 @@ def _code_modelled(
             call_look_ahead(coder.hooks[LOOK_AHEAD], (channel, samples[: line.stop], index))
         policy.has_upcoming = index + 1 < line.stop
         policy.upcoming = samples[np.uint64(min(index + 1, line.stop - 1))]
-    return code_sample(coder, data, pool, at, samples[np.uint64(index)])
+    return _step(coder, data, pool, at, samples[np.uint64(index)])
 
 
 @inline
@@ -110,7 +109,7 @@ def code_lines(
         present: Rows x lines, or empty if no line lacks a row.
         costs: Empty, or lines x 2 zeros, to which the bits of each half of the rows are added.
     """
-    coder, hint = coders[0], 0
+    coder, hint = coders[0], 0  # fell, stayed or rose, for each of the four samples coded last
     pool, places, lags, weights = state
     start_payload(coder, data, hooks)
     for row in range(rows):
@@ -138,7 +137,7 @@ def code_lines(
                 line.next += 1
                 if len(costs):
                     costs[index, 2 * row // rows] += spent(coder) - mark
-            hint = (3 * hint + moved) % _HINTS
+            hint = (hint << 2 | moved) & 0xFF
             if line.seasons:
                 step = value_at(channel, channel.last) - value_at(channel, last) if started else 0.0
                 step = clamp(step, -1e100, 1e100)

@@ -23,11 +23,17 @@ class LineState(Struct):
     pivot: int  # the settings of context mixing: see lines.Mixing
     depth: int
     signed: int
-    guessed: int
     modulus: int
     divisor: int
     salt: int  # keeps its contexts apart from those of other lines
-    magnitudes: Annotated[Array, np.int64, 2]  # of the latest two symbols
+    contexts: Annotated[Array, np.int64, 6]  # hashed
+    group: int  # of decisions: its number, where its first variances start, and its chances
+    variances: int
+    chances: Annotated[Array, np.float32, 8]
+    asked: int  # a bit for each of its lanes that has been decided, and for each that came out as 1
+    ones: int
+    latest: int  # the magnitude of the latest symbol
+    earlier: int  # the length of the one before
     rounds: int  # a bit for each of the latest symbols, set if it had a remainder
     run: int  # symbols in a row that had the same magnitude
     quick: int  # running means of their lengths, in 256ths

@@ -43,7 +43,11 @@ def _read_flat(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) ->
         raise damaged()
     (line,) = read_columns(cursor, [kinds[first]], rows * (stop - first), nesting)
     others = read_table(cursor, [*kinds[:first], *kinds[stop:]], rows, nesting)
-    return [*others[:first], *(line.reshape(rows, -1).T if by_row else line.reshape(-1, rows)), *others[first:]]
+    return [
+        *others[:first],
+        *(line.reshape(rows, -1).T if by_row else line.reshape(-1, rows)),
+        *others[first:],
+    ]
 
 
 def _read_series(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:

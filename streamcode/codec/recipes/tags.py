@@ -7,7 +7,7 @@ from enum import IntEnum
 from streamcode.codec.wire import Cursor, varint
 from streamcode.errors import DamagedError
 
-DEPTHS, DIVISORS = (0, 1, 2, 63), (1, 10, 100, 1000)  # of context mixing
+DEPTHS, DIVISORS = (1, 2, 3, 63), (1, 10, 100, 1000)  # of context mixing
 MOST_NESTING = 5  # of tables within tables
 MOST_TRANSFORMS = 6  # of one column
 

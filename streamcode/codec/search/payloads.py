@@ -1,4 +1,4 @@
-"""Writes the payload of a frame of samples: modelled or fast, and stored as it is if that is no smaller."""
+"""Writes the payload of a frame of samples: modelled, a recipe or fast, or stored if that is no larger."""
 
 import numpy as np
 
@@ -9,18 +9,26 @@ from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.frames import digest
 from streamcode.codec.layout import Layout
 from streamcode.codec.payload import FAST, STORED, UNLIMITED, PayloadCoder, digest_group, groups, view_group
+from streamcode.codec.search.plans import Model, is_signal
 from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.wire import Bytes, sized, varint
 
 MIN_FAST_VALUES = 2048  # below this, the default level is about as quick, and much smaller
+_MIN_RECIPE_VALUES = 256
 
 
 def encode_payload(
-    coder: PayloadCoder, columns: Columns, fast: bool, slack: int, limit: int | None
+    coder: PayloadCoder,
+    columns: Columns,
+    fast: bool,
+    slack: int,
+    limit: int | None,
+    searched: Model | None = None,
 ) -> tuple[Bytes, int] | int:
     """Return a payload and its values' digest or, if it would pass `limit` bytes, fewer rows to try.
 
     `fast` selects the fast level. Samples are stored as they are if coding them takes `slack` bytes more.
+    With a `searched` model, and no `limit`, it may be a recipe, after which the models start afresh.
     """
     rows, head, news = len(columns[0]) if len(columns) else 0, b"", []
     if coder.vocabularies:
@@ -38,8 +46,12 @@ def encode_payload(
         payload, values = _encode_groups(coder.layout, columns)
         if room < len(payload) and room <= rows * coder.row_bytes:
             return rows * room // len(payload) * 15 // 16
-    elif rows:
-        block, data = _block(coder, columns), np.empty(min(most, room) + 2 * PADDING, np.uint8)
+    elif not rows:
+        payload, values = b"", digest(b"")
+    elif recipe := _recipe(coder, block := _block(coder, columns), searched):
+        payload, values, coder.is_open = recipe, digest(block), False
+    else:
+        data = np.empty(min(most, room) + 2 * PADDING, np.uint8)
         saved = coder.models().copy() if room <= most else None
         pool, hooks = coder.models(), policy_hooks()
         done, length = code_payload(coder.range_coder, data, pool, block, rows, min(most, room), hooks)
@@ -49,8 +61,6 @@ def encode_payload(
                 return max(done, (room - 1) // coder.row_bytes)
         payload, values = data[:length].tobytes() if done == rows else b"", digest(block)
         most = most if done == rows else -1
-    else:
-        payload, values = b"", digest(b"")
     if len(payload) > min(most, room):
         block = _block(coder, columns)
         stored = [line.astype(d.newbyteorder("<")) for line, d in zip(block, coder.integers, strict=True)]
@@ -60,6 +70,16 @@ def encode_payload(
         vocabulary.learn(*new)
         vocabulary.trim()
     return head + payload if head else payload, values
+
+
+def _recipe(coder: PayloadCoder, block: Block, model: Model | None) -> bytes | None:
+    """A payload that is a recipe, if one helps. It is told from a stored one by being shorter."""
+    if not model or not model.takes_recipes or block.size < _MIN_RECIPE_VALUES:
+        return None
+    from streamcode.codec.search.recipes.tables import write_recipe
+
+    recipe = write_recipe(block, coder.kinds, coder.units, model, is_signal(coder.layout))
+    return bytes((STORED,)) + recipe if recipe and len(recipe) < block.shape[1] * coder.row_bytes else None
 
 
 def _block(coder: PayloadCoder, columns: Columns) -> Block:

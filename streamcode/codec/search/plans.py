@@ -46,6 +46,11 @@ class Model:
         if self.level == "fast" and (self.width, self.hill, self.dictionaries) != ("errors", "learnt", None):
             raise OptionError("width, hill and dictionaries need level 'default' or 'max'")
 
+    @property
+    def takes_recipes(self) -> bool:
+        """Whether the encoder is free to choose among models, or the user has asked for a certain one."""
+        return self in (Model(), Model("max"))
+
     def plan(self, channels: int, signal: bool) -> Plan:
         """The plan for linked channels: of one `signal` sampled evenly, or else the columns of a table."""
         if self.level == "fast" or channels > 2048:
@@ -86,8 +91,13 @@ def needs_large_prior(columns: Columns) -> bool:
 @lru_cache(64)
 def plan_for(model: Model, layout: Layout) -> Plan:
     """The plan for a stream with this `layout`, under the user's choice of `model`."""
+    return model.plan(layout.channels, is_signal(layout))
+
+
+def is_signal(layout: Layout) -> bool:
+    """Whether the columns all have one type, as the channels of a signal do."""
     dtypes = layout.dtypes
     if layout.form == Form.DATAFRAME:  # its index and masks say nothing about its values
         names = dataframes.value_names(layout.container, layout.names)
         dtypes = tuple(dtype for dtype, name in zip(dtypes, names, strict=True) if name is not None)
-    return model.plan(layout.channels, signal=len(set(dtypes)) == 1)
+    return len(set(dtypes)) == 1

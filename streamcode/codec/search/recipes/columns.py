@@ -34,11 +34,10 @@ from streamcode.codec.search.recipes.transforms import (
     unchanged,
 )
 from streamcode.codec.wire import sized, varint
-import os
-DEBUG = int(os.environ.get("DEBUG", 0)); SHARE = int(os.environ.get("SHARE", 16))
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING = 24, 256, 8192  # rows
 _LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL = 512, 1 << 14, 8192
+_TRIAL_SHARE = 16
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
 
@@ -104,7 +103,11 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
                 choices[index] = [unchanged, *transforms]
             if options.sparse and not (thorough or search.aside):
                 sparse.append(index)
-    length = rows if thorough and rows <= 4 * _MOST_TRIAL else min(max(rows // SHARE, _LEAST_TRIAL), _MOST_TRIAL)
+    length = (
+        rows
+        if thorough and rows <= 4 * _MOST_TRIAL
+        else min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
+    )
     for index, transform in _winners(drafts, choices, _parts(rows, length, _PARTS), rows, search).items():
         drafts[index] = drafts[index].then(transform, search.side)
         sparse = [other for other in sparse if other != index or transform is unchanged]
@@ -132,10 +135,16 @@ def _without_trials(columns: Sequence[Line], rows: int, search: Search) -> list[
     return drafts
 
 
-def _computed(columns: Sequence[Line], index: int, chosen: list[int], rows: int, search: Search) -> Draft | None:
+def _computed(
+    columns: Sequence[Line], index: int, chosen: list[int], rows: int, search: Search
+) -> Draft | None:
     """Leave the errors of a polynomial in the `chosen` columns, counted in the column's own last digit."""
     column, sources = columns[index], [columns[source] for source in chosen]
-    formula = None if column.kind == INTEGER else next(filter(None, find_formulas(column.samples, column.kind)), None)
+    formula = (
+        None
+        if column.kind == INTEGER
+        else next(filter(None, find_formulas(column.samples, column.kind)), None)
+    )
     head, line = by_formula(formula, column, search.side) if formula else Draft(b"", column)
     assert line
     if not (polynomial := fit_polynomial(line, sources, rows, 0.1 if line.kind == INTEGER else 1e-300)):
@@ -151,7 +160,6 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         if not line or line.coding != CHANNEL:
             continue
         lags = find_seasons(line, rows, search.period)
-        if DEBUG and len(lags): print("     seasons", index, lags)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
         beats = search.signal and len(drafts) <= 3 and rows >= _LEAST_BEATING
         if beats and track_beats(line.samples[rows // 2 - 2048 : rows // 2 + 2048], line.kind)[1] > 0.5:
@@ -191,9 +199,12 @@ def _winners(
         return {}
     length, costs = sum(part.stop - part.start for part in parts), {index: list[float]() for index in choices}
     cut = {index: _cut(draft.line, parts) for index, draft in enumerate(drafts) if draft.line}
-    known, plan = {index: line._replace(coding=KNOWN) for index, line in cut.items()}, search.plan([*cut.values()])
+    known, plan = (
+        {index: line._replace(coding=KNOWN) for index, line in cut.items()},
+        search.plan([*cut.values()]),
+    )
     for turn in range(max(map(len, choices.values()))):
-        tried = {}
+        tried: dict[int, Line] = {}
         for index, transforms in choices.items():
             if turn < len(transforms):
                 draft = Draft(b"", cut[index]).then(transforms[turn], search.side)
@@ -204,8 +215,6 @@ def _winners(
         for index, (first, second) in zip(known, halves, strict=False):
             if index in tried:  # the first half also pays for learning
                 costs[index][-1] += (first + second * (2 * rows / length - 1)) / 8
-    if DEBUG and not search.aside:
-        for i, c in costs.items(): print("    ", i, [round(x) for x in c])
     return {index: choices[index][its.index(min(its))] for index, its in costs.items()}
 
 
@@ -218,6 +227,8 @@ def _trial(lines: Sequence[Line], rows: int, plan: Plan) -> NDArray[np.float64]:
 def _cut(line: Line, parts: list[slice]) -> Line:
     if (present := line.present) is None:
         return line._replace(samples=np.concatenate([line.samples[part] for part in parts]))
-    edges = [(np.count_nonzero(present[: part.start]), np.count_nonzero(present[: part.stop])) for part in parts]
+    edges = [
+        (np.count_nonzero(present[: part.start]), np.count_nonzero(present[: part.stop])) for part in parts
+    ]
     samples = np.concatenate([line.samples[start:stop] for start, stop in edges])
     return line._replace(samples=samples, present=np.concatenate([present[part] for part in parts]))

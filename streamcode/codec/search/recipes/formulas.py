@@ -4,25 +4,25 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamcode.codec.grids.floats import FLOAT64, MOST_PLACES, TENS, decade, ordinary, rounded, value_of, widen
+from streamcode.codec.grids.floats import (
+    FLOAT64,
+    MOST_PLACES,
+    TENS,
+    decade,
+    rounded,
+)
 from streamcode.codec.recipes.formulas import DIGITS, EXACT, LITERAL, PLACES, Formula, evaluate
+from streamcode.codec.recipes.polynomials import Floats, real_value
 from streamcode.codec.recipes.rows import Integers
-from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import nearest
 
-Floats = NDArray[np.float64]
 _PICKS = 48
 _MOST_CORRECTION = 64  # in the last place
 # Zeros of common scales, and then one in each octave, since only the octave decides how a sum is rounded.
 _OFFSETS = [273.15, 32.0, 40.0, 50.0, 100.0, 500.0, 1000.0, 90.0, 180.0, *(3.0 * 2**n for n in range(16))]
 _COUNTS = np.array([*range(3, 65), 72, 90, 96, 120, 144, 180, 240, 255, 288, 300, 360, 600, 720, 900, 1440])
-
-
-@inline
-def _value(bits: int, kind: int) -> float:
-    return value_of(bits if kind == FLOAT64 else widen(bits, kind))
 
 
 @bare_kernel
@@ -36,8 +36,10 @@ def _invert(
     """Find each sample's number and correction. Return how many are corrected, and how many are literal."""
     formula, corrected, literal = Formula(*fields), 0, 0
     for index in range(len(samples)):
-        value = _value(samples[index], kind) - formula.offset
-        number = numbers[index] = nearest(value * formula.factor if formula.divided else value / formula.factor)
+        value = real_value(samples[index], kind) - formula.offset
+        number = numbers[index] = nearest(
+            value * formula.factor if formula.divided else value / formula.factor
+        )
         distance = samples[index] - evaluate(formula, kind, number)
         if distance == 0:
             corrections[index] = EXACT
@@ -64,12 +66,11 @@ def _survey(samples: Integers, kind: int, picks: Integers, values: Floats) -> tu
     for start in range(0, min(len(samples), stride * _PICKS), stride):
         first = start + (start * 40503 >> 7) % stride  # an even stride could meet only round values
         for bits in samples[first : first + 64]:
-            value = _value(bits, kind)
-            if 1e-30 < abs(value) < 1e15 and ordinary(bits if kind == FLOAT64 else widen(bits, kind)):
-                if count == 0 or bits != picks[count - 1]:
-                    picks[count], values[count] = bits, value
-                    count += 1
-                    break
+            value = real_value(bits, kind)
+            if 1e-30 < abs(value) < 1e15 and (count == 0 or bits != picks[count - 1]):
+                picks[count], values[count] = bits, value
+                count += 1
+                break
     spare, most, digits = count // 12, -1, -1
     noise = 1e-15 if kind == FLOAT64 else 1.3e-7
     for places in range(MOST_PLACES + 1):
@@ -77,7 +78,9 @@ def _survey(samples: Integers, kind: int, picks: Integers, values: Floats) -> tu
         for value in values[:count]:
             # Taking away an offset leaves the error of a larger number.
             slack = abs(value) * noise + (2e-11 if places < 8 else 0.0)
-            if abs(rounded(value, places) - value) > slack or slack * TENS[places] > (1 if kind == FLOAT64 else 0.2):
+            if abs(rounded(value, places) - value) > slack or slack * TENS[places] > (
+                1 if kind == FLOAT64 else 0.2
+            ):
                 misses += 1
             else:
                 figures = max(figures, places + 1 + decade(value))

@@ -37,7 +37,7 @@ def options_for(line: Line, modulus: int = 0) -> Options:
         return Options([*_for_integers(drawn, modulus)], 24 * drawn.bends < drawn.steps, _is_sparse(drawn))
     decimal, computed = find_formulas(line.samples, line.kind) if line.kind != FLOAT16 else (None, None)
     if not (formula := decimal or computed):
-        return Options([], sparse=True)
+        return Options([], sparse=line.kind != FLOAT16)
     numbers, corrections, _, literal = invert(formula, line.kind, seen)
     whole: Integers = numbers[corrections != LITERAL] if literal else numbers
     to_whole, drawn = partial(by_formula, formula), sketch(whole)
@@ -70,7 +70,9 @@ def _codings(drawn: Sketch) -> Iterator[int]:
         # Values that are no larger than their steps, and spread over several octaves, have no centre.
         if height < step + 0.7 and (drawn.value_squares / changes - height**2 > 1.5 or height < 3):
             yield VALUES
-        if 2 * falls < rises or (falls < rises and (drawn.step_bits - drawn.rise_bits) / falls > drawn.rise_bits / rises + 1):
+        if 2 * falls < rises or (
+            falls < rises and (drawn.step_bits - drawn.rise_bits) / falls > drawn.rise_bits / rises + 1
+        ):
             yield RESTARTS
         if drawn.toggled_bits < 0.4 * drawn.toggled_span and drawn.toggled_span > 3 * changes:
             yield FLAGS

@@ -78,7 +78,9 @@ def _select(values: Floats) -> Integers:
 
 
 @kernel
-def _fit(inputs: Floats, target: Floats, parents: Integers, floor: float, price: float) -> tuple[Floats, float]:
+def _fit(
+    inputs: Floats, target: Floats, parents: Integers, floor: float, price: float
+) -> tuple[Floats, float]:
     """Fit ever more terms. Return the coefficients of as many as pay, and the log2 of their rms error.
 
     No error counts as less than `floor`, and a term must save `price` bits a row.
@@ -165,5 +167,7 @@ def fit_polynomial(target: Line, sources: Sequence[Line], rows: int, floor: floa
     if values.shape[1] < _FITTED // 2:
         return None
     inputs, centres, scales = _standardized(values[1:])
-    coefficients = _fit(inputs, values[0], terms(len(sources), MOST_DEGREES[len(sources)]), floor, 256 / rows)[0]
+    coefficients = _fit(
+        inputs, values[0], terms(len(sources), MOST_DEGREES[len(sources)]), floor, 256 / rows
+    )[0]
     return Polynomial(centres, scales, coefficients) if len(coefficients) > 1 else None

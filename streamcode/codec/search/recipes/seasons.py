@@ -42,7 +42,11 @@ def _steps(samples: Integers, kind: int, limit: float) -> Singles:
 
 @noinline
 def _covariance(steps: Singles, lag: int) -> float:
-    pairs, first, second = min(len(steps) - lag, _PAIRS) & -64, splat(np.float32(0), 32), splat(np.float32(0), 32)
+    pairs, first, second = (
+        min(len(steps) - lag, _PAIRS) & -64,
+        splat(np.float32(0), 32),
+        splat(np.float32(0), 32),
+    )
     for at in range(len(steps) - pairs, len(steps), 64):
         first += load(steps, at, 32) * load(steps, at - lag, 32)
         second += load(steps, at + 32, 32) * load(steps, at + 32 - lag, 32)
@@ -90,11 +94,16 @@ def _seasons(steps: Singles, periods: Integers) -> tuple[int, int]:
         return 0, 0
     first = best
     for lag in range(best // 2, _SHORTEST - 1, -1):
-        if best % lag == 0 and min(_correlation(steps, lag), _correlation(steps, best - lag)) > 0.5 * strength:
+        if (
+            best % lag == 0
+            and min(_correlation(steps, lag), _correlation(steps, best - lag)) > 0.5 * strength
+        ):
             first = lag
     left = 1 - _correlation(steps, first)
     for lag in (best, 7 * first):
-        if lag > first and 1 - _correlation(steps, lag) < 0.92 * min(left, 1 - _correlation(steps, lag - first)):
+        if lag > first and 1 - _correlation(steps, lag) < 0.92 * min(
+            left, 1 - _correlation(steps, lag - first)
+        ):
             return first, lag
     around = max(_correlation(steps, 5 * first), _correlation(steps, 9 * first))
     return first, 7 * first if around > 0 and 1 - _correlation(steps, 7 * first) < 0.92 * (1 - around) else 0
@@ -120,7 +129,7 @@ def find_seasons(line: Line, rows: int, period: int = 0) -> Integers:
 
 @kernel
 def _track(steps: Singles) -> tuple[Integers, float]:
-    """Give each stretch the lag at which it best matches the past. Also return the share that they explain."""
+    """Give each stretch the lag of its best match in the past. Also return the share explained."""
     lags = np.full(-(-len(steps) // _STRETCH), _LEAST_BEAT, np.int64)
     errors = np.empty(_MOST_BEAT, np.float32)
     lag, floor, whole, left = _LEAST_BEAT, 0.0, 1e-9, 0.0

@@ -77,7 +77,9 @@ def find_series(columns: list[Line]) -> Series | None:
     if len(firsts) < 2:
         return None
     roles = [Role.KEY if _follows(column.samples, numbers, firsts) else Role.VALUE for column in columns]
-    ticks = _ticks([c.samples for c, role in zip(columns, roles, strict=True) if role != Role.KEY], numbers, len(firsts))
+    ticks = _ticks(
+        [c.samples for c, role in zip(columns, roles, strict=True) if role != Role.KEY], numbers, len(firsts)
+    )
     if ticks is not None:
         numbers, firsts = _in_order(numbers, firsts, ticks)
         starts = np.empty(ticks.max() + 1, np.int64)
@@ -123,7 +125,11 @@ def _in_turns(columns: list[Line]) -> Integers | None:
                 earlier = _earlier(numbers, len(firsts))
                 others = [c for at, c in enumerate(columns) if at != index and at not in chosen]
                 others = [c for c in others if not _follows(c.samples[: len(numbers)], numbers, firsts)]
-                savings = [_saving(c.samples, c.kind != INTEGER, earlier, 1) for c in others if not _is_clock(c.samples[:2048])]
+                savings = [
+                    _saving(c.samples, c.kind != INTEGER, earlier, 1)
+                    for c in others
+                    if not _is_clock(c.samples[:2048])
+                ]
                 trials.append((sum(savings), index))
         if not trials or max(trials)[0] < saved + _LEAST_SAVING:
             break
@@ -136,11 +142,17 @@ def _in_turns(columns: list[Line]) -> Integers | None:
 def _is_name(samples: Integers) -> bool:
     """Whether values come round again, and not by drifting back, as those of a measurement would."""
     numbers, firsts = number_distinct(samples, len(samples) // 3)
-    return 1 < len(firsts) and firsts[len(firsts) * 3 // 4] < 32 * len(firsts) + 256 and firsts[len(firsts) * 3 // 4] < len(numbers) // 2
+    return (
+        len(firsts) > 1
+        and firsts[len(firsts) * 3 // 4] < 32 * len(firsts) + 256
+        and firsts[len(firsts) * 3 // 4] < len(numbers) // 2
+    )
 
 
 def _joined(labels: Integers | None, samples: Integers) -> Integers:
-    return samples if labels is None else labels[: len(samples)] * 0x2545F4914F6CDD1D + (samples ^ samples >> 29)
+    return (
+        samples if labels is None else labels[: len(samples)] * 0x2545F4914F6CDD1D + (samples ^ samples >> 29)
+    )
 
 
 def _end_to_end(columns: list[Line]) -> Integers | None:
@@ -191,6 +203,8 @@ def _in_order(numbers: Integers, firsts: Integers, ticks: Integers) -> tuple[Int
     lengths = np.diff(starts, append=len(ticks))
     if lengths.max() < 2:
         return numbers, firsts
-    places = (2 * (np.arange(len(ticks)) - np.repeat(starts, lengths)) + 1 << 20) // np.repeat(lengths, lengths)
+    places = (2 * (np.arange(len(ticks)) - np.repeat(starts, lengths)) + 1 << 20) // np.repeat(
+        lengths, lengths
+    )
     order = np.argsort(np.bincount(numbers, places) / np.bincount(numbers), kind="stable")
     return np.argsort(order)[numbers], firsts[order]

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.search.survey import gcd
+from streamcode.kernels import simd
 from streamcode.kernels.jit import bare_kernel, inline, kernel, noinline
 from streamcode.kernels.scalars import bit_length, log2
+from streamcode.kernels.simd import load
 
 _WINDOWS, _WINDOW = 8, 64
 _LONGEST_PERIOD = 1 << 17
@@ -82,7 +85,24 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
                 rises, rise_bits = rises + (step > 0), rise_bits + length * (step > 0)
                 value_bits, squares = value_bits + height, squares + height * height
                 span, toggled = span + bit_length(value ^ previous), toggled + _ones(value ^ previous)
-    return steps, changes, rises, bends, small, step_bits, rise_bits, value_bits, squares, span, toggled, _divisor(seen)
+    divisor, flips = _divisor(seen), 0
+    for index in range(1, len(seen) if divisor > 1 else 0):
+        flips += (seen[index] % divisor == 0) != (seen[index - 1] % divisor == 0)
+    divisor = divisor if 6 * flips > changes else 1  # a grid that changes slowly, the channel can follow
+    return (
+        steps,
+        changes,
+        rises,
+        bends,
+        small,
+        step_bits,
+        rise_bits,
+        value_bits,
+        squares,
+        span,
+        toggled,
+        divisor,
+    )
 
 
 def sketch(seen: Integers) -> Sketch:
@@ -96,11 +116,11 @@ def lattice(samples: Integers) -> tuple[int, int, int]:
     least = most = samples[0]
     for value in samples:
         least, most = min(least, value), max(most, value)
-    step = 0
-    for value in samples if 0 < most - least < 1 << 62 else samples[:0]:
-        rest = value - least
-        while rest and (step == 0 or rest % step):
-            rest, step = (step, rest % step) if step else (0, rest)
+    step = known = 0
+    for index in range(1, len(samples) if 0 < most - least < 1 << 62 else 0):
+        distance = abs(samples[index] - samples[index - 1])
+        if distance and distance != known:
+            step, known = gcd(distance, step), distance
         if step == 1:
             break
     return least, most, max(step, 1)
@@ -146,6 +166,17 @@ def number_distinct(samples: Integers, most: int) -> tuple[Integers, Integers]:
     return numbers, firsts[:count]
 
 
+@inline
+def _recurs(samples: Integers, lag: int) -> bool:
+    misses = changes = 0
+    for index in range(len(samples) - 1, lag, -1):
+        misses += samples[index] != samples[index - lag]
+        changes += samples[index] != samples[index - 1]
+        if 16 * misses > changes + 64:
+            break
+    return 16 * misses + 24 < changes
+
+
 @bare_kernel
 def find_period(samples: Integers) -> int:
     """The shortest lag at which nearly all samples recur exactly, or 0."""
@@ -153,19 +184,17 @@ def find_period(samples: Integers) -> int:
     for end in (count - 1, count - 1 - count // 7):
         while end > 8 and samples[end] == samples[end - 1]:
             end -= 1
-        for lag in range(2, min(end - 3, count * 2 // 3, _LONGEST_PERIOD)):
-            if samples[end - lag] == samples[end] and samples[end - lag - 1] == samples[end - 1]:
-                if samples[end - lag - 2] != samples[end - 2] or samples[end - lag - 3] != samples[end - 3]:
-                    continue
-                misses = changes = 0
-                for index in range(count - 1, lag, -1):
-                    misses += samples[index] != samples[index - lag]
-                    changes += samples[index] != samples[index - 1]
-                    if 16 * misses > changes + 64:
-                        break
-                if 16 * misses + 24 < changes:
-                    return lag
-                tries += 1
-                if tries > 64:
-                    return 0
+        stop = max(end - min(count * 2 // 3, _LONGEST_PERIOD), 10) if end > 10 else count
+        for first in range(end - 9, stop - 8, -8):
+            matches = load(samples, first, 8) == samples[end]
+            matches &= (load(samples, first - 1, 8) == samples[end - 1]) & (
+                load(samples, first - 2, 8) == samples[end - 2]
+            )
+            for lag in range(end - first - 7, end - first + 1 if simd.count(matches) else 0):
+                if samples[end - lag] == samples[end] and samples[end - lag - 1] == samples[end - 1]:
+                    if _recurs(samples, lag):
+                        return lag
+                    tries += 1
+            if tries > 32:
+                return 0
     return 0

@@ -5,9 +5,12 @@ from itertools import groupby
 import numpy as np
 
 from streamcode.codec.recipes.lines import MOST_CELLS, Line, Mask
+from streamcode.codec.recipes.polynomials import Floats
+from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import CHANNEL
 from streamcode.codec.recipes.tables import Role, occurrences, presence
 from streamcode.codec.recipes.tags import Tag
+from streamcode.codec.search.plans import Model
 from streamcode.codec.search.recipes.columns import Search, draft_columns, write_columns, write_drafts
 from streamcode.codec.search.recipes.series import Series, find_series
 from streamcode.codec.wire import varint
@@ -18,12 +21,27 @@ _MOST_LINES = 4096  # of a pivot that has gaps
 _TRIAL_VALUES = 1 << 15
 
 
-def write_recipe(columns: list[Line], rows: int, search: Search) -> bytes | None:
-    """Write what `read_table` reads, or return None if the online model would do as well by itself."""
+def write_recipe(block: Integers, kinds: Integers, units: Floats, model: Model, signal: bool) -> bytes | None:
+    """Write what `read_table` reads, or return None if the online model would do as well by itself.
+
+    Args:
+        block: Channels x rows of samples.
+        kinds: Of each channel.
+        units: For each channel, 0 or a number that its floats may be multiples of.
+        model: What the user chose.
+        signal: Whether the channels all have one type.
+    """
+    described = zip(block, kinds.tolist(), units.view(np.int64).tolist(), strict=True)
+    columns = [Line(samples, kind, None, unit) for samples, kind, unit in described]
+    rows, search = block.shape[1], Search(model, signal)
     if rows >= _LEAST_LONG and (series := find_series(columns)):
         recipe = _write_series(columns, series, search)
         sure = Role.TIME in series.roles and Role.KEY in series.roles and rows > 64 * len(series.firsts)
-        return recipe if sure and search.model.level != "max" else min(recipe, write_columns(columns, rows, search), key=len)
+        return (
+            recipe
+            if sure and search.model.level != "max"
+            else min(recipe, write_columns(columns, rows, search), key=len)
+        )
     if flat := _write_flat(columns, rows, search):
         return flat
     drafts = draft_columns(columns, rows, search)
@@ -55,7 +73,13 @@ def _write_flat(columns: list[Line], rows: int, search: Search) -> bytes | None:
         return None
     flat = trials[by_row] if (len(part), length) == (width, rows) else write(wide, rows, by_row)
     others = columns[:first] + columns[first + width :]
-    return bytes((Tag.FLAT, by_row)) + varint(first) + varint(width) + flat + write_columns(others, rows, search.within())
+    return (
+        bytes((Tag.FLAT, by_row))
+        + varint(first)
+        + varint(width)
+        + flat
+        + write_columns(others, rows, search.within())
+    )
 
 
 def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
@@ -74,7 +98,9 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
         bytes((Tag.SERIES,)) + varint(count) + varint(0 if ticks is None else length),
         bytes((present is not None, *roles)),
         write_columns([c._replace(samples=c.samples[firsts]) for c in of[Role.KEY]], count, search.within()),
-        write_columns([Line(slots), *of[Role.ROW]], rows, search.within(modulus=0 if ticks is None else count)),
+        write_columns(
+            [Line(slots), *of[Role.ROW]], rows, search.within(modulus=0 if ticks is None else count)
+        ),
     ]
     starts = np.empty(length, np.int64)
     starts[tick] = np.arange(rows)
@@ -90,7 +116,9 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
     return b"".join(parts)
 
 
-def _write_pivot(times: list[Line], values: list[Line], places: np.ndarray, present: Mask, search: Search) -> bytes:
+def _write_pivot(
+    times: list[Line], values: list[Line], places: Integers, present: Mask, search: Search
+) -> bytes:
     """`places` gives the row of each series at each tick where it is `present`."""
     whole, lines = bool(present.all()), list(times)
     for rows, mask in zip(places, present, strict=True):

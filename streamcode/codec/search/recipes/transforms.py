@@ -11,7 +11,7 @@ from streamcode.codec.recipes.formulas import LITERAL, Formula
 from streamcode.codec.recipes.lines import Line, Mixing
 from streamcode.codec.recipes.polynomials import Polynomial, predict, values_by_row
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, FLAGS, STEPS, VALUES
+from streamcode.codec.recipes.state import CHANNEL, FLAGS, RESTARTS, STEPS, VALUES
 from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, Tag, integer, real
 from streamcode.codec.search.recipes.formulas import invert
 from streamcode.codec.search.recipes.sketch import lattice, number_distinct, survey_symbols
@@ -41,9 +41,9 @@ class Draft(NamedTuple):
         if line is None:
             return self.head
         if line.coding != CHANNEL:
-            pivot, depth, signed, guessed, modulus, divisor = line.mixing
+            pivot, depth, signed, modulus, divisor = line.mixing
             tag = Tag.MIXED + 4 * (line.coding - VALUES) + DEPTHS.index(depth)
-            packed = modulus << 10 | DIVISORS.index(divisor) << 8 | pivot << 2 | guessed << 1 | signed
+            packed = modulus << 9 | DIVISORS.index(divisor) << 7 | pivot << 1 | signed
             return self.head + bytes((tag,)) + varint(packed)
         if line.tracked:
             return self.head + bytes((Tag.TRACKED,)) + side(line.lags, INTEGER)
@@ -61,11 +61,19 @@ def plain(line: Line) -> Draft | None:
     if len(samples) > 2:
         (first, second), last = samples[:2].tolist(), int(samples[-1])
         step = (second - first + 2**63) % 2**64 - 2**63
-        if (last - first - step * (len(samples) - 1)) % 2**64 == 0 and (samples[1:] - samples[:-1] == step).all():
+        if (last - first - step * (len(samples) - 1)) % 2**64 == 0 and (
+            samples[1:] - samples[:-1] == step
+        ).all():
             return Draft(bytes((Tag.PROGRESSION,)) + integer(first) + integer(step))
     if len(samples) <= (_FEW if line.kind == INTEGER else 2):
         return Draft(b"".join([bytes((Tag.LISTED,)), *map(integer, samples.tolist())]))
     return None
+
+
+def _steps(samples: Integers) -> Integers:
+    steps = samples.copy()
+    steps[1:] -= samples[:-1]
+    return steps
 
 
 def unchanged(line: Line, side: Side) -> Draft:
@@ -105,23 +113,25 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side) -> Draft:
     least, most, factor = lattice(samples)
     if coding == FLAGS:
         highest = 63 if least < 0 else max(most.bit_length() - 1, 0)
-        return Draft(b"", line._replace(coding=FLAGS, mixing=Mixing(highest, guessed=True)))
+        return Draft(b"", line._replace(coding=FLAGS, mixing=Mixing(highest)))
+    if coding == RESTARTS and most - least >> 62:
+        return Draft(b"", line)
     offset = int(samples[0]) if coding == STEPS else least
-    if modulus:
+    if modulus and coding == STEPS:
         factor, offset = 1, 0
-    elif coding != STEPS and least % factor == 0 and -most <= least < 2 * factor:
+    elif coding != STEPS and least % factor == 0 and (-most if coding == VALUES else 0) <= least < 2 * factor:
         offset = 0
     numbers, head = samples, b""
     if (factor, offset) != (1, 0):
         numbers = samples - offset if factor == 1 else (samples - offset) // factor
         head = bytes((Tag.SCALED,)) + integer(factor) + integer(offset)
-    symbols = numbers if coding == VALUES else np.diff(numbers, prepend=0)
+    symbols = numbers if coding == VALUES else _steps(numbers)
     pivot, signed, divisor, clustered = survey_symbols(symbols)
-    signed |= coding != VALUES and coding != STEPS
+    signed |= coding == RESTARTS
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
-    depth = 63 if clustered else 2 if coding != STEPS else 1
-    mixing = Mixing(pivot, depth, signed, False, modulus or week, divisor)
+    depth = 63 if clustered else 3 if len(samples) > 2048 else 1
+    mixing = Mixing(pivot, depth, signed, modulus or week, divisor)
     return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
 
 
@@ -136,10 +146,10 @@ def by_runs(line: Line, side: Side) -> Draft:
     """Run-length code the samples or their steps, if either has few runs."""
     samples = line.samples
     for head, share in ((b"", 128), (bytes((Tag.SUMS,)), 32)):
-        values = np.diff(samples, prepend=0) if head else samples
+        values = _steps(samples) if head else samples
         starts = np.flatnonzero(values[1:] != values[:-1]) + 1
         if len(starts) <= max(len(samples) // share, 4):
-            runs = side(values[np.append(0, starts)], INTEGER) + side(np.diff(starts, prepend=0), INTEGER)
+            runs = side(values[np.append(0, starts)], INTEGER) + side(_steps(starts), INTEGER)
             return Draft(head + bytes((Tag.RUNS,)) + varint(len(starts) + 1) + runs)
     return Draft(b"", line)
 
@@ -170,4 +180,6 @@ def by_polynomial(polynomial: Polynomial, sources: Sequence[Line], backs: list[i
     predicted = predict(polynomial, [values_by_row(*source[:3]) for source in sources], line.kind)
     errors = line.samples - (predicted if line.present is None else predicted[line.present])
     head = bytes((Tag.POLYNOMIAL, len(sources), len(polynomial.coefficients))) + b"".join(map(varint, backs))
-    return Draft(head + np.concatenate(polynomial).astype("<f8").tobytes(), Line(errors, INTEGER, line.present))
+    return Draft(
+        head + np.concatenate(polynomial).astype("<f8").tobytes(), Line(errors, INTEGER, line.present)
+    )
