@@ -1,6 +1,7 @@
 """Lines: columns as they reach the row loop, after any transforms, each with the way that it is coded."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ MOST_CELLS = 1 << 24  # rows x lines, counting those that are absent
 MOST_POOL = 1 << 25
 UNMODELLED = Plan(prior=0)  # the plan of a table in which no line is coded by its channel
 NO_LAGS = np.zeros(0, np.int64)
-_NO_COSTS, _ALL_PRESENT = np.zeros((0, 2)), np.zeros((0, 0), np.bool_)
+_NO_POOL, _NO_COSTS, _ALL_PRESENT = np.zeros(0), np.zeros((0, 2)), np.zeros((0, 0), np.bool_)
 
 
 class Mixing(NamedTuple):
@@ -56,28 +57,35 @@ def run_lines(
     costs: NDArray[np.float64] = _NO_COSTS,
 ) -> tuple[Integers, int]:
     """Code lines into or out of `data`, as `code_lines` does. Return all their samples, and its result."""
-    plain, seasonal = plan.code, plan._replace(memory=max(plan.memory, 10)).code
-    settings = np.array([_settings(line, seasonal if len(line.lags) else plain) for line in lines], np.int64)
-    lags, places = np.concatenate([line.lags for line in lines]), np.empty(len(lines), np.int64)
-    size = open_lines(np.zeros(0), settings, lags, places)
+    settings = np.array([_settings(line, plan) for line in lines], np.int64)
+    lags = np.concatenate([NO_LAGS, *(line.lags for line in lines if len(line.lags))])
+    places = np.empty(len(lines), np.int64)
+    size = open_lines(_NO_POOL, settings, lags, places)
     if size > MOST_POOL or rows * len(lines) > MOST_CELLS:
         raise DamagedError("a frame is damaged: its models would take too much memory")
-    pool, present = new_pool(size), _ALL_PRESENT
+    mixed = sum(len(line.samples) for line in lines if line.coding not in (CHANNEL, KNOWN))
+    pool, present = new_pool(size + (SLOT // 2 << min(mixed.bit_length() + 2, 14))), _ALL_PRESENT
+    pool, weights = pool[:size], pool[size:].view(np.float32)
     open_lines(pool, settings, lags, places)
     if any(line.present is not None for line in lines):
         present = np.ones((rows, len(lines)), np.bool_)
         for column, line in zip(present.T, lines, strict=True):
             column[:] = True if line.present is None else line.present
-    mixed = sum(len(line.samples) for line in lines if line.coding not in (CHANNEL, KNOWN))
-    weights = new_pool(SLOT // 2 << min(mixed.bit_length() + 2, 14)).view(np.float32)
     samples = np.concatenate([line.samples for line in lines])
     state = pool, places, lags, weights
     return samples, code_lines(new_coder(), data, state, samples, present, rows, costs, hooks)
 
 
-def _settings(line: Line, plan: int) -> tuple[int, ...]:
+@lru_cache(64)
+def _code_of(plan: Plan, modelled: bool, seasonal: bool) -> int:
+    """Seasons bring more coefficients, which need a longer memory. Only channels need a prior."""
+    plan = plan._replace(memory=max(plan.memory, 10)) if seasonal else plan
+    return (plan if modelled else plan._replace(prior=0)).code
+
+
+def _settings(line: Line, plan: Plan) -> tuple[int, ...]:
     return (
-        plan,
+        _code_of(plan, line.coding == CHANNEL, len(line.lags) > 0),
         line.kind,
         line.unit,
         len(line.samples),

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.codec.channel.plan import Plan
 from streamcode.codec.entropy.rangecoder import PADDING
@@ -13,14 +12,14 @@ from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.plans import write_plan
 from streamcode.codec.recipes.lines import UNMODELLED, Line, run_lines
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, KNOWN
+from streamcode.codec.recipes.state import CHANNEL
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag
 from streamcode.codec.search.plans import Model, needs_large_prior
 from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.search.recipes.formulas import find_formulas
 from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
-from streamcode.codec.search.recipes.seasons import find_seasons, track_beats
+from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
 from streamcode.codec.search.recipes.sketch import find_period
 from streamcode.codec.search.recipes.transforms import (
     Draft,
@@ -33,11 +32,13 @@ from streamcode.codec.search.recipes.transforms import (
     plain,
     unchanged,
 )
+from streamcode.codec.search.recipes.trials import estimated_side, parts_of, winners
 from streamcode.codec.wire import sized, varint
 
-_LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING = 24, 256, 8192  # rows
-_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL = 512, 1 << 14, 8192
-_TRIAL_SHARE = 16
+_LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 8192, 1 << 14  # rows
+_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL, _THOROUGH_TRIAL = 384, 1 << 13, 1 << 13, 1 << 15  # rows
+_TRIAL_SHARE = 24
+_MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
 
@@ -60,9 +61,15 @@ class Search(NamedTuple):
         """Write samples that serve a transform."""
         return write_columns([Line(samples, kind)], len(samples), self.within(aside=True))
 
-    def plan(self, lines: Sequence[Line]) -> Plan:
-        """The plan for the row loop over these lines."""
-        return Plan(deadband=10) if self.aside else self.model.plan(len(lines), self.signal)
+    def plan(self, drafts: Sequence[Draft]) -> Plan:
+        """The plan for the row loop over the lines that these drafts leave."""
+        if self.aside:
+            return Plan(deadband=10)
+        lines = sum(draft.line is not None for draft in drafts)
+        plan = self.model.plan(lines, self.signal)
+        if self.signal or self.model.level == "max":
+            return plan
+        return plan._replace(own=2, near=1, deadband=13) if lines == 2 else plan._replace(deadband=13)
 
 
 def write_columns(columns: Sequence[Line], rows: int, search: Search) -> bytes:
@@ -77,8 +84,8 @@ def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
         return recipe
     plan = UNMODELLED
     if modelled := [line.samples for line in lines if line.coding == CHANNEL]:
-        plan = search.plan(lines)
-        if plan.prior == Plan().prior and needs_large_prior(modelled):
+        plan = search.plan(drafts)
+        if plan.prior == Plan().prior and rows >= _LEAST_SCATTERED and needs_large_prior(modelled):
             plan = plan._replace(prior=12)
         recipe += write_plan(plan)
     data = np.empty(sum(len(line.samples) + 8 for line in lines) * _MOST_SAMPLE_BYTES + 2 * PADDING, np.uint8)
@@ -89,28 +96,30 @@ def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
 
 def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     """Find the best way to code each column."""
-    drafts = _without_trials(columns, rows, search)
     if rows < _LEAST_SEARCHED or search.nesting >= MOST_NESTING - 1:
-        return drafts
-    thorough = search.model.level == "max" and not search.aside
-    choices, sparse = dict[int, list[Transform]](), list[int]()
+        return [plain(column) or Draft(b"", column) for column in columns]
+    drafts, thorough = _without_trials(columns, rows, search), search.model.level == "max"
+    choices, sparse = dict[int, list[Transform]](), set[int]()
     for index, draft in enumerate(drafts):
-        if draft.line and len(draft.line.samples) >= _LEAST_SEARCHED:
-            options = options_for(draft.line, 0 if index else search.modulus)
-            if options.steady and not (runs := draft.then(by_runs, search.side)).line:
-                drafts[index] = runs
-            elif transforms := options.transforms + [by_dictionary] * (thorough and not search.signal):
-                choices[index] = [unchanged, *transforms]
-            if options.sparse and not (thorough or search.aside):
-                sparse.append(index)
-    length = (
-        rows
-        if thorough and rows <= 4 * _MOST_TRIAL
-        else min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
-    )
-    for index, transform in _winners(drafts, choices, _parts(rows, length, _PARTS), rows, search).items():
-        drafts[index] = drafts[index].then(transform, search.side)
-        sparse = [other for other in sparse if other != index or transform is unchanged]
+        if not draft.line or len(draft.line.samples) < _LEAST_SEARCHED:
+            continue
+        options = options_for(draft.line, 0 if index else search.modulus)
+        if options.steady and not (runs := draft.then(by_runs, search.side)).line:
+            drafts[index] = runs
+        elif thorough and (transforms := options.transforms + [by_dictionary] * (not search.aside)):
+            choices[index] = [unchanged, *transforms]
+        elif options.transforms and (options.sure or (search.aside and draft.line.kind == INTEGER)):
+            drafts[index] = draft.then(options.transforms[0], search.side)
+        elif not search.aside:
+            choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
+            sparse |= {index} if options.sparse else set()
+    if choices:
+        length = min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
+        parts = parts_of(rows, min(rows, _THOROUGH_TRIAL) if thorough else length, _PARTS)
+        side = search.side if thorough else estimated_side
+        for index, transform in winners(drafts, choices, parts, rows, search.plan(drafts), side).items():
+            drafts[index] = drafts[index].then(transform, search.side)
+            sparse -= set() if transform is unchanged else {index}
     for index in sparse:
         drafts[index] = drafts[index].then(partial(by_dictionary, sure=True), search.side)
     return drafts if rows < _LEAST_SEASONAL or search.aside else _with_seasons(drafts, rows, search)
@@ -119,15 +128,14 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
 def _without_trials(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     """Apply the transforms that leave so little that they need no trial."""
     drafts, latest = list[Draft](), dict[bytes, int]()
-    searched = search.nesting < MOST_NESTING - 1
-    sources = find_sources(columns, rows) if searched and not search.signal else {}
+    sources = find_sources(columns, rows) if not search.signal or len(columns) > 2 else {}
     for index, column in enumerate(columns):
         samples, draft = column.samples, plain(column)
         twin = latest.get(glimpse := samples[:: len(samples) // 16 + 1].tobytes())
         latest[glimpse] = index
         if not draft and twin is not None and np.array_equal(samples, columns[twin].samples):
             draft = Draft(bytes((Tag.COPY,)) + varint(index - twin - 1))
-        if not draft and searched and (period := find_period(samples)):
+        if not draft and (period := find_period(samples)):
             draft = by_period(period, column, search.side).then(unchanged, search.side)
         if not draft and index in sources and column.kind != FLOAT16:
             draft = _computed(columns, index, sources[index], rows, search)
@@ -154,23 +162,24 @@ def _computed(
 
 
 def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]:
-    choices = dict[int, list[Transform]]()
-    parts = _parts(rows, rows if search.model.level == "max" and rows < 1 << 16 else _SEASONAL_TRIAL, 1)
-    for index, (head, line) in enumerate(drafts if len(drafts) <= 256 else ()):
-        if not line or line.coding != CHANNEL:
-            continue
+    choices, thorough = dict[int, list[Transform]](), search.model.level == "max"
+    lines = {index: line for index, (_, line) in enumerate(drafts) if line and line.coding == CHANNEL}
+    # A long signal's own past may already tell all that a season would, and a trial costs it little.
+    doubtful = thorough or (search.signal and rows >= 8 * _SEASONAL_TRIAL)
+    for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
         lags = find_seasons(line, rows, search.period)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
-        beats = search.signal and len(drafts) <= 3 and rows >= _LEAST_BEATING
-        if beats and track_beats(line.samples[rows // 2 - 2048 : rows // 2 + 2048], line.kind)[1] > 0.5:
+        if found and not doubtful:
+            drafts[index] = drafts[index].then(found[0], search.side)
+            continue
+        alone = (len(lines) == 1 or (thorough and len(lines) <= 3)) and line.present is None
+        if alone and rows >= _LEAST_BEATING and has_beats(line):
             found.append(_by_beats)
-        # A signal's own past may already tell all that a season would.
-        if found and (search.signal or search.model.level == "max"):
-            choices[index] = [unchanged, *found]
-        elif found:
-            drafts[index] = Draft(head, line._replace(lags=lags))
-    for index, transform in _winners(drafts, choices, parts, rows, search).items():
-        drafts[index] = drafts[index].then(transform, search.side)
+        choices |= {index: [unchanged, *found]} if found else {}
+    if choices:
+        parts = parts_of(rows, min(rows, _THOROUGH_TRIAL if thorough else _SEASONAL_TRIAL), 1)
+        for index, transform in winners(drafts, choices, parts, rows, search.plan(drafts)).items():
+            drafts[index] = drafts[index].then(transform, search.side)
     return drafts
 
 
@@ -179,56 +188,4 @@ def _by_seasons(lags: Integers, line: Line, side: object) -> Draft:
 
 
 def _by_beats(line: Line, side: object) -> Draft:
-    lags = track_beats(line.samples, line.kind)[0] if line.present is None else line.lags
-    return Draft(b"", line._replace(lags=lags, tracked=len(lags) > 0))
-
-
-def _parts(rows: int, length: int, count: int) -> list[slice]:
-    """About `length` of the rows, in `count` runs from all over."""
-    if 2 * rows < 3 * length:
-        return [slice(0, rows)]
-    starts = [(rows * (2 * part + 1) - length) // (2 * count) for part in range(count)]
-    return [slice(start, start + length // count) for start in starts[::2] + starts[1::2]]
-
-
-def _winners(
-    drafts: list[Draft], choices: dict[int, list[Transform]], parts: list[slice], rows: int, search: Search
-) -> dict[int, Transform]:
-    """Try the first transform of every column that has a choice, then the second, and so on."""
-    if not choices:
-        return {}
-    length, costs = sum(part.stop - part.start for part in parts), {index: list[float]() for index in choices}
-    cut = {index: _cut(draft.line, parts) for index, draft in enumerate(drafts) if draft.line}
-    known, plan = (
-        {index: line._replace(coding=KNOWN) for index, line in cut.items()},
-        search.plan([*cut.values()]),
-    )
-    for turn in range(max(map(len, choices.values()))):
-        tried: dict[int, Line] = {}
-        for index, transforms in choices.items():
-            if turn < len(transforms):
-                draft = Draft(b"", cut[index]).then(transforms[turn], search.side)
-                size = len(draft.written(search.side))
-                costs[index].append(size + max(size - 24, 0) * (rows / length - 1))
-                tried |= {index: draft.line} if draft.line else {}
-        halves = _trial([*(known | tried).values()], length, plan).tolist() if tried else []
-        for index, (first, second) in zip(known, halves, strict=False):
-            if index in tried:  # the first half also pays for learning
-                costs[index][-1] += (first + second * (2 * rows / length - 1)) / 8
-    return {index: choices[index][its.index(min(its))] for index, its in costs.items()}
-
-
-def _trial(lines: Sequence[Line], rows: int, plan: Plan) -> NDArray[np.float64]:
-    costs = np.zeros((len(lines), 2))
-    run_lines(lines, rows, plan, np.empty(2 * PADDING, np.uint8), policy_hooks(), costs)
-    return costs
-
-
-def _cut(line: Line, parts: list[slice]) -> Line:
-    if (present := line.present) is None:
-        return line._replace(samples=np.concatenate([line.samples[part] for part in parts]))
-    edges = [
-        (np.count_nonzero(present[: part.start]), np.count_nonzero(present[: part.stop])) for part in parts
-    ]
-    samples = np.concatenate([line.samples[start:stop] for start, stop in edges])
-    return line._replace(samples=samples, present=np.concatenate([present[part] for part in parts]))
+    return Draft(b"", line._replace(lags=track_beats(line), tracked=True))

@@ -1,4 +1,4 @@
-"""Names the transforms that are worth a trial. The thresholds were tuned on the benchmark recordings."""
+"""Names the transforms that may suit a line. The thresholds were tuned on the benchmark recordings."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,6 @@ from typing import NamedTuple
 from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.recipes.formulas import LITERAL
 from streamcode.codec.recipes.lines import Line
-from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import FLAGS, RESTARTS, STEPS, VALUES
 from streamcode.codec.search.recipes.formulas import find_formulas, invert
 from streamcode.codec.search.recipes.sketch import Sketch, glimpse, sketch
@@ -25,37 +24,42 @@ class Options(NamedTuple):
     """What a glimpse of a line suggests."""
 
     transforms: list[Transform]  # that might beat the channel alone
+    sure: bool = False  # whether the first is so likely to that it needs no trial
     steady: bool = False  # whether its samples or steps seldom change
     sparse: bool = False  # whether its values may lie so far apart on their grid that ranks would be better
 
 
 def options_for(line: Line, modulus: int = 0) -> Options:
     """Look at a line. `modulus` is a period in its values that its steps may depend on."""
-    seen = glimpse(line.samples)
     if line.kind == INTEGER:
-        drawn = sketch(seen)
-        return Options([*_for_integers(drawn, modulus)], 24 * drawn.bends < drawn.steps, _is_sparse(drawn))
-    decimal, computed = find_formulas(line.samples, line.kind) if line.kind != FLOAT16 else (None, None)
+        return _for_integers(sketch(glimpse(line.samples)), modulus)
+    if line.kind == FLOAT16:
+        return Options([])
+    decimal, computed = find_formulas(line.samples, line.kind)
     if not (formula := decimal or computed):
-        return Options([], sparse=line.kind != FLOAT16)
-    numbers, corrections, _, literal = invert(formula, line.kind, seen)
-    whole: Integers = numbers[corrections != LITERAL] if literal else numbers
-    to_whole, drawn = partial(by_formula, formula), sketch(whole)
-    found = [chained(to_whole, transform) for transform in _for_integers(drawn, 0)]
-    if computed or not drawn.bends:
-        return Options([chained(to_whole, unchanged), *found], sparse=True)
-    return Options(found, sparse=_is_sparse(drawn))
+        return Options([], sparse=True)
+    numbers, corrections, corrected, literal = invert(formula, line.kind, glimpse(line.samples))
+    if 3 * literal > len(numbers):
+        return Options([], sparse=True)
+    drawn = sketch(numbers[corrections != LITERAL] if literal else numbers)
+    whole, exact = _for_integers(drawn, 0), not corrected + literal
+    transforms = whole.transforms
+    if (computed and not whole.sure) or not drawn.bends:
+        transforms = [unchanged, *transforms]
+    found = [chained(partial(by_formula, formula), transform) for transform in transforms]
+    return Options(found, exact and whole.sure, sparse=bool(computed) or whole.sparse)
 
 
-def _is_sparse(drawn: Sketch) -> bool:
-    return drawn.small_steps * 64 < drawn.changes and drawn.step_bits > 10 * drawn.changes
-
-
-def _for_integers(drawn: Sketch, modulus: int) -> Iterator[Transform]:
-    codings = [*_codings(drawn)]
-    yield from (partial(by_mixing, coding, modulus) for coding in codings)
-    if not codings and drawn.divisor > 1:
-        yield partial(by_remainders, drawn.divisor)
+def _for_integers(drawn: Sketch, modulus: int) -> Options:
+    codings, changes = [*_codings(drawn)], drawn.changes
+    found: list[Transform] = [partial(by_mixing, coding, modulus) for coding in codings]
+    if not found and drawn.divisor > 1:
+        found.append(partial(by_remainders, drawn.divisor))
+    # Steps that the one before says little about are waiting times. Rare changes are cheap in any coding.
+    waits = codings == [STEPS] and drawn.bend_bits > drawn.step_bits - changes
+    sure = waits or (codings[:1] == [VALUES] and 8 * changes < drawn.steps and drawn.lowest * 2 > drawn.steps)
+    sparse = 64 * drawn.small_steps < changes and drawn.step_bits > 10 * changes
+    return Options(found, sure, 24 * drawn.bends < drawn.steps, sparse)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:
@@ -68,11 +72,9 @@ def _codings(drawn: Sketch) -> Iterator[int]:
     else:
         height, step = drawn.value_bits / changes, drawn.step_bits / changes
         # Values that are no larger than their steps, and spread over several octaves, have no centre.
-        if height < step + 0.7 and (drawn.value_squares / changes - height**2 > 1.5 or height < 3):
+        if height < step + 0.7 and (drawn.value_squares / changes - height * height > 1.5 or height < 3):
             yield VALUES
-        if 2 * falls < rises or (
-            falls < rises and (drawn.step_bits - drawn.rise_bits) / falls > drawn.rise_bits / rises + 1
-        ):
+        if 1.5 * falls < rises and (drawn.step_bits - drawn.rise_bits) * rises > drawn.rise_bits * falls:
             yield RESTARTS
         if drawn.toggled_bits < 0.4 * drawn.toggled_span and drawn.toggled_span > 3 * changes:
             yield FLAGS

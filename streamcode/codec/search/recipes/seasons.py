@@ -89,8 +89,10 @@ def _seasons(steps: Singles, periods: Integers) -> tuple[int, int]:
     for lag in periods:
         if lag <= longest and _correlation(steps, lag) > strength + 0.05:
             best, strength = lag, _correlation(steps, lag)
-    # Chance and a passing rhythm seldom show again at twice the lag.
+    # Chance and a passing rhythm seldom show again at multiples of the lag.
     if strength < max(0.16, 5 / math.sqrt(len(steps))) or _correlation(steps, 2 * best) < 0.6 * strength:
+        return 0, 0
+    if _correlation(steps, best * min(max(2048 // best, 2), 14)) < 0.3 * strength:
         return 0, 0
     first = best
     for lag in range(best // 2, _SHORTEST - 1, -1):
@@ -161,6 +163,12 @@ def _track(steps: Singles) -> tuple[Integers, float]:
     return lags, 1 - left / whole
 
 
-def track_beats(samples: Integers, kind: int) -> tuple[Integers, float]:
-    """Return a lag for each stretch of the samples, and the share of the steps' energy that they explain."""
-    return _track(_steps(samples, kind, 1000.0))
+def has_beats(line: Line) -> bool:
+    """Whether matches in the past explain most of the steps in the middle of a line."""
+    middle = line.samples[max(len(line.samples) // 2 - 2048, 0) :][:4096]
+    return _track(_steps(middle, line.kind, 1000.0))[1] > 0.5
+
+
+def track_beats(line: Line) -> Integers:
+    """Return a lag for each stretch of a line."""
+    return _track(_steps(line.samples, line.kind, 1000.0))[0]

@@ -101,6 +101,12 @@ def _follows(samples: Integers, numbers: Integers, rows: Integers) -> bool:
     return all(np.array_equal(samples[:stop], samples[rows][numbers[:stop]]) for stop in (1024, None))
 
 
+def is_time(samples: Integers) -> bool:
+    """Whether a column starts by rising, and never falls."""
+    rises, falls = _count_moves(samples[:2048])
+    return rises > 64 and not falls
+
+
 def _is_clock(samples: Integers) -> bool:
     rises, falls = _count_moves(samples[:_GLIMPSE])
     return 16 * min(rises, falls) <= max(rises, falls)

@@ -23,7 +23,9 @@ class Sketch(NamedTuple):
     changes: int
     rises: int
     bends: int  # steps that differ from the one before
+    lowest: int  # values that equal the least
     small_steps: int
+    bend_bits: int
     step_bits: int  # the lengths of the steps,
     rise_bits: int
     value_bits: int  # of the values above the least,
@@ -70,7 +72,7 @@ def _divisor(numbers: Integers) -> int:
 
 @bare_kernel
 def _sketch(seen: Integers) -> tuple[int, ...]:
-    least = steps = changes = rises = bends = small = 0
+    least = steps = changes = rises = bends = lowest = small = bend_bits = 0
     step_bits = rise_bits = value_bits = squares = span = toggled = 0
     for index in range(len(seen)):
         least = min(least, seen[index]) if index else seen[0]
@@ -79,7 +81,9 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
             value, previous = seen[index], seen[index - 1]
             step = value - previous
             steps, bends = steps + 1, bends + (step != previous - seen[index - 2])
+            lowest += value == least
             if step:
+                bend_bits += bit_length(abs(step - previous + seen[index - 2]))
                 length, height = bit_length(abs(step)), bit_length(value - least)
                 changes, step_bits, small = changes + 1, step_bits + length, small + (length < 5)
                 rises, rise_bits = rises + (step > 0), rise_bits + length * (step > 0)
@@ -94,7 +98,9 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
         changes,
         rises,
         bends,
+        lowest,
         small,
+        bend_bits,
         step_bits,
         rise_bits,
         value_bits,
@@ -164,6 +170,22 @@ def number_distinct(samples: Integers, most: int) -> tuple[Integers, Integers]:
             table[at] = count = count + 1
         numbers[index] = table[at] - 1
     return numbers, firsts[:count]
+
+
+@kernel
+def estimate_bytes(samples: Integers) -> int:
+    """About what a line would cost: the entropy of its changes, and the price of each value that is new."""
+    numbers, firsts = number_distinct(samples, len(samples))
+    counts, changes, bits = np.zeros(len(firsts)), 0, 24.0
+    for index in range(len(samples)):
+        changes += index == 0 or samples[index] != samples[index - 1]
+        counts[numbers[index]] += 1
+    for number in range(len(firsts)):
+        first = firsts[number]
+        new = min(bit_length(abs(samples[first] - samples[max(first - 1, 0)])), 32)
+        bits += counts[number] * log2(len(samples) / counts[number]) + (new - 6) * (new > 8)
+    runs = changes * (log2((len(samples) + 1) / (changes + 1)) + 1.4 + log2(len(firsts) + 1.0))
+    return int(min(bits, runs + 24) / 8)
 
 
 @inline

@@ -12,7 +12,7 @@ from streamcode.codec.recipes.tables import Role, occurrences, presence
 from streamcode.codec.recipes.tags import Tag
 from streamcode.codec.search.plans import Model
 from streamcode.codec.search.recipes.columns import Search, draft_columns, write_columns, write_drafts
-from streamcode.codec.search.recipes.series import Series, find_series
+from streamcode.codec.search.recipes.series import Series, find_series, is_time
 from streamcode.codec.wire import varint
 
 _LEAST_LONG = 64  # rows
@@ -33,7 +33,7 @@ def write_recipe(block: Integers, kinds: Integers, units: Floats, model: Model, 
     """
     described = zip(block, kinds.tolist(), units.view(np.int64).tolist(), strict=True)
     columns = [Line(samples, kind, None, unit) for samples, kind, unit in described]
-    rows, search = block.shape[1], Search(model, signal)
+    rows, search = block.shape[1], Search(model, signal and not (len(block) > 1 and is_time(block[0])))
     if rows >= _LEAST_LONG and (series := find_series(columns)):
         recipe = _write_series(columns, series, search)
         sure = Role.TIME in series.roles and Role.KEY in series.roles and rows > 64 * len(series.firsts)
