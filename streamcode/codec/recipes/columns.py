@@ -194,6 +194,8 @@ class _Column:
             signed, divisor = bool(packed & 1), DIVISORS[packed >> 7 & 3]
             mixing = Mixing(packed >> 1 & 63, DEPTHS[depth], signed, packed >> 9, divisor)
             return line._replace(coding=VALUES + coding, mixing=mixing)
+        if tag == Tag.SMOOTH:
+            tag, line = cursor.take(1)[0], line._replace(smooth=True)
         if tag == Tag.SEASONAL:
             lags = np.array([cursor.varint(MOST_LAG) for _ in range(cursor.varint(MOST_SEASONS))], np.int64)
         elif tag == Tag.TRACKED:

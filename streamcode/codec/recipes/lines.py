@@ -46,6 +46,7 @@ class Line(NamedTuple):
     mixing: Mixing = Mixing()
     lags: Integers = NO_LAGS  # one for each season or, if `tracked`, for each stretch of rows
     tracked: bool = False
+    smooth: bool = False  # whether its channel does without a prior, which saves time
 
 
 def run_lines(
@@ -77,15 +78,15 @@ def run_lines(
 
 
 @lru_cache(64)
-def _code_of(plan: Plan, modelled: bool, seasonal: bool) -> int:
-    """Seasons bring more coefficients, which need a longer memory. Only channels need a prior."""
+def _code_of(plan: Plan, prior: bool, seasonal: bool) -> int:
+    """Seasons bring more coefficients, which need a longer memory."""
     plan = plan._replace(memory=max(plan.memory, 10)) if seasonal else plan
-    return (plan if modelled else plan._replace(prior=0)).code
+    return (plan if prior else plan._replace(prior=0)).code
 
 
 def _settings(line: Line, plan: Plan) -> tuple[int, ...]:
     return (
-        _code_of(plan, line.coding == CHANNEL, len(line.lags) > 0),
+        _code_of(plan, line.coding == CHANNEL and not line.smooth, len(line.lags) > 0),
         line.kind,
         line.unit,
         len(line.samples),

@@ -38,8 +38,7 @@ _SIGN, _PIVOT, _DOWN, _UP = 0, 1, 2, 5  # lanes of a symbol's first group
 
 @inline
 def _set_context(line: LineState, index: int, use: int, value: int) -> None:
-    mixed = (line.salt + (use << 40) + value) * _MIX
-    line.contexts[index] = (mixed ^ mixed >> 32) * _MIX >> 32
+    line.contexts[index] = (line.salt + (use << 24) + value) * _MIX >> 40
 
 
 @inline
@@ -47,7 +46,7 @@ def _slot(weights: Weights, line: LineState, index: int) -> int:
     return int(SLOT * (line.contexts[index] + line.group) & len(weights) - 1)
 
 
-@noinline
+@inline
 def _predict(weights: Weights, line: LineState, group: int, variances: int) -> None:
     """Set the chances of a `group` of decisions, in the line's present contexts."""
     line.group, line.variances, line.asked, line.ones = group, variances, 0, 0

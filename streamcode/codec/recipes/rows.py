@@ -53,7 +53,7 @@ def open_lines(pool: Pool, settings: Integers, lags: Lags, places: Integers) -> 
                     channel.width.coefficients[SIZE_TERM] = 0.25
                 line.coding, line.next, line.stop = given[4], first, first + count
                 line.seasons, line.lags, line.shift = seasons, first_lag, STRETCH_BITS if given[6] else 62
-                line.rings, line.mask, line.salt = rings, ring - 1, index << 44
+                line.rings, line.mask, line.salt = rings, ring - 1, index << 28
                 line.pivot, line.depth, line.signed = given[7], given[8], given[9]
                 line.modulus, line.divisor = given[10], given[11]
             size = rings + (ring * (1 + 2 * seasons) if seasons else 0)

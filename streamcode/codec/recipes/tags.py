@@ -37,6 +37,7 @@ class Tag(IntEnum):
     TRACKED = 15
     MIXED = 16  # and the 15 after it, for 4 codings at 4 depths
     DECIMAL = 32  # and the 22 after it: the formula that divides by a power of ten, and is always exact
+    SMOOTH = 55  # stands before CHANNEL, SEASONAL or TRACKED: the channel has no prior
 
 
 def damaged() -> DamagedError:

@@ -37,7 +37,7 @@ from streamcode.codec.wire import sized, varint
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 8192, 1 << 14  # rows
 _LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL, _THOROUGH_TRIAL = 384, 1 << 13, 1 << 13, 1 << 15  # rows
-_TRIAL_SHARE = 24
+_TRIAL_SHARE, _LEAST_SMOOTH = 24, 4096
 _MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
@@ -69,7 +69,7 @@ class Search(NamedTuple):
         plan = self.model.plan(lines, self.signal)
         if self.signal or self.model.level == "max":
             return plan
-        return plan._replace(own=2, near=1, deadband=13) if lines == 2 else plan._replace(deadband=13)
+        return plan._replace(own=2, near=1, deadband=14) if lines == 2 else plan._replace(deadband=14)
 
 
 def write_columns(columns: Sequence[Line], rows: int, search: Search) -> bytes:
@@ -113,6 +113,8 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
             sparse |= {index} if options.sparse else set()
+            if options.smooth and not search.signal and rows >= _LEAST_SMOOTH:
+                drafts[index] = Draft(draft.head, draft.line._replace(smooth=True))
     if choices:
         length = min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
         parts = parts_of(rows, min(rows, _THOROUGH_TRIAL) if thorough else length, _PARTS)

@@ -27,6 +27,7 @@ class Options(NamedTuple):
     sure: bool = False  # whether the first is so likely to that it needs no trial
     steady: bool = False  # whether its samples or steps seldom change
     sparse: bool = False  # whether its values may lie so far apart on their grid that ranks would be better
+    smooth: bool = False  # whether they fill it so evenly that a prior would have nothing to learn
 
 
 def options_for(line: Line, modulus: int = 0) -> Options:
@@ -47,7 +48,9 @@ def options_for(line: Line, modulus: int = 0) -> Options:
     if (computed and not whole.sure) or not drawn.bends:
         transforms = [unchanged, *transforms]
     found = [chained(partial(by_formula, formula), transform) for transform in transforms]
-    return Options(found, exact and whole.sure, sparse=bool(computed) or whole.sparse)
+    return Options(
+        found, exact and whole.sure, False, bool(computed) or whole.sparse, whole.smooth and not computed
+    )
 
 
 def _for_integers(drawn: Sketch, modulus: int) -> Options:
@@ -59,7 +62,9 @@ def _for_integers(drawn: Sketch, modulus: int) -> Options:
     waits = codings == [STEPS] and drawn.bend_bits > drawn.step_bits - changes
     sure = waits or (codings[:1] == [VALUES] and 8 * changes < drawn.steps and drawn.lowest * 2 > drawn.steps)
     sparse = 64 * drawn.small_steps < changes and drawn.step_bits > 10 * changes
-    return Options(found, sure, 24 * drawn.bends < drawn.steps, sparse)
+    repeats = drawn.steps - changes
+    smooth = not found and repeats < 1.2 * drawn.least_steps and 16 * drawn.least_steps > changes
+    return Options(found, sure, 24 * drawn.bends < drawn.steps, sparse, smooth)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:

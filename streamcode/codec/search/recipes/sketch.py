@@ -24,6 +24,7 @@ class Sketch(NamedTuple):
     rises: int
     bends: int  # steps that differ from the one before
     lowest: int  # values that equal the least
+    least_steps: int  # of 1 either way
     small_steps: int
     bend_bits: int
     step_bits: int  # the lengths of the steps,
@@ -72,7 +73,7 @@ def _divisor(numbers: Integers) -> int:
 
 @bare_kernel
 def _sketch(seen: Integers) -> tuple[int, ...]:
-    least = steps = changes = rises = bends = lowest = small = bend_bits = 0
+    least = steps = changes = rises = bends = lowest = ones = small = bend_bits = 0
     step_bits = rise_bits = value_bits = squares = span = toggled = 0
     for index in range(len(seen)):
         least = min(least, seen[index]) if index else seen[0]
@@ -83,6 +84,7 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
             steps, bends = steps + 1, bends + (step != previous - seen[index - 2])
             lowest += value == least
             if step:
+                ones += abs(step) == 1
                 bend_bits += bit_length(abs(step - previous + seen[index - 2]))
                 length, height = bit_length(abs(step)), bit_length(value - least)
                 changes, step_bits, small = changes + 1, step_bits + length, small + (length < 5)
@@ -99,6 +101,7 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
         rises,
         bends,
         lowest,
+        ones,
         small,
         bend_bits,
         step_bits,

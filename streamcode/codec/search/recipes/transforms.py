@@ -1,6 +1,7 @@
 """Writes the steps of a column's recipe: the inverses of what recipes/columns.py reads."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,11 +46,12 @@ class Draft(NamedTuple):
             tag = Tag.MIXED + 4 * (line.coding - VALUES) + DEPTHS.index(depth)
             packed = modulus << 9 | DIVISORS.index(divisor) << 7 | pivot << 1 | signed
             return self.head + bytes((tag,)) + varint(packed)
+        head = self.head + bytes((Tag.SMOOTH,)) * line.smooth
         if line.tracked:
-            return self.head + bytes((Tag.TRACKED,)) + side(line.lags, INTEGER)
+            return head + bytes((Tag.TRACKED,)) + side(line.lags, INTEGER)
         if lags := line.lags.tolist():
-            return self.head + b"".join([bytes((Tag.SEASONAL,)), *map(varint, [len(lags), *lags])])
-        return self.head + bytes((Tag.CHANNEL,))
+            return head + b"".join([bytes((Tag.SEASONAL,)), *map(varint, [len(lags), *lags])])
+        return head + bytes((Tag.CHANNEL,))
 
 
 Transform = Callable[[Line, Side], Draft]
@@ -128,6 +130,11 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side) -> Draft:
     symbols = numbers if coding == VALUES else _steps(numbers)
     pivot, signed, divisor, clustered = survey_symbols(symbols)
     signed |= coding == RESTARTS
+    if coding == STEPS and clustered and pivot > 8 and not modulus:  # a clock's few long steps
+        ranks = by_dictionary(Line(symbols, INTEGER, line.present), side, least=2)
+        if ranks.head:
+            tags, left = ranks.then(partial(by_mixing, VALUES, 0), side)
+            return Draft(head + bytes((Tag.SUMS,)) + tags, left)
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
     depth = 63 if clustered else 3 if len(samples) > 2048 else 1
@@ -161,11 +168,12 @@ def by_period(period: int, line: Line, side: Side) -> Draft:
     return Draft(head, Line(line.samples[period:] - line.samples[:-period], INTEGER, present))
 
 
-def by_dictionary(line: Line, side: Side, sure: bool = False) -> Draft:
-    """Leave the ranks of the distinct values, if they recur. With `sure`, they must also be many or odd."""
+def by_dictionary(line: Line, side: Side, sure: bool = False, least: int = 32) -> Draft:
+    """Leave the ranks of the distinct values, if they recur. There must be at `least` so many and,
+    to be `sure` of a gain, each must have come back a few times."""
     samples = line.samples
     numbers, firsts = number_distinct(samples, len(samples) // (4 if sure else 2))
-    if len(firsts) < 32 or (sure and 3 * len(firsts) > np.count_nonzero(samples[1:] != samples[:-1])):
+    if len(firsts) < least or (sure and 3 * len(firsts) > np.count_nonzero(samples[1:] != samples[:-1])):
         return Draft(b"", line)
     entries = samples[firsts]
     order = np.argsort(entries if line.kind == INTEGER else entries ^ entries >> 63 & (1 << 63) - 1)
