@@ -67,7 +67,7 @@ class Rounder:
     def round(self, column: Array) -> Array:
         if not self._bound or not len(column):
             return column
-        moved = (_coarsen_floats if column.dtype.kind == "f" else _coarsen_integers)(column, self._bound)
+        moved = (coarsen_floats if column.dtype.kind == "f" else _coarsen_integers)(column, self._bound)
         misses = np.flatnonzero(~self._coarse(column))
         runs = np.diff(misses, prepend=-1 - self._run, append=len(column)) - 1
         self._run = min(int(runs[-1]), _RUN)
@@ -96,7 +96,8 @@ def _coarsen_integers(column: Array, bound: float) -> Array:
     return np.where(down, column - past, np.where(up, column + (step - past), column)).astype(column.dtype)
 
 
-def _coarsen_floats(column: Array, bound: float) -> Array:
+def coarsen_floats(column: Array, bound: float) -> Array:
+    """Move floats to the grid of `unit_of(bound)`, where their type has a value near enough to it."""
     unit = unit_of(bound)
     with np.errstate(all="ignore"):
         exact = column.astype(np.float64)

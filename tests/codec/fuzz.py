@@ -2,9 +2,12 @@
 
 import contextlib
 import random
+import sys
+from pathlib import Path
 
 import streamcode as sc
 from streamcode.codec.frames import FrameWriter, Payload, parse
+from tests.frozen.recipe_streams import FOLDER
 from tests.frozen.sample_streams import SAMPLES, write
 
 
@@ -17,8 +20,7 @@ def spoil(content, chooser):
 
 def main(rounds=150):
     chooser, tried = random.Random(1), 0
-    for name in SAMPLES:
-        frame = parse(write(name))
+    for frame in map(parse, [*map(write, SAMPLES), *map(Path.read_bytes, sorted(FOLDER.iterdir()))]):
         for _ in range(rounds):
             layout = spoil(frame.key.layout, chooser) if chooser.random() < 0.3 else frame.key.layout
             payload = spoil(frame.payload, chooser) if chooser.random() < 0.9 else chooser.randbytes(3000)
@@ -31,4 +33,4 @@ def main(rounds=150):
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

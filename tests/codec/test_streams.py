@@ -171,3 +171,25 @@ def test_an_encoder_that_restarts_on_the_same_rows_is_followed():
         decoder.decode(first.encode(silence))
     decoder.decode(second.encode(silence))
     assert exactly(decoder.decode(second.encode(SIGNAL))) == exactly(SIGNAL)
+
+
+@pytest.mark.parametrize("claimed", [50_000, 1 << 26], ids=["within the bytes", "past their end"])
+def test_false_sync_marks_are_read_a_bounded_number_of_times(claimed, monkeypatch):
+    from streamcode.codec import splitter, wire
+
+    heads = (
+        b"\x9aSC\x08" + number.to_bytes(4, "little") + b"\0" + wire.varint(claimed) for number in range(9000)
+    )
+    junk, rows, read = b"".join(heads), np.arange(100), []
+    measure = splitter.measure
+
+    def counted(buffer):
+        size = measure(buffer)
+        read.append(size or len(buffer))
+        return size
+
+    monkeypatch.setattr(splitter, "measure", counted)
+    decoder = sc.Decoder(on_error=lambda error: None)
+    batches = decoder.feed(junk + sc.compress(rows)) + decoder.close()
+    assert [batch.tolist() for batch in batches] == [rows.tolist()]
+    assert sum(read) < 20 * len(junk)

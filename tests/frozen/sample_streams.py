@@ -11,6 +11,7 @@ import numpy as np
 
 import streamcode as sc
 from tests.codec.support import noise, ringing, walk
+from tests.frozen import recipe_streams
 
 
 def _samples():
@@ -92,3 +93,5 @@ def write(name):
 if __name__ == "__main__":
     for name in SAMPLES:
         Path(sys.argv[1], f"{name}.sc").write_bytes(write(name))
+    for folder in sys.argv[2:]:  # in the same process, so that the channel is compiled once
+        recipe_streams.write_all(folder)

@@ -9,7 +9,7 @@ from streamcode.codec.channel.hooks import DECODING
 from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.plans import take_plan
-from streamcode.codec.recipes.formulas import DIGITS, LITERAL, Formula, apply_formula
+from streamcode.codec.recipes.formulas import LITERAL, SCIENTIFIC, Formula, apply_formula
 from streamcode.codec.recipes.lines import UNMODELLED, Line, Mask, Mixing, run_lines
 from streamcode.codec.recipes.polynomials import MOST_DEGREES, Polynomial, predict, terms, values_by_row
 from streamcode.codec.recipes.rows import Integers
@@ -17,6 +17,7 @@ from streamcode.codec.recipes.state import CHANNEL, MOST_LAG, MOST_SEASONS, STRE
 from streamcode.codec.recipes.tags import (
     DEPTHS,
     DIVISORS,
+    LOW_BYTES,
     MOST_NESTING,
     MOST_TRANSFORMS,
     Tag,
@@ -113,6 +114,13 @@ class _Column:
             return lambda quotients: quotients * divisor + remainders
         if tag == Tag.POLYNOMIAL:
             return self._polynomial()
+        if tag == Tag.OCTAVES and self._kind in LOW_BYTES:
+            size = LOW_BYTES[self._kind]
+            lows = np.zeros((self.count, 8), np.uint8)
+            lows[:, :size] = np.frombuffer(cursor.take(self.count * size), np.uint8).reshape(-1, size)
+            return lambda tops: (
+                ((tops >> 1 & 0x7FFF | -(tops & 1) << 15) << 8 * size) + lows.view("<i8")[:, 0]
+            )
         if tag == Tag.SUMS:
             return np.cumsum
         if tag == Tag.DICTIONARY:
@@ -133,7 +141,7 @@ class _Column:
 
     def _formula(self) -> Undo:
         cursor, kind = self._cursor, self._kind
-        flags, precision = cursor.varint(4 * DIGITS + 3), cursor.varint(MOST_PLACES)
+        flags, precision = cursor.varint(4 * SCIENTIFIC + 3), cursor.varint(MOST_PLACES)
         factor, offset = read_real(cursor), read_real(cursor)
         formula = Formula(factor, bool(flags & 1), offset, flags >> 2, precision, bool(flags & 2))
         corrections = self._side(self.count)

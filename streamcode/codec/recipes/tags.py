@@ -4,10 +4,12 @@ import math
 from decimal import Decimal
 from enum import IntEnum
 
+from streamcode.codec.grids.floats import FLOAT32, FLOAT64
 from streamcode.codec.wire import Cursor, varint
 from streamcode.errors import DamagedError
 
 DEPTHS, DIVISORS = (1, 2, 3, 63), (1, 10, 100, 1000)  # of context mixing
+LOW_BYTES = {FLOAT64: 6, FLOAT32: 2}  # that OCTAVES stores as they are
 MOST_NESTING = 5  # of tables within tables
 MOST_TRANSFORMS = 6  # of one column
 
@@ -38,6 +40,7 @@ class Tag(IntEnum):
     MIXED = 16  # and the 15 after it, for 4 codings at 4 depths
     DECIMAL = 32  # and the 22 after it: the formula that divides by a power of ten, and is always exact
     SMOOTH = 55  # stands before CHANNEL, SEASONAL or TRACKED: the channel has no prior
+    OCTAVES = 56  # a transform
 
 
 def damaged() -> DamagedError:

@@ -12,7 +12,7 @@ from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.plans import write_plan
 from streamcode.codec.recipes.lines import UNMODELLED, Line, run_lines
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL
+from streamcode.codec.recipes.state import CHANNEL, VALUES
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag
 from streamcode.codec.search.plans import Model, needs_large_prior
 from streamcode.codec.search.policy import policy_hooks
@@ -23,6 +23,7 @@ from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, tra
 from streamcode.codec.search.recipes.sketch import find_period
 from streamcode.codec.search.recipes.transforms import (
     Draft,
+    Side,
     Transform,
     by_dictionary,
     by_formula,
@@ -32,7 +33,7 @@ from streamcode.codec.search.recipes.transforms import (
     plain,
     unchanged,
 )
-from streamcode.codec.search.recipes.trials import estimated_side, parts_of, winners
+from streamcode.codec.search.recipes.trials import costs_of, estimated_side, parts_of, winners
 from streamcode.codec.wire import sized, varint
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 8192, 1 << 14  # rows
@@ -41,6 +42,8 @@ _TRIAL_SHARE, _LEAST_SMOOTH = 24, 4096
 _MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
+
+_by_ranks = partial(by_dictionary, sure=True)
 
 
 class Search(NamedTuple):
@@ -108,22 +111,29 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
             drafts[index] = runs
         elif thorough and (transforms := options.transforms + [by_dictionary] * (not search.aside)):
             choices[index] = [unchanged, *transforms]
+        elif (
+            options.ranks_first
+            and not search.aside
+            and (ranks := draft.then(_by_ranks, search.side)).head != draft.head
+        ):
+            drafts[index] = ranks
         elif options.transforms and (options.sure or (search.aside and draft.line.kind == INTEGER)):
             drafts[index] = draft.then(options.transforms[0], search.side)
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
-            sparse |= {index} if options.sparse else set()
+            sparse |= {index} if options.sparse and not options.ranks_first else set()
             if options.smooth and not search.signal and rows >= _LEAST_SMOOTH:
                 drafts[index] = Draft(draft.head, draft.line._replace(smooth=True))
     if choices:
         length = min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
         parts = parts_of(rows, min(rows, _THOROUGH_TRIAL) if thorough else length, _PARTS)
         side = search.side if thorough else estimated_side
-        for index, transform in winners(drafts, choices, parts, rows, search.plan(drafts), side).items():
+        costs = costs_of(drafts, choices, parts, rows, search.plan(drafts), side)
+        for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)
             sparse -= set() if transform is unchanged else {index}
     for index in sparse:
-        drafts[index] = drafts[index].then(partial(by_dictionary, sure=True), search.side)
+        drafts[index] = drafts[index].then(_by_ranks, search.side)
     return drafts if rows < _LEAST_SEASONAL or search.aside else _with_seasons(drafts, rows, search)
 
 
@@ -160,34 +170,55 @@ def _computed(
     if not (polynomial := fit_polynomial(line, sources, rows, 0.1 if line.kind == INTEGER else 1e-300)):
         return None
     tags, errors = by_polynomial(polynomial, sources, [index - source - 1 for source in chosen], line)
-    return Draft(head + tags, errors).then(unchanged, search.side)
+    draft = Draft(head + tags, errors).then(unchanged, search.side)
+    if draft.line:  # the errors may have lost a grid that the column had
+        parts, before = parts_of(rows, _LEAST_TRIAL, _PARTS), [Draft(b"", source) for source in sources]
+        alone, left = (
+            costs_of([*before, tried], {len(before): [unchanged]}, parts, rows, Plan(row=1))[len(before)][0]
+            for tried in (Draft(b"", column), draft)
+        )
+        if alone < left + len(draft.head):
+            return None
+    return draft
 
 
 def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]:
     choices, thorough = dict[int, list[Transform]](), search.model.level == "max"
-    lines = {index: line for index, (_, line) in enumerate(drafts) if line and line.coding == CHANNEL}
+    lines = {
+        index: line for index, (_, line) in enumerate(drafts) if line and line.coding in (CHANNEL, VALUES)
+    }
     # A long signal's own past may already tell all that a season would, and a trial costs it little.
     doubtful = thorough or (search.signal and rows >= 8 * _SEASONAL_TRIAL)
     for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
-        lags = find_seasons(line, rows, search.period)
+        lags, strength = find_seasons(line, rows, search.period)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
-        if found and not doubtful:
+        # Unrelated series that take turns have nothing to tell but their own last values.
+        period = search.period or (int(lags[0]) if strength > 0.995 else 0)
+        if line.kind == INTEGER and 1 < period < len(line.samples) // 2 and line.present is None:
+            found.append(partial(_by_differences, period))
+        elif found and not doubtful and line.coding == CHANNEL:
             drafts[index] = drafts[index].then(found[0], search.side)
             continue
         alone = (len(lines) == 1 or (thorough and len(lines) <= 3)) and line.present is None
-        if alone and rows >= _LEAST_BEATING and has_beats(line):
+        if alone and line.coding == CHANNEL and rows >= _LEAST_BEATING and has_beats(line):
             found.append(_by_beats)
         choices |= {index: [unchanged, *found]} if found else {}
     if choices:
-        parts = parts_of(rows, min(rows, _THOROUGH_TRIAL if thorough else _SEASONAL_TRIAL), 1)
-        for index, transform in winners(drafts, choices, parts, rows, search.plan(drafts)).items():
+        length = max(_THOROUGH_TRIAL if thorough else _SEASONAL_TRIAL, 4 * search.period)
+        parts, plan = parts_of(rows, min(rows, length), 1), search.plan(drafts)
+        costs = costs_of(drafts, choices, parts, rows, plan, search.side)
+        for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)
     return drafts
 
 
-def _by_seasons(lags: Integers, line: Line, side: object) -> Draft:
-    return Draft(b"", line._replace(lags=lags))
+def _by_seasons(lags: Integers, line: Line, side: Side) -> Draft:
+    return Draft(b"", line._replace(coding=CHANNEL, lags=lags))
 
 
-def _by_beats(line: Line, side: object) -> Draft:
+def _by_differences(period: int, line: Line, side: Side) -> Draft:
+    return by_period(period, line, side) if period < len(line.samples) else Draft(b"", line)
+
+
+def _by_beats(line: Line, side: Side) -> Draft:
     return Draft(b"", line._replace(lags=track_beats(line), tracked=True))

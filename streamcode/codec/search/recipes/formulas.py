@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -11,11 +12,21 @@ from streamcode.codec.grids.floats import (
     TENS,
     decade,
     rounded,
+    shifted,
 )
-from streamcode.codec.recipes.formulas import DIGITS, EXACT, LITERAL, PLACES, Formula, evaluate
+from streamcode.codec.recipes.formulas import (
+    DIGITS,
+    EXACT,
+    LITERAL,
+    PLACES,
+    SCIENTIFIC,
+    Formula,
+    evaluate,
+    shift_twice,
+)
 from streamcode.codec.recipes.polynomials import Floats, real_value
 from streamcode.codec.recipes.rows import Integers
-from streamcode.kernels.jit import bare_kernel
+from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import nearest
 
 _PICKS = 48
@@ -23,6 +34,18 @@ _MOST_CORRECTION = 64  # in the last place
 # Zeros of common scales, and then one in each octave, since only the octave decides how a sum is rounded.
 _OFFSETS = [273.15, 32.0, 40.0, 50.0, 100.0, 500.0, 1000.0, 90.0, 180.0, *(3.0 * 2**n for n in range(16))]
 _COUNTS = np.array([*range(3, 65), 72, 90, 96, 120, 144, 180, 240, 255, 288, 300, 360, 600, 720, 900, 1440])
+
+
+@inline
+def _scientific(value: float, digits: int) -> int:
+    """Count the numbers of so many significant `digits` from 0 up or down to a value."""
+    if not 1e-22 <= abs(value) < 1e22:
+        return 0
+    power, least = decade(value), nearest(TENS[digits - 1])
+    number = (
+        1 + (power + MOST_PLACES) * 9 * least + nearest(shift_twice(abs(value), digits - 1 - power)) - least
+    )
+    return -number if value < 0 else number
 
 
 @bare_kernel
@@ -37,9 +60,10 @@ def _invert(
     formula, corrected, literal = Formula(*fields), 0, 0
     for index in range(len(samples)):
         value = real_value(samples[index], kind) - formula.offset
-        number = numbers[index] = nearest(
-            value * formula.factor if formula.divided else value / formula.factor
-        )
+        number = nearest(value * formula.factor if formula.divided else value / formula.factor)
+        if formula.rounding == SCIENTIFIC:
+            number = _scientific(value, formula.precision)
+        numbers[index] = number
         distance = samples[index] - evaluate(formula, kind, number)
         if distance == 0:
             corrections[index] = EXACT
@@ -58,90 +82,105 @@ def invert(formula: Formula, kind: int, samples: Integers) -> tuple[Integers, In
     return numbers, corrections, *_invert(formula[:], kind, samples, numbers, corrections)
 
 
-@bare_kernel
-def _survey(samples: Integers, kind: int, picks: Integers, values: Floats) -> tuple[int, int, int, float]:
-    """Pick ordinary samples from all over. Return their count, the decimal places and significant digits that
-    nearly all need, or -1, and the denominator of which they are rounded fractions, or 0."""
+@inline
+def _pick(samples: Integers, kind: int, picks: Integers, values: Floats) -> int:
+    """Pick ordinary samples from all over, and return their count."""
     count, stride = 0, max(len(samples) // _PICKS, 1)
     for start in range(0, min(len(samples), stride * _PICKS), stride):
         first = start + (start * 40503 >> 7) % stride  # an even stride could meet only round values
         for bits in samples[first : first + 64]:
             value = real_value(bits, kind)
-            if 1e-30 < abs(value) < 1e15 and (count == 0 or bits != picks[count - 1]):
+            if 1e-22 < abs(value) < 1e22 and (count == 0 or bits != picks[count - 1]):
                 picks[count], values[count] = bits, value
                 count += 1
                 break
-    spare, most, digits = count // 12, -1, -1
-    noise = 1e-15 if kind == FLOAT64 else 1.3e-7
-    for places in range(MOST_PLACES + 1):
-        misses = figures = 0
-        for value in values[:count]:
+    return count
+
+
+@noinline
+def _precision(values: Floats, noise: float, significant: bool) -> int:
+    """The decimal places, or the `significant` digits, that all the values need or else nearly all; or -1."""
+    found = -1
+    for precision in range(significant, 16 if significant else MOST_PLACES + 1):
+        misses = 0
+        for value in values:
+            places = precision - 1 - decade(value) if significant else precision
             # Taking away an offset leaves the error of a larger number.
-            slack = abs(value) * noise + (2e-11 if places < 8 else 0.0)
-            if abs(rounded(value, places) - value) > slack or slack * TENS[places] > (
-                1 if kind == FLOAT64 else 0.2
-            ):
-                misses += 1
-            else:
-                figures = max(figures, places + 1 + decade(value))
-        if misses == 0 or (misses <= spare and most < 0):
-            if misses or most < 0 or places <= most + 2:
-                most, digits = places, figures
-            if misses == 0:
+            slack = abs(value) * noise + (2e-11 if places < 8 and not significant else 0.0)
+            misses += abs(rounded(value, places) - value) > slack or shifted(slack, places) > 1
+            if 12 * misses > len(values):
                 break
-    if 0 <= digits < 6 or count < 8:
-        return count, most, digits, 0.0
+        if misses == 0:
+            return precision if found < 0 or precision <= found + 2 else found
+        if 12 * misses <= len(values) and found < 0:
+            found = precision
+    return found
+
+
+@inline
+def _denominator(values: Floats, noise: float, places: int, digits: int) -> float:
+    """The least number of which nearly all the values are fractions, as far as they were printed; or 0."""
     best = 0.0
-    for places in range(7):
+    for power in range(7):
         for readings in _COUNTS:
-            denominator, misses = readings * TENS[places], 0
-            if (best and denominator >= best) or (most >= 0 and denominator * 20 > TENS[most]):
+            denominator, misses = readings * TENS[power], 0
+            if (best and denominator >= best) or (places >= 0 and denominator * 20 > TENS[places]):
                 break
-            for value in values[:count]:
-                # A value may have been printed to as many digits as the longest.
-                slack = abs(value) * noise
-                if most >= 0:
-                    slack += max(0.51 / TENS[most], abs(value) * 5.1 / TENS[min(digits, 22)] * (digits > 8))
+            for value in values:
+                slack = abs(value) * noise + (0.51 / TENS[places] if places >= 0 else 0.0)
+                slack += shifted(0.51, decade(value) + 1 - digits) if digits > 0 else 0.0
                 exact = value * denominator
                 misses += abs(exact - np.rint(exact)) > min(slack * denominator, 0.05)
-                if misses > 2 * spare:
+                if 6 * misses > len(values):
                     break
-            if misses <= 2 * spare:
+            if 6 * misses <= len(values):
                 best = denominator
-    return count, most, digits, best
+    return best
+
+
+@bare_kernel
+def _survey(samples: Integers, kind: int, picks: Integers, values: Floats) -> tuple[int, int, int, float]:
+    """Return the count of the picks, their places, their significant digits and their denominator."""
+    count, noise = _pick(samples, kind, picks, values), 1e-15 if kind == FLOAT64 else 2.4e-7
+    places, digits = _precision(values[:count], noise, False), _precision(values[:count], noise, True)
+    plain = 0 <= digits < 6 or count < 8
+    return count, places, digits, 0.0 if plain else _denominator(values[:count], noise, places, digits)
 
 
 def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula | None]:
-    """Return the formula of plain decimals if the samples are such, and any other that suits them better."""
+    """Return the formula of plain decimals if the samples are such, or else any other that suits them."""
     picks, values = np.empty(_PICKS, np.int64), np.empty(_PICKS)
     count, places, digits, denominator = _survey(samples, kind, picks, values)
     picks, values = picks[:count], values[:count]
-
-    def misses(formula: Formula) -> int:
-        corrected, literal = invert(formula, kind, picks)[2:]
-        return corrected + 4 * literal
-
-    def best(formulas: Iterator[Formula]) -> Formula | None:
-        found, least = None, count + 1
-        for formula in formulas:
-            if (missed := misses(formula)) < least:
-                found, least = formula, missed
-                if not least:
-                    break
-        return found
-
     if denominator:
-        return None, best(_fractions(denominator, places, values))
-    decimal = Formula(float(10 ** max(places, 0)))
-    corrected, literal = invert(decimal, kind, picks)[2:]
-    if places >= 0 and not corrected and 12 * literal <= count:
-        return decimal, None
-    if places >= 0 and digits < 14:
-        return None, best(_decimals(places, values))
-    return None, best(_progressions(samples)) if kind == FLOAT64 else None
+        formulas = _fractions(denominator, places)
+    elif count >= 8 and 0 < digits < 15 and _spans_decades(values):
+        formulas = iter([Formula(1.0, True, 0.0, SCIENTIFIC, digits, sloppy) for sloppy in (False, True)])
+    else:
+        decimal = Formula(float(10 ** max(places, 0)))
+        corrected, literal = invert(decimal, kind, picks)[2:]
+        if places >= 0 and not corrected and 12 * literal <= count:
+            return decimal, None
+        formulas = chain(
+            _progressions(samples) if kind == FLOAT64 else (),
+            _decimals(places, values) if places >= 0 and digits < 14 else (),
+        )
+    found, least = None, count + 1
+    for formula in formulas:
+        corrected, literal = invert(formula, kind, picks)[2:]
+        if corrected + 4 * literal < least:
+            found, least = formula, corrected + 4 * literal
+            if not least:
+                break
+    return None, found
 
 
-def _fractions(denominator: float, places: int, values: Floats) -> Iterator[Formula]:
+def _spans_decades(values: Floats) -> bool:
+    sizes = sorted(map(abs, values.tolist()))
+    return bool(sizes[-len(sizes) // 4] > 300 * sizes[len(sizes) // 4])
+
+
+def _fractions(denominator: float, places: int) -> Iterator[Formula]:
     """Means, as they are or as they were printed."""
     yield Formula(denominator)
     yield Formula(1 / denominator, False)
@@ -155,7 +194,7 @@ def _fractions(denominator: float, places: int, values: Floats) -> Iterator[Form
 def _decimals(places: int, values: Floats) -> Iterator[Formula]:
     """Decimals that are a little off, because they were computed, or parsed in haste."""
     power = 10**places
-    numbers = np.rint(values * power).astype(np.int64)
+    numbers = np.rint(values * power).clip(-(2.0**61), 2.0**61).astype(np.int64)
     step = int(np.gcd.reduce(numbers - numbers[0])) or 1
     yield Formula(float(power))
     yield Formula(float(power), True, 0.0, PLACES, places, True)

@@ -8,13 +8,16 @@ from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.recipes.formulas import LITERAL
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.state import FLAGS, RESTARTS, STEPS, VALUES
+from streamcode.codec.recipes.tags import LOW_BYTES
 from streamcode.codec.search.recipes.formulas import find_formulas, invert
 from streamcode.codec.search.recipes.sketch import Sketch, glimpse, sketch
 from streamcode.codec.search.recipes.transforms import (
     Transform,
     by_formula,
     by_mixing,
+    by_octaves,
     by_remainders,
+    by_runs,
     chained,
     unchanged,
 )
@@ -28,6 +31,7 @@ class Options(NamedTuple):
     steady: bool = False  # whether its samples or steps seldom change
     sparse: bool = False  # whether its values may lie so far apart on their grid that ranks would be better
     smooth: bool = False  # whether they fill it so evenly that a prior would have nothing to learn
+    ranks_first: bool = False  # whether ranks, where the values recur, are better than the transforms
 
 
 def options_for(line: Line, modulus: int = 0) -> Options:
@@ -36,21 +40,35 @@ def options_for(line: Line, modulus: int = 0) -> Options:
         return _for_integers(sketch(glimpse(line.samples)), modulus)
     if line.kind == FLOAT16:
         return Options([])
+    seen = glimpse(line.samples)
     decimal, computed = find_formulas(line.samples, line.kind)
     if not (formula := decimal or computed):
-        return Options([], sparse=True)
-    numbers, corrections, corrected, literal = invert(formula, line.kind, glimpse(line.samples))
+        return _for_bits(sketch(seen), line.kind)
+    numbers, corrections, corrected, literal = invert(formula, line.kind, seen)
     if 3 * literal > len(numbers):
-        return Options([], sparse=True)
+        return _for_bits(sketch(seen), line.kind)
     drawn = sketch(numbers[corrections != LITERAL] if literal else numbers)
     whole, exact = _for_integers(drawn, 0), not corrected + literal
     transforms = whole.transforms
     if (computed and not whole.sure) or not drawn.bends:
         transforms = [unchanged, *transforms]
     found = [chained(partial(by_formula, formula), transform) for transform in transforms]
-    return Options(
-        found, exact and whole.sure, False, bool(computed) or whole.sparse, whole.smooth and not computed
-    )
+    if computed and not exact:
+        return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True)
+    sparse, smooth = bool(computed) or whole.sparse, whole.smooth and not computed
+    return Options(found, exact and whole.sure, False, sparse, smooth)
+
+
+def _for_bits(drawn: Sketch, kind: int) -> Options:
+    """For floats that follow no formula, from the `drawn` sketch of their bits."""
+    found: list[Transform] = []
+    if drawn.step_bits > (8 * LOW_BYTES[kind] + 2) * drawn.changes:  # a step changes the size by a fair share
+        found = [by_octaves, chained(by_octaves, partial(by_mixing, VALUES, 0, clustered=True))]
+    return Options(found, steady=_is_steady(drawn), sparse=True, ranks_first=True)
+
+
+def _is_steady(drawn: Sketch) -> bool:
+    return 24 * drawn.bends < drawn.steps
 
 
 def _for_integers(drawn: Sketch, modulus: int) -> Options:
@@ -58,13 +76,16 @@ def _for_integers(drawn: Sketch, modulus: int) -> Options:
     found: list[Transform] = [partial(by_mixing, coding, modulus) for coding in codings]
     if not found and drawn.divisor > 1:
         found.append(partial(by_remainders, drawn.divisor))
+    if 0 < 16 * changes < drawn.steps and 2 * drawn.lowest < drawn.steps:  # each value is held for long
+        found.append(partial(by_runs, length=12))
     # Steps that the one before says little about are waiting times. Rare changes are cheap in any coding.
-    waits = codings == [STEPS] and drawn.bend_bits > drawn.step_bits - changes
+    waits = codings == [STEPS] and len(found) == 1 and drawn.bend_bits > drawn.step_bits - changes
     sure = waits or (codings[:1] == [VALUES] and 8 * changes < drawn.steps and drawn.lowest * 2 > drawn.steps)
     sparse = 64 * drawn.small_steps < changes and drawn.step_bits > 10 * changes
+    sparse |= drawn.step_bits > 8 * changes and drawn.toggled_bits < 0.15 * drawn.toggled_span  # named states
     repeats = drawn.steps - changes
     smooth = not found and repeats < 1.2 * drawn.least_steps and 16 * drawn.least_steps > changes
-    return Options(found, sure, 24 * drawn.bends < drawn.steps, sparse, smooth)
+    return Options(found, sure, _is_steady(drawn), sparse, smooth)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:

@@ -77,8 +77,8 @@ def _correlation(steps: Singles, lag: int) -> float:
 
 
 @kernel
-def _seasons(steps: Singles, periods: Integers) -> tuple[int, int]:
-    """Return the shortest period and a longer one, or 0 for either."""
+def _seasons(steps: Singles, periods: Integers) -> tuple[int, int, float]:
+    """Return the shortest period and a longer one, or 0 for either, and the highest correlation."""
     _whiten(steps)
     best, most, longest = 0, 0.0, len(steps) // 3
     for lag in range(_SHORTEST, min(_SCANNED, longest)):
@@ -91,9 +91,9 @@ def _seasons(steps: Singles, periods: Integers) -> tuple[int, int]:
             best, strength = lag, _correlation(steps, lag)
     # Chance and a passing rhythm seldom show again at multiples of the lag.
     if strength < max(0.16, 5 / math.sqrt(len(steps))) or _correlation(steps, 2 * best) < 0.6 * strength:
-        return 0, 0
+        return 0, 0, 0.0
     if _correlation(steps, best * min(max(2048 // best, 2), 14)) < 0.3 * strength:
-        return 0, 0
+        return 0, 0, 0.0
     first = best
     for lag in range(best // 2, _SHORTEST - 1, -1):
         if (
@@ -106,9 +106,10 @@ def _seasons(steps: Singles, periods: Integers) -> tuple[int, int]:
         if lag > first and 1 - _correlation(steps, lag) < 0.92 * min(
             left, 1 - _correlation(steps, lag - first)
         ):
-            return first, lag
+            return first, lag, strength
     around = max(_correlation(steps, 5 * first), _correlation(steps, 9 * first))
-    return first, 7 * first if around > 0 and 1 - _correlation(steps, 7 * first) < 0.92 * (1 - around) else 0
+    weekly = around > 0 and 1 - _correlation(steps, 7 * first) < 0.92 * (1 - around)
+    return first, 7 * first if weekly else 0, strength
 
 
 def _by_row(line: Line, start: int, stop: int) -> Integers:
@@ -119,14 +120,16 @@ def _by_row(line: Line, start: int, stop: int) -> Integers:
     return line.samples[np.maximum(places, 0)]
 
 
-def find_seasons(line: Line, rows: int, period: int = 0) -> Integers:
-    """Return up to two lags. `period` is one that the shape of the table gives."""
+def find_seasons(line: Line, rows: int, period: int = 0) -> tuple[Integers, float]:
+    """Return up to two lags, and the highest correlation. `period` is one that the table's shape gives."""
     length = min(rows, _WINDOW)
     start = (rows - length) // 2
-    first, second = _seasons(_steps(_by_row(line, start, start + length), line.kind, 3.0), _LONG_PERIODS)
+    first, second, strength = _seasons(
+        _steps(_by_row(line, start, start + length), line.kind, 3.0), _LONG_PERIODS
+    )
     if 1 < period <= MOST_LAG and period != first:
         second = period
-    return np.array([lag for lag in (first, second) if lag], np.int64)
+    return np.array([lag for lag in (first, second) if lag], np.int64), strength
 
 
 @kernel

@@ -24,7 +24,7 @@ class Sketch(NamedTuple):
     rises: int
     bends: int  # steps that differ from the one before
     lowest: int  # values that equal the least
-    least_steps: int  # of 1 either way
+    least_steps: int  # of one unit of their grid, either way
     small_steps: int
     bend_bits: int
     step_bits: int  # the lengths of the steps,
@@ -73,10 +73,11 @@ def _divisor(numbers: Integers) -> int:
 
 @bare_kernel
 def _sketch(seen: Integers) -> tuple[int, ...]:
-    least = steps = changes = rises = bends = lowest = ones = small = bend_bits = 0
+    least = unit = steps = changes = rises = bends = lowest = ones = small = bend_bits = 0
     step_bits = rise_bits = value_bits = squares = span = toggled = 0
     for index in range(len(seen)):
         least = min(least, seen[index]) if index else seen[0]
+        unit = gcd(seen[index] - seen[0], unit) if unit != 1 else 1
     for index in range(len(seen)):
         if index % _WINDOW >= 2:
             value, previous = seen[index], seen[index - 1]
@@ -84,10 +85,10 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
             steps, bends = steps + 1, bends + (step != previous - seen[index - 2])
             lowest += value == least
             if step:
-                ones += abs(step) == 1
+                ones += abs(step) == unit
                 bend_bits += bit_length(abs(step - previous + seen[index - 2]))
                 length, height = bit_length(abs(step)), bit_length(value - least)
-                changes, step_bits, small = changes + 1, step_bits + length, small + (length < 5)
+                changes, step_bits, small = changes + 1, step_bits + length, small + (abs(step) >> 4 < unit)
                 rises, rise_bits = rises + (step > 0), rise_bits + length * (step > 0)
                 value_bits, squares = value_bits + height, squares + height * height
                 span, toggled = span + bit_length(value ^ previous), toggled + _ones(value ^ previous)
@@ -189,6 +190,16 @@ def estimate_bytes(samples: Integers) -> int:
         bits += counts[number] * log2(len(samples) / counts[number]) + (new - 6) * (new > 8)
     runs = changes * (log2((len(samples) + 1) / (changes + 1)) + 1.4 + log2(len(firsts) + 1.0))
     return int(min(bits, runs + 24) / 8)
+
+
+@bare_kernel
+def is_unordered(ranks: Integers) -> bool:
+    """Whether a rank lies as far from the one before as from any."""
+    near = far = 0
+    for index in range(1, len(ranks), len(ranks) // 1024 + 1):
+        near += bit_length(abs(ranks[index] - ranks[index - 1]))
+        far += bit_length(abs(ranks[index] - ranks[(index * _MIX >> 33 & 0x3FFFFFFF) % len(ranks)]))
+    return 0.96 * far < near
 
 
 @inline

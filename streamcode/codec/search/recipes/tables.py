@@ -17,8 +17,9 @@ from streamcode.codec.wire import varint
 
 _LEAST_LONG = 64  # rows
 _LEAST_FLAT, _MOST_SHORT = 16, 512  # columns, and rows
+_LEARNING_BYTES = 12
 _MOST_LINES = 4096  # of a pivot that has gaps
-_TRIAL_VALUES = 1 << 15
+_TRIAL_VALUES, _TRIAL_ROWS = 1 << 13, 256
 
 
 def write_recipe(block: Integers, kinds: Integers, units: Floats, model: Model, signal: bool) -> bytes | None:
@@ -65,10 +66,12 @@ def _write_flat(columns: list[Line], rows: int, search: Search) -> bytes | None:
         period = len(part) if by_row else length
         return write_columns([part[0]._replace(samples=samples)], len(samples), search.within(period=period))
 
-    length = min(rows, _MOST_SHORT)
+    length = min(rows, _TRIAL_ROWS)
     part = wide[max(width - _TRIAL_VALUES // length, 0) // 2 :][: _TRIAL_VALUES // length]
-    trials = {by_row: write(part, length, by_row) for by_row in (None, 0, 1)}
-    by_row = min(trials, key=lambda way: len(trials[way]))
+    # A model for each column takes some tens of rows to learn, which a trial on fewer rows overstates.
+    trials = {by_row: write(part, length, by_row) for by_row in ((0, 1) if rows < 32 else (None, 0, 1))}
+    learning = _LEARNING_BYTES * len(part) * (1 - length / rows)
+    by_row = min(trials, key=lambda way: len(trials[way]) - learning * (way is None))
     if by_row is None:
         return None
     flat = trials[by_row] if (len(part), length) == (width, rows) else write(wide, rows, by_row)

@@ -13,9 +13,9 @@ from streamcode.codec.recipes.lines import Line, Mixing
 from streamcode.codec.recipes.polynomials import Polynomial, predict, values_by_row
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import CHANNEL, FLAGS, RESTARTS, STEPS, VALUES
-from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, Tag, integer, real
+from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, LOW_BYTES, Tag, integer, real
 from streamcode.codec.search.recipes.formulas import invert
-from streamcode.codec.search.recipes.sketch import lattice, number_distinct, survey_symbols
+from streamcode.codec.search.recipes.sketch import is_unordered, lattice, number_distinct, survey_symbols
 from streamcode.codec.wire import varint
 
 Side = Callable[[Integers, int], bytes]  # writes samples of a kind as a table of their own
@@ -109,7 +109,7 @@ def by_formula(formula: Formula, line: Line, side: Side) -> Draft:
     return Draft(head + side(corrections, INTEGER) + side(literals, line.kind), whole)
 
 
-def by_mixing(coding: int, modulus: int, line: Line, side: Side) -> Draft:
+def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool = False) -> Draft:
     """Leave integers to context mixing, with the settings that suit them. `modulus` is as for `Mixing`."""
     samples = line.samples
     least, most, factor = lattice(samples)
@@ -128,13 +128,13 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side) -> Draft:
         numbers = samples - offset if factor == 1 else (samples - offset) // factor
         head = bytes((Tag.SCALED,)) + integer(factor) + integer(offset)
     symbols = numbers if coding == VALUES else _steps(numbers)
-    pivot, signed, divisor, clustered = survey_symbols(symbols)
+    pivot, signed, divisor, spiky = survey_symbols(symbols)
+    clustered |= spiky
     signed |= coding == RESTARTS
     if coding == STEPS and clustered and pivot > 8 and not modulus:  # a clock's few long steps
-        ranks = by_dictionary(Line(symbols, INTEGER, line.present), side, least=2)
+        ranks = by_dictionary(Line(symbols, INTEGER, line.present), side, unordered=True)
         if ranks.head:
-            tags, left = ranks.then(partial(by_mixing, VALUES, 0), side)
-            return Draft(head + bytes((Tag.SUMS,)) + tags, left)
+            return Draft(head + bytes((Tag.SUMS,)) + ranks.head, ranks.line)
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
     depth = 63 if clustered else 3 if len(samples) > 2048 else 1
@@ -149,14 +149,24 @@ def by_remainders(divisor: int, line: Line, side: Side) -> Draft:
     return Draft(bytes((Tag.REMAINDERS,)) + varint(divisor) + remainders, line._replace(samples=quotients))
 
 
-def by_runs(line: Line, side: Side) -> Draft:
-    """Run-length code the samples or their steps, if either has few runs."""
+def by_octaves(line: Line, side: Side) -> Draft:
+    """Leave the sign, exponent and first digits of floats, which are nearly their logarithm."""
+    size = LOW_BYTES[line.kind]
+    lows = line.samples.astype("<i8").view(np.uint8).reshape(-1, 8)[:, :size].tobytes()
+    tops = (line.samples >> 8 * size & 0x7FFF) << 1 | (line.samples < 0)
+    return Draft(bytes((Tag.OCTAVES,)) + lows, Line(tops, INTEGER, line.present))
+
+
+def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
+    """Run-length code the samples, if their runs have this mean `length`, or else their steps."""
     samples = line.samples
-    for head, share in ((b"", 128), (bytes((Tag.SUMS,)), 32)):
+    for head, share in ((b"", length), (bytes((Tag.SUMS,)), 32)):
         values = _steps(samples) if head else samples
         starts = np.flatnonzero(values[1:] != values[:-1]) + 1
         if len(starts) <= max(len(samples) // share, 4):
-            runs = side(values[np.append(0, starts)], INTEGER) + side(_steps(starts), INTEGER)
+            runs = side(values[np.append(0, starts)], INTEGER if head else line.kind) + side(
+                _steps(starts), INTEGER
+            )
             return Draft(head + bytes((Tag.RUNS,)) + varint(len(starts) + 1) + runs)
     return Draft(b"", line)
 
@@ -168,19 +178,24 @@ def by_period(period: int, line: Line, side: Side) -> Draft:
     return Draft(head, Line(line.samples[period:] - line.samples[:-period], INTEGER, present))
 
 
-def by_dictionary(line: Line, side: Side, sure: bool = False, least: int = 32) -> Draft:
-    """Leave the ranks of the distinct values, if they recur. There must be at `least` so many and,
-    to be `sure` of a gain, each must have come back a few times."""
+def by_dictionary(line: Line, side: Side, sure: bool = False, unordered: bool = False) -> Draft:
+    """Leave the ranks of the distinct values, if they recur. To be `sure` of a gain, each must have come
+    back a few times. Ranks that are `unordered`, or look so, are left to context mixing.
+    """
     samples = line.samples
     numbers, firsts = number_distinct(samples, len(samples) // (4 if sure else 2))
-    if len(firsts) < least or (sure and 3 * len(firsts) > np.count_nonzero(samples[1:] != samples[:-1])):
+    if len(firsts) < 2 or (sure and 3 * len(firsts) > np.count_nonzero(samples[1:] != samples[:-1])):
         return Draft(b"", line)
     entries = samples[firsts]
     order = np.argsort(entries if line.kind == INTEGER else entries ^ entries >> 63 & (1 << 63) - 1)
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order))
-    head = bytes((Tag.DICTIONARY,)) + varint(len(order)) + side(entries[order], line.kind)
-    return Draft(head, Line(ranks[numbers], INTEGER, line.present))
+    ranked = Line(ranks[numbers], INTEGER, line.present)
+    unordered = unordered or is_unordered(ranked.samples)
+    if len(order) < 32 and not unordered:
+        return Draft(b"", line)
+    draft = Draft(bytes((Tag.DICTIONARY,)) + varint(len(order)) + side(entries[order], line.kind), ranked)
+    return draft.then(partial(by_mixing, VALUES, 0, clustered=True), side) if unordered else draft
 
 
 def by_polynomial(polynomial: Polynomial, sources: Sequence[Line], backs: list[int], line: Line) -> Draft:

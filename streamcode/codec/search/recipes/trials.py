@@ -30,15 +30,21 @@ def estimated_side(samples: Integers, kind: int) -> bytes:
     return bytes(estimate_bytes(samples))
 
 
-def winners(
+def winners(choices: dict[int, list[Transform]], costs: dict[int, list[float]]) -> dict[int, Transform]:
+    """The best of each draft's `choices`, by their `costs`."""
+    weighed = {index: [its[0] * _MARGIN, *its[1:]] for index, its in costs.items()}
+    return {index: choices[index][its.index(min(its))] for index, its in weighed.items()}
+
+
+def costs_of(
     drafts: Sequence[Draft],
     choices: dict[int, list[Transform]],
     parts: list[slice],
     rows: int,
     plan: Plan,
     side: Side = estimated_side,
-) -> dict[int, Transform]:
-    """Return the best of the `choices` for each draft that has some, judging by `parts` of the `rows`.
+) -> dict[int, list[float]]:
+    """Estimate the bytes of the `choices` for each draft that has some, judging by `parts` of the `rows`.
 
     The first transforms of all the drafts are tried together, then the second, and so on.
     """
@@ -60,9 +66,7 @@ def winners(
         for index, (first, second) in zip(known, halves.tolist(), strict=True):
             if index in tried:  # the first half also pays for learning
                 costs[index][-1] += (first + second * (2 * rows / length - 1)) / 8
-    for its in costs.values():
-        its[0] *= _MARGIN
-    return {index: choices[index][its.index(min(its))] for index, its in costs.items()}
+    return costs
 
 
 def _cut(line: Line, parts: list[slice]) -> Line:

@@ -1,0 +1,142 @@
+"""What a whole block's structure saves, beside the same readings in their plainest form."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import streamcode as sc
+from tests.codec.recipes.soak import soak
+from tests.codec.support import bits, exactly, noise, size, walk
+from tests.frozen.recipe_streams import (
+    BLOCKS,
+    decades,
+    flags,
+    heartbeats,
+    long_table,
+    misread,
+    seasonal,
+    sensors,
+    take,
+    whole,
+)
+
+TICKS = 3000
+LONG = long_table(TICKS, 6)
+NAMED = LONG | {"sensor": np.array([f"pump {n}" for n in range(6)])[LONG["sensor"]]}
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return size(
+        {"time": np.arange(TICKS) * 60} | {str(n): v for n, v in enumerate(sensors(TICKS, 6).T.copy())}
+    )
+
+
+def online(data):
+    return len(sc.Encoder().encode(data))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        LONG,
+        NAMED,
+        np.column_stack(list(LONG.values())),
+        take(LONG, np.argsort(LONG["sensor"], kind="stable")),
+        {
+            "time": LONG["time"],
+            "site": LONG["sensor"] // 3,
+            "what": LONG["sensor"] % 3,
+            "value": LONG["value"],
+        },
+        LONG | {"time": LONG["time"] + LONG["sensor"]},
+        {"sensor": LONG["sensor"], "value": LONG["value"]},
+    ],
+    ids=["numbered", "named", "matrix", "melted", "two keys", "own times", "no times"],
+)
+def test_a_long_table_costs_what_the_wide_one_does(table, wide):
+    assert size(table) < 1.03 * wide
+
+
+def test_absent_readings_cost_what_it_takes_to_say_so(wide):
+    assert size(take(NAMED, whole(6 * TICKS, 10) > 0)) < wide + 0.47 * 6 * TICKS / 8
+
+
+def test_long_data_frames_and_parquet_files_gain_too(wide, streamcode, tmp_path):
+    frame = pd.DataFrame(NAMED).astype({"sensor": "category"})
+    blob = sc.compress(frame)
+    pd.testing.assert_frame_equal(sc.decompress(blob), frame)
+    assert len(blob) < 1.08 * wide
+    pq.write_table(pa.table(NAMED), tmp_path / "long.parquet")
+    assert streamcode("compress", tmp_path / "long.parquet", "-o", tmp_path / "long.sc").returncode == 0
+    assert (tmp_path / "long.sc").stat().st_size < 1.08 * wide
+    assert sc.decompress((tmp_path / "long.sc").read_bytes()).equals(
+        pq.read_table(io.BytesIO((tmp_path / "long.parquet").read_bytes()))
+    )
+
+
+def test_seasons_leave_little_but_the_noise():
+    assert bits(seasonal(20_000)) < bits(walk(20_000, 6)) + 1
+
+
+def test_heartbeats_are_foretold_by_earlier_ones():
+    assert size(heartbeats(200)) < 0.92 * online(heartbeats(200))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda n: n / 5 - 500,
+        lambda n: n * 0.1 - 273.15,
+        lambda n: misread(n / 120),
+        lambda n: misread(n / 6000),
+    ],
+)
+def test_computed_values_cost_what_their_whole_numbers_do(formula):
+    numbers = np.abs(walk(6000, 40)) + 2000
+    assert size(formula(numbers)) < 1.02 * size(numbers)
+
+
+@pytest.mark.parametrize("axis", [np.arange(9000) * 0.01, np.linspace(-1, 7, 9000), np.arange(5, 95, 0.01)])
+def test_an_axis_costs_a_few_bytes(axis):
+    assert size(axis) <= 60
+
+
+def test_a_column_that_follows_from_others_is_nearly_free():
+    heat, damp = (walk(5000, 3) + 2000) / 100, (walk(5000, 5, 1) + 5000) / 100
+    given = {"time": np.arange(5000), "heat": heat, "damp": damp}
+    assert bits(given | {"water": (damp * np.exp(heat / 16)).round(6)}) < bits(given) + 2
+
+
+def test_flags_cost_about_their_entropy():
+    assert bits(flags(20_000)) < 1.1 * 16 * 0.169
+
+
+def test_values_over_many_decades_cost_their_digits_and_exponent():
+    assert bits(decades(5000, np.float32)) < 1 + 23 + 6.3
+
+
+def test_a_wide_short_table_costs_what_one_column_would():
+    values = np.rint(noise(20_000) * 30)
+    assert size(values.reshape(10, 2000)) < 1.03 * size(values)
+
+
+def test_frames_that_are_all_keyframes_have_recipes_and_others_build_on_their_models():
+    rows = np.arange(1000) * 0.01
+    encoder, decoder = sc.Encoder(), sc.Decoder()
+    frames = [encoder.encode(rows, keyframe) for keyframe in (True, True, False, False, True)]
+    assert all(exactly(decoder.decode(frame)) == exactly(rows) for frame in frames)
+    assert max(map(len, frames[:2])) < 40 < len(frames[4])
+
+
+@pytest.mark.parametrize("name", ["long", "counts", "seasons"])
+def test_max_is_no_larger(name):
+    assert size(BLOCKS[name], level="max") <= size(BLOCKS[name])
+
+
+def test_random_tables_come_back():
+    soak(120)
