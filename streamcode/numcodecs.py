@@ -8,7 +8,6 @@ from numcodecs.abc import Codec
 from numcodecs.compat import ensure_contiguous_ndarray, ensure_ndarray, ndarray_copy
 
 from streamcode.codec.chunks import chunk_options, decode_chunk, encode_chunk
-from streamcode.errors import DataError
 
 
 class Streamcode(Codec):  # type: ignore[misc]
@@ -33,8 +32,6 @@ class Streamcode(Codec):  # type: ignore[misc]
     def encode(self, buf: Any) -> bytes:
         """Code an array, or any bytes."""
         chunk, axis = ensure_ndarray(buf), self.axis
-        if chunk.dtype.hasobject:
-            raise DataError("an array of objects needs a filter that turns them into bytes, such as VLenUTF8")
         if chunk.flags.f_contiguous and not chunk.flags.c_contiguous:
             chunk, axis = chunk.T, -1 - axis
         return encode_chunk(chunk, chunk_options(self.level, self.max_error, axis, self.keep))

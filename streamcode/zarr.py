@@ -16,7 +16,7 @@ _STORED_AS = ("dtype", "scale_factor", "add_offset", "units", "calendar", "chunk
 
 
 @dataclass(frozen=True)
-class Streamcode(ArrayBytesCodec):
+class Streamcode(ArrayBytesCodec):  # type: ignore[misc]
     """Codes each chunk of an array. Give it to Zarr as the `serializer`.
 
     Args:
@@ -64,7 +64,7 @@ class Streamcode(ArrayBytesCodec):
             _stored_dtype(chunk_spec),
         )
         try:
-            chunk = (values if dtype.kind in "TO" else values.view(dtype)).reshape(chunk_spec.shape)
+            chunk = values.view(dtype).reshape(chunk_spec.shape)
         except (TypeError, ValueError):
             raise DamagedError("a chunk does not fit the shape and type of its array") from None
         chunk = chunk.astype(chunk_spec.dtype.to_native_dtype(), copy=False)
@@ -74,7 +74,7 @@ class Streamcode(ArrayBytesCodec):
 def _stored_dtype(chunk_spec: Any) -> np.dtype[Any]:
     """Zarr 3 does not record a byte order, so chunks have one of their own."""
     dtype: np.dtype[Any] = chunk_spec.dtype.to_native_dtype()
-    return dtype if dtype.kind == "T" else dtype.newbyteorder("<")
+    return dtype.newbyteorder("<")
 
 
 def encoding(
@@ -83,7 +83,7 @@ def encoding(
     level: str = "default",
     max_error: float | Mapping[str, float] | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """The `encoding` for `Dataset.to_zarr` that codes every variable, and keeps how it was packed.
+    """The `encoding` for `Dataset.to_zarr` that codes every variable but text, and keeps how it was packed.
 
     Args:
         dataset: An `xarray.Dataset`.
@@ -98,6 +98,8 @@ def encoding(
         raise OptionError(f"max_error names {strangers[0]!r}, which is not among the variables")
     found = {}
     for name, variable in dataset.variables.items():
+        if variable.dtype.hasobject:  # Zarr has its own codec for text
+            continue
         stored = {key: value for key, value in variable.encoding.items() if key in _STORED_AS}
         described = variable.attrs | stored
         plain = variable.dtype.kind == "f" and "scale_factor" not in described

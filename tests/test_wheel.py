@@ -17,7 +17,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 ROOT = Path(__file__).parent.parent
-OPTIONAL = {"pandas", "polars"}  # imported only for their own objects
+OPTIONAL = {"numcodecs", "zarr", "pandas", "polars"}  # imported only for their own objects
 BROUGHT_BY_NUMBA = {"llvmlite"}
 
 
@@ -90,3 +90,21 @@ def test_the_demo_serves_its_page(installed, tmp_path):
             assert demo.wait(60) == 0
         finally:
             demo.kill()
+
+
+def test_zarr_and_numcodecs_find_the_codecs_by_their_entry_points(installed, tmp_path):
+    script = """
+import numpy as np, xarray as xr
+dataset, codec = xr.Dataset({"v": ("time", np.zeros(0))}), {"level": "fast", "max_error": 0.1}
+dataset.to_zarr("3", encoding={"v": {"serializer": {"name": "streamcode", "configuration": codec}}})
+dataset.to_zarr("2", zarr_format=2, encoding={"v": {"compressors": [{"id": "streamcode", **codec}]}})
+import streamcode
+print(streamcode.__file__, xr.open_zarr("3").v.encoding["serializer"])
+print(xr.open_zarr("2").v.encoding["compressors"])
+"""
+    variables = os.environ | {"PYTHONPATH": str(installed)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=variables, capture_output=True, text=True
+    )
+    assert done.stdout.startswith(str(installed)), done.stderr
+    assert done.stdout.count("level='fast', max_error=0.1") == 2

@@ -15,7 +15,7 @@ from streamcode.codec.encoder import compress
 from streamcode.codec.frames import digest
 from streamcode.codec.search.plans import Model
 from streamcode.codec.wire import Bytes, Cursor, sized, varint
-from streamcode.errors import DamagedError, OptionError
+from streamcode.errors import DamagedError, DataError, OptionError
 
 _VERSION = 1
 _STREAM_CHANNELS = 1 << 13
@@ -88,7 +88,9 @@ def _check(head: Bytes) -> bytes:
 def _as_supported(chunk: Array) -> Array:
     """See a type that streams lack as numbers, along one more axis."""
     dtype = chunk.dtype
-    if dtype.kind in "TO" or (dtype.kind in "iuf" and dtype.itemsize <= 8):
+    if dtype.hasobject:
+        raise DataError("objects and text of any length need a codec that makes them bytes, such as VLenUTF8")
+    if dtype.kind in "iuf" and dtype.itemsize <= 8:
         return chunk
     parts = {"c": f"f{min(dtype.itemsize // 2, 8)}", "M": "i8", "m": "i8", "U": "u4"}.get(dtype.kind, "u1")
     part = np.dtype(parts).newbyteorder(dtype.byteorder)

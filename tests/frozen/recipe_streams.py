@@ -108,7 +108,7 @@ def _samples():
             + np.arange(ROWS) % 5
             + 7 * np.cumsum(whole(ROWS, 30, 5) == 0),
         },
-        "prices": (100 * walk(ROWS, 2) + (whole(ROWS, 3) == 0) * (whole(ROWS, 3, 1) * 49 + 1) + 10**6)
+        "prices": (100 * walk(ROWS, 150) + (whole(ROWS, 3) == 0) * (whole(ROWS, 3, 1) * 49 + 1) + 10**6)
         / 10**4,
         "flags": flags(ROWS),
         "octaves": {"double": decades(600), "single": decades(600, np.float32)[::-1]},

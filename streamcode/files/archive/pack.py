@@ -112,7 +112,16 @@ def _new_encoder(
         return Encoder(level, settings.criterion, bounds, metadata=metadata, stream=stream, row=row + start)
 
     def in_frames(encoder: Encoder, slab: Slab) -> bytes:
+        if not first.early and (notes.file.format == "parquet" or has_structure(slab)):
+            return encoder.encode(slab.rows, keyframe=True)  # as one frame, it may be a recipe
         return b"".join(encoder.encode(rows) for _, rows in _cut(slab, _FRAME_VALUES))
+
+    def has_structure(slab: Slab) -> bool:
+        """Whether a recipe saves enough on an array's first frame to make the block one frame."""
+        if notes.file.format != "npy":
+            return False
+        _, rows = next(_cut(slab, _FRAME_VALUES))
+        return len(new("default").encode(rows, keyframe=True)) < 0.95 * len(new("default").encode(rows))
 
     def in_keyframes(slab: Slab) -> bytes:
         """Fast frames learn nothing from those before them, so damage to one need cost no other."""

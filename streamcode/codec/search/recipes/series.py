@@ -4,6 +4,8 @@ A column names series if the other columns lie nearer to the last row with the s
 before. Series that stand one after another show instead by a time that starts again.
 """
 
+from functools import reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -113,36 +115,37 @@ def _is_clock(samples: Integers) -> bool:
 
 
 def _in_turns(columns: list[Line]) -> Integers | None:
-    """Label each row's series, adding the column that helps most until none does."""
-    names = {}
+    """Label each row's series, by the fewest columns that bring the others nearest."""
+    names, measured, shared_times = list[int](), list[int](), False
     for index, column in enumerate(columns):
-        rises, falls = _count_moves(column.samples[:2048])
+        start = column.samples[:2048]
+        rises, falls = _count_moves(start)
+        if _is_clock(start):
+            shared_times |= rises + falls < 0.6 * len(start)
+            continue
+        measured.append(index)
         # Floats can name series too, in an array, but then they are short.
-        short = column.kind == INTEGER or not (column.samples[:64] & (1 << 12) - 1).any()
-        if short and rises + falls > 2 and _is_name(column.samples[:_GLIMPSE]):
-            names[index] = column.samples
-    labels, chosen, saved = None, set[int](), 0.0
-    while names:
-        trials = []
-        for index, samples in names.items():
-            joined = _joined(labels, samples[:_GLIMPSE])
-            numbers, firsts = number_distinct(joined, len(joined) // 3)
-            if len(firsts):
-                earlier = _earlier(numbers, len(firsts))
-                others = [c for at, c in enumerate(columns) if at != index and at not in chosen]
-                others = [c for c in others if not _follows(c.samples[: len(numbers)], numbers, firsts)]
-                savings = [
-                    _saving(c.samples, c.kind != INTEGER, earlier, 1)
-                    for c in others
-                    if not _is_clock(c.samples[:2048])
-                ]
-                trials.append((sum(savings), index))
-        if not trials or max(trials)[0] < saved + _LEAST_SAVING:
+        short = column.kind == INTEGER or not (start[:64] & (1 << 12) - 1).any()
+        if short and _is_name(column.samples[:_GLIMPSE]):
+            names.append(index)
+
+    def saving(keys: tuple[int, ...]) -> float:
+        labels = _joined([columns[key].samples[:_GLIMPSE] for key in keys])
+        numbers, firsts = number_distinct(labels, len(labels) // 3)
+        if not len(firsts):
+            return 0.0
+        earlier, others = _earlier(numbers, len(firsts)), [columns[i] for i in measured if i not in keys]
+        others = [c for c in others if not _follows(c.samples[: len(numbers)], numbers, firsts)]
+        return sum(_saving(c.samples, c.kind != INTEGER, earlier, 1) for c in others)
+
+    # Neither a host nor a metric need tell anything alone, so where rows share times, try several at once.
+    chosen, saved, sizes = tuple[int, ...](), 0.0, (1, 2, 3) if shared_times and len(names) <= 8 else (1,)
+    while trials := [(*chosen, *more) for size in sizes for more in combinations(names, size)]:
+        most, keys = max((saving(keys) - _LEAST_SAVING * len(keys), keys) for keys in trials)
+        if most <= saved:
             break
-        saved, index = max(trials)
-        labels = _joined(labels, names.pop(index))
-        chosen.add(index)
-    return labels
+        chosen, saved, sizes, names = keys, most, (1,), [name for name in names if name not in keys]
+    return _joined([columns[key].samples for key in chosen]) if chosen else None
 
 
 def _is_name(samples: Integers) -> bool:
@@ -155,10 +158,9 @@ def _is_name(samples: Integers) -> bool:
     )
 
 
-def _joined(labels: Integers | None, samples: Integers) -> Integers:
-    return (
-        samples if labels is None else labels[: len(samples)] * 0x2545F4914F6CDD1D + (samples ^ samples >> 29)
-    )
+def _joined(keys: list[Integers]) -> Integers:
+    """One label for each combination of keys, but for a hash's collisions, which would only cost bytes."""
+    return reduce(lambda labels, key: labels * 0x2545F4914F6CDD1D + (key ^ key >> 29), keys)
 
 
 def _end_to_end(columns: list[Line]) -> Integers | None:
