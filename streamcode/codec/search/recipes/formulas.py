@@ -152,7 +152,7 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
     picks, values = np.empty(_PICKS, np.int64), np.empty(_PICKS)
     count, places, digits, denominator = _survey(samples, kind, picks, values)
     picks, values = picks[:count], values[:count]
-    if denominator:
+    if denominator and (places < 0 or 10**places % int(denominator)):  # or they are just round decimals
         formulas = _fractions(denominator, places)
     elif count >= 8 and 0 < digits < 15 and _spans_decades(values):
         formulas = iter([Formula(1.0, True, 0.0, SCIENTIFIC, digits, sloppy) for sloppy in (False, True)])
