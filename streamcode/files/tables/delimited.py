@@ -25,7 +25,7 @@ from streamcode.files.tables.options import TableOptions
 
 _FOOTER_LINES = 100
 _BLOCK_BYTES = 1 << 20
-_MOST_TYPED_COLUMNS = 256  # Arrow's time grows with the square of the columns whose type it is given
+_MOST_TYPED_COLUMNS = 256  # beyond which giving Arrow their types costs more than it saves
 _GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
 _PLAIN = {mark: re.compile(rf" *-?\d{{1,15}}([{mark}]\d+)?([eE][-+]?\d+)?") for mark in ".,"}
 _log = logging.getLogger("streamcode")
@@ -170,12 +170,13 @@ class Splitter:
                 break
         else:
             return None
-        columns = []
-        for at, key in enumerate(table.column_names):  # one at a time, so that the table is never held twice
-            each = table.column(at)
-            columns.append(whole(each.cast(pa.large_string()) if each.type == pa.string() else each))
-            table = table.set_column(at, key, columns[-1])
-            if columns[-1].nbytes > 1 << 24:
+        columns = table.columns
+        del table  # so that each column's chunks are freed as they are joined
+        for at in range(width):
+            if columns[at].type == pa.string():
+                columns[at] = columns[at].cast(pa.large_string())
+            columns[at] = whole(columns[at])
+            if columns[at].nbytes > 1 << 24:
                 pa.default_memory_pool().release_unused()
         if inexact := [at for at, column in enumerate(columns) if _needs_text(column)]:
             return self._even(text, start, stop, inexact)
@@ -186,7 +187,7 @@ class Splitter:
         for cells in comments:
             self._pass("of comment", cells)
         unbroken = any(each.type != pa.large_string() and not each.null_count for each in columns)
-        blank = np.full(len(table), width > 1 and not unbroken)
+        blank = np.full(len(columns[0]), width > 1 and not unbroken)
         for column in sorted(columns, key=lambda each: each.type == pa.large_string()):
             if not blank.any():
                 break
