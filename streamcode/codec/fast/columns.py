@@ -63,8 +63,9 @@ def decode_block(payload: Bytes, out: Channels, version: FormatVersion) -> None:
             ):
                 column[:] = line
         else:
-            neighbours = Neighbours(rows, len(out)) if len(out) > 1 else None
-            for column in out:
+            neighbours = Neighbours(rows, len(out))
+            for number, column in enumerate(out, 1):
+                neighbours.closing = number == len(out)
                 reader.column(bits_of(column), dtype, neighbours, 0)
     except TruncatedError:
         raise damaged("a column runs past its end") from None

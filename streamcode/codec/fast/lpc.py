@@ -118,7 +118,7 @@ def restore(
     """Fill a plane from its first samples, and say whether `words` were sound.
 
     They must hold the states and end in STEP_WORDS of padding. `errors` holds those of the channel
-    before, and is left holding this channel's.
+    before, and is left holding this channel's, unless the plane lies over it.
     """
     tuning, model, steps = Tuning(*settings), work[to_line(work) :], len(plane) // LANES - 1
     link = energy = splat(np.float32(0), LANES)

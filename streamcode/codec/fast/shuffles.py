@@ -100,13 +100,16 @@ def prepend_words(_: Any, words: Any, index: Any, mask: Any, states: Any) -> Typ
 
 @primitive
 def gather(_: Any, table: Any, indices: Any) -> Typed:
-    """Read one element of a contiguous array for each lane."""
+    """Read one element of a contiguous array for each lane of 32-bit `indices`."""
     kind = Vector(table.dtype, indices.lanes)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result = ir.Constant(kind.llvm, None)
+        # Indices leave a vector sooner through memory, and LLVM does not undo that if the loads are atomic.
+        result, spilled = ir.Constant(kind.llvm, None), cgutils.alloca_once(builder, values[1].type)
+        builder.store(values[1], spilled)
         for place in map(_I32, range(kind.lanes)):
-            index = builder.zext(builder.extract_element(values[1], place), _I64)
+            slot = builder.gep(builder.bitcast(spilled, _I32.as_pointer()), [place])
+            index = builder.zext(builder.load_atomic(slot, "monotonic", 4), _I64)
             entry = builder.load(address(context, builder, table, values[0], index, 1))
             result = builder.insert_element(result, entry, place)
         return result

@@ -29,6 +29,7 @@ class Neighbours:
     plane: Plane  # the slot that was opened last
 
     def __init__(self, rows: int, channels: int = 1) -> None:
+        self.closing = False  # set by a decoder, once no signal can follow the next
         self.size, self.count = -(-rows // LANES) * LANES, 0
         self._slots = min(channels, MAX_SOURCES + 1)
 
@@ -38,8 +39,10 @@ class Neighbours:
             # One allocation, since the allocator then hands the next block the same pages.
             room = np.empty((self._slots + 2, self.size), np.int32)
             self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
+            self._over_errors = room[-2]
             self.tile, self.work = np.empty(TILE_ROOM, np.int32), np.empty(lpc.WORK, np.float32)
-        self.plane = np.asarray(self._planes[self.count % self._slots])
+        # The last signal's samples replace the errors as those are read, and so take no room in the cache.
+        self.plane = np.asarray(self._over_errors if self.closing else self._planes[self.count % self._slots])
         return self.plane
 
     @property

@@ -30,7 +30,7 @@ from streamcode.kernels.simd import (
 )
 
 _CHUNK = 128  # steps summed in float32, and within the first cache
-_TAP_BITS = 0.005  # what a tap must save on each value to be worth its time
+_TAP_BITS = 0.008  # what a tap must save on each value to be worth its time
 _COARSEST = 5  # fineness
 # The float64 work array holds the correlations, and then these.
 _WEIGHTS, _ROUGH, _GAINS = (LANES + part * MAX_ORDER * LANES for part in (1, 2, 3))
