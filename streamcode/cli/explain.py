@@ -7,7 +7,7 @@ import typer
 
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
 from streamcode.cli.output import note, plot_text, print_json, print_table, say, write_plot
-from streamcode.errors import OptionError
+from streamcode.errors import DataError, OptionError
 
 if TYPE_CHECKING:
     from streamcode.info import Explanation
@@ -79,6 +79,8 @@ def explain(
         raise OptionError(f"the target {target!r} cannot be ignored")
     names = [name for name in table if name not in (ignore or ())]
     columns = {name: joined_spellings(table, name, table_options.text, note) for name in names}
+    dates = [name for name in names if table.data[name].dtype.kind == "M" and name != target]
+    times = table.timeline(dates[0]) if dates else None
     found = info.explain(
         columns,
         target,
@@ -90,12 +92,21 @@ def explain(
         max_features=max_features,
         significance=significance,
         categorical=[name for name in categorical or () if name in columns],
+        times=times,
     )
-    command = None
+    command, helpful = None, []
     if lags and found.selection.members and target in table.numeric:
-        chosen = [word for name in found.selection.names for word in ("--lag", name)]
-        words = ["streamcode", "forecast", file, "--column", target, *chosen, *_flags(table_options)]
-        command = shlex.join(words)
+        from streamcode.forecast.tables.lags import helpful_lags
+
+        try:
+            candidates = [name for name in found.selection.names if "@" in name]  # not the hour or weekday
+            helpful = helpful_lags(table, target, table.timeline(None, target), candidates)
+        except DataError as error:
+            note(f"No forecast is suggested, as {error}.")
+        else:
+            chosen = [word for name in helpful for word in ("--lag", name)]
+            words = ["streamcode", "forecast", file, "--column", target, *chosen, *_flags(table_options)]
+            command = shlex.join(words)
     if plot:
         from streamcode.info.charts import explanation_chart
 
@@ -108,7 +119,12 @@ def explain(
     if tree:
         say(f"\n{found.tree}")
     if command:
-        say(f"\nTo forecast with the chosen lags:\n  {command}")
+        lead = (
+            "To forecast with the lags that help a backtest"
+            if helpful
+            else "No lag helps a backtest. To forecast"
+        )
+        say(f"\n{lead}:\n  {command}")
 
 
 def _flags(options: TableOptions) -> list[str]:

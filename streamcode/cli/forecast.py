@@ -169,6 +169,8 @@ def _read_series(
     values, times = given.numbers(column), None if time == "none" else given.timeline(time, column)
     named = dict(map(parse_lag, lags))
     groups: dict[Any, Any] = {None: slice(None)} if label is None else _rows_by_name(given, label)
+    if label is None and times is not None and (found := _names_series(given, column, times)):
+        raise DataError(f"the file holds several series, each with its own times; pass --series {found!r}")
     if not backtest and 0 not in named.values() and (ahead := _filled_ahead(given, values, times, groups)):
         if ahead := [name for name in ahead if name not in (column, label)]:
             note(f"The last rows have no {column!r}, and are forecast from {', '.join(map(repr, ahead))}.")
@@ -201,6 +203,23 @@ def _rows_by_name(given: "Table", label: str) -> dict[Any, list[int]]:
             raise DataError(f"row {row + 1} has no {label!r}, and so belongs to no series")
         groups.setdefault(name, []).append(row)
     return groups
+
+
+def _names_series(given: "Table", column: str, times: Any) -> str | None:
+    """A column of few values that tells apart the rows that share a time, if several do."""
+    import numpy as np
+
+    ticks = times.instants.view(np.int64)[dated := ~np.isnat(times.instants)]
+    if len(ticks) - len(np.unique(ticks)) < 3:
+        return None
+    for name, cells in given.data.items():
+        if name != column and cells.dtype.kind in "Oiu":
+            labels = cells[dated].tolist()
+            # A series goes on for some rows, and a chance column would leave some time with two of a kind.
+            few = len(set(labels)) <= min(len(labels) / 3, len(labels) - len(set(ticks.tolist())))
+            if few and len(set(zip(labels, ticks.tolist(), strict=True))) == len(labels):
+                return name
+    return None
 
 
 def _filled_ahead(given: "Table", values: Any, times: Any, groups: dict[Any, Any]) -> list[str]:

@@ -32,6 +32,8 @@ WIDTHS = ("errors", "values", "constant")
 MAX_ORDER = 256
 _FLOOR = 1e-3  # the least width, over the root mean square error of least squares
 _FLAT = 1e-3  # kinks of |x - y| keep the gradient from vanishing exactly
+# On a short series the optimum lies in such kinks. They are then rounded off, less and less.
+_ROUNDINGS = (0.1, 0.02, 0.004, 0.001)
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ def fit(
     if criterion == "squared-error":
         return problem.solution(problem.start, converged=True)
     found = optimize.minimize(problem.loss, problem.start, jac=True, method="BFGS", options={"gtol": 1e-7})
+    if width == "errors" and np.abs(found.jac).max() >= _FLAT:
+        for rounding in _ROUNDINGS:
+            found = optimize.minimize(
+                problem.loss, found.x, (rounding,), "BFGS", True, options={"gtol": 1e-5}
+            )
     return problem.solution(found.x, converged=bool(np.abs(found.jac).max() < _FLAT))
 
 
@@ -111,11 +118,11 @@ class _Problem:
         constant = (terms @ self.to_width).mean(axis=0)
         self.start = np.append(np.zeros_like(self.least_squares), constant)
 
-    def _width_terms(self, errors: Floats) -> Floats:
+    def _width_terms(self, errors: Floats, rounding: float = 0) -> Floats:
         if self.kind != "errors":
             return self.terms
         sizes = np.full(self.order + self.length, self.usual_error)  # stands where no error is known
-        sizes[self.order + self.rows] = np.abs(errors)
+        sizes[self.order + self.rows] = np.hypot(errors, rounding)
         return _with_intercept(sliding_window_view(sizes, self.order)[self.rows, ::-1])
 
     def _split(self, parameters: Floats) -> tuple[Floats, Floats]:
@@ -123,10 +130,10 @@ class _Problem:
         a, b = np.split(parameters, [len(self.least_squares)])
         return self.errors - self.lags @ a, self.to_width @ b
 
-    def loss(self, parameters: Floats) -> tuple[float, Floats]:
+    def loss(self, parameters: Floats, rounding: float = 0) -> tuple[float, Floats]:
         """Minus the mean information in nats, and its gradient."""
         errors, b = self._split(parameters)
-        terms = self._width_terms(errors)
+        terms = self._width_terms(errors, rounding)
         widths, slope = _floored(terms @ b)
         z = errors / widths
         log_logical, by_centre, by_width = self.log_logical(self.samples - errors, widths)
@@ -135,7 +142,8 @@ class _Problem:
         if self.kind == "errors" and self.order:  # each error also widens the hills that follow it
             later = np.zeros(self.length + self.order)
             later[self.rows] = by_width
-            by_centre -= np.sign(errors) * np.correlate(later[1:], b[1:])[self.rows]
+            signs = errors / np.hypot(errors, rounding) if rounding else np.sign(errors)
+            by_centre -= signs * np.correlate(later[1:], b[1:])[self.rows]
         gradient = np.append(by_centre @ self.lags, by_width @ terms @ self.to_width) / len(z)
         return float(np.mean(z * z / 2 + log_logical)), gradient
 

@@ -217,7 +217,7 @@ class Forecaster:
         """
         if not self._count:
             self._models, self._history = self._fresh(), History(rows[:0], self._settings.kept)
-        if self._whole:
+        if self._whole and not (len(rows) == 1 and rows.item(0) % 1 == 0 and abs(rows.item(0)) < 1e15):
             self._whole = not fractional(rows[:, 0]).any()
         room = np.empty(min(len(entries), HISTORY), Hill.dtype) if len(entries) else NO_HILLS
         hills, start = bytearray(), 0

@@ -19,6 +19,7 @@ from streamcode.kernels.jit import bare_kernel
 Periods = tuple[float, ...]
 
 _HOUR, _DAY = 3600, 86_400
+_LONGEST = 100_000  # steps in a period of the calendar, which bounds the memory
 CYCLES = 1.3  # that must have been seen
 _SAME = 0.08  # a found period that is relatively this near a known one is that one
 _SPECTRAL, _SHORT = 64, 256  # the spectrum is searched from this many samples, and phases compared up to this
@@ -33,7 +34,7 @@ def calendar_periods(calendar: Calendar) -> Periods:
         periods.insert(1, _HOUR / calendar.step)
     if calendar.step > _HOUR:
         periods.append(calendar.per_year)
-    return tuple(period for period in dict.fromkeys(periods) if period >= 2)
+    return tuple(period for period in dict.fromkeys(periods) if 2 <= period <= _LONGEST)
 
 
 def clock_ticks(calendar: Calendar, places: Ticks) -> Ticks:

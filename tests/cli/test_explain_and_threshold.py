@@ -116,3 +116,22 @@ def test_spellings_of_one_category_are_joined_unless_the_column_is_exact(run):
 def test_a_column_that_cannot_be_read_can_be_ignored(run):
     table = {"day": ["01/02/2024", "03/04/2024"] * 5, "x": range(10), "y": [0] * 5 + [1] * 5}
     assert "x > 4.5" in run(table, "explain t.csv --target y --ignore day")
+
+
+@pytest.mark.parametrize("lags", ["", "--lags 2"])
+def test_explain_uses_the_local_hour_and_weekday(run, lags):
+    local = np.datetime64("2026-01-05T00") + np.arange(1680)
+    busy = np.is_busday(local.astype("M8[D]")) & (local.astype(int) % 24 >= 17)
+    table = {"time": [f"{time}:00:00+09:00" for time in local], "busy": np.where(busy, "yes", "no")}
+    found = json.loads(run(table, f"explain t.csv --target busy --json {lags}"))
+    assert {"hour", "weekday"} <= {each["name"] for each in found["ranking"]}
+    assert found["held_out"]["accuracy"] > 0.98
+    assert lags or any("hour > 16" in rule["premise"] for rule in found["rules"])
+
+
+def test_explain_suggests_no_lag_that_the_series_own_past_makes_useless(run):
+    random = np.random.default_rng(0)
+    level = random.normal(size=2000).cumsum()
+    table = {"level": level, "copy": level + random.normal(size=2000)}
+    found = json.loads(run(table, "explain t.csv --target level --lags 3 --json"))
+    assert found["selected"] and found["forecast"] == "streamcode forecast t.csv --column level"

@@ -124,6 +124,11 @@ def test_files_are_written_but_not_overwritten(forecast, tmp_path, options):
         ({"load": LOAD}, ["--horizon", "0"], "horizon must be"),
         ({"load": LOAD}, ["--backtest", "--horizon", "400"], "400 or more rows before"),
         ({"time": HOURS.repeat(2)[:400], "load": LOAD}, [], "several series"),
+        (
+            {"id": np.repeat(["a", "b"], 50), "time": HOURS[np.r_[:50, 40:90]], "y": LOAD[:100]},
+            [],
+            "--series 'id'",
+        ),
     ],
 )
 def test_mistakes_are_named(forecast, columns, options, message):

@@ -122,3 +122,10 @@ def test_degenerate_series_give_finite_results(x):
 def test_bad_input_is_named(values, options, message):
     with pytest.raises(sc.StreamcodeError, match=message):
         sc.fit(values, **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_growing_seasonal_series_converges(seed):
+    months = np.arange(144)
+    noise = np.random.default_rng(seed).normal(0, 0.03, 144)
+    assert sc.fit(100 * np.exp(months / 100 + np.sin(months * np.pi / 6) / 5 + noise)).converged

@@ -40,7 +40,7 @@ def plant(random):
 def test_lags_see_only_the_past(plant):
     found = info.explain(plant, "level", lags=5)
     assert found.selection.names == ["valve@3"]
-    assert {each.name for each in found.ranking} == {
+    assert {each.name for each in found.ranking} - {"hour", "weekday"} == {
         f"{name}@{n}" for name in plant.columns[1:] for n in range(1, 6)
     }
     assert found.held_out.accuracy > 0.7 > 0.3 > found.held_out.persistence_accuracy

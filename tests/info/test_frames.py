@@ -66,7 +66,7 @@ def test_any_kind_of_time_orders_the_rows_and_is_no_candidate(times):
     for newest_first in (frame[::-1], pl.from_pandas(frame.assign(day=DAYS)[::-1])):
         found = info.explain(newest_first, "effect", lags=2)
         assert found.selection.names == ["cause@1"]
-        assert len(found.ranking) == 4
+        assert len([each for each in found.ranking if each.name not in ("hour", "weekday")]) == 4
 
 
 def test_a_frame_s_index_of_times_orders_the_rows():

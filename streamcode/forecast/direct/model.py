@@ -32,7 +32,7 @@ from streamcode.inputs.arrays import Floats, Rows
 Result = TypeVar("Result")
 
 _SAMPLES_A_TASK = 20_000  # below this, a thread costs more than it saves
-_FEWEST_TEACHERS, _MOST_TEACHERS = 16, 256
+_FEWEST_TEACHERS, _MOST_TEACHERS = 8, 256
 _NO_EFFECTS, _NO_KNOTS = np.empty((0, 2)), np.empty((0, len(KNOTS) + 1))
 
 

@@ -66,7 +66,7 @@ def _lead(work: Work, place: int) -> float:
     return float((plain.loss - logarithm.loss) * _DECISIVE * math.sqrt(plain.trials))
 
 
-@inline
+@noinline
 def _add_node(
     plan: Plan, own: Series, work: Work, index: int, place: int, horizon: int, part: float, scaled: Floats
 ) -> float:

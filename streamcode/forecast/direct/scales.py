@@ -16,6 +16,7 @@ _SAMPLED = 64  # values from which the range is judged
 _SPARSE = 0.3  # the share of zeros above which a series may be intermittent
 _RARE = 0.005  # and below which they are taken for small amounts
 _LIFT = 0.1  # of the mean: added before the logarithm of a series that is often 0
+_NARROW = 1.3  # within this ratio of the largest value to the least, the logarithm is as good as straight
 _WILD = 4.0  # times the usual range
 _HEADROOM = 0.1  # above the largest sample, before the logarithm is undone along a line
 
@@ -60,7 +61,7 @@ def choose_scales(values: Floats, members: Structs, spare: Floats) -> None:
     for index in range(2):
         member = members[index]
         member.kind = LOGARITHM if index else HURDLE if intermittent else PLAIN
-        member.used = not index or (0 <= least < most and not intermittent)
+        member.used = not index or (0 <= _NARROW * least < most and not intermittent)
         member.least, member.unit = least, max(abs(low), abs(high), 1e-300)
         member.floor = floor if zeros < _RARE * known else 0.0
         member.shift = 0.0 if intermittent else -middle

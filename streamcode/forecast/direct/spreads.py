@@ -96,7 +96,7 @@ def fit_widths(plan: Plan, work: Work, count: int, node: Node, sided: bool) -> N
 @noinline
 def _refine(work: Work, count: int, found: Floats, side: int, trust: float) -> None:
     """Move coefficients towards those that suit the errors on a side, or on both, by a share `trust`."""
-    if trust < 0.15:
+    if trust < 0.35:
         return
     up, down, first = work.spare[0], work.spare[1], work.spare[1, WIDTH_TERMS:]
     for term in range(WIDTH_TERMS):
@@ -122,7 +122,7 @@ def _refine(work: Work, count: int, found: Floats, side: int, trust: float) -> N
 @noinline
 def fit_hill(work: Work, count: int, node: Node, prior: Lesson, lesson: Lesson, amounts: bool) -> None:
     """Find the quantiles of error over width, or of the `amounts` above 0 over those expected."""
-    histogram, total, rows = work.spare[0], 1e-300, 0
+    histogram, total, rows = work.spare[0], 1e-100, 0
     for index in range(BINS):
         histogram[index] = 0
     for row in range(count):
@@ -133,9 +133,10 @@ def fit_hill(work: Work, count: int, node: Node, prior: Lesson, lesson: Lesson, 
             total, rows = total + trial.emphasis, rows + 1
     trials = rows * 0.5 if amounts else node.trials
     trust = trials / (trials + (_AMOUNTS_PSEUDOCOUNT if amounts else _HILL_PSEUDOCOUNT))
+    taught, own = trials / total, trust / total
     for index in range(BINS):
-        lesson.histogram[index] += histogram[index] / total * trials
-        histogram[index] = histogram[index] / total * trust + prior.histogram[index] * (1 - trust)
+        lesson.histogram[index] += histogram[index] * taught
+        histogram[index] = histogram[index] * own + prior.histogram[index] * (1 - trust)
     index, below = 0, 0.0
     for knot in range(len(KNOTS)):
         while index < BINS - 1 and below + histogram[index] < KNOTS[knot]:

@@ -45,7 +45,7 @@ def sample_at(member: Member, own: Series, index: int, time: int) -> float:
     return to_scale(member, own.values[time]) - effect_at(own, index, time)
 
 
-@noinline
+@inline
 def advance(plan: Plan, own: Series, work: Work, index: int, sample: float) -> None:
     """Give a member its next sample. A leap that is also made a period earlier or later is no glitch."""
     member, recurs = work.members[index], False
@@ -111,7 +111,7 @@ def consult_row(plan: Plan, work: Work, index: int, state: State, horizon: int, 
     )
 
 
-@noinline
+@inline
 def centre_of(
     plan: Plan, own: Series, work: Work, index: int, node: Node, state: State, horizon: int, row: int
 ) -> float:

@@ -27,9 +27,12 @@ class Frame:
                 self._periods = {
                     name: kind for name, kind in given.dtypes.items() if str(kind).startswith("period")
                 }
-                if self._periods:
-                    given = given.assign(**{name: given[name].dt.start_time for name in self._periods})
-                self.table = pa.Table.from_pandas(given, preserve_index=False, nthreads=1)
+                columns = [
+                    each.dt.start_time if name in self._periods else each for name, each in given.items()
+                ]
+                self.table = pa.table(
+                    [pa.array(each) for each in columns], names=list(map(str, given.columns))
+                )
             else:
                 self.table = pa.table(given)
         except (TypeError, ValueError, pa.ArrowException) as error:
@@ -121,7 +124,16 @@ class Frame:
             return polars.from_arrow(table)
         if self._library != "pandas":
             return table
-        frame = table.to_pandas(use_threads=False)
+        import pandas
+
+        plain = {name: pa.types.is_floating(table[name].type) for name in table.column_names}
+        frame = pandas.DataFrame(
+            {
+                name: np.array(table[name]) if is_plain else table[name].to_pandas().array
+                for name, is_plain in plain.items()
+            },
+            copy=False,
+        )
         periods = {name: kind for name, kind in self._periods.items() if name in columns}
         return frame.astype(periods) if periods else frame
 

@@ -14,6 +14,7 @@ import numpy as np
 from streamcode.errors import DataError, OptionError
 from streamcode.info.columns import Column, encode, labelled, require_classes, require_count
 from streamcode.info.measures import entropy_of_counts
+from streamcode.info.selection.clock import clock_columns, local_times
 from streamcode.info.selection.joint import Selection, select_features
 from streamcode.info.selection.lags import in_time_order, lag_name, lagged
 from streamcode.info.selection.ranking import Ranked, rank_features
@@ -31,7 +32,8 @@ from streamcode.info.tables import (
 from streamcode.info.trees.induction import grow_tree
 from streamcode.info.trees.tree import Condition, Rule, Tree
 from streamcode.inputs.arrays import Floats
-from streamcode.inputs.times import holds_times
+from streamcode.inputs.times import holds_times, to_seconds
+from streamcode.inputs.zones import Times
 
 _FOLDS = 10
 _FEW_ROWS = 100  # below this, no rows can be spared, and rules cannot repay the bits that describe them
@@ -192,13 +194,14 @@ def explain(
     max_features: int | None = None,
     significance: float = 0.05,
     categorical: Categorical = False,
+    times: Times | None = None,
 ) -> Explanation:
     """Explain the column named `target` by the others or, with `lags`, by the past of them all.
 
     Args:
         table: A mapping of names to columns, a data frame or a 2-D array. Columns of times are no
-            candidates, but with lags the first of them, or else a pandas index of times, puts the rows in
-            order.
+            candidates, but the first of them, or else a pandas index of times, gives the candidates `hour`
+            and `weekday`, and with lags puts the rows in order.
         target: The name of a column.
         lags: How many rows back to look.
         classes: How many classes of equal count a target of many numbers is cut into; by default 4.
@@ -207,19 +210,20 @@ def explain(
         max_rules: By default 12, or 3 for each class if that is more.
         max_features, significance: As for `select_features`.
         categorical: The numeric columns that hold codes with no order: their names, or True for all.
+        times: Each row's time, with its zone, in place of the table's first column of times.
     """
     require_count(lags, "lags", 0)
     require_count(classes, "classes", 2)
     if not 0 < held_out <= 0.5:
         raise OptionError(f"the share held out must be above 0 and at most 0.5, not {held_out!r}")
-    columns, times = _without_times(table, target, bool(lags))
-    codes = categorical_names(categorical, [*columns, *times]) - set(times)
+    columns, clock, dates = _without_times(table, target, bool(lags), times)
+    codes = categorical_names(categorical, [*columns, *dates]) - set(dates)
     whole = _classes(columns[target], classes, target in codes)
     require_classes(whole, f"the target {target!r}")
     if lags:
-        candidates: dict[Any, Array] = lagged(columns, lags)
+        candidates: dict[Any, Array] = lagged(columns, lags) | take_rows(clock, slice(lags, None))
         codes = {lag_name(name, lag) for name in codes for lag in range(1, lags + 1)}
-    elif not (candidates := {name: values for name, values in columns.items() if name != target}):
+    elif not (candidates := {name: values for name, values in columns.items() if name != target} | clock):
         raise DataError(f"there is no column but {target!r} to explain it by; its own past needs lags")
     features, labels = labelled(candidates, whole.take(slice(lags, None)))
     rows, codes = len(labels.codes), codes & set(features)
@@ -239,19 +243,26 @@ def explain(
     return Explanation(rows, sizes, float(entropy_of_counts(labels.counts)), ranking, *findings)
 
 
-def _without_times(table: Features, target: Any, in_order: bool) -> tuple[dict[Any, Array], list[Any]]:
-    """The other columns, and the names of those that hold times: a rule about a date never holds again."""
+def _without_times(
+    table: Features, target: Any, in_order: bool, times: Times | None
+) -> tuple[dict[Any, Array], dict[Any, Array], list[Any]]:
+    """The other columns, those of the clock, and the names of those that hold times."""
     raw = raw_columns(table)
     require_columns([target], raw)
     columns = as_table(raw)
-    times = [name for name, values in raw.items() if columns[name].dtype.kind == "f" and holds_times(values)]
-    if target in times:
+    dates = [name for name, values in raw.items() if columns[name].dtype.kind == "f" and holds_times(values)]
+    if target in dates:
         raise DataError(f"the target {target!r} holds times, not values or classes")
-    if in_order and times:
-        columns = in_time_order(columns, columns[times[0]])
-    elif in_order and hasattr(table, "set_index") and holds_times(table.index):
-        columns = in_time_order(columns, as_column(table.index, "the index"))
-    return {name: values for name, values in columns.items() if name not in times}, times
+    if times is None and dates:
+        times = local_times(raw[dates[0]], columns[dates[0]])
+    elif times is None and hasattr(table, "set_index") and holds_times(table.index):
+        times = local_times(table.index, as_column(table.index, "the index"))
+    clock = {} if times is None else {k: v for k, v in clock_columns(times).items() if k not in columns}
+    columns = {name: values for name, values in columns.items() if name not in dates}
+    if in_order and times is not None:
+        seconds = to_seconds(times.instants)
+        columns, clock = in_time_order(columns, seconds), in_time_order(clock, seconds)
+    return columns, clock, dates
 
 
 def _classes(values: Array, classes: int | None, categorical: bool) -> Column:

@@ -26,8 +26,10 @@ class Whole(Distribution):
     @property
     def mean(self) -> Floats:
         mean = self.smooth.mean
+        if not (mean < _SMALL).any():
+            return mean
         low, high = self.smooth.quantile([0.001, 0.995]).T
-        if len(small := np.flatnonzero((low >= 0) & (high < _SMALL))):
+        if len(small := np.flatnonzero((low >= 0) & (high < _SMALL) & (mean < _SMALL))):
             counts = np.arange(2.0 * np.ceil(high[small].max()) + 4)
             with quietly():
                 below = self._take(small)._cdf(np.tile(counts, (len(small), 1)))
