@@ -24,6 +24,7 @@ from streamcode.codec.recipes.tags import (
     damaged,
     read_integer,
     read_real,
+    read_step_and_start,
 )
 from streamcode.codec.wire import Cursor
 
@@ -107,7 +108,7 @@ class _Column:
     def _transform(self, tag: int) -> Undo | None:
         cursor = self._cursor
         if tag == Tag.SCALED:
-            factor, offset = read_integer(cursor), read_integer(cursor)
+            factor, offset = read_step_and_start(cursor)
             return lambda numbers: numbers * factor + offset
         if tag == Tag.REMAINDERS:
             divisor, remainders = cursor.varint(1 << 62), self._side(self.count)
@@ -179,7 +180,7 @@ class _Column:
     def _end(self, tag: int) -> None:
         cursor, count = self._cursor, self.count
         if tag == Tag.PROGRESSION:
-            first, step = read_integer(cursor), read_integer(cursor)
+            step, first = read_step_and_start(cursor)
             self.samples = np.arange(count, dtype=np.int64) * step + first
         elif tag == Tag.LISTED:
             self.samples = np.array([read_integer(cursor) for _ in range(count)], np.int64)

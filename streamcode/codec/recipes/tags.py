@@ -53,16 +53,40 @@ def integer(number: int) -> bytes:
     zeros = 0
     while number and number % 10 == 0 and zeros < 7:
         number, zeros = number // 10, zeros + 1
-    return varint((number << 1 ^ number >> 63) << 3 | zeros)
+    return varint(_fold(number) << 3 | zeros)
 
 
 def read_integer(cursor: Cursor) -> int:
     """Undo `integer`."""
     folded, zeros = divmod(cursor.varint((1 << 67) - 1), 8)
-    number: int = (folded >> 1 ^ -(folded & 1)) * 10**zeros
+    return _checked(_unfold(folded) * 10**zeros)
+
+
+def _fold(number: int) -> int:
+    return number << 1 ^ number >> 63
+
+
+def _unfold(folded: int) -> int:
+    return folded >> 1 ^ -(folded & 1)
+
+
+def _checked(number: int) -> int:
     if not -(1 << 63) <= number < 1 << 63:
         raise damaged()
     return number
+
+
+def step_and_start(step: int, start: int) -> bytes:
+    """Spell two int64, of which the second tends to be a multiple of the first."""
+    if step > 0 and start % step == 0:
+        return integer(step) + varint(_fold(start // step) + 1)
+    return integer(step) + b"\0" + integer(start)
+
+
+def read_step_and_start(cursor: Cursor) -> tuple[int, int]:
+    """Undo `step_and_start`."""
+    step, folded = read_integer(cursor), cursor.varint(1 << 64)
+    return step, _checked(_unfold(folded - 1) * step) if folded else read_integer(cursor)
 
 
 def real(number: float) -> bytes:

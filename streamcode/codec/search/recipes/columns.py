@@ -20,7 +20,7 @@ from streamcode.codec.search.recipes.formulas import find_formulas
 from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
-from streamcode.codec.search.recipes.sketch import find_period
+from streamcode.codec.search.recipes.sketch import find_period, seldom_recurs
 from streamcode.codec.search.recipes.transforms import (
     Draft,
     Side,
@@ -37,8 +37,8 @@ from streamcode.codec.search.recipes.trials import costs_of, estimated_side, par
 from streamcode.codec.wire import sized, varint
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 8192, 1 << 14  # rows
-_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL, _THOROUGH_TRIAL = 384, 1 << 13, 1 << 13, 1 << 15  # rows
-_TRIAL_SHARE, _LEAST_SMOOTH = 24, 4096
+_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL, _THOROUGH_TRIAL = 320, 1 << 13, 1 << 13, 1 << 15  # rows
+_TRIAL_SHARE, _WHOLE_TRIAL, _LEAST_SMOOTH = 32, 1024, 2048
 _MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
@@ -72,7 +72,7 @@ class Search(NamedTuple):
         plan = self.model.plan(lines, self.signal)
         if self.signal or self.model.level == "max":
             return plan
-        return plan._replace(own=2, near=1, deadband=14) if lines == 2 else plan._replace(deadband=14)
+        return plan._replace(own=2, near=1, deadband=15) if lines == 2 else plan._replace(deadband=15)
 
 
 def write_columns(columns: Sequence[Line], rows: int, search: Search) -> bytes:
@@ -86,9 +86,10 @@ def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
     if not (lines := [draft.line for draft in drafts if draft.line]):
         return recipe
     plan = UNMODELLED
-    if modelled := [line.samples for line in lines if line.coding == CHANNEL]:
+    if modelled := [line for line in lines if line.coding == CHANNEL]:
+        priors = [line.samples for line in modelled if not line.smooth]
         plan = search.plan(drafts)
-        if plan.prior == Plan().prior and rows >= _LEAST_SCATTERED and needs_large_prior(modelled):
+        if plan.prior == Plan().prior and rows >= _LEAST_SCATTERED and needs_large_prior(priors):
             plan = plan._replace(prior=12)
         recipe += write_plan(plan)
     data = np.empty(sum(len(line.samples) + 8 for line in lines) * _MOST_SAMPLE_BYTES + 2 * PADDING, np.uint8)
@@ -122,10 +123,11 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
             sparse |= {index} if options.sparse and not options.ranks_first else set()
-            if options.smooth and not search.signal and rows >= _LEAST_SMOOTH:
-                drafts[index] = Draft(draft.head, draft.line._replace(smooth=True))
+            if not search.signal and rows >= _LEAST_SMOOTH:
+                smooth = options.smooth or (not options.transforms and seldom_recurs(draft.line.samples))
+                drafts[index] = Draft(draft.head, draft.line._replace(smooth=True)) if smooth else draft
     if choices:
-        length = min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
+        length = rows if rows <= _WHOLE_TRIAL else min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
         parts = parts_of(rows, min(rows, _THOROUGH_TRIAL) if thorough else length, _PARTS)
         side = search.side if thorough else estimated_side
         costs = costs_of(drafts, choices, parts, rows, search.plan(drafts), side)
@@ -183,7 +185,7 @@ def _computed(
 
 
 def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]:
-    choices, thorough = dict[int, list[Transform]](), search.model.level == "max"
+    choices, thorough, longest = dict[int, list[Transform]](), search.model.level == "max", 0
     lines = {
         index: line for index, (_, line) in enumerate(drafts) if line and line.coding in (CHANNEL, VALUES)
     }
@@ -202,9 +204,12 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         alone = (len(lines) == 1 or (thorough and len(lines) <= 3)) and line.present is None
         if alone and line.coding == CHANNEL and rows >= _LEAST_BEATING and has_beats(line):
             found.append(_by_beats)
+            longest = max(longest, _SEASONAL_TRIAL // 8)
+        longest = max([longest, *(lag for lag in lags.tolist() if lag != search.period)])
         choices |= {index: [unchanged, *found]} if found else {}
     if choices:
-        length = max(_THOROUGH_TRIAL if thorough else _SEASONAL_TRIAL, 4 * search.period)
+        length = max(min(rows // 8, _SEASONAL_TRIAL), 8 * longest, 4 * search.period, _WHOLE_TRIAL)
+        length = max(length, _THOROUGH_TRIAL * thorough)
         parts, plan = parts_of(rows, min(rows, length), 1), search.plan(drafts)
         costs = costs_of(drafts, choices, parts, rows, plan, search.side)
         for index, transform in winners(choices, costs).items():

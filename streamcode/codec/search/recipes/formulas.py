@@ -199,7 +199,9 @@ def _decimals(places: int, values: Floats) -> Iterator[Formula]:
     yield Formula(float(power))
     yield Formula(float(power), True, 0.0, PLACES, places, True)
     scales = [(power / step, True), (step / power, False), (float(power), True), (1 / power, False)]
-    for offset in (0.0, float(values[0]), *(sign * size for size in _OFFSETS for sign in (-1, 1))):
+    # An offset leaves errors of many last places, in numbers of few digits.
+    offsets = _OFFSETS if int(np.abs(numbers).max()) < step * 10**7 else []
+    for offset in (0.0, float(values[0]), *(sign * size for size in offsets for sign in (-1, 1))):
         yield from (Formula(factor, divided, offset) for factor, divided in dict.fromkeys(scales))
 
 

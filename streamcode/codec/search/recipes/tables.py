@@ -46,7 +46,10 @@ def write_recipe(block: Integers, kinds: Integers, units: Floats, model: Model, 
     if flat := _write_flat(columns, rows, search):
         return flat
     drafts = draft_columns(columns, rows, search)
-    if all(not head and line and line.coding == CHANNEL and not len(line.lags) for head, line in drafts):
+    if all(
+        not head and line and line.coding == CHANNEL and not (len(line.lags) or line.smooth)
+        for head, line in drafts
+    ):
         return None
     return write_drafts(drafts, rows, search)
 

@@ -13,7 +13,7 @@ from streamcode.codec.recipes.lines import Line, Mixing
 from streamcode.codec.recipes.polynomials import Polynomial, predict, values_by_row
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import CHANNEL, FLAGS, RESTARTS, STEPS, VALUES
-from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, LOW_BYTES, Tag, integer, real
+from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, LOW_BYTES, Tag, integer, real, step_and_start
 from streamcode.codec.search.recipes.formulas import invert
 from streamcode.codec.search.recipes.sketch import is_unordered, lattice, number_distinct, survey_symbols
 from streamcode.codec.wire import varint
@@ -66,7 +66,7 @@ def plain(line: Line) -> Draft | None:
         if (last - first - step * (len(samples) - 1)) % 2**64 == 0 and (
             samples[1:] - samples[:-1] == step
         ).all():
-            return Draft(bytes((Tag.PROGRESSION,)) + integer(first) + integer(step))
+            return Draft(bytes((Tag.PROGRESSION,)) + step_and_start(step, first))
     if len(samples) <= (_FEW if line.kind == INTEGER else 2):
         return Draft(b"".join([bytes((Tag.LISTED,)), *map(integer, samples.tolist())]))
     return None
@@ -126,7 +126,7 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
     numbers, head = samples, b""
     if (factor, offset) != (1, 0):
         numbers = samples - offset if factor == 1 else (samples - offset) // factor
-        head = bytes((Tag.SCALED,)) + integer(factor) + integer(offset)
+        head = bytes((Tag.SCALED,)) + step_and_start(factor, offset)
     symbols = numbers if coding == VALUES else _steps(numbers)
     pivot, signed, divisor, spiky = survey_symbols(symbols)
     clustered |= spiky
@@ -137,7 +137,8 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
             return Draft(head + bytes((Tag.SUMS,)) + ranks.head, ranks.line)
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
-    depth = 63 if clustered else 3 if len(samples) > 2048 else 1
+    uneven = len(samples) > 2048 or (coding == VALUES and (most - least) // factor < len(samples))
+    depth = 63 if clustered else 3 if uneven else 1
     mixing = Mixing(pivot, depth, signed, modulus or week, divisor)
     return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
 
@@ -160,14 +161,19 @@ def by_octaves(line: Line, side: Side) -> Draft:
 def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
     """Run-length code the samples, if their runs have this mean `length`, or else their steps."""
     samples = line.samples
-    for head, share in ((b"", length), (bytes((Tag.SUMS,)), 32)):
-        values = _steps(samples) if head else samples
+    for stepped in (False, True):
+        values = _steps(samples) if stepped else samples
+        if stepped:
+            values[0] = values[1]
         starts = np.flatnonzero(values[1:] != values[:-1]) + 1
-        if len(starts) <= max(len(samples) // share, 4):
-            runs = side(values[np.append(0, starts)], INTEGER if head else line.kind) + side(
-                _steps(starts), INTEGER
-            )
-            return Draft(head + bytes((Tag.RUNS,)) + varint(len(starts) + 1) + runs)
+        if len(starts) <= max(len(samples) // (32 if stepped else length), 4):
+            head, values = b"", np.concatenate([values[:1], values[starts]])
+            if stepped:
+                factor, start = max(int(np.gcd.reduce(values)), 1), int((samples[:1] - values[:1])[0])
+                head = bytes((Tag.SCALED,)) + step_and_start(factor, start) + bytes((Tag.SUMS,))
+                values //= factor
+            runs = side(values, INTEGER if stepped else line.kind) + side(_steps(starts), INTEGER)
+            return Draft(head + bytes((Tag.RUNS,)) + varint(len(values)) + runs)
     return Draft(b"", line)
 
 

@@ -26,8 +26,8 @@ def parts_of(rows: int, length: int, count: int) -> list[slice]:
 
 
 def estimated_side(samples: Integers, kind: int) -> bytes:
-    """Stand in for a side table, with about as many bytes."""
-    return bytes(estimate_bytes(samples))
+    """Stand in for a side table, with about as many bytes, and a toll for the time that it would take."""
+    return bytes(estimate_bytes(samples) + (len(samples) // 28 if samples.any() else 0))
 
 
 def winners(choices: dict[int, list[Transform]], costs: dict[int, list[float]]) -> dict[int, Transform]:
