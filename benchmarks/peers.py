@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import openzl.ext as zl
 import zstandard
 from pcodec import ChunkConfig, PagingSpec, standalone, wrapped
 from recordings import cut, is_pcm, rows_of, timed
@@ -98,11 +99,45 @@ def zstd(columns, frame=None, independent=False, runs=1):
     return _by_column(encode, zstandard.ZstdDecompressor().decompress, columns, runs)
 
 
+def _differences(compressor):
+    return zl.nodes.DeltaInt()(compressor, zl.nodes.Zigzag()(compressor, zl.graphs.FieldLz()(compressor)))
+
+
+def _dictionary(compressor):
+    alphabet = zl.nodes.DeltaInt()(compressor, zl.graphs.FieldLz()(compressor))
+    tokenize = zl.nodes.Tokenize(type=zl.Type.Numeric, sort=True)
+    return tokenize(compressor, alphabet=alphabet, indices=_differences(compressor))
+
+
+def _openzl_compress(graph, column):
+    compressor, context = zl.Compressor(), zl.CCtx()
+    compressor.select_starting_graph(graph(compressor))
+    context.ref_compressor(compressor)
+    context.set_parameter(zl.CParam.FormatVersion, zl.MAX_FORMAT_VERSION)
+    context.set_parameter(zl.CParam.CompressionLevel, 9)
+    return context.compress([zl.Input(zl.Type.Numeric, column.view(f"u{column.itemsize}"))])
+
+
+def openzl(columns, frame=None, independent=False, runs=1):
+    """Each column gets the best of four untrained graphs. Only that one is timed, which favours OpenZL."""
+    if frame:
+        return None
+    graphs, results = (zl.graphs.Compress(), zl.graphs.FieldLz(), _differences, _dictionary), []
+    for column in columns.values():
+        blob, encoding = min(
+            (timed(partial(_openzl_compress, graph, column), 1) for graph in graphs),
+            key=lambda run: len(run[0]),
+        )
+        results.append((len(blob), encoding, timed(partial(zl.DCtx().decompress, blob), runs)[1]))
+    return Result(*map(sum, zip(*results, strict=True)))
+
+
 LEVELS = {level: partial(ours, level) for level in ("fast", "default", "max")}
 PEERS = {
     "FLAC -8": partial(pcm, _flac),
     "WavPack -hh -x3": partial(pcm, _wavpack),
     "pcodec 8": partial(pcodec, 8),
     "pcodec 12": partial(pcodec, 12),
+    "OpenZL": openzl,
     "zstd 3": zstd,
 }

@@ -1,4 +1,4 @@
-"""Size and speed of every level beside FLAC, WavPack, pcodec and zstd, whole and in frames, with a chart.
+"""Size and speed of every level beside FLAC, WavPack, pcodec, OpenZL and zstd, whole and in frames.
 
 python benchmarks/sizes.py FOLDER [CHART.svg]    # each subfolder is a kind of recording
 """
