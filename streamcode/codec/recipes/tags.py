@@ -11,7 +11,7 @@ from streamcode.errors import DamagedError
 DEPTHS, DIVISORS = (1, 2, 3, 63), (1, 10, 100, 1000)  # of context mixing
 LOW_BYTES = {FLOAT64: 6, FLOAT32: 2}  # that OCTAVES stores as they are
 MOST_NESTING = 5  # of tables within tables
-MOST_TRANSFORMS = 6  # of one column
+MOST_TRANSFORMS = 12  # of one column
 
 
 class Tag(IntEnum):

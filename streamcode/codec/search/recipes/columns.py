@@ -56,6 +56,11 @@ class Search(NamedTuple):
     modulus: int = 0  # what the steps of its first column may depend on: see `Mixing`
     aside: bool = False  # whether it only serves another column's transform
 
+    @property
+    def thorough(self) -> bool:
+        """Whether to try everything at length. Signals gain little by it."""
+        return self.model.level == "max" and not self.signal
+
     def within(self, period: int = 0, modulus: int = 0, aside: bool = False) -> "Search":
         """The search for a table inside this one."""
         return Search(self.model, False, self.nesting + 1, period, modulus, aside)
@@ -72,7 +77,9 @@ class Search(NamedTuple):
         plan = self.model.plan(lines, self.signal)
         if self.signal or self.model.level == "max":
             return plan
-        return plan._replace(own=2, near=1, deadband=15) if lines == 2 else plan._replace(deadband=15)
+        # What a lighter model loses is less than the search finds, and it pays for the search's time.
+        plan = plan._replace(deadband=15, prior=min(plan.prior, 9))
+        return plan._replace(own=2, near=1) if lines == 2 else plan
 
 
 def write_columns(columns: Sequence[Line], rows: int, search: Search) -> bytes:
@@ -89,7 +96,7 @@ def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
     if modelled := [line for line in lines if line.coding == CHANNEL]:
         priors = [line.samples for line in modelled if not line.smooth]
         plan = search.plan(drafts)
-        if plan.prior == Plan().prior and rows >= _LEAST_SCATTERED and needs_large_prior(priors):
+        if len(lines) <= 64 and rows >= _LEAST_SCATTERED and needs_large_prior(priors):
             plan = plan._replace(prior=12)
         recipe += write_plan(plan)
     data = np.empty(sum(len(line.samples) + 8 for line in lines) * _MOST_SAMPLE_BYTES + 2 * PADDING, np.uint8)
@@ -100,9 +107,9 @@ def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
 
 def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     """Find the best way to code each column."""
-    if rows < _LEAST_SEARCHED or search.nesting >= MOST_NESTING - 1:
+    if rows < max(_LEAST_SEARCHED, min(len(columns), _WHOLE_TRIAL)) or search.nesting >= MOST_NESTING - 1:
         return [plain(column) or Draft(b"", column) for column in columns]
-    drafts, thorough = _without_trials(columns, rows, search), search.model.level == "max"
+    drafts, thorough = _without_trials(columns, rows, search), search.thorough
     choices, sparse = dict[int, list[Transform]](), set[int]()
     for index, draft in enumerate(drafts):
         if not draft.line or len(draft.line.samples) < _LEAST_SEARCHED:
@@ -185,7 +192,7 @@ def _computed(
 
 
 def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]:
-    choices, thorough, longest = dict[int, list[Transform]](), search.model.level == "max", 0
+    choices, thorough, longest = dict[int, list[Transform]](), search.thorough, 0
     lines = {
         index: line for index, (_, line) in enumerate(drafts) if line and line.coding in (CHANNEL, VALUES)
     }
@@ -201,7 +208,7 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         elif found and not doubtful and line.coding == CHANNEL:
             drafts[index] = drafts[index].then(found[0], search.side)
             continue
-        alone = (len(lines) == 1 or (thorough and len(lines) <= 3)) and line.present is None
+        alone = len(lines) == 1 and line.present is None
         if alone and line.coding == CHANNEL and rows >= _LEAST_BEATING and has_beats(line):
             found.append(_by_beats)
             longest = max(longest, _SEASONAL_TRIAL // 8)

@@ -27,7 +27,8 @@ def parts_of(rows: int, length: int, count: int) -> list[slice]:
 
 def estimated_side(samples: Integers, kind: int) -> bytes:
     """Stand in for a side table, with about as many bytes, and a toll for the time that it would take."""
-    return bytes(estimate_bytes(samples) + (len(samples) // 28 if samples.any() else 0))
+    busy = 10 * np.count_nonzero(samples) > len(samples)
+    return bytes(estimate_bytes(samples) + (len(samples) // 10 if busy else 0))
 
 
 def winners(choices: dict[int, list[Transform]], costs: dict[int, list[float]]) -> dict[int, Transform]:
