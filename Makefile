@@ -22,6 +22,7 @@ bench: .venv/has-bench  ## Measure the codecs beside their peers: make bench DAT
 	$(BIN)/python benchmarks/sizes.py "$(DATA)" "$(or $(CHART),bench.svg)"
 	$(BIN)/python benchmarks/speed.py "$(DATA)"
 	$(BIN)/python benchmarks/max_error.py "$(DATA)"
+	$(BIN)/python benchmarks/zarr_sizes.py "$(DATA)"
 	$(BIN)/python benchmarks/calls.py
 
 lint: .venv/has-test
