@@ -30,17 +30,22 @@ _PADDING = bytes(PADDING)
 _FLOATS = {8: FLOAT64, 4: FLOAT32, 2: FLOAT16}
 
 
+@lru_cache(64)
+def _describe(dtypes: tuple[Dtype, ...], channels: int) -> tuple[list[Dtype], Array, int, list[int]]:
+    """Each channel's integer type and kind, the bytes of a row, and which channels are text."""
+    integers, dtypes = [as_integers(dtype) for dtype in dtypes], dtypes[:channels]
+    kinds = np.array([_FLOATS[d.itemsize] if d.kind == "f" else INTEGER for d in dtypes], np.int64)
+    texts = [index for index, dtype in enumerate(dtypes) if is_text(dtype)]
+    return integers, kinds, sum(dtype.itemsize for dtype in integers[:channels]), texts
+
+
 class PayloadCoder:
     """The models of a stream's channels. It decodes, and search/payloads.py encodes with it."""
 
     def __init__(self, layout: Layout, plan: Plan, version: FormatVersion = WRITTEN) -> None:
         self.layout, self.plan, self.version = layout, plan, version
-        dtypes = layout.dtypes[: layout.channels]
-        self.integers = [as_integers(dtype) for dtype in layout.dtypes]
-        self.kinds = np.array([_FLOATS[d.itemsize] if d.kind == "f" else INTEGER for d in dtypes], np.int64)
+        self.integers, self.kinds, self.row_bytes, self._texts = _describe(layout.dtypes, layout.channels)
         self.units = np.zeros(layout.channels)  # that the encoder may find floats to be multiples of
-        self.row_bytes = sum(dtype.itemsize for dtype in self.integers[: layout.channels])
-        self._texts = [index for index, dtype in enumerate(dtypes) if is_text(dtype)]
         self._whole = layout.form < Form.MAPPING and not self._texts
         self.range_coder, self._pool = new_coder(), np.zeros(0)
         self.reset()

@@ -93,7 +93,11 @@ class _Reader(Cursor):
 
         It lies within `depth` other columns, and may draw on `neighbours`.
         """
-        way = self.varint(self._last_way)
+        at = self.at
+        if at < len(self.data) and (way := self.data[at]) <= self._last_way:  # the usual case, without a call
+            self.at = at + 1
+        else:
+            way = self.varint(self._last_way)
         if way == STORED:
             if len(out):
                 out[:] = np.frombuffer(self.take(len(out) * dtype.itemsize), SIGNED[dtype.itemsize])
