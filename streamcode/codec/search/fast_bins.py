@@ -21,6 +21,7 @@ _FINE = 1 << _FINE_BITS
 _SIDE = _FINE + ((63 - _FINE_BITS) << _OCTAVE_BITS)
 _CLASSES = 2 * _SIDE
 _BIN_BITS = 13.0  # about what a bin takes in the table
+_BIN_TIME = 35.0  # the most bits that the time to read a bin is worth: less in a short column
 _OFFSET_BITS = 0.03  # what the time to read an offset is worth
 _SAMPLED_BIN_BITS = 5.0  # enough that a sample's chance clusters do not look cheap
 # The rows of the work array. Each has a place for each class, bin, subtree or state.
@@ -45,7 +46,7 @@ class Binner:
         column, count = widened_if_short(column), len(column) - order
         numbers, classes = np.empty(count, np.int64), np.empty(count, np.uint16)
         _classify(column, order, pivot, grid.twos, grid.inverse, numbers, classes)
-        bins, bits = _plan(classes, _BIN_BITS, count / MAX_STATES, self._work)
+        bins, bits = _plan(classes, _BIN_BITS + min(count / 100, _BIN_TIME), count / MAX_STATES, self._work)
         if bits > 8 * most:
             return None
         room, opening = np.empty(10 * count + _TABLE_BYTES, np.uint8), column[:order].astype(np.int64)

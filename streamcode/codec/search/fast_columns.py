@@ -22,10 +22,11 @@ from streamcode.codec.wire import varint
 from streamcode.kernels.jit import bare_kernel
 
 _FEW = 64  # rows too few for runs or a dictionary to pay
-_MINOR = 2048  # the same, for a part that is not chief: there the time of more parts counts
+_MINOR = 4096  # the same, for a part that is not chief: there the time of more parts counts
 _TABLE_ROWS = 50_000  # longer columns are always tried as signals
+_WORTH = 0.25  # the bits a value that following a channel must promise to be worth a trial
 _PART = 1 << 14  # rows on which a long column is tried first
-_MOSTLY = 0.6  # the share of expected rows from which runs decode as quickly as bins
+_MOSTLY = 0.72  # the share of expected rows from which runs decode as quickly as bins
 _OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
 
 
@@ -65,7 +66,7 @@ def encode_block(channels: Channels) -> bytes:
         channels = [np.ravel(channels, "C" if arrangement == Arrangement.BY_CHANNEL else "F")]
     binner, neighbours, parts = Binner(), Neighbours(len(channels[0]), len(channels)), [bytes([arrangement])]
     for column, (lead, follow) in zip(channels, affinities(channels), strict=True):
-        parts.append(_column(_workable(column), _Place(binner, neighbours, 0, lead, follow > 0)))
+        parts.append(_column(_workable(column), _Place(binner, neighbours, 0, lead, follow > _WORTH)))
     return b"".join(parts)
 
 
@@ -193,7 +194,7 @@ def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
     ):
         coded = encode_signal(column, grid, neighbours, place.binner)
         # Bins decode sooner, but only a signal can help later channels.
-        bar = len(coded) * (0.97 if place.lead else 1.01) - max(place.lead - 0.3, 0) * len(column) / 8
+        bar = len(coded) * (0.97 if place.lead else 1.01) - max(place.lead - _WORTH, 0) * len(column) / 8
     if bar > 0.98 * expected:
         coded = _binned(column, grid, sample, estimate.order, place, bar) or coded
     if long and repeats_stretches(column, estimate.bits):
@@ -210,7 +211,7 @@ def _may_be_signal(column: Column, sample: Sample, place: _Place) -> bool:
     """Narrow integers mostly are. Few columns of a table gain from it, and their spreads tell which."""
     if column.itemsize < 8 or len(column) > _TABLE_ROWS or place.lead > 1:
         return True
-    if place.lead or place.follows:
+    if place.lead > _WORTH or place.follows:
         return max(sample.shares) < 0.3
     values, steps, bends = sample.spreads  # steps / values is 1.41 in noise, and bends / steps in a walk
     smooth = bends < 1.1 * steps
@@ -225,7 +226,7 @@ def _loses(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
         len(column) < 8 * _PART
         or estimate.order > 1
         or estimate.bits > 7
-        or place.lead > 0.3
+        or place.lead > _WORTH
         or place.follows
     ):
         return False
