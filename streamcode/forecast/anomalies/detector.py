@@ -1,0 +1,137 @@
+"""Runs the detector over one series or many, and raises one alarm for each event.
+
+`states` has one series a row. A row is the whole of its state, and depends on nothing but the series' values,
+so it can be stored, or rebuilt by giving the same values again in batches of any size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streamcode.forecast.anomalies import statistics, tails
+from streamcode.forecast.anomalies.layout import FAR, HIGH, LOW, ORDER, STATE_SIZE, SUDDEN, Detector, detector_at
+from streamcode.forecast.checks import as_series
+from streamcode.inputs.arrays import Flags, Floats, Rows
+from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.scalars import clamp
+
+STATE_VERSION = 1  # for whoever stores states. Change it whenever a field moves, or changes its meaning
+REASONS = {
+    "high": "a value far above those seen before",
+    "low": "a value far below those seen before",
+    "spike": "a sample far from its forecast",
+    "sustained": "a run of surprising samples",
+    "level": "the level has shifted",
+    "wider": "the spread has grown",
+    "narrower": "the spread has shrunk, or the value is stuck",
+    "pattern": "a pattern unlike the recent past",
+    "season": "the seasonal pattern is broken",
+}
+_NAMES = np.array(  # "", and then each statistic's reason. FAR is told as HIGH or LOW
+    [
+        *("", "high", "low", "", "spike", "level", "wider"),
+        *("season", "season", "wider", "narrower", "sustained", "level", "level", "level", "pattern"),
+    ]
+)
+_QUIET, _MOST_QUIET = 48, 512  # an event is over after so many calm samples, and as many as it has lasted
+_ESCALATION = 2.0  # a sample with so many times the bits of any before it in an event starts another
+_ONSET = 16  # samples at the start of an event in which none does
+
+
+@dataclass(frozen=True)
+class Anomalies:
+    """What the detector made of each sample, from the samples up to it.
+
+    Attributes:
+        bits: Its surprise: -log2 of the estimated chance of its most unusual statistic. A gap has 0, as have
+            a series' first samples.
+        cause: 0, or for an alarm the number of the statistic that raised it, counted from 1.
+    """
+
+    bits: Floats
+    cause: NDArray[np.uint8]
+
+    @property
+    def alarm(self) -> Flags:
+        """Whether an event starts at each sample."""
+        return self.cause > 0
+
+    @property
+    def reason(self) -> NDArray[np.str_]:
+        """For each alarm a key of REASONS, and "" for every other sample."""
+        return _NAMES[self.cause]
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    def __getitem__(self, rows: slice | Rows | Flags) -> "Anomalies":
+        return Anomalies(self.bits[rows], self.cause[rows])
+
+
+def anomalies(values: ArrayLike) -> Anomalies:
+    """Find the anomalies in a series, online: each sample is judged by the samples up to it.
+
+    Args:
+        values: One series, oldest first. NaN, None and masked values are gaps, and are skipped.
+
+    >>> values = np.random.default_rng(0).normal(size=1000)
+    >>> values[700] = 9
+    >>> found = anomalies(values)
+    >>> np.flatnonzero(found.alarm).tolist(), found.reason[700].item()
+    ([700], 'high')
+    """
+    series = as_series(values, "values")
+    return observe(new_states(1), np.zeros(len(series), np.intp), series)
+
+
+def new_states(count: int) -> Floats:
+    """The states of so many series that have had no sample, which are all zeros."""
+    return np.zeros((count, STATE_SIZE))
+
+
+def observe(states: Floats, rows: ArrayLike, values: ArrayLike) -> Anomalies:
+    """Give sample i to the series in `states[rows[i]]`, in order. A value that is not finite is a gap."""
+    rows = np.array(rows, np.intp)
+    if len(rows) and rows.view(np.uintp).max() >= len(states):
+        raise IndexError(f"there are only {len(states):,} states")
+    if states.shape[1:] != (STATE_SIZE,) or not states.flags.c_contiguous:
+        raise ValueError(f"states must be contiguous rows of {STATE_SIZE} numbers")
+    found = Anomalies(np.zeros(len(rows)), np.zeros(len(rows), np.uint8))
+    _run(states.reshape(-1), rows, np.array(values, np.float64).reshape(len(rows)), found.bits, found.cause)
+    return found
+
+
+@bare_kernel
+def _run(pool: Floats, rows: Rows, values: Floats, bits: Floats, causes: NDArray[np.uint8]) -> None:
+    for index in range(len(rows)):
+        if not np.isfinite(values[index]):
+            continue
+        state, value = detector_at(pool, rows[index] * STATE_SIZE), clamp(values[index], -1e300, 1e300)
+        if state.count < ORDER:
+            statistics.calibrate(state, value)
+            state.count += 1
+            continue
+        state.count += 1
+        statistics.update(state, value)
+        if state.count > tails.LEARNING:
+            bits[index], which = tails.judge(state)
+            if bits[index] > state.alarm_bits and _starts_event(state, bits[index], which < SUDDEN):
+                causes[index] = 1 + (which if which != FAR else HIGH if state.recent[0] > state.centre else LOW)
+        tails.learn(state)
+
+
+@inline
+def _starts_event(state: Detector, bits: float, sudden: bool) -> bool:
+    """Slow statistics ring on long after an event, but must not hide a sudden one that follows it."""
+    now = state.count
+    ongoing = now <= state.event_end + min(_QUIET + state.event_end - state.event_start, _MOST_QUIET)
+    afresh = sudden and now > max(state.sudden_end, state.event_start) + _QUIET
+    escalates = bits > _ESCALATION * state.event_bits and now > state.event_start + _ONSET
+    starts = afresh or escalates or not ongoing
+    state.event_end, state.event_bits = now, bits if starts else max(bits, state.event_bits)
+    if sudden:
+        state.sudden_end = now
+    if starts:
+        state.event_start = now
+    return starts

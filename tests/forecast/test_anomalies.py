@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+import streamcode as sc
+from streamcode.forecast.anomalies import detector
+
+AT = 3000
+STEPS = np.arange(4000)
+NOISE = np.random.default_rng(3).normal(size=len(STEPS))
+AFTER = STEPS >= AT
+WAVE = 5 * np.sin(STEPS * 2 * np.pi / 50)
+DAILY_JOB = 8.0 * ((STEPS - AT) % 288 < 32)
+
+
+def alarms(values, since=AT):
+    found = sc.anomalies(values)
+    return {int(row): str(found.reason[row]) for row in np.flatnonzero(found.alarm) if row >= since}
+
+
+@pytest.mark.parametrize(
+    ("values", "reasons"),
+    [
+        (NOISE + 9 * (STEPS == AT), "high"),
+        (NOISE - 9 * (STEPS == AT), "low"),
+        (NOISE / 3 + WAVE + 4 * (STEPS == AT), "spike"),
+        ((NOISE + 15 * (STEPS == AT)).cumsum(), "spike"),
+        (NOISE + 1.5 * AFTER, "level"),
+        (NOISE + 20 * AFTER, "high"),
+        (NOISE * (1 + 9 * AFTER), "high low spike wider"),
+        (NOISE * ~AFTER, "narrower"),
+        (NOISE + WAVE * (1 - 2 * AFTER), "season"),
+        (NOISE / 2 + DAILY_JOB * ~(AFTER & (STEPS < AT + 100)), "season"),
+        (0.3 + AFTER, "high"),
+    ],
+)
+def test_an_event_raises_one_alarm_soon_and_it_says_why(values, reasons):
+    ((row, reason),) = alarms(values).items()
+    assert row < AT + 32
+    assert reason in reasons.split()
+    assert reason in detector.REASONS
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda random, size: random.normal(size=size),
+        lambda random, size: random.standard_t(3, size),
+        lambda random, size: random.standard_cauchy(size),
+        lambda random, size: random.lognormal(size=size),
+        lambda random, size: random.poisson(3, size),
+        lambda random, size: random.poisson(0.05, size),
+        lambda random, size: random.normal(size=size).cumsum(),
+        lambda random, size: random.poisson(3, size).cumsum(),
+    ],
+)
+def test_plain_noise_raises_at_most_ten_alarms_in_100_000_samples(make):
+    random = np.random.default_rng(0)
+    assert np.mean([sc.anomalies(make(random, 100_000)).alarm.sum() for _ in range(4)]) <= 10
+
+
+def test_what_does_not_change_raises_none():
+    for values in ([], [1.0], np.zeros(9000), np.resize([0.3, 0.1 + 0.2], 999), np.full(200, np.nan)):
+        found = sc.anomalies(values)
+        assert len(found) == len(values)
+        assert not found.alarm.any()
+        assert np.isfinite(found.bits).all()
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0), (1e200, 0), (1, 1e9)])
+def test_units_do_not_matter(scale, offset):
+    assert alarms((NOISE + 9 * (STEPS == AT)) * scale + offset) == {AT: "high"}
+
+
+@pytest.mark.parametrize("row", [0, 20, 2000])
+def test_a_glitch_does_not_hide_what_follows(row):
+    assert AT in alarms(NOISE + 1e30 * (STEPS == row) + 10 * (STEPS == AT))
+
+
+def test_a_short_series_is_judged():
+    assert alarms(np.append(NOISE[:90], 25), since=0) == {90: "high"}
+
+
+def test_gaps_are_skipped():
+    values = NOISE + 9 * (STEPS == AT)
+    gapped = np.ma.masked_array(values.repeat(2), np.resize([True, False], 2 * len(values)))
+    found = sc.anomalies(gapped)
+    assert np.array_equal(found.bits[1::2], sc.anomalies(values).bits)
+    assert not found.bits[::2].any()
+
+
+def test_many_series_in_batches_give_what_each_gives_alone():
+    series = np.stack([NOISE + 9 * (STEPS == AT), WAVE + NOISE[::-1], NOISE.cumsum()])
+    states, rows = detector.new_states(3), np.resize([0, 1, 2], series.size)
+    parts = np.split(np.arange(series.size), [1, 20, 21, 5000])
+    bits = np.concatenate([detector.observe(states, rows[each], series.T.flat[each]).bits for each in parts])
+    assert np.array_equal(bits.reshape(-1, 3).T, [sc.anomalies(each).bits for each in series])
+
+
+def test_bad_input_is_refused():
+    for values in ([1, np.inf], ["a"], np.zeros((9, 2))):
+        with pytest.raises(sc.DataError):
+            sc.anomalies(values)
+    with pytest.raises(IndexError):
+        detector.observe(detector.new_states(1), [1], [0.0])
