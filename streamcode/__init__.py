@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from streamcode.codec.records.batch import Record as Record
     from streamcode.codec.records.decoder import RecordDecoder as RecordDecoder
     from streamcode.codec.records.encoder import RecordEncoder as RecordEncoder
+    from streamcode.forecast.anomalies.detector import anomalies as anomalies
     from streamcode.forecast.fit import fit as fit
     from streamcode.forecast.forecaster import Forecaster as Forecaster
     from streamcode.forecast.forecaster import backtest as backtest
@@ -55,6 +56,7 @@ _HOMES: dict[str, str] = {
     "backtest": "streamcode.forecast.forecaster",
     "forecast_table": "streamcode.forecast.tables.forecasts",
     "backtest_table": "streamcode.forecast.tables.forecasts",
+    "anomalies": "streamcode.forecast.anomalies.detector",
     "fit": "streamcode.forecast.fit",
     "Scoreboard": "streamcode.scoring.scoreboard",
     "Scores": "streamcode.scoring.scores",
