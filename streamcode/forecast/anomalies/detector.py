@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamcode.forecast.anomalies import statistics, tails
-from streamcode.forecast.anomalies.layout import FAR, HIGH, LOW, ORDER, STATE_SIZE, SUDDEN, Detector, detector_at
+from streamcode.forecast.anomalies.layout import (
+    FAR,
+    HIGH,
+    LOW,
+    ORDER,
+    STATE_SIZE,
+    SUDDEN,
+    Detector,
+    detector_at,
+)
 from streamcode.forecast.checks import as_series
 from streamcode.inputs.arrays import Flags, Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
@@ -117,7 +126,9 @@ def _run(pool: Floats, rows: Rows, values: Floats, bits: Floats, causes: NDArray
         if state.count > tails.LEARNING:
             bits[index], which = tails.judge(state)
             if bits[index] > state.alarm_bits and _starts_event(state, bits[index], which < SUDDEN):
-                causes[index] = 1 + (which if which != FAR else HIGH if state.recent[0] > state.centre else LOW)
+                causes[index] = 1 + (
+                    which if which != FAR else HIGH if state.recent[0] > state.centre else LOW
+                )
         tails.learn(state)
 
 

@@ -8,7 +8,9 @@ from streamcode.kernels.structs import Array, Struct, viewer
 
 # The statistics. Each is large when something is wrong. An alarm is put down to the first that can raise it.
 HIGH, LOW, FAR, SPIKE, LEVEL_4, BURST = range(6)
-SEASON_SHORT, SEASON_LONG, WIDER, NARROWER, SUSTAINED, LEVEL_16, BALANCE_16, BALANCE_64, DISCORD = range(6, 15)
+SEASON_SHORT, SEASON_LONG, WIDER, NARROWER, SUSTAINED, LEVEL_16, BALANCE_16, BALANCE_64, DISCORD = range(
+    6, 15
+)
 SUDDEN = 6  # so many of them answer within a few samples
 STATISTICS = 15
 
@@ -50,7 +52,7 @@ class Detector(Struct):
     distances: Annotated[Array, np.float32, LAGS]  # from the latest stretch to that at each lag
     differences: Annotated[Array, np.float32, LAGS]  # the same over a long time
     season: int  # the best lag
-    seasonal: int  # whether it stands out
+    seasonal: int  # blocks for which one has stood out
     season_short: float
     season_long: float
 

@@ -2,8 +2,8 @@
 
 They come from an NLMS predictor's errors, from moving averages of the values, and from a left matrix profile:
 the distance from the latest stretch to each earlier one. All are relative to a slow centre or to the errors'
-usual size, so they are stationary even on a trend or a random walk. Those that are bounded have a floor, about
-three standard deviations of what white noise gives, since they move too slowly to learn it soon.
+usual size, so they are stationary even on a trend or a random walk. Those that are bounded have a floor,
+about three standard deviations of what white noise gives, since they move too slowly to learn it soon.
 """
 
 import numpy as np
@@ -20,6 +20,7 @@ _REACH = 4.0  # a sample counts as at most so many times as far out as any befor
 _STEP = 0.05  # of NLMS
 _NEAREST_LAG = 4  # nearer stretches match trivially
 _SEASON_BLOCKS = 256  # behind the choice of a season
+_CHOOSING = 8  # blocks between choices
 _DIP = 0.75  # a season's differences are at most this share of those at a shorter lag
 _ROUNDING = 1e-12  # as a share of a value. It also keeps averages out of the subnormal range
 _NOTHING = 1e-6  # in units: the least that a statistic can be
@@ -49,7 +50,8 @@ def update(state: Detector, sample: float) -> None:
         state.unit = abs(offset)
         offset *= state.unit > _ROUNDING * abs(state.origin)
     limit = _REACH * state.reach
-    away = clamp(offset / at_least(state.unit, 1e-300) + _ROUNDING - state.centre, -limit, limit)
+    away = offset / at_least(state.unit, 1e-300) + _ROUNDING - state.centre
+    away = clamp(away, -limit, limit)
     state.reach = clamp(abs(away), at_least(state.reach * (1 - 1 / _SLOW), 1.0), _LARGEST)
     value, slow = state.centre + away, 1 / min(state.count, _SLOW)
     _errors(state, _predict(state, value), slow)
@@ -81,7 +83,9 @@ def _predict(state: Detector, value: float) -> float:
 def _errors(state: Detector, error: float, slow: float) -> None:
     state.error += (error - state.error) * slow
     surprise = error / (state.error_32 + 0.1 * state.error)
-    state.usual_error += (at_most(error, 4 * state.usual_error + 0.01 * state.error) - state.usual_error) * slow
+    state.usual_error += (
+        at_most(error, 4 * state.usual_error + 0.01 * state.error) - state.usual_error
+    ) * slow
     share = error / (error + state.usual_error)
     state.surprise_8 += (log2(1 + surprise) - state.surprise_8) / 8
     state.error_8 += (error - state.error_8) / 8
@@ -132,23 +136,24 @@ def _patterns(state: Detector, block: np.float32) -> None:
     found = state.statistics
     found[layout.DISCORD] = reinterpret(nearest, np.float32)
     error = (abs(block - state.history[state.season]) + _NOTHING) / state.differences[state.season]
-    error = error if state.seasonal else 0.0
+    error = error if state.seasonal > state.season + 2 * _CHOOSING else 0.0
     state.season_short += (error + _NOTHING - state.season_short) / 3
     state.season_long += (error + _NOTHING - state.season_long) / 12
     found[layout.SEASON_SHORT] = at_least(state.season_short, 2.2)
     found[layout.SEASON_LONG] = at_least(state.season_long, 1.5)
     make_room(state.history, 0, LAGS - 1)
     state.history[0] = block
-    if state.count % (8 * BLOCK) == 0:
+    if state.count % (_CHOOSING * BLOCK) == 0:
         _choose_season(state, int(blocks))
 
 
 @inline
 def _choose_season(state: Detector, blocks: int) -> None:
-    """Take the lag with the least average magnitude difference. It is a season if it lies in a dip."""
-    least, highest = np.inf, 0.0
-    for lag in range(_NEAREST_LAG, min(2 * blocks // 3, LAGS)):
+    """Take the lag of least average magnitude difference: a season, once it has lain in a dip for a cycle."""
+    least, highest, dips = np.inf, 0.0, False
+    for lag in range(_NEAREST_LAG, min(blocks // 2, LAGS)):
         highest = at_least(highest, state.differences[lag])
         if state.differences[lag] < least:
             least = state.differences[lag]
-            state.season, state.seasonal = lag, least < _DIP * highest
+            state.season, dips = lag, least < _DIP * highest
+    state.seasonal = state.seasonal + _CHOOSING if dips else 0

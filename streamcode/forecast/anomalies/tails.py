@@ -18,10 +18,11 @@ _LEAST_EXCESS = 0.5  # summed over the peaks: equal ones, as at a sensor's limit
 _DOUBT = 1500.0  # over the samples seen, this is added to that
 _ONE_SIDED = 32.0  # how fast a heavy tail dulls HIGH and LOW. They are for a quiet side, where FAR is blind
 _TWO_SIDED = 8.0  # how fast wild outliers on both sides, which are the series' nature, dull the rest
+_SETTLED = 512  # samples before the lists hold real peaks, whose spacing can show that
 _MEMORY = 65_536  # samples
 _MARGIN = 0.5  # bits beyond the surprise that is due once in the samples so far
 _YOUTH = 4096  # samples
-_AGEING = 1.5  # bits more for each doubling of their number after that
+_AGEING = 2.0  # bits more for each doubling of their number after that
 _BITS_A_NAT = 1 / np.log(2)
 MOST_BITS = 1000.0
 
@@ -33,7 +34,7 @@ def judge(state: Detector) -> tuple[float, int]:
     for which in range(STATISTICS):
         farthest = max(farthest, state.statistics[which] * state.inverse_starts[which])
     if farthest <= 1:
-        return state.start_bits * farthest * farthest, 0  # short of its tail, it is taken to be Gaussian
+        return state.start_bits * float(farthest) ** 2, 0  # short of its tail, it is taken to be Gaussian
     most, cause = 0.0, 0
     for which in range(STATISTICS - 1, -1, -1):
         nats = (state.statistics[which] * state.inverse_starts[which] - 1) / state.scales[which]
@@ -88,7 +89,7 @@ def _insert(state: Detector, which: int, peak: float) -> None:
     scale = excess / (PEAKS - 1 - _CENSORED)
     if which < FAR:
         scale *= 1 + _ONE_SIDED * at_most(scale, 1.0)
-    elif 0.5 < state.inverse_starts[HIGH] / state.inverse_starts[LOW] < 2:
+    elif state.count > _SETTLED and 0.5 < state.inverse_starts[HIGH] / state.inverse_starts[LOW] < 2:
         heavy = min(state.scales[HIGH], state.scales[LOW]) / _ONE_SIDED
         scale *= 1 + _TWO_SIDED * clamp(heavy - 0.5, 0.0, 1.5)
     state.scales[which] = clamp(scale, 1e-3, 1e30)

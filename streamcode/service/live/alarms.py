@@ -1,16 +1,43 @@
-"""Thresholds of alarms. An anomaly is one surprising sample. Drift is lasting miscalibration, found as the
-Kullback-Leibler divergence of a histogram of the probability integral transform (PIT) from a flat one.
+"""The service's alarms. An anomaly is an event that `forecast.anomalies` finds. Drift is lasting
+miscalibration: the Kullback-Leibler divergence of a histogram of the probability integral transform (PIT)
+from a flat one.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
+from streamcode.forecast.anomalies.detector import Anomalies
 from streamcode.inputs.arrays import LN2, Floats, Rows
 from streamcode.scoring.totals import PIT_BINS
 
-ANOMALY_BITS = 14.0  # of surprise: a calibrated model reaches it once in 16,384 samples
 DRIFT_SAMPLES = 200
 DRIFT_BITS = 0.15  # of KL divergence: a calibrated model reaches it about once in 200,000 stretches
+
+
+class Alarm(NamedTuple):
+    """The sample at which an anomaly starts."""
+
+    series: str
+    field: str
+    time: int  # of the event, in ns
+    value: float
+    bits: float
+    reason: str  # a key of the detector's REASONS
+
+
+def alarms_of(
+    found: Anomalies, names: list[tuple[str, str]], which: Rows, times: NDArray[np.int64], values: Floats
+) -> list[Alarm]:
+    """The alarms that were `found` among some samples, where sample i is of the channel names[which[i]]."""
+    rows = np.flatnonzero(found.cause)
+    columns = which[rows], times[rows], values[rows], found.bits[rows], found[rows].reason
+    return [
+        Alarm._make((*names[name], *rest))
+        for name, *rest in zip(*(each.tolist() for each in columns), strict=True)
+    ]
 
 
 def watch_drift(bins: Floats, rows: Rows, pit: Floats) -> Floats:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from streamcode.forecast import fleet
+from streamcode.forecast.anomalies import detector
 from streamcode.inputs.arrays import quietly
 from streamcode.scoring.statements import Vocabulary
 from streamcode.service.live import outcomes, own_forecasts, pending
@@ -52,6 +53,9 @@ class Live:
             self._state, steps = found
         if self._state.model_version != fleet.STATE_VERSION:
             _restart_models(self._state)
+        if self._state.detector_version != detector.STATE_VERSION:
+            self._state.detectors = detector.new_states(len(self._state.models))
+            self._state.detector_version = detector.STATE_VERSION
         for each in steps:  # under the settings of their time
             self._advance(Step(self._state), each, [])
         self._settings = settings
@@ -132,7 +136,7 @@ def _adopt(state: State, settings: Settings) -> Step:
     step = Step(state)
     own_forecasts.evict(step, len(state.tracks) - settings.max_series)
     slots = [track.slot for track in state.tracks.values()]
-    state.models, state.bins = state.models[slots], state.bins[slots]
+    state.models, state.bins, state.detectors = state.models[slots], state.bins[slots], state.detectors[slots]
     for slot, track in enumerate(state.tracks.values()):
         track.slot = slot
     if before.criterion != settings.criterion:

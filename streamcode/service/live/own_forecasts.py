@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamcode.forecast import fleet
+from streamcode.forecast.anomalies import detector
 from streamcode.inputs.times import SECOND
 from streamcode.scoring.baselines import NAIVE, Evaluation, percent_moves
 from streamcode.scoring.climatology import climatology
@@ -15,7 +16,7 @@ from streamcode.scoring.forecasts import Forecast
 from streamcode.scoring.statements import Vocabulary
 from streamcode.scoring.timeline import Known, digest
 from streamcode.service.live import pending
-from streamcode.service.live.alarms import ANOMALY_BITS, DRIFT_BITS, watch_drift
+from streamcode.service.live.alarms import DRIFT_BITS, alarms_of, watch_drift
 from streamcode.service.live.forms import Quantiles
 from streamcode.service.live.history import PRIOR_SAMPLES
 from streamcode.service.live.messages import OURS, Message, iso, outgoing
@@ -38,9 +39,11 @@ def tracks_of(step: Step, names: list[Name]) -> list[Track]:
     free += range(size, size + len(new) - len(free))
     if free and free[-1] >= len(state.models):
         more = min(max(2 * len(state.models), free[-1] + 1), step.settings.max_series) - len(state.models)
-        state.models, state.bins = (np.pad(each, ((0, more), (0, 0))) for each in (state.models, state.bins))
+        grown = (np.pad(each, ((0, more), (0, 0))) for each in (state.models, state.bins, state.detectors))
+        state.models, state.bins, state.detectors = grown
     if free:
         state.models[free], state.bins[free] = fleet.new_states(1, step.settings.criterion), 0
+        state.detectors[free] = 0
     for name, slot in zip(new, free, strict=True):
         tracks[name] = Track(slot)
         pending.claim_held(step, name, tracks[name])
@@ -64,7 +67,7 @@ def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
         track.history.extend(samples.times[rows], samples.recorded[rows], samples.values[rows])
     which = np.repeat(np.arange(len(tracks)), samples.counts)
     slots = np.array([track.slot for track in tracks], np.intp)[which]
-    ours, surprise, pit = fleet.observe_forecasts(state.models, slots, samples.values)
+    ours, _, pit = fleet.observe_forecasts(state.models, slots, samples.values)
 
     # Where each sample stands among all these tracks' histories, and how many its own track had before it.
     held = Known.of([track.history.values for track in tracks])
@@ -80,16 +83,20 @@ def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
     step.enter(OURS, ONE_SAMPLE, evaluation.score(ours))
     step.enter(NAIVE, ONE_SAMPLE, evaluation.score(evaluation.naive()))
 
-    for status, counter, bits, limit in (
-        ("anomaly", "anomalies", surprise, ANOMALY_BITS),
-        ("drift", "drifts", watch_drift(state.bins, slots, pit), DRIFT_BITS),
-    ):
-        for row in np.flatnonzero(bits >= limit):
-            name, field = samples.names[which[row]]
-            about = {"status": status, "series": name, "field": field, "time": iso(int(samples.times[row]))}
-            details = {"value": float(samples.values[row]), "bits": float(bits[row])}
-            step.scores.append(outgoing(name, about | details))
-            step.count(counter)
+    found = detector.observe(state.detectors, slots, samples.values)
+    for alarm in alarms_of(found, samples.names, which, samples.times, samples.values):
+        about = {"status": "anomaly"} | alarm._asdict() | {"time": iso(alarm.time)}
+        step.scores.append(outgoing(alarm.series, about))
+        step.tally.alarms.append(alarm)
+        step.count("anomalies")
+    drift = watch_drift(state.bins, slots, pit)
+    for row in np.flatnonzero(drift >= DRIFT_BITS):
+        name, field = samples.names[which[row]]
+        about = {"status": "drift", "series": name, "field": field, "time": iso(int(samples.times[row]))}
+        step.scores.append(
+            outgoing(name, about | {"value": float(samples.values[row]), "bits": float(drift[row])})
+        )
+        step.count("drifts")
 
 
 def publish(step: Step, names: list[Name], tracks: list[Track], horizons: Sequence[int]) -> None:

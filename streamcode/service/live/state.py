@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from streamcode.forecast import fleet
+from streamcode.forecast.anomalies import detector
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.baselines import NAIVE
 from streamcode.scoring.comparisons import Recent
@@ -67,7 +68,7 @@ class Waiting(msgspec.Struct):
 class Track(msgspec.Struct):
     """What is remembered of one channel: a field of a series."""
 
-    slot: int  # its row of the models and the drift bins
+    slot: int  # its row of the models, the detectors and the drift bins
     history: History = msgspec.field(default_factory=History)
     waiting: list[Waiting] = []  # in order of valid time
     totals: dict[int, History] = {}  # by the window's length: the sums that were outcomes
@@ -81,6 +82,8 @@ class State(msgspec.Struct):
     model_version: int = 0
     models: Floats = msgspec.field(default_factory=lambda: np.empty((0, fleet.STATE_SIZE)))
     bins: Floats = msgspec.field(default_factory=lambda: np.empty((0, PIT_BINS)))
+    detectors: Floats = msgspec.field(default_factory=lambda: detector.new_states(0))
+    detector_version: int = 0
     tracks: dict[Name, Track] = {}  # the one longest without a sample comes first
     # Forecasts of series that this partition has not seen.
     unclaimed: dict[Name, list[Submission]] = msgspec.field(default_factory=dict, name="strangers")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from streamcode.scoring.scoreboard import Scoreboard
 from streamcode.scoring.totals import Totals, add_into
+from streamcode.service.live.alarms import Alarm
 
 COUNTS = {
     "published": "Our forecasts published.",
@@ -16,7 +17,7 @@ COUNTS = {
     "unmatched": "Forecasts for which no outcome came.",
     "revised": "Forecasts replaced by a later one of the same forecaster, outcome and horizon.",
     "dropped": "Forecasts given up to stay within the limits on memory.",
-    "anomalies": "Samples that surprised our model by 14 bits or more.",
+    "anomalies": "Alarms of the anomaly detector, one for each event.",
     "drifts": "Stretches of 200 samples on which our model was miscalibrated.",
     "evictions": "Fields of series whose forecaster was dropped, to start afresh if they come back.",
 }
@@ -28,6 +29,7 @@ class Tally:
 
     counts: Counter[str] = field(default_factory=Counter)
     added: list[Totals] = field(default_factory=list)
+    alarms: list[Alarm] = field(default_factory=list)
     lifetime_counts: Counter[str] = field(default_factory=Counter)
     lifetime_board: Scoreboard = field(default_factory=Scoreboard)
     waiting: int = 0

@@ -9,11 +9,12 @@ import numpy as np
 from prometheus_client import Metric
 
 from streamcode.forecast import fleet
+from streamcode.forecast.anomalies import detector
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.baselines import NAIVE, Evaluation
 from streamcode.scoring.forecasts import Forecast
 from streamcode.scoring.scoreboard import Scoreboard
-from streamcode.service.live.alarms import ANOMALY_BITS, DRIFT_BITS, watch_drift
+from streamcode.service.live.alarms import DRIFT_BITS, watch_drift
 from streamcode.service.live.history import PRIOR_SAMPLES
 from streamcode.service.live.messages import OURS
 from streamcode.service.live.samples import LARGEST_SAMPLE
@@ -58,7 +59,7 @@ class Forecasts:
     def measure(self, trace: Trace, new: int) -> None:
         """Score both criteria and the naive forecast on the latest of the `new` samples of `trace`."""
         values, new = without_huge(trace.values), min(new, len(trace.values))
-        ours, surprise, pit = one_step_forecasts(values)
+        ours, _, pit = one_step_forecasts(values)
         scored = min(new, SCORED_SAMPLES)
         window = np.arange(len(values))[-scored - PRIOR_SAMPLES :]
         evaluation = replace(Evaluation.of(values[window]), latest=np.append(np.nan, values)[window])
@@ -69,7 +70,8 @@ class Forecasts:
             for name, forecast in forecasts.items()
         ]
         drift = watch_drift(trace.deciles, np.zeros(new, np.intp), pit[-new:])
-        alarms = {"anomalies": surprise[-new:] >= ANOMALY_BITS, "drifts": drift >= DRIFT_BITS}
+        found = detector.observe(trace.detector, np.zeros(new, np.intp), values[-new:])
+        alarms = {"anomalies": found.alarm, "drifts": drift >= DRIFT_BITS}
         counts = Counter({name: int(raised.sum()) for name, raised in alarms.items()})
         self.add(SAMPLE, Tally(counts, added, lifetime_board=self._board))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.codec.records.report import Report
+from streamcode.forecast.anomalies.detector import new_states
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.totals import PIT_BINS
 from streamcode.service.live.history import recently_used
@@ -63,6 +64,7 @@ class Trace:
     seen: float = field(default_factory=time.monotonic)
     visits: dict[object, tuple[float, int]] = field(default_factory=dict)  # by sampler: when, and the count
     deciles: Floats = field(default_factory=lambda: np.zeros((1, PIT_BINS)))  # of its PIT, to tell drift
+    detector: Floats = field(default_factory=lambda: new_states(1))
 
     def extend(self, stretch: CommitSamples, places: Integers) -> None:
         before = slice(None if self.run == stretch.run else 0)

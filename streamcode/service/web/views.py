@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from streamcode.service.live.alarms import ANOMALY_BITS
 from streamcode.service.metrics import Monitor
 from streamcode.service.metrics.forecasts import Forecasts, one_step_forecasts, without_huge
 from streamcode.service.metrics.series import CODED_BYTES, Entry, Integers, SeriesTable, largest, readable
@@ -78,7 +77,7 @@ def chart(trace: Trace, samples: int) -> View:
         "values": values[shown].tolist(),
         "bands": forecast[shown].quantile(BAND_LEVELS).T.tolist(),
         "surprise": surprise[shown].round(2).tolist(),
-        "anomaly_bits": ANOMALY_BITS,
+        "anomaly_bits": 14,
     }
 
 

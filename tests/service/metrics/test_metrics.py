@@ -79,7 +79,7 @@ def test_a_sample_is_scored_without_live_forecasting(feed, walk):
     assert feed.metric("forecasts_covered_total", **OURS, interval="90") / scored == pytest.approx(
         0.9, abs=0.03
     )
-    assert 1 <= feed.metric("anomalies_total") <= 3
+    assert feed.metric("anomalies_total") == sc.anomalies(walk).alarm.sum() > 0
     assert views.summary(feed.monitor)["forecasters"][0]["name"] == "streamcode"
     assert_passes_promtool(feed.scrape())
 
