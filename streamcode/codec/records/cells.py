@@ -1,7 +1,8 @@
 """A decoded body as the cells of a table: a row for each reading, with exact integers and text.
 
 It reads the tokens that the decoder left, so no record is parsed again. A record is one reading, unless the
-elements of an array have clocks of their own. Each is then a reading, and shares the fields around it.
+elements of an array have clocks or series of their own. Each is then a reading, and shares the fields around
+it. Name-and-value elements of one series and time are one reading.
 """
 
 from typing import NamedTuple
@@ -9,15 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.grids.floats import FLOAT16, FLOAT32, bits_of, widen
 from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.coder_state import CoderState, Slot
+from streamcode.codec.records.limits import MAX_FIELDS
 from streamcode.codec.records.memory import copy
-from streamcode.codec.records.report import _NO_TIME, Part, _event_time
-from streamcode.codec.records.syntaxes import forms, roles
-from streamcode.codec.records.syntaxes.decimals import count_digits, shifted, to_float
+from streamcode.codec.records.readings import END, FIRST, HOLDS, LEADER, NO_TIME, OWN, event_time, number_rows
+from streamcode.codec.records.report import Part
+from streamcode.codec.records.syntaxes import forms, roles, spellings
+from streamcode.codec.records.syntaxes.binary import read_fixed, read_varint
+from streamcode.codec.records.syntaxes.chars import put_digits
+from streamcode.codec.records.syntaxes.decimals import count_digits, shifted
 from streamcode.codec.records.syntaxes.numbers import print_number
-from streamcode.codec.records.syntaxes.times import print_time
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, SLACK, TEXT, Rows, Text, Token, Tokens
+from streamcode.codec.records.syntaxes.times import UTC_FORM, print_time
+from streamcode.codec.records.templates.chains import Chains
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, NULL, SLACK, TEXT, Rows, Text, Token, Tokens
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 
 # A cell's kind. A WORD had no quotes, and may yet spell a number, a truth value or a null. An ESCAPED string
@@ -33,8 +40,12 @@ IN_ARRAY, SPELT = 64, 128
 WIDEST_INTEGER = 38  # digits
 _QUOTE, _APOSTROPHE, _BACKSLASH = b"\"'\\"
 _DEPTHS = 64
-_FIRST, _END, _FIELD = range(3)
+_SIZED = -1
+_FIELD = 2  # a row of the places, after FIRST and END
 _RECORD, _TIME = range(2)
+_SYMBOL = KIND  # the kind of an enum or a truth value, until Python has put it in words
+_TWENTY_DIGITS = 10**19 - (1 << 64)  # as an int64
+_LAST_SECOND = 253402300800  # of the year 9999
 
 
 class Cells(NamedTuple):
@@ -50,30 +61,130 @@ class Cells(NamedTuple):
     texts: Column
 
 
-def cells_of(part: Part) -> tuple[Integers, Integers, Cells]:
-    """Return each reading's record and time, and the cells of a `part` that a decoder made."""
-    segment, tokens = part.segment, part._tokens
+def cells_of(part: Part) -> tuple[Integers, Integers, Integers, Cells]:
+    """Return each reading's record, series and time, and the cells of a `part` that a decoder made."""
+    segment, tokens = part.segment, part.tokens
     most = 2 * len(tokens)
     places, kinds, values = np.empty((3, most), np.int32), np.empty(most, np.uint8), np.empty(most, np.int64)
-    readings = np.empty((2, len(tokens) + len(part.rows)), np.int64)
     text = np.empty(len(part.batch.values.data) + 2 * WIDEST_INTEGER * len(tokens) + SLACK, np.uint8)
     bounds, columns = np.zeros(len(tokens) + 1, np.int64), np.zeros(segment.templates.field_count, np.int32)
-    states, literals, elements = segment.states, part.literals, np.empty((3, _DEPTHS), np.int64)
-    count, rows, texts = _tabulate(
-        states, part.rows, tokens, literals, places, kinds, values, readings, text, bounds, columns, elements
-    )
+    given = segment.states, part.rows, tokens, part.literals, places, kinds, values
+    if isinstance(segment.templates, Chains):
+        elements, owners, *_ = part.elements
+        spans, seen = (
+            np.empty((5, len(elements)), np.int32),
+            np.zeros(segment.state["source_count"], np.int32),
+        )
+        leaders = elements[spans[LEADER, : number_rows(elements, spans, seen)]]
+        count, texts = _tabulate_chains(*given, elements, owners, spans, text, bounds, columns)
+        records, times = leaders["record"].astype(np.int64), leaders["time"].copy()
+        series = part.series_ids(leaders["series"], records)
+        names, strings = _name_cells(
+            part, places[_FIELD, :count], kinds[:count], values[:count], text, bounds[: texts + 1]
+        )
+    else:
+        readings = np.empty((2, len(tokens) + len(part.rows)), np.int64)
+        count, rows, texts = _tabulate(
+            *given, readings, text, bounds, columns, np.empty((3, _DEPTHS), np.int64)
+        )
+        records, times, fields = (
+            readings[_RECORD, :rows].copy(),
+            readings[_TIME, :rows],
+            np.flatnonzero(columns),
+        )
+        series, times = part.series[records], np.where(times == NO_TIME, part.times[records], times)
+        names = [segment.field_name(field) for field in fields[np.argsort(columns[fields])].tolist()]
+        strings = Column(text[: bounds[texts]].tobytes(), np.diff(bounds[: texts + 1]))
     (first, end, column), kinds, values = places[:, :count], kinds[:count], values[:count]
-    records, times = readings[_RECORD, :rows].copy(), readings[_TIME, :rows]
-    if rows > len(part.rows):  # a cell of several readings is repeated for each
+    if len(records) > len(part.rows):  # a cell of several readings is repeated for each
         widths = end - first
         cell = np.repeat(np.arange(count), widths)
         first = (first[cell] + np.arange(len(cell)) - (widths.cumsum() - widths)[cell]).astype(np.int32)
         column, kinds, values = column[cell], kinds[cell], values[cell]
-    fields = np.flatnonzero(columns)
-    names = [segment.field_name(field) for field in fields[np.argsort(columns[fields])].tolist()]
-    strings = Column(text[: bounds[texts]].tobytes(), np.diff(bounds[: texts + 1]))
-    times = np.where(times == _NO_TIME, part.times[records], times)
-    return records, times, Cells(first, column, kinds, values, names, strings)
+    return records, series, times, Cells(first, column, kinds, values, names, strings)
+
+
+def _name_cells(
+    part: Part,
+    places: NDArray[np.int32],
+    kinds: NDArray[np.uint8],
+    values: Integers,
+    text: Text,
+    bounds: Integers,
+) -> tuple[list[str], Column]:
+    """Turn the `places` of version 2's cells' tokens into columns, and symbols into texts. Return both."""
+    segment, chains = part.segment, part.segment.templates
+    assert isinstance(chains, Chains)
+    slots, strings = part.tokens["slot"][places], Column(text[: bounds[-1]].tobytes(), np.diff(bounds))
+    if len(symbols := np.flatnonzero(kinds & KIND == _SYMBOL)):
+        pairs, which = np.unique([slots[symbols], values[symbols]], axis=1, return_inverse=True)
+        found = segment.state["slots"][pairs[0]]
+        spelt = zip(found["field"].tolist(), found["spelling"].tolist(), pairs[1].tolist(), strict=True)
+        is_truth = found["spelling"] & spellings.MEANING == spellings.BOOLEAN
+        kinds[symbols] = kinds[symbols] ^ _SYMBOL | np.where(is_truth, WORD, STRING)[which.ravel()]
+        values[symbols] = len(strings.lengths) + which.ravel()
+        strings = Column.join([strings, Column.of([chains.spell(*each, 0).encode() for each in spelt])])
+    keys = segment.state["slots"]["field"][slots].astype(np.int64)
+    if chains.has_names:
+        owners = part.elements.owners[places]
+        keys += (
+            (part.elements.readings["source"] + 1)[owners]
+            * part.elements.readings["named"][owners]
+            * np.int64(MAX_FIELDS)
+        )
+        distinct, keys = np.unique(keys, return_inverse=True)
+    else:
+        distinct = np.arange(chains.field_count)
+    firsts = np.full(len(distinct), -1)
+    firsts[keys[::-1]] = np.arange(len(keys))[::-1]
+    used = keys[np.sort(firsts[firsts >= 0])]
+    names: dict[str, int] = {}
+    named = (segment.column_name(key // MAX_FIELDS - 1, key % MAX_FIELDS) for key in distinct[used].tolist())
+    firsts[used] = [names.setdefault(name, len(names)) for name in named]
+    places[:] = firsts[keys]
+    return list(names), strings
+
+
+@bare_kernel
+def _tabulate_chains(
+    states: NDArray[np.void],
+    rows: Rows,
+    tokens: Tokens,
+    literals: Text,
+    places: NDArray[np.int32],
+    kinds: NDArray[np.uint8],
+    values: Integers,
+    elements: NDArray[np.void],
+    owners: NDArray[np.int32],
+    spans: NDArray[np.int32],
+    text: Text,
+    bounds: Integers,
+    latest: NDArray[np.int32],
+) -> tuple[int, int]:
+    """`_tabulate` for version 2, which returns the counts of cells and texts. A cell's column is its token.
+
+    `latest` takes 1 more than the element that last had each field.
+    """
+    state, count, texts = states[0], 0, 0
+    for at in range(rows[len(rows) - 1].end):
+        token, owner = tokens[at], owners[at]
+        slot, named = state.slots[token.slot], elements[owner].named
+        if slot.field < ENVELOPE or slot.spelling & spellings.IN_HEADERS or token.kind == NULL:
+            continue
+        if named and slot.role != roles.VALUE and slot.spelling & spellings.MEANING != spellings.BOOLEAN:
+            continue
+        start = count
+        count, texts = _add_cells(state, token, slot, literals, kinds, values, text, bounds, count, texts)
+        listed = not (spans[OWN, owner] or spans[HOLDS, owner]) or latest[slot.field] == owner + 1
+        for cell in range(start, count):
+            places[FIRST, cell], places[END, cell], places[_FIELD, cell] = (
+                spans[FIRST, owner],
+                spans[END, owner],
+                at,
+            )
+            kinds[cell] |= IN_ARRAY * (listed or slot.spelling & spellings.LISTED > 0)
+        latest[slot.field] = owner + 1
+    return count, texts
 
 
 @bare_kernel
@@ -91,7 +202,7 @@ def _tabulate(
     columns: NDArray[np.int32],
     elements: Integers,
 ) -> tuple[int, int, int]:
-    """Return the counts of cells, readings and texts.
+    """For version 1, return the counts of cells, readings and texts.
 
     Args:
         states, rows, tokens, literals: What the decoder made.
@@ -102,7 +213,7 @@ def _tabulate(
         columns: Takes 1 more than each field's column.
         elements: For each element that is open: its first cell, its first reading and its clock.
     """
-    state, floats = states[0], values.view(np.float64)
+    state = states[0]
     count = made = texts = named = 0
     for index in range(len(rows)):
         row = rows[index]
@@ -111,52 +222,81 @@ def _tabulate(
             token = tokens[at]
             slot, opened = state.slots[token.slot], token.slot - 1
             while opened >= floor and state.slots[opened].role == roles.OPEN and depth < _DEPTHS:
-                elements[0, depth], elements[1, depth], elements[2, depth] = count, made, _NO_TIME
+                elements[0, depth], elements[1, depth], elements[2, depth] = count, made, NO_TIME
                 depth, opened = depth + 1, opened - 1
             floor = token.slot + 1
             if slot.role == roles.LOOP and depth:
                 level = depth - 1
-                if made == elements[1, level] and elements[2, level] != _NO_TIME:
+                if made == elements[1, level] and elements[2, level] != NO_TIME:
                     readings[_RECORD, made], readings[_TIME, made] = index, elements[2, level]
                     made += 1
                 _close(places, kinds, elements[0, level], count, elements[1, level], made)
-                elements[0, level], elements[1, level], elements[2, level] = count, made, _NO_TIME
+                elements[0, level], elements[1, level], elements[2, level] = count, made, NO_TIME
                 floor, depth = (floor - slot.column, depth) if token.kind == TEXT else (floor, level)
                 continue
             if slot.field < ENVELOPE or (token.kind != DECIMAL and token.kind != TEXT):
                 continue
             if slot.role == roles.CLOCK and depth and token.kind == DECIMAL:
-                elements[2, depth - 1] = _event_time(token)
+                elements[2, depth - 1] = event_time(token)
             if not columns[slot.field]:
                 named += 1
                 columns[slot.field] = named
-            flags = (slot.role == roles.VALUE) * VALUE
-            if slot.role == roles.CLOCK:
-                flags = CLOCK if token.kind == DECIMAL else BAD_CLOCK
-            quotes = _quotes(state, slot)
-            number = token.kind == DECIMAL and not token.form & forms.TIME
-            whole = token.exponent >= 0 and not token.form >> forms.PLACES_AT & forms.PLACES
-            digits = count_digits(token.number) + token.exponent
-            exact = whole and (digits < 19 or (digits == 19 and token.exponent == 0))
-            wide = whole and not exact and digits <= WIDEST_INTEGER
-            if quotes or wide or not number:
-                kind, end = _spell(state, token, slot, quotes, literals, text, bounds[texts])
-                places[_END, count], places[_FIELD, count] = 0, columns[slot.field] - 1
-                kinds[count], values[count], bounds[texts + 1] = kind | flags, texts, end
-                count, texts, flags = count + 1, texts + 1, flags | SPELT
-            if number and not wide:
-                places[_END, count], places[_FIELD, count] = 0, columns[slot.field] - 1
-                if exact:
-                    kinds[count] = (CHUNK if slot.role == roles.CHUNK else INTEGER) | flags
-                    values[count] = shifted(token.number, token.exponent)
-                else:
-                    kinds[count], floats[count] = FLOAT | flags, to_float(token.number, token.exponent)
-                count += 1
+            first = count
+            count, texts = _add_cells(state, token, slot, literals, kinds, values, text, bounds, count, texts)
+            for cell in range(first, count):
+                places[END, cell], places[_FIELD, cell] = 0, columns[slot.field] - 1
         if made == before:
-            readings[_RECORD, made], readings[_TIME, made] = index, _NO_TIME
+            readings[_RECORD, made], readings[_TIME, made] = index, NO_TIME
             made += 1
         _close(places, kinds, start, count, before, made)
     return count, made, texts
+
+
+@inline
+def _add_cells(
+    state: CoderState,
+    token: Token,
+    slot: Slot,
+    literals: Text,
+    kinds: NDArray[np.uint8],
+    values: Integers,
+    text: Text,
+    bounds: Integers,
+    count: int,
+    texts: int,
+) -> tuple[int, int]:
+    """Add a token's cell, or two if it is a number in a string. Return the new counts of cells and texts."""
+    flags, meaning = (slot.role == roles.VALUE) * VALUE, slot.spelling & spellings.MEANING
+    if roles.CLOCKS >> slot.role & 1:
+        flags = CLOCK if token.kind == DECIMAL else BAD_CLOCK
+    is_float, quotes = spellings.is_float(slot.spelling), _quotes(state, slot)
+    if token.kind == DECIMAL and spellings.BOOLEAN <= meaning <= spellings.SYMBOL:
+        kinds[count], values[count] = _SYMBOL | flags, shifted(token.number, token.exponent)
+        return count + 1, texts
+    number = token.kind == DECIMAL and not token.form & forms.TIME
+    whole = token.exponent >= 0 and not token.form >> forms.PLACES_AT & forms.PLACES
+    whole &= not is_float and not slot.spelling >> spellings.SCALE_AT & spellings.SCALE
+    digits = count_digits(token.number) + token.exponent
+    exact = whole and (
+        digits < 19 or (digits == 19 and (token.exponent == 0 or slot.spelling & spellings.KIND > 0))
+    )
+    long = whole and not exact and digits <= WIDEST_INTEGER
+    if quotes or long or not number:
+        start = bounds[texts]
+        kind, end = _spell(state, token, slot, quotes, literals, text, start)
+        if is_float and 2 <= end - start <= 8:  # it is no decimal: a NaN, say
+            bits = read_fixed(text, start, end - start, slot.spelling & spellings.KIND == spellings.FLOAT_BIG)
+            narrow = FLOAT32 if end - start == 4 else FLOAT16
+            kinds[count], values[count] = FLOAT | flags, bits if end - start == 8 else widen(bits, narrow)
+            return count + 1, texts
+        kinds[count], values[count], bounds[texts + 1] = kind | flags, texts, end
+        count, texts, flags = count + 1, texts + 1, flags | SPELT
+    if number and exact:
+        kinds[count] = (CHUNK if slot.role == roles.CHUNK else INTEGER) | flags
+        values[count] = shifted(token.number, token.exponent)
+    elif number and not long:
+        kinds[count], values[count] = FLOAT | flags, bits_of(spellings.value_of_token(token, slot.spelling))
+    return count + (number and not long), texts
 
 
 @inline
@@ -167,13 +307,15 @@ def _close(
     for cell in range(start, end):
         if last == first:
             kinds[cell] |= IN_ARRAY
-        elif not places[_END, cell]:
-            places[_FIRST, cell], places[_END, cell] = first, last
+        elif not places[END, cell]:
+            places[FIRST, cell], places[END, cell] = first, last
 
 
 @inline
 def _quotes(state: CoderState, slot: Slot) -> int:
-    """1 if a slot's fixed text ends in a quote, and 2 if that is escaped."""
+    """1 if a slot's fixed text ends in a quote, 2 if that is escaped, and _SIZED for a binary string."""
+    if slot.spelling & (spellings.KIND | spellings.PREFIX | spellings.MEANING):
+        return _SIZED * (slot.spelling & spellings.KIND == 0)
     end = slot.start + slot.length
     if not slot.length or (state.fixed[end - 1] != _QUOTE and state.fixed[end - 1] != _APOSTROPHE):
         return 0
@@ -186,6 +328,10 @@ def _spell(
 ) -> tuple[int, int]:
     """Print a token at `at`, and return its kind and its end."""
     if token.kind == DECIMAL:
+        if token.form & forms.TIME and slot.spelling & spellings.KIND:
+            if abs(shifted(token.number, token.exponent)) >= _LAST_SECOND:
+                return WORD, print_number(out, at, token)
+            token.form = forms.TIME if slot.spelling & spellings.MEANING == spellings.DAYS else UTC_FORM
         if token.form & forms.TIME:
             return STRING, print_time(out, at, token)
         return STRING if quotes else WORD, print_number(out, at, token)
@@ -198,7 +344,18 @@ def _spell(
         copy(out, at, literals, token.start, length)
     if slot.role == roles.OPAQUE:
         return OPAQUE, at + length
+    if slot.spelling & spellings.UNSIGNED and 8 <= length <= 10:  # it is 2**63 or more
+        kind = slot.spelling & spellings.KIND
+        number = (
+            read_varint(out, at, at + length)[0]
+            if length > 8
+            else read_fixed(out, at, 8, kind == spellings.BIG)
+        )
+        return WORD, put_digits(out, at, number, 19 + (number >= _TWENTY_DIGITS))
     for place in range(at, at + length * (quotes > 0)):
         if out[place] == _BACKSLASH or out[place] == _QUOTE:
             return ESCAPED if quotes == 1 else QUOTED_TWICE, at + length
-    return STRING if quotes or slot.role == roles.TAG else WORD, at + length
+    return (
+        STRING if quotes or roles.TAGS >> slot.role & 1 or slot.spelling & spellings.KIND else WORD,
+        at + length,
+    )

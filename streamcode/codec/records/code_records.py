@@ -1,4 +1,4 @@
-"""The main loop of the records codec: range-codes each record's tokens in the order of its template's slots.
+"""The main loop of the records codec: range-codes each record's tokens and, from version 2, their slots.
 
 One body serves both directions, so that their models cannot drift apart. It is one function because each
 caller of `code_sample` pays for compiling that again.
@@ -11,22 +11,23 @@ from streamcode.codec.channel.hooks import Hooks, start_payload
 from streamcode.codec.channel.state import channel_at
 from streamcode.codec.channel.step import code_sample
 from streamcode.codec.entropy.rangecoder import Data, finish, spent
-from streamcode.codec.records.coder_state import CoderState
-from streamcode.codec.records.fields import delta_model
+from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW, CoderState, Field
+from streamcode.codec.records.fields import delta_model, references, scopes
 from streamcode.codec.records.fields.heads import code_head
 from streamcode.codec.records.fields.strings import code_loop, code_text
 from streamcode.codec.records.fields.styles import code_style, restore
-from streamcode.codec.records.limits import MAX_FIELDS, MAX_MODELS, MAX_TEMPLATE_SLOTS
+from streamcode.codec.records.fields.successors import code_slot
+from streamcode.codec.records.limits import MAX_FIELDS, MAX_MODELS, MAX_SERIES, MAX_TEMPLATE_SLOTS, MAX_TOKENS
 from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes import forms, roles
 from streamcode.codec.records.syntaxes.decimals import shifted
 from streamcode.codec.records.tables import add, find
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, TEXT, TIMESTAMP, Rows, Text, Tokens
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, NULL, TEXT, TIMESTAMP, Row, Rows, Text, Tokens
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Pool
 
-_RECORD_MODELS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record can add
+_RECORD_MODELS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record of version 1 can add
 # Past about 1 MB the channels outgrow the CPU's cache, so the next source's is prefetched. That was measured
 # to save a quarter of this loop's time with 1,000 series.
 _CACHED, _SMALL_CHANNEL = 1 << 17, 576  # elements of the pool
@@ -66,17 +67,23 @@ def code_records(
     state = states[0]
     coder = state.coder
     start_payload(coder, data, hooks)
-    decoding = coder.decoding
+    decoding, chained = coder.decoding, state.chained
     state.literal_at = done = at = 0
     for row in rows:
         if decoding:
             row.token = at
         elif done > 0 and coder.at + state.literal_at // _LITERAL_RATIO + row.size > room:
             break
-        if state.model_index.count + _RECORD_MODELS > MAX_MODELS:
+        if not _has_room(state, row):
             break
-        at, bits, literal = row.token, spent(coder), state.literal_at
+        at, bits, literal, ordinal = row.token, spent(coder), state.literal_at, row.source
+        if not decoding:
+            row.source = (state.record_sources[ordinal] or state.source_count + 1) - 1
         fresh = code_head(state, data, row)
+        if not decoding:
+            state.record_sources[ordinal] = row.source + 1
+        scopes.begin(state, wide(row.source), fresh)
+        frame, state.record_strings = scopes.current(state), state.string_count
         source, template = state.sources[row.source], state.templates[row.template]
         if fresh:
             source.model = state.model_index.count
@@ -85,28 +92,50 @@ def code_records(
             for line in range(coming, coming + _SMALL_CHANNEL, 8):
                 prefetch(pool, 8 * line)
         place, number, previous = wide(template.slot), wide(source.model), wide(-1)
-        samples = state.stamp = 0
-        while state.slots[place].role != roles.END and not state.failed:
-            slot = state.slots[place]
-            place += 1
-            if slot.role == roles.OPEN:
-                continue
+        samples = values = state.stamp = 0
+        while not state.failed:
+            if not chained:
+                while state.slots[place].role == roles.OPEN:
+                    place += 1
+                if state.slots[place].role == roles.END:
+                    break
             if at == len(tokens):
                 state.failed = True
                 break
+            token, position = tokens[at], coder.at
+            at += 1
+            if chained:
+                place = code_slot(state, data, wide(frame.source), place, wide(token.slot))
+            slot, token.slot = state.slots[place], place
+            place += not chained
             which = wide(slot.field)
-            token, field, position = tokens[at], state.fields[which], coder.at
-            token.slot, at = place - 1, at + 1
-            previous = _find_model(state, row.source * MAX_FIELDS + which, number, previous)
+            field = state.fields[which]
+            if roles.STRUCTURE >> slot.role & 1:
+                if slot.role != roles.END:
+                    scopes.code_scope(state, data, slot, token)
+                frame = scopes.current(state)
+                token.kind, token.series, token.column = NULL, frame.series, frame.source
+                field.bytes += coder.at - position
+                if slot.role == roles.END:
+                    break
+                continue
+            owner, before = wide(frame.source), previous
+            previous = _find_model(state, owner * MAX_FIELDS + which, number, previous)
             own = state.models[previous]
             number = own.next
             shared = not own.seen or (field.prefers_shared and own.channel == 0)
+            shared |= field.refers and _follows_itself(field, which)
             model = field.shared if shared else own
+            values += which >= ENVELOPE and (slot.role == roles.VALUE or slot.role == roles.CLOCK)
 
-            if slot.role != roles.LOOP:
+            referred = field.refers and references.code_reference(
+                state, data, which, owner, own, model, token
+            )
+            if slot.role == roles.LOOP:
+                if code_loop(state, data, which, own, token):
+                    place -= slot.column
+            elif not referred:
                 code_style(state, data, which, model, token, shared)
-            elif code_loop(state, data, which, own, token):
-                place -= slot.column
             if token.kind == TEXT:
                 same = token.number == model.text
                 if model.text > 0 and delta_model.code_hit(state, data, which, model, shared, same):
@@ -114,14 +143,14 @@ def code_records(
                 else:
                     code_text(state, data, which, model.text, token, text, literals)
                 own.text = model.text = token.number
-            elif token.kind == DECIMAL:
+            elif token.kind == DECIMAL and not referred:
                 predictor = field.for_shared.predictor if shared else field.for_own.predictor
                 if model.channel == 0:
                     units = delta_model.code_delta(state, data, which, model, predictor, shared)
                 else:
                     base = delta_model.in_units(model, state.stamp) if model.tied else 0
-                    channel = channel_at(pool, model.channel)
-                    channel.before, source.channel = source.channel or model.channel, model.channel
+                    channel, chain = channel_at(pool, model.channel), state.sources[frame.chain]
+                    channel.before, chain.channel = chain.channel or model.channel, model.channel
                     sample = state.draft.bits - base
                     units = base + code_sample(coder, data, pool, wide(model.channel), sample)
                     state.last_hit = channel.repeats.row & 1
@@ -129,14 +158,26 @@ def code_records(
                     restore(state.draft, model, token, units)
                 delta_model.learn(field, own, shared, token, units, state.stamp)
                 if model.channel == 0 and delta_model.is_due(state, model):
-                    delta_model.promote(state, pool, model, predictor, wide(slot.placement))
+                    placement = wide(slot.placement)
+                    if chained and which >= ENVELOPE:
+                        in_row = frame.chain != owner or max(values, state.values) > 2
+                        placement = IN_ARRAY if before == previous else IN_ROW if in_row else ALONE
+                    delta_model.promote(state, pool, model, predictor, placement)
+            if token.kind == DECIMAL:
+                references.note_decimal(state, field, owner, own, token)
                 if which == TIMESTAMP:
                     state.stamp = shifted(token.number, token.exponent)
-                samples += slot.role == roles.VALUE and which >= ENVELOPE and not token.form & forms.TIME
+                if slot.role == roles.VALUE and which >= ENVELOPE and not token.form & forms.TIME:
+                    if chained and own.series != frame.series + 1:
+                        scopes.find_column(state, frame, own, which)
+                    samples, token.column = samples + 1, own.column if chained else slot.column
+            if chained and roles.TAGS >> slot.role & 1:
+                scopes.note_tag(state, slot, token)
             if not own.seen:
                 own.seen, own.is_tag, own.hits, own.styles = True, slot.role == roles.TAG, 255, 255
-            own.kind = token.kind
+            own.kind, token.series = token.kind, frame.series
             field.bytes += coder.at - position
+        state.values = values
         if state.failed:
             break
         if fresh:
@@ -144,6 +185,25 @@ def code_records(
         row.end, row.bits, row.literal = at, spent(coder) - bits, state.literal_at - literal
         row.samples, done = samples, done + 1
     return done, 0 if decoding else finish(coder, data)
+
+
+@inline
+def _has_room(state: CoderState, row: Row) -> bool:
+    if not state.chained:
+        return state.model_index.count + _RECORD_MODELS <= MAX_MODELS
+    if max(state.model_index.count, state.column_index.count, state.tag_count) + MAX_TOKENS > MAX_MODELS:
+        return False
+    if state.coder.decoding:
+        return True
+    fresh = state.record_sources[row.source] == 0
+    fits: bool = state.series_count + fresh <= state.max_series or state.record == state.evicted_at
+    return fits and max(state.source_count, state.label_count) + row.end - row.token < MAX_SERIES
+
+
+@inline
+def _follows_itself(field: Field, which: int) -> bool:
+    """Such a field, like a long table's time, runs on from source to source."""
+    return field.reference.kind == references.LATEST and field.reference.other == which
 
 
 @inline

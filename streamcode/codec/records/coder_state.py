@@ -9,24 +9,105 @@ from streamcode.codec.records import limits
 from streamcode.codec.records.tables import Index, Strings
 from streamcode.kernels.structs import Array, Int16, Int32, Struct, UInt8
 
-FIELD_CHANCES = 64
+FIELD_CHANCES = 128
 HASHED_BITS = 18
-HEAD = limits.MAX_FIELDS  # stands for a field in the contexts of a record's offset, source and template
-HASHED_AT = (HEAD + 1) * FIELD_CHANCES
+HEAD = 1 << 14  # stands for a field in the contexts of a record's offset, source and template
+HASHED_AT = limits.MAX_FIELDS * FIELD_CHANCES
+MEMOS = 1 << 16
+NO_SOURCE = limits.MAX_SERIES  # the parent of the sources that are found by their label alone
 
 ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's placement, which picks the plan of its channels
 PLACEMENTS = 3
 
 
 class Slot(Struct):
-    """A place in a template, with the fixed text before it."""
+    """A place for a token, with the fixed text before it."""
 
+    spelling: int
     start: Int32  # of the fixed text before it
     length: Int32
     field: Int32
     column: Int16  # its place among the template's values; for a loop, how many slots back it goes
     role: UInt8
     placement: UInt8
+
+
+class Successor(Struct):
+    """What tends to follow a slot or a label."""
+
+    next: Int32
+    other: Int32  # what ended the last run of `next`
+    run: Int32
+    span: Int32  # the length of that last run
+    doubt: UInt8
+    branches: bool  # more than one slot has followed
+
+
+class Frame(Struct):
+    """The sources that are in force in a scope."""
+
+    naming: int  # a hash of the labels that name its fields
+    source: Int32  # has the models
+    series: Int32
+    chain: Int32  # has the channel that was coded last
+    fresh_source: bool
+    fresh_series: bool
+
+
+class Tag(Struct):
+    """A token that names a source."""
+
+    number: int
+    slot: Int32
+    source: Int32
+    previous: Int32  # the source's tag before it, or 0
+    exponent: Int16
+    kind: UInt8
+
+
+class SeriesColumn(Struct):
+    """A field in which a series has had samples."""
+
+    field: Int32
+    source: Int32  # whose NAME tags, with its parents', go into the column's name
+    series: Int32
+    place: Int32
+    previous: Int32  # 1 more than the series' column before it, or 0
+
+
+class Reference(Struct):
+    """Where a field's numbers tend to come from: see fields/references.py."""
+
+    offset: int  # in units of ten to the `scale`
+    other: Int32
+    shift: Int16
+    scale: Int16
+    kind: UInt8
+    ladder: bool
+
+
+class Memo(Struct):
+    """The number that last came with another."""
+
+    key: int
+    number: int
+    exponent: Int16
+
+
+class Pattern(Struct):
+    """A field's last new text, and how each of its runs last changed: see fields/patterns.py."""
+
+    text: Annotated[Array, np.uint8, limits.MAX_PATTERN_BYTES + 8]
+    plans: Annotated[Array, np.int64, limits.MAX_PATTERN_RUNS + 1]
+    length: int
+    lettered: int  # the encoder's: a bit for each run that has held letters
+
+
+class ChannelEntry(Struct):
+    """Where a channel lies in the pool, and its plan."""
+
+    at: int
+    plan: int
 
 
 class TemplateEntry(Struct):
@@ -44,6 +125,13 @@ class Source(Struct):
     channel: Int32  # the last that coded one of its tokens
     model: Int32  # the models of its first record, which hold its tags
     model_end: Int32
+    used: int  # the latest record that it was in
+    parent: Int32  # 1 more than the source whose scope it lies in, or 0
+    label: Int32  # of the latest scope within it
+    tag: Int32  # its last, or 0
+    column: Int32  # 1 more than its last, or 0
+    columns: Int32
+    is_minor: bool  # it only names a field, and so counts as no series
 
 
 class FieldModel(Struct):
@@ -52,6 +140,11 @@ class FieldModel(Struct):
     last: int  # in units of ten to the `scale`; for a loop, the elements so far
     step: int  # for a loop, those of the last array
     stamp: int  # the record timestamp that `last` came with
+    number: int  # its latest decimal, with `exponent`
+    series: Int32  # 1 more than the series in which it has the place `column`
+    column: Int32
+    exponent: Int16
+    references: UInt8  # a bit for each of the latest tokens, set if its reference guessed it
     form: Int32
     other_form: Int32
     text: Int32
@@ -84,6 +177,15 @@ class Field(Struct):
     shared: FieldModel  # follows the field in all sources, and codes where it beats their own models
     for_own: DeltaChoice
     for_shared: DeltaChoice
+    reference: Reference
+    number: int  # its latest decimal, with `exponent`, and the record and source that it was in
+    record: int
+    source: Int32
+    exponent: Int16
+    rung: Int16  # sums up its latest step on a ladder
+    memo: int  # the key under which its next decimal is kept
+    pattern: Int32  # or 0
+    order: Int32  # above 0 while its scopes' labels come in order
     bytes: int
     literal: int
     novel: int  # the encoder's counts of strings
@@ -91,6 +193,9 @@ class Field(Struct):
     length: int  # the encoder's: of the latest literal, and how usual that has been
     steady: int
     splits: bool  # the encoder's: it tells sources apart, though it is no tag
+    asked: UInt8  # the encoder's: 1 more than the option that names it, or 0
+    exactly: bool  # and whether that gives its whole name
+    refers: bool
     prefers_shared: bool
 
 
@@ -117,7 +222,25 @@ class CoderState(Struct):
     sources: Annotated[Array, Source, limits.MAX_SERIES + 1]
     models: Annotated[Array, FieldModel, limits.MAX_MODELS]
     model_index: Index
-    source_index: Index  # the encoder's only
+    successors: Annotated[Array, Successor, limits.MAX_SLOTS]
+    branches: Annotated[Array, Successor, limits.MAX_MODELS]  # the same, for one source
+    branch_index: Index
+    labels: Annotated[Array, Successor, limits.MAX_SERIES + 1]
+    children: Annotated[Array, np.int32, limits.MAX_SERIES]  # sources, by parent and label
+    child_index: Index
+    frames: Annotated[Array, Frame, 2 * limits.MAX_SCOPES + 4]
+    tags: Annotated[Array, Tag, limits.MAX_MODELS + 1]
+    columns: Annotated[Array, SeriesColumn, limits.MAX_MODELS]
+    column_index: Index
+    memos: Annotated[Array, Memo, MEMOS]
+    patterns: Annotated[Array, Pattern, limits.MAX_PATTERNS + 1]
+    run_plans: Annotated[Array, np.int64, limits.MAX_PATTERN_RUNS + 1]
+    run_steps: Annotated[Array, np.int64, limits.MAX_PATTERN_RUNS + 1]
+    channels: Annotated[Array, ChannelEntry, limits.MAX_CHANNELS]  # those in use, then those to use again
+    # The encoder's: 1 more than the source of each set of tags that a record has had, and its limit.
+    record_sources: Annotated[Array, np.int32, limits.MAX_SERIES]
+    max_series: int
+    evicted_at: int  # the count of records at the last eviction, after which one more must fit
     strings: Strings
     plans: Annotated[Array, np.int64, 2 * PLACEMENTS]  # the small ones, then the full ones
     max_channels: int
@@ -125,6 +248,22 @@ class CoderState(Struct):
     full_misses: int  # a model earns a channel by missing so often
     small_misses: int
     enveloped: bool
+    chained: bool  # see `FormatVersion.chains_slots`
+    slot_count: int
+    slots_used: int  # the slots up to this one have been coded
+    fixed_used: int
+    label_count: int
+    tag_count: int
+    pattern_count: int
+    series_count: int  # the sources, but for those that only name a field
+    channels_made: int
+    record: int  # counts them
+    record_strings: int  # the `string_count` when this record began
+    values: int  # in the record before
+    depth: int
+    wrapped: bool  # the latest label did not come after the one before
+    literal_end: int  # a decoder's: where the literals end, and where it may write the next text of a pattern
+    spelt_at: int
     template_count: int
     source_count: int
     string_count: int  # that have been coded; the encoder's table runs ahead

@@ -13,17 +13,17 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.limits import MAX_TEXT
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.schemas.table import SchemaSource, SchemaTable, SchemaText, compile_schema
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tokens import SLACK, Rows, Tokens
 from streamcode.codec.search.policy import policy_hooks
-from streamcode.codec.search.records.assign import assign
 from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
 from streamcode.codec.search.records.plans import choose_settings
+from streamcode.codec.search.records.reader import Reader
 from streamcode.codec.search.records.scanner import Scanned
-from streamcode.codec.search.records.shapes import Shapes
-from streamcode.codec.search.records.splits import Splits
+from streamcode.codec.search.records.survey import Survey
 from streamcode.codec.wire import sized, varint
 from streamcode.errors import DataError, OptionError
 from streamcode.inputs.pcm import Pcm
@@ -49,6 +49,8 @@ class RecordEncoder:
         metadata: Anything else for keyframes to carry.
         stream: The stream's id. With `row`, it lets several encoders write parts of one stream.
         row: The place in the stream of this encoder's first record.
+        schemas: Avro schemas or `.proto` files, by the ids of Confluent's framing. The id None is for values
+            that no other covers, framed or not. Decoders never need them.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class RecordEncoder:
         *,
         stream: int | None = None,
         row: int = 0,
+        schemas: Mapping[Any, SchemaText] | SchemaSource | None = None,
     ) -> None:
         self.options = options = options or RecordOptions()
         self._settings, self._partition = choose_settings(options, topic), partition
@@ -70,7 +73,11 @@ class RecordEncoder:
                 f"{options.max_frame_bytes} bytes a frame leave no room beside names and metadata"
             )
         self._writer = FrameWriter(Payload.RECORDS, stream, row)
-        self._splits = Splits(options, self._settings)
+        schemas = options.schemas if schemas is None else schemas
+        for schema in schemas.values() if isinstance(schemas, Mapping) else ():
+            compile_schema(schema)  # refuses a bad one now, rather than among the records
+        self._schemas = SchemaTable(schemas)
+        self._survey = Survey(options, self._settings, self._schemas)
         self._unmatched = {*options.series_fields, options.time_field or ""} - {""}
         self._segment: Segment | None = None
         self._segments = self._evicted = 0
@@ -78,7 +85,7 @@ class RecordEncoder:
 
     @property
     def live_series(self) -> int:
-        """The keys, or sets of tags, that have had a record since the last keyframe."""
+        """The keys, or sets of tags, that have had a record since the last keyframe, and were not evicted."""
         return self._segment.sources if self._segment else 0
 
     @property
@@ -106,7 +113,8 @@ class RecordEncoder:
             self._segment = None
         report, chunks = Report(batch), find_chunks(batch, self.options.pcm)
         scanned = Scanned(batch, list(chunks.values()))
-        self._splits.watch(batch)
+        self._schemas.fetch(batch.values)
+        self._survey.watch(batch)
         try:
             while scanned.done < len(batch):
                 self._encode_stretch(scanned, chunks, report)
@@ -127,7 +135,7 @@ class RecordEncoder:
 
     def _begin(self, enveloped: bool) -> Segment:
         self._segment = Segment(self._segments, self._settings, enveloped)
-        self._shapes = Shapes(self.options, self._segment.templates)
+        self._reader = Reader(self.options, self._segment, self._schemas)
         self._segments += 1
         return self._segment
 
@@ -135,38 +143,35 @@ class RecordEncoder:
         segment, spacing = self._segment, self.options.keyframe_samples
         if not segment or 0 < spacing * segment.sources <= segment.records:
             segment = self._begin(not scanned.batch.lines)
-        rows, tokens = self._shapes.scan(scanned, self._stretch)
-        self._choose_templates(rows, chunks, scanned.done)
-        self._unmatched -= self._shapes.matched
-        for name in self._splits.names & self._shapes.fields.keys():
-            segment.state["fields"]["splits"][self._shapes.fields[name]] = True
-        taken = assign(segment.states, rows, tokens, scanned.text, self.options.max_series)
+        reader = self._reader
+        rows, tokens, taken = reader.read(scanned, self._stretch, self._survey.findings, chunks)
+        self._survey.note_fields(segment.templates.field_count)
+        self._unmatched -= reader.matched
         done = 0
         while done < taken and (coded := self._code_body(segment, scanned, rows[done:taken], tokens)):
             part, body = coded
-            span = Span.of(self._partition, part.batch.offsets, part.times)
+            span = Span.of(self._partition, part.batch.offsets, part.all_times)
             self._write(segment, body, span, part.batch, report)
             report.parts.append(part)
             done += len(part.rows)
-        if done < len(rows):
-            self._segment, self._evicted = None, segment.sources
+        stopped = done < len(rows) or reader.full
+        if stopped:
+            self._make_room(segment, report)
         # What was scanned past an eviction is scanned again, which must not make the work quadratic.
-        self._stretch = min(2 * (segment.records if done < len(rows) else self._stretch) + 16, 1 << 30)
+        self._stretch = min(2 * (done if stopped else self._stretch) + 16, 1 << 30)
 
-    def _choose_templates(self, rows: Rows, chunks: dict[Pcm, Integers], first: int) -> None:
-        others = np.ones(len(rows), bool)
-        for pcm, records in chunks.items():
-            places = records[(records >= first) & (records < first + len(rows))] - first
-            if len(places):
-                rows["template"][places], others[places] = self._shapes.whole(pcm), False
-        if not chunks:
-            rows["template"] = self._shapes.templates_for(rows["shape"])
-        elif others.any():
-            rows["template"][others] = self._shapes.templates_for(rows["shape"][others])
+    def _make_room(self, segment: Segment, report: Report) -> None:
+        """Evict the idlest series or, if that cannot help, start afresh."""
+        if self._reader.full or segment.state["record"] == segment.state["evicted_at"]:
+            self._segment, self._evicted = None, segment.sources
+            return
+        self._segment = self._reader.evict(self._segments)
+        self._segments += 1
+        report.evictions += segment.sources - self._segment.sources
 
     def _code_body(self, segment: Segment, scanned: Scanned, rows: Rows, tokens: Tokens) -> _Body | None:
         """Code as many rows as may fit in a frame, and at least one. Return None if the state is full."""
-        definitions, room = segment.templates.write_new(), self._piece_bytes(segment)
+        definitions, room = self._reader.define(), self._piece_bytes(segment)
         rows = rows[: 64 * room]  # so that a small frame looks at no more than it could use
         room -= _BODY_BYTES + min(len(definitions), room // 2)
         if segment.templates.has_chunks:  # the kernel does not see what they take
@@ -182,7 +187,7 @@ class RecordEncoder:
         )
         if not count:
             return None
-        assert length >= 0
+        assert length >= 0 and not segment.state["failed"]
 
         part = Part(segment, scanned.take(count), rows[:count], tokens)
         content = definitions + literals[: segment.state["literal_at"]].tobytes()
@@ -192,6 +197,8 @@ class RecordEncoder:
             for series, pcm, places in part.chunks
         ]
         part.chunk_bytes, part.literal_ratio = list(map(len, chunks)), len(packed) / len(content)
+        part.literals = scanned.text
+        self._reader.sent()
         sizes = varint(int(counts[:count].sum())) + varint(part.batch.nbytes)
         return part, b"".join((sizes, sized(packed), varint(length), data[:length].data, *chunks))
 
@@ -225,3 +232,4 @@ def warm_up(options: RecordOptions | None = None) -> None:
     encoder, decoder = RecordEncoder(RecordOptions(options.level, options.criterion)), RecordDecoder()
     for frame in encoder.encode(Batch.of([Record(None, b"1"), chunk])).frames:
         decoder.decode(frame).samples  # noqa: B018
+    RecordEncoder(RecordOptions(max_series=1)).encode(Batch.of([Record(b"a", b"1"), Record(b"b", b"1")]))

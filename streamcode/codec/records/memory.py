@@ -35,6 +35,12 @@ def wide(_: Any, number: Any) -> Typed:
 
 
 @primitive
+def swapped(_: Any, word: Any) -> Typed:
+    """Reverse the order of a word's bytes."""
+    return types.uint64(types.uint64), lambda _, builder, __, values: builder.bswap(values[0])
+
+
+@primitive
 def peek(_: Any, text: Any, at: Any) -> Typed:
     """Read a byte, without the test for a negative index that numba would add."""
 

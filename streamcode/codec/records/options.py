@@ -1,8 +1,9 @@
 """How records are encoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from streamcode.codec.records.limits import MAX_CHANNELS, MAX_SERIES
+from streamcode.codec.records.limits import MAX_CHANNELS, MAX_SERIES, MAX_SERIES_FIELDS
 from streamcode.errors import OptionError
 from streamcode.inputs.pcm import Pcm
 
@@ -20,10 +21,11 @@ class RecordOptions:
     time_field: the field that holds the event time, in place of the record's timestamp.
     pcm: treat every value as a raw chunk. A record's own `streamcode-pcm` header comes first.
     columns: names for the columns of CSV lines.
-    max_series: past this many live series, a keyframe evicts the models.
+    max_series: past this many live series, the idlest lose their models.
     max_frame_bytes: the size that no frame passes.
     keyframe_samples: start a keyframe after this many records a live series; 0 for never.
     max_channels: the fields, over all series, that may have a channel. The rest keep a delta model.
+    schemas: as for `RecordEncoder`, whose own come first.
     """
 
     level: str = "default"
@@ -36,6 +38,7 @@ class RecordOptions:
     max_frame_bytes: int = 900_000
     keyframe_samples: int = 16_384
     max_channels: int = 16_384
+    schemas: Any = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.level not in ("fast", "default", "max"):
@@ -44,6 +47,8 @@ class RecordOptions:
             raise OptionError(f"the criterion is information or squared-error, not {self.criterion!r}")
         if isinstance(self.series_fields, str) or isinstance(self.columns, str):
             raise OptionError("series_fields and columns are sequences of names, not single strings")
+        if len(self.series_fields) > MAX_SERIES_FIELDS:
+            raise OptionError(f"at most {MAX_SERIES_FIELDS} fields can name a series")
         if self.pcm:
             Pcm.parse(str(self.pcm))  # refuses a layout that no template can store
         if self.time_field in self.series_fields:

@@ -1,32 +1,38 @@
-"""A segment: all the state from one keyframe to the next, for either direction."""
+"""A segment: all the state from one keyframe or eviction to the next, for either direction."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.chunks import Chunks
-from streamcode.codec.records.coder_state import CoderState
+from streamcode.codec.records.coder_state import NO_SOURCE, CoderState
+from streamcode.codec.records.eviction import keep_recent
 from streamcode.codec.records.fields.literals import Literals
 from streamcode.codec.records.limits import MAX_FIELDS, MAX_TEMPLATES
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tables import string
-from streamcode.codec.records.templates.registry import Templates
-from streamcode.codec.records.tokens import HEADERS, KEY, TIMESTAMP, Rows
+from streamcode.codec.records.templates.chains import Chains
+from streamcode.codec.records.templates.registry import Templates, pcm_fields
+from streamcode.codec.records.tokens import CHAINED, KEY, TEXT, Rows
 from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.inputs.pcm import Pcm
 
 SEGMENT_SERIES = 1 << 32  # ids that each segment has for its sources and templates
-_BARE = ("(key)", "measurement")  # tags that a name gives without saying which they are
+_BARE = ("(key)", "measurement", "bn")  # tags that a name gives without saying which they are
+_READINGS = ("v", "val", "value")  # keys that a name takes the place of
+# In version 2, where a series may gain fields, its id holds how many it had, added to this.
+_COUNTED = MAX_TEMPLATES // 2
 _MAX_DESCRIBED = 1 << 16
 
 
 @dataclass(frozen=True)
 class Series:
-    """A source with one of its templates.
+    """The records, or parts of records, whose tags agree. One that gains a field gets a new id.
 
     `tags` holds what identifies it: the key, under "(key)", and the values of any identifying fields.
     """
@@ -38,7 +44,7 @@ class Series:
 
 
 class Segment:
-    """The models of a stream between two keyframes. Its tables only grow, so reports on it stay true.
+    """The models from one keyframe or eviction to the next. Its tables only grow, so reports stay true.
 
     Args:
         number: Its place among the segments of one encoder or decoder, which goes into its series' ids.
@@ -56,16 +62,16 @@ class Segment:
         state["enveloped"], state["plans"] = enveloped, settings.codes()
         state["max_channels"], state["full"] = settings.channels, settings.full
         state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
-        self.templates = Templates(state, settings.keyed)
+        state["chained"] = version.chains_slots
+        self.templates = Chains(state) if version.chains_slots else Templates(state, settings.keyed)
         self.literals, self.chunks = Literals(), Chunks(version)
         self.records = 0
-        self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
-        self._named = 0
         self._described: dict[int, Series] = {}
 
     @property
     def sources(self) -> int:
-        return int(self.state["source_count"])
+        """The live series, among them those that only the encoder's choice of models tells apart."""
+        return int(self.state["series_count"])
 
     @property
     def memory(self) -> int:
@@ -75,32 +81,44 @@ class Segment:
         text = strings["count"] * 20 + strings["bounds"][strings["count"]]
         return int((4 << 20) + 8 * state["pool_used"] + models + text + self.sources * 40)
 
-    def series_of(self, rows: Rows) -> Integers:
-        """Return the id of each row's series."""
-        return self.series_number(rows["source"].astype(np.int64), rows["template"])
+    def without_idle(self, number: int, idle: int) -> tuple["Segment", Integers]:
+        """Return the segment `number` that goes on from this, and its sources as `keep_recent` does.
 
-    def series_number(self, sources: Integers, templates: Integers) -> Integers:
-        return sources * MAX_TEMPLATES + templates + self.number * SEGMENT_SERIES
+        It has none of the sources that were `idle` for so many records.
+        """
+        after = copy(self)
+        after.number, after.states, after._described = number, reserve(CoderState.dtype), {}
+        after.state, after.chunks = after.states[0], Chunks(self.version)
+        numbers = keep_recent(self.states, after.states, self.pool, idle, self.templates.field_count)
+        assert isinstance(after.templates, Chains)
+        after.templates.state = after.state
+        return after, numbers
+
+    def series_ids(self, sources: Integers, templates: Integers, columns: int = 0) -> Integers:
+        """Return the ids that series had when there were so many `columns` in all."""
+        if self.version.chains_slots:
+            table, last = self.state["columns"], self.state["sources"]["column"][sources]
+            while (later := last > columns).any():
+                last[later] = table["previous"][last[later] - 1]
+            counts = (table["place"][last - 1] + 1) * (last > 0)
+            templates = np.where(templates == CHAINED, _COUNTED + counts % _COUNTED, templates)
+        return sources.astype(np.int64) * MAX_TEMPLATES + templates + self.number * SEGMENT_SERIES
 
     def chunk_series(self, rows: Rows) -> Iterator[tuple[int, Pcm, Integers]]:
         """Yield each PCM series, in the order of their ids, with its layout and its rows."""
         if not self.templates.has_chunks:
             return
         chosen = np.flatnonzero(self.templates.wholes(rows["template"]) == roles.CHUNK)
-        series = self.series_of(rows)[chosen]
+        series = self.series_ids(rows["source"][chosen], rows["template"][chosen])
         order = np.argsort(series, kind="stable")
         ids, starts = np.unique(series[order], return_index=True)
         for number, places in zip(ids.tolist(), np.split(chosen[order], starts[1:]), strict=False):
-            pcm = self.templates[number % MAX_TEMPLATES].pcm
+            pcm = self.templates.layout(number % MAX_TEMPLATES)
             assert pcm
             yield number, pcm, places
 
     def field_name(self, number: int) -> str:
-        while number not in self._field_names and self._named < len(self.templates):
-            template, self._named = self.templates[self._named], self._named + 1
-            for known, name in zip(template.fields, template.names, strict=True):
-                self._field_names.setdefault(known, name)
-        return self._field_names.get(number, "")
+        return self.templates.field_name(number)
 
     def describe(self, series: int) -> Series:
         """Name the series of this id."""
@@ -108,13 +126,77 @@ class Segment:
             if len(self._described) > _MAX_DESCRIBED:
                 self._described.clear()
             source, template = divmod(series % SEGMENT_SERIES, MAX_TEMPLATES)
-            tags, layout = self._tags(source), self.templates[template]
+            if isinstance(self.templates, Templates):
+                tags, bare, layout = self._template_tags(source), [*_BARE], self.templates[template]
+                fields, pcm = layout.value_names, layout.pcm
+            else:
+                tags, bare = self._series_tags(source)
+                pcm = self.templates.layout(template) if template < _COUNTED else None
+                fields = self._fields(source) if template >= _COUNTED else pcm_fields(pcm)
             spell = self.settings.keyed
-            parts = (f"{tag}={value}" if spell and tag not in _BARE else value for tag, value in tags.items())
-            self._described[series] = Series(",".join(parts), layout.value_names, layout.pcm, tags)
+            parts = (f"{tag}={value}" if spell and tag not in bare else value for tag, value in tags.items())
+            self._described[series] = Series(",".join(parts), fields, pcm, tags)
         return self._described[series]
 
-    def _tags(self, source: int) -> dict[str, str]:
+    def column_name(self, source: int, field: int) -> str:
+        """Name a `field` in a scope of `source`, whose NAME tags go into its path."""
+        assert isinstance(self.templates, Chains)
+        path = self.templates.path(field)
+        if not self.templates.has_names:
+            return ".".join(path) or "value"
+        names = {
+            self.templates.parents[which]: text
+            for role, which, text in self._tags(source)[::-1]  # so that a name comes before its alias
+            if role == roles.NAME
+        }
+        if names and path and path[-1] in _READINGS:
+            path.pop()
+        for parent, text in names.items():
+            path.insert(len(self.templates.path(parent)), text)
+        return ".".join(path) or "value"
+
+    def _fields(self, source: int) -> tuple[str, ...]:
+        names, columns, last = [], self.state["columns"], int(self.state["sources"]["column"][source])
+        while last:
+            field, scope, _, _, last = columns[last - 1].item()
+            names.append(self.column_name(scope, field))
+        return tuple(reversed(names))
+
+    def _series_tags(self, source: int) -> tuple[dict[str, str], list[str]]:
+        """Return a series' tags, with the key and a metric's name first, and those that go bare."""
+        tags: dict[str, str] = {}
+        bare = [*_BARE]
+        for role, which, text in sorted(
+            self._tags(source), key=lambda tag: (tag[1] != KEY, tag[0] != roles.METRIC)
+        ):
+            name = first = self.field_name(which)
+            count = 1
+            while name in tags:
+                name = f"{first}#{(count := count + 1)}"
+            if role != roles.NAME:
+                tags[name] = text
+            bare += [name] * (role == roles.METRIC)
+        return tags, bare
+
+    def _tags(self, source: int) -> list[tuple[int, int, str]]:
+        """Return the role, field and text of each tag of a source's parents and then of its own."""
+        assert isinstance(self.templates, Chains)
+        state, found = self.state, []
+        sources, tags, slots = state["sources"], state["tags"], state["slots"]
+        while 0 <= source < NO_SOURCE:
+            last, source = int(sources["tag"][source]), int(sources["parent"][source]) - 1
+            while last:
+                number, slot, _, last, exponent, kind = tags[last].item()
+                spelling, _, _, which, _, role, _ = slots[slot].item()
+                if kind > TEXT:
+                    found.append((role, which, self.templates.spell(which, spelling, number, exponent)))
+                elif kind == TEXT and number:
+                    found.append(
+                        (role, which, string(state["strings"], number - 1).decode(errors="backslashreplace"))
+                    )
+        return found[::-1]
+
+    def _template_tags(self, source: int) -> dict[str, str]:
         state = self.state
         start, end = state["sources"]["model"][source], state["sources"]["model_end"][source]
         models, keys = state["models"][start:end], state["model_index"]["entries"]["key"][start:end]

@@ -6,11 +6,12 @@ They only grow. A string is passed as a `text`, its `start` in that, and its `le
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamcode.codec.records.limits import MAX_MODELS, MAX_STRING_BYTES, MAX_STRINGS
 from streamcode.codec.records.memory import copy, equal
 from streamcode.codec.records.tokens import Text
-from streamcode.kernels.jit import inline
+from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Array, Int32, Struct
 
@@ -77,6 +78,21 @@ def add(index: Index, key: int) -> int:
     index.count += 1
     index.buckets[_bucket(key)] = index.count
     return index.count - 1
+
+
+@inline
+def drop_last(index: Index) -> None:
+    """Undo the latest `add`."""
+    index.count -= 1
+    entry = index.entries[index.count]
+    index.buckets[_bucket(entry.key)] = entry.link
+
+
+@bare_kernel
+def add_all(indexes: NDArray[np.void], keys: NDArray[np.int64]) -> None:
+    """Add an entry for each of `keys` to an `Index`, which is given as an array of one."""
+    for key in keys:
+        add(indexes[0], key)
 
 
 @inline

@@ -1,6 +1,6 @@
 """A frame's readings: the series, time and fields of every record, however it was coded.
 
-An opaque record has no fields in its frame, and format version 1 gave it no series or time either. So such
+Format version 1 left some records opaque that do have fields, and gave them no series or time. So such
 records are put through today's encoder again, under the options that their frame shows.
 """
 
@@ -21,7 +21,7 @@ from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.report import Part, Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.syntaxes import roles
-from streamcode.codec.versions import FormatVersion
+from streamcode.codec.records.templates.chains import Chains
 
 Mask = NDArray[np.bool_]
 
@@ -99,6 +99,12 @@ def is_text(kind: NDArray[np.uint8]) -> Mask:
 
 def options_of(segment: Segment) -> RecordOptions:
     """The options that name series, times and fields as a segment's templates so far do."""
+    columns = tuple(segment.settings.columns)
+    if isinstance(segment.templates, Chains):
+        time_field, *series_fields = segment.templates.asked or [""]
+        return RecordOptions(
+            series_fields=tuple(series_fields), time_field=time_field or None, columns=columns
+        )
     named: dict[int, dict[str, None]] = {roles.TAG: {}, roles.CLOCK: {}}
     for template in segment.templates:
         marks = (role for role in template.roles if role != roles.OPEN)
@@ -109,21 +115,19 @@ def options_of(segment: Segment) -> RecordOptions:
     clock = min(named[roles.CLOCK], key=len, default="")
     while not all(f".{name}".endswith(f".{clock}") for name in named[roles.CLOCK]) and clock:
         clock = clock.partition(".")[2]
-    return RecordOptions(
-        series_fields=tags, time_field=clock or None, columns=tuple(segment.settings.columns)
-    )
+    return RecordOptions(series_fields=tags, time_field=clock or None, columns=columns)
 
 
 def readings_of(report: Report) -> Readings:
     """The readings of a frame that holds records."""
     (part,) = report.parts
-    readings, old = _as_coded(part), part.segment.version == FormatVersion.V1
+    readings = _as_coded(part)
+    if part.segment.version.chains_slots:
+        return replace(readings, doubts=part.unplaced[readings.record] * np.uint8(NO_SERIES | NO_TIME))
     cells = readings.cells
     if not len(cells.texts.lengths):
         return readings
-    unread = cells.kind & kinds.KIND == kinds.OPAQUE
-    if old:
-        unread |= cells.kind & kinds.ROLE == kinds.BAD_CLOCK
+    unread = (cells.kind & kinds.KIND == kinds.OPAQUE) | (cells.kind & kinds.ROLE == kinds.BAD_CLOCK)
     if not unread.any():
         return readings
     records = np.unique(readings.record[cells.reading[unread]])
@@ -133,18 +137,16 @@ def readings_of(report: Report) -> Readings:
         some = records[start : start + _REREAD_RECORDS]
         batch = part.batch.take(some)
         again = _reread(batch, options)
-        if old:
-            again = replace(again, doubts=_doubts(again, batch, options))
-        pieces.append(replace(again, record=some[again.record]))
+        pieces.append(replace(again, record=some[again.record], doubts=_doubts(again, batch, options)))
     readings = Readings.join(pieces)
     return readings.take(np.argsort(readings.record, kind="stable"))
 
 
 def _as_coded(part: Part) -> Readings:
-    records, times, cells = cells_of(part)
-    ids, series = np.unique(part.segment.series_of(part.rows), return_inverse=True)
+    records, series, times, cells = cells_of(part)
+    ids, series = np.unique(series, return_inverse=True)
     names = [part.segment.describe(number).name for number in ids.tolist()]
-    return Readings(records, series[records], times, np.zeros(len(records), np.uint8), names, cells)
+    return Readings(records, series, times, np.zeros(len(records), np.uint8), names, cells)
 
 
 def _reread(batch: Batch, options: RecordOptions) -> Readings:

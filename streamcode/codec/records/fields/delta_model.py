@@ -131,11 +131,15 @@ def is_due(state: CoderState, model: FieldModel) -> bool:
 @noinline
 def promote(state: CoderState, pool: Pool, model: FieldModel, predictor: int, placement: int) -> None:
     """Open a channel in `pool` for `model`, which has used `predictor`, under the plan of `placement`."""
-    plan = state.plans[PLACEMENTS * (state.channel_count < state.full) + placement]
-    at = state.pool_used + 8  # so that no channel lies at 0
+    entry = state.channels[state.channel_count]
+    if state.channel_count == state.channels_made:  # or else an eviction has left one
+        entry.plan = state.plans[PLACEMENTS * (state.channel_count < state.full) + placement]
+        entry.at = state.pool_used + 8  # so that no channel lies at 0
+        state.pool_used += channel_size(entry.plan)
+        state.channels_made += 1
+    plan, at = entry.plan, entry.at
     model.channel, model.tied = at, predictor == _TIED
     is_long = model.scale >= 0 and count_digits(model.last) + model.scale > SAFE_DIGITS
     model.floating = not (model.form & forms.TIME or model.tied or is_long)
     open_channel(pool, at, plan, FLOAT64 if model.floating else INTEGER, at)
-    state.pool_used += channel_size(plan)
     state.channel_count += 1

@@ -58,11 +58,11 @@ def _code_change(state: CoderState, data: Data, field: int, model: FieldModel, t
     if model.floating:
         digits = model.digits + code_signed(state, data, symbols.DIGITS, field, draft.digits - model.digits)
         model.digits = max(0, min(digits, MAX_DIGITS))
-        draft.shift = _within(code_signed(state, data, symbols.SHIFT, field, draft.shift), _FARTHEST)
+        draft.shift = within(code_signed(state, data, symbols.SHIFT, field, draft.shift), _FARTHEST)
         draft.correction = code_signed(state, data, symbols.CORRECTION, field, draft.correction)
     else:
         change = code_signed(state, data, symbols.SCALE, field, draft.scale - model.scale)
-        rescale(model, _within(model.scale + change, MAX_EXPONENT))
+        rescale(model, within(model.scale + change, MAX_EXPONENT))
 
 
 @inline
@@ -76,7 +76,7 @@ def rescale(model: FieldModel, scale: int) -> None:
 def _draft(draft: Draft, model: FieldModel, token: Token) -> None:
     """Choose, of the styles that can spell a decimal, the nearest to the model's."""
     if token.form != model.form:
-        token.form = _nearest_form(token, model.form)
+        token.form = nearest_form(token, model.form)
     number, power = token.number, wide(token.exponent)
     if model.floating:
         value = decimals.to_float(number, power)
@@ -94,7 +94,8 @@ def _draft(draft: Draft, model: FieldModel, token: Token) -> None:
 
 
 @inline
-def _nearest_form(token: Token, old: int) -> int:
+def nearest_form(token: Token, old: int) -> int:
+    """Return, of the forms that spell a decimal `token`, the nearest to the `old` one."""
     form = token.form
     if (form ^ old) & forms.TIME:
         return form
@@ -112,7 +113,7 @@ def _keep_minimum(form: int, old: int, at: int, mask: int, digits: int) -> int:
 
 
 @inline
-def _within(number: int, reach: int) -> int:
+def within(number: int, reach: int) -> int:
     return max(-reach, min(number, reach))
 
 
@@ -134,6 +135,6 @@ def restore(draft: Draft, model: FieldModel, token: Token, units: int) -> None:
     if model.floating:
         number, power = decimals.to_decimal(value_of(units), wide(model.digits))
         token.number = shifted(number, -draft.shift) + draft.correction
-        token.exponent = _within(power + draft.shift, MAX_EXPONENT)
+        token.exponent = within(power + draft.shift, MAX_EXPONENT)
     else:
         token.number, token.exponent = decimals.stripped(units, model.scale)

@@ -13,9 +13,11 @@ from streamcode.kernels.scalars import bit_length
 
 # Where each kind of flag starts among a field's chances.
 HIT, SAME_STYLE, KNOWN, REMEMBERED, MORE, NEGATIVE, NOTHING = 0, 32, 48, 49, 50, 54, 56
+FOLLOWS, LABEL_FOLLOWS, RECENT, PATTERNED, ON_LADDER, REFERRED = 64, 68, 72, 73, 74, 96
 
 # What a number stands for. With a field, this makes its context.
 OFFSET, SCALE, DIGITS, SHIFT, CORRECTION, SOURCE, TEMPLATE, STYLE, FORM, STRING, LENGTH, MISS = range(12)
+NEXT, LABEL, RUNG, RUN = range(12, 16)
 _PURPOSES = 16
 EXACTLY = 63  # learn every bit, as befits a name
 ROUGHLY = 3  # learn only the top bits, as befits a size
@@ -83,6 +85,17 @@ def code_given(
     """
     broad = _context(purpose, field)
     return _code_symbol(state, data, broad, broad + (detail + 1 << 20), value, depth)
+
+
+@noinline
+def code_tree(
+    state: CoderState, data: Data, purpose: int, field: int, detail: int, value: int, bits: int
+) -> int:
+    """Code a `value` of a few `bits`, with a chance for each node of their tree, in one context."""
+    first, node = _place(_context(purpose, field) + (detail + 1 << 20)), 1
+    for left in range(bits - 1, -1, -1):
+        node = 2 * node + code_bit(state.coder, data, state.chances, first + node, value >> left & 1 == 1)
+    return node - (1 << bits)
 
 
 @inline

@@ -6,7 +6,6 @@ Steps that search take a `text`, the place `at` to start from, the `end`, and `c
 import numpy as np
 
 from streamcode.codec.records.memory import peek
-from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tokens import Text
 from streamcode.kernels.jit import inline, noinline
 
@@ -20,7 +19,8 @@ def _new_class(members: bytes) -> int:
     return bit
 
 
-CONTROL = _new_class(bytes(range(roles.COUNT)))
+CONTROL = _new_class(bytes(range(9)))  # no text has these
+UNUSUAL = _new_class(bytes(set(range(9, 32)) - set(b"\t\r\n")))
 BLANK, NEWLINE, TAB = map(_new_class, (b" ", b"\r\n", b"\t"))
 COMMA, SEMICOLON, BAR, COLON, EQUALS = map(_new_class, (b",", b";", b"|", b":", b"="))
 BRACKET, QUOTE, APOSTROPHE, BACKSLASH = map(_new_class, (b"[]{}", b'"', b"'", b"\\"))

@@ -1,27 +1,26 @@
 """Lines whose columns are parted by tabs, semicolons, commas, bars or spaces. A bare number is one column.
 
-This is the last syntax, which takes what no other claims. `registry` describes its functions.
+This is the last syntax, which takes what no other claims. `registry` says what makes a syntax.
 """
-
-from collections.abc import Sequence
 
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, roles
 from streamcode.codec.records.syntaxes import lexer as lex
 from streamcode.codec.records.syntaxes.chars import class_of, is_digit, seek, skip
-from streamcode.codec.records.tokens import Text, Tokens
+from streamcode.codec.records.tokens import ROOT, Text, Tokens
 from streamcode.kernels.jit import inline
 
 
 @inline
 def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, found: int) -> int:
-    """Give each column a slot, or one for each number of a date. Several lines are elements of an array."""
+    """Give each column a slot, or one for each number of a date. Each of several lines is a scope."""
     delimiter, many = _delimiter(found), found & chars.NEWLINE > 0
-    scope = lexer.scopes[0]
-    lex.enter(scope, many)
+    column, scope = 0, lexer.scopes[0]
     while not lexer.failed:
-        if many and scope.element < 0:
-            lex.open_element(lexer, text, tokens, scope, at)
+        if column == 0:
+            scope = lex.enter(lexer, 0, ROOT, False, many)
+            if many:
+                lex.mark(lexer, tokens, at, at, ROOT, roles.OPEN, 0)
         start, first = at, skip(text, at, end, chars.BLANK)
         if first < end and class_of(text, first) == chars.QUOTE:
             start, stop = first + 1, seek(text, first + 1, end, chars.QUOTE)
@@ -31,18 +30,19 @@ def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, fo
         else:
             at = stop = seek(text, first, end, delimiter | chars.NEWLINE)
         role = roles.UNSAMPLED if _is_local_time(text, start, stop) else roles.VALUE
-        while True:
+        alone = column == 0 and at == end and not many and role == roles.VALUE
+        field, column = lex.numbered(lexer, ROOT, lex.COLUMN, -1 if alone else column), column + 1
+        while not lexer.failed:
             cut = seek(text, start, stop, chars.PUNCTUATION) if role == roles.UNSAMPLED else stop
-            lex.slot(lexer, text, tokens, start, cut, role)
+            lex.mark(lexer, tokens, start, cut, lex.distinct(lexer, scope, field), role, 0)
             start = cut + 1
             if start >= stop:
                 break
         if at < end and class_of(text, at) != chars.NEWLINE:
             at += 1
             continue
-        if many:
-            lex.close_element(lexer, text, tokens, scope, at)
-        at = skip(text, at, end, chars.NEWLINE)
+        lex.close(lexer, tokens, scope, at)
+        column, at = 0, skip(text, at, end, chars.NEWLINE)
         if at == end:
             break
     return lex.DOUBTFUL if delimiter == chars.BLANK else lex.LIKELY
@@ -69,19 +69,3 @@ def _delimiter(found: int) -> int:
     if found & (chars.TAB | chars.SEMICOLON):
         return chars.TAB if found & chars.TAB else chars.SEMICOLON
     return chars.COMMA if found & chars.COMMA else chars.BAR if found & chars.BAR else chars.BLANK
-
-
-def name_slots(text: str, columns: Sequence[str]) -> list[str] | None:
-    """Name each slot after its column: by `columns`, and past those by its number."""
-    names, column, last = [], -1, ""
-    parts = roles.TEXT_MARK.split(text)
-    for before, mark in zip(parts[::2], parts[1::2], strict=False):
-        if mark == chr(roles.OPEN):
-            column = -1
-        elif mark == chr(roles.LOOP):
-            names.append("[]")
-        else:
-            column += not (mark == last == chr(roles.UNSAMPLED) and before in ("/", ":", ".", "-", " "))
-            names.append(columns[column] if column < len(columns) else str(column))
-        last = mark
-    return ["value"] if names == ["0"] else names

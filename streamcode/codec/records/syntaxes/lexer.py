@@ -1,108 +1,268 @@
-"""Cuts a value into a shape, which is its fixed text with a mark for each slot, and tokens.
+"""Cuts a record into tokens, each with the fixed bytes before it, and names their fields in a trie of paths.
 
-Whatever is not a token goes into the shape, so a value that is misread still comes back exactly. The steps
-here are what a syntax calls. They take the `lexer`, the batch's `text` and the `tokens` to fill.
+Whatever is not a token is fixed bytes, so a value that is misread still comes back exactly. The steps here
+are what a syntax calls. They take the `lexer`, the batch's `text` and the `tokens` to fill. Only encoders run
+them.
 """
 
 from typing import Annotated
 
 import numpy as np
 
-from streamcode.codec.records.limits import MAX_TEMPLATE_BYTES
-from streamcode.codec.records.memory import copy, equal, peek
-from streamcode.codec.records.syntaxes import roles
-from streamcode.codec.records.syntaxes.chars import is_digit
-from streamcode.codec.records.tokens import SLACK, Text, Tokens
+from streamcode.codec.records.limits import MAX_FIELDS
+from streamcode.codec.records.memory import copy
+from streamcode.codec.records.syntaxes import roles, spellings
+from streamcode.codec.records.tables import Index, add, drop_last, find, hash_text, mix
+from streamcode.codec.records.tokens import DECIMAL, SLACK, Text, Token, Tokens
 from streamcode.kernels.jit import inline, noinline
-from streamcode.kernels.structs import Array, Struct
+from streamcode.kernels.scalars import read_word
+from streamcode.kernels.structs import Array, Int32, Struct, UInt8
 
 MAX_DEPTH = 32
-LONGEST_NAME = 200  # the characters of a key that go into a field's name
+UNPARSED = DECIMAL + 1  # the kind of a token that may yet prove to be a number or a time
+_LONGEST_KEY, _NAME_BYTES = 800, 1 << 21
+_LONGEST_TUPLE = 16
 
 # How sure a syntax is that a value is its own. The less sure, the more numbers the tokens must hold.
-SURE, LIKELY, DOUBTFUL = range(3)
+SURE, LIKELY, NUMERIC, DOUBTFUL = range(4)
+
+# The kinds of node. The first three are keys that differ only in their escapes.
+KEY, JSON_KEY, PAIR_KEY, HIDDEN, NUMBER, COLUMN, AGAIN = range(7)
+
+# What an array's element is. A run of like elements is a group, which is one field.
+NOTHING, BARE, QUOTED, CONTAINER = range(4)
+
+# Keys that have a meaning by convention.
+PLAIN, NAME, ALIAS, VALUE, TIME, OFFSET, BASE_NAME, BASE_TIME, METRIC = range(9)
+_MEANINGS = {
+    NAME: "n name metric sensor tag",
+    ALIAS: "alias",
+    VALUE: "v val value vb vs vd",
+    TIME: "ts time timestamp",
+    OFFSET: "t",
+    BASE_NAME: "bn",
+    BASE_TIME: "bt",
+    METRIC: "__name__",
+}
+_WORDS = np.array(
+    [(len(w), int.from_bytes(w.encode()[:8]), key) for key, words in _MEANINGS.items() for w in words.split()]
+)
 
 
-# An array being read. A group is a run of elements with one shape, which the shape holds once.
+class Node(Struct):
+    """A field: one step on from its parent's path. Its number is the field's."""
+
+    number: int  # the step, unless it is a key; or else where the key lies among the names
+    serial: int  # of the object that last had it
+    parent: Int32
+    length: Int32
+    repeats: Int32  # within that object
+    kind: UInt8
+    meaning: UInt8
+    places: UInt8  # the decimal places that its binary floats have needed
+
+
 class Scope(Struct):
+    """An object, array or message that is being read."""
+
+    node: int
+    member: int  # the node of its next value
+    serial: int
+    first: int  # its first token
+    items: int
+    group: int
+    kind: int  # of the group's elements
+    end: int  # in the text
+    left: int  # items to come, or -1 if its end is marked
+    start: int  # its members in a schema, and the next of those
+    stop: int
+    cursor: int
+    last: int  # the Protobuf field before
+    role: int  # that its tokens must take, or VALUE
     is_array: bool
     is_time: bool  # the group is one number that looks like a Unix time
-    element: int  # where the open element starts in the shape, or -1
-    element_at: int  # and in the text
-    gap_at: int  # where the element before it ended in the text
-    group: int
-    group_end: int
-    loop: int  # the token that ended the element before
+    closes: bool  # a token marks its end
 
 
 class Lexer(Struct):
-    shape: Annotated[Array, np.uint8, MAX_TEMPLATE_BYTES + SLACK]
-    size: int
-    done: int  # the text before this is in the shape or in a token
+    index: Index  # of the nodes, by a hash of their whole path
+    nodes: Annotated[Array, Node, MAX_FIELDS]
+    names: Annotated[Array, np.uint8, _NAME_BYTES + SLACK]
+    scopes: Annotated[Array, Scope, MAX_DEPTH + 1]
+    scratch: Annotated[Array, np.uint8, 64]
+    welcomed: Annotated[Array, np.uint8, 1 << 16]  # hashes of new paths that have come once
+    names_used: int
+    serial: int
+    done: int  # the text before this is fixed bytes or tokens
     count: int  # the next token
     limit: int
+    start: int  # of the value, with its first token and what the trie held before it
+    first: int
+    nodes_before: int
+    names_before: int
+    telling: int  # bits of evidence for a known schema
     failed: bool
-    scopes: Annotated[Array, Scope, MAX_DEPTH + 1]
+    too_large: bool  # it failed at a limit on tokens or depth
+    full: bool  # or because the trie is full
+    unschooled: bool  # the value names a schema that is missing, or that does not fit it
+    fills_zeros: bool  # Protobuf's zeros that are left out get tokens
+    keyed: bool
+    asks: bool  # options name some field
 
 
 @inline
-def flush(lexer: Lexer, text: Text, end: int) -> None:
-    """Add the text up to `end` to the shape."""
-    length = end - lexer.done
-    if length < 0 or lexer.size + length >= MAX_TEMPLATE_BYTES:
-        lexer.failed, lexer.size = True, 0
-    else:
-        copy(lexer.shape, lexer.size, text, lexer.done, length)
-        lexer.size += length
-    lexer.done = end
+def begin(lexer: Lexer, start: int) -> None:
+    """Start to read text at `start`, in a way that `retry` can undo."""
+    lexer.start = lexer.done = start
+    lexer.first, lexer.nodes_before, lexer.names_before = lexer.count, lexer.index.count, lexer.names_used
+    lexer.failed, lexer.telling = False, 0
 
 
 @noinline
-def slot(lexer: Lexer, text: Text, tokens: Tokens, start: int, end: int, role: int) -> None:
-    """Mark a slot of this `role` in the shape, and give it the token `text[start:end]`."""
-    flush(lexer, text, start)
-    lexer.shape[lexer.size] = role
-    lexer.size += 1
+def retry(lexer: Lexer) -> None:
+    """Forget the tokens and fields since `begin`."""
+    while lexer.index.count > lexer.nodes_before:
+        drop_last(lexer.index)
+    lexer.count, lexer.names_used = lexer.first, lexer.names_before
+    begin(lexer, lexer.start)
+
+
+@inline
+def mark(lexer: Lexer, tokens: Tokens, start: int, end: int, field: int, role: int, spelling: int) -> Token:
+    """Make the text from `start` to `end` a token of this `field`, `role` and `spelling`, and return it."""
+    token: Token = tokens[lexer.count]
+    token.start, token.length, token.gap = start, end - start, start - lexer.done
+    token.lead = token.splits = 0
+    token.field, token.role, token.spelling, token.kind = field, role, spelling, UNPARSED
+    lexer.failed |= start < lexer.done or end < start
     lexer.done = end
-    if lexer.count >= lexer.limit:
-        lexer.failed = True
-    elif role != roles.OPEN:
-        token = tokens[lexer.count]
-        token.start, token.length = start, -1 if role == roles.LOOP else end - start
+    if lexer.count < lexer.limit:
         lexer.count += 1
+    else:
+        lexer.failed = lexer.too_large = True
+    return token
 
 
 @inline
-def enter(scope: Scope, is_array: bool) -> None:
-    """Start a `scope`: an array or an object."""
-    scope.is_array, scope.element, scope.group = is_array, -1, -1
+def take_prefix(token: Token, length: int) -> None:
+    """Take `length` bytes before a token from the fixed ones, because its spelling writes them."""
+    token.gap, token.lead = token.gap - length, token.lead + length
+
+
+@inline
+def child(lexer: Lexer, parent: int, kind: int, text: Text, start: int, length: int) -> int:
+    """Return the field under `parent` whose key lies at `start` in `text`."""
+    length = min(length, _LONGEST_KEY)
+    path = mix(lexer.index.entries[parent].key + (kind == HIDDEN), hash_text(text, start, length))
+    number = find(lexer.index, path)
+    return number if number >= 0 else _add_key(lexer, parent, kind, path, text, start, length)
 
 
 @noinline
-def open_element(lexer: Lexer, text: Text, tokens: Tokens, scope: Scope, at: int) -> None:
-    """Start an element of the array `scope` at `at`."""
-    scope.gap_at, scope.element_at = lexer.done, at
-    slot(lexer, text, tokens, at, at, roles.OPEN)
-    scope.element = lexer.size - 1
+def _add_key(lexer: Lexer, parent: int, kind: int, path: int, text: Text, start: int, length: int) -> int:
+    if lexer.names_used + length > _NAME_BYTES:
+        lexer.failed = lexer.full = True
+        return parent
+    number = _add(lexer, parent, kind, path, lexer.names_used)
+    if number != parent:
+        node = lexer.nodes[number]
+        copy(lexer.names, lexer.names_used, text, start, length)
+        lexer.names_used, node.length = lexer.names_used + length, length
+        word = np.int64(read_word(text, start) >> np.uint64(8 * (8 - max(1, min(length, 8)))))
+        for row in range(len(_WORDS) * (kind != HIDDEN)):
+            if _WORDS[row, 0] == length and _WORDS[row, 1] == word:
+                node.meaning = _WORDS[row, 2]
+    return number
+
+
+@inline
+def numbered(lexer: Lexer, parent: int, kind: int, step: int) -> int:
+    """Return the field under `parent` that a number names."""
+    path = mix(mix(lexer.index.entries[parent].key, kind + 16), step)
+    number = find(lexer.index, path)
+    return number if number >= 0 else _add(lexer, parent, kind, path, step)
 
 
 @noinline
-def close_element(lexer: Lexer, text: Text, tokens: Tokens, scope: Scope, end: int) -> None:
-    """End an element, and fold it into the group before if it has the same shape."""
-    slot(lexer, text, tokens, end, end, roles.LOOP)
-    if lexer.failed:
+def _add(lexer: Lexer, parent: int, kind: int, path: int, step: int) -> int:
+    if lexer.index.count == MAX_FIELDS:
+        lexer.failed = lexer.full = True
+        return parent
+    node = lexer.nodes[lexer.index.count]
+    node.parent, node.kind, node.number, node.length, node.meaning, node.serial = (
+        parent,
+        kind,
+        step,
+        0,
+        PLAIN,
+        0,
+    )
+    return add(lexer.index, path)
+
+
+@inline
+def distinct(lexer: Lexer, scope: Scope, field: int) -> int:
+    """Return `field`, or `field#2` and so on if this object has had it already."""
+    node = lexer.nodes[field]
+    if node.serial != scope.serial:
+        node.serial, node.repeats = scope.serial, 1
+        return field
+    node.repeats += 1
+    return numbered(lexer, field, AGAIN, np.int64(node.repeats))  # type: ignore[arg-type]
+
+
+@inline
+def enter(lexer: Lexer, depth: int, node: int, is_array: bool, closes: bool) -> Scope:
+    """Start the scope at `depth`, whose fields lie under `node`."""
+    if depth >= MAX_DEPTH:
+        lexer.failed = lexer.too_large = True
+    scope: Scope = lexer.scopes[min(depth, MAX_DEPTH)]
+    lexer.serial += 1
+    scope.node, scope.member, scope.serial, scope.first = node, node, lexer.serial, lexer.count
+    scope.items, scope.group, scope.kind = 0, 0, NOTHING
+    scope.is_array, scope.is_time, scope.closes = is_array, False, closes
+    return scope
+
+
+@inline
+def next_element(lexer: Lexer, tokens: Tokens, scope: Scope, kind: int, digits: int) -> None:
+    """Set an array's `member` for an element of this `kind`, which starts with so many `digits`."""
+    scope.items += 1
+    if kind == NOTHING or (kind == scope.kind and not (scope.is_time and digits < 9)):
+        scope.is_time = False
         return
-    size = lexer.size - scope.element
-    same = scope.group >= 0 and scope.group_end - scope.group == size
-    same = same and equal(lexer.shape, scope.group, lexer.shape, scope.element, size)
-    digits = 0
-    if scope.is_time or not same:
-        while scope.element_at + digits < end and is_digit(peek(text, scope.element_at + digits)):
-            digits += 1
-    if same and not (scope.is_time and digits < 9):
-        separator = tokens[scope.loop]
-        separator.start, separator.length = scope.gap_at, scope.element_at - scope.gap_at
-        lexer.size, scope.is_time = scope.group_end, False
-    else:
-        scope.group, scope.group_end, scope.is_time = scope.element, lexer.size, digits >= 10
-    scope.element, scope.loop = -1, lexer.count - 1
+    if scope.kind != NOTHING:
+        _next_group(lexer, tokens, scope)
+    scope.kind, scope.is_time = kind, digits >= 10
+
+
+@noinline
+def _next_group(lexer: Lexer, tokens: Tokens, scope: Scope) -> None:
+    """An array of one group needs no index, so the first gets its own only now."""
+    if scope.group == 0 and scope.kind != CONTAINER:
+        first = numbered(lexer, scope.node, NUMBER, 0)
+        for index in range(scope.first, lexer.count):
+            tokens[index].field = first
+    scope.group += 1
+    scope.member = numbered(lexer, scope.node, NUMBER, scope.group)
+
+
+@noinline
+def name_tuple(lexer: Lexer, tokens: Tokens, scope: Scope) -> None:
+    """End an array within an array. If it is a few scalars, such as a price and a size, each is a field."""
+    if (
+        2 <= scope.items <= _LONGEST_TUPLE
+        and scope.items == lexer.count - scope.first
+        and scope.kind != CONTAINER
+    ):
+        for index in range(scope.items):
+            token = tokens[scope.first + index]
+            token.field = numbered(lexer, scope.node, NUMBER, index)
+            token.spelling &= ~(spellings.LISTED * lexer.asks)  # it is then a scope, with one of each
+
+
+@inline
+def close(lexer: Lexer, tokens: Tokens, scope: Scope, at: int) -> None:
+    """End `scope` at `at`."""
+    if scope.closes:
+        mark(lexer, tokens, at, at, scope.node, roles.CLOSE, 0)

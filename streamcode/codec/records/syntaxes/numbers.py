@@ -11,7 +11,7 @@ from streamcode.kernels.jit import inline, noinline
 _SMALL_E, _LARGE_E = b"eE"
 
 # The bits of a form that only numbers have.
-_PLUS, _MINUS_ZERO, _SCIENTIFIC = (1 << n for n in range(16, 19))
+_PLUS, _SCIENTIFIC = 1 << 16, 1 << 18
 _CAPITAL, _EXPONENT_PLUS, _TWO_DIGITS, _THREE_DIGITS = (1 << n for n in range(19, 23))
 _LEAD_AT, _LEAD = 23, 31  # scientific: the significant digits before the point
 
@@ -45,8 +45,8 @@ def parse_number(text: Text, at: int, end: int, token: Token) -> bool:
     if places > 0:
         form |= (peek(text, point) == chars.COMMA_SIGN) * forms.COMMA
         form |= (peek(text, at - 1) == ZERO) * places << forms.PLACES_AT
-    form |= (sign == chars.PLUS) * _PLUS | (sign == DASH and number == 0) * _MINUS_ZERO
-    token.free = (places == 0) * forms.COMMA | (sign == DASH) * _PLUS | (number != 0) * _MINUS_ZERO
+    form |= (sign == chars.PLUS) * _PLUS | (sign == DASH and number == 0) * forms.MINUS_ZERO
+    token.free = (places == 0) * forms.COMMA | (sign == DASH) * _PLUS | (number != 0) * forms.MINUS_ZERO
     token.form, token.places, token.width = form, places, width
     number, power = stripped(number, dropped - places)
     token.number, token.exponent = -number if sign == DASH else number, power
@@ -76,7 +76,7 @@ def _parse_exponent(text: Text, at: int, end: int, token: Token) -> bool:
 def print_number(out: Text, at: int, token: Token) -> int:
     """Write `token` to `out` at `at`, and return where it ends."""
     form, number, power = token.form, abs(token.number), token.exponent
-    if token.number < 0 or (number == 0 and form & _MINUS_ZERO):
+    if token.number < 0 or (number == 0 and form & forms.MINUS_ZERO):
         at = put(out, at, DASH)
     elif form & _PLUS:
         at = put(out, at, chars.PLUS)

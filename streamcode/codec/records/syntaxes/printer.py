@@ -1,11 +1,11 @@
-"""The last stage of decoding, for every syntax: prints each template's fixed text with the tokens in it."""
+"""The last stage of decoding, for every syntax: prints each slot's fixed text and then its token."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.coder_state import CoderState
 from streamcode.codec.records.memory import copy
-from streamcode.codec.records.syntaxes import forms, roles
+from streamcode.codec.records.syntaxes import forms, roles, spellings
 from streamcode.codec.records.syntaxes.chars import SPACE, put
 from streamcode.codec.records.syntaxes.decimals import shifted
 from streamcode.codec.records.syntaxes.numbers import print_number
@@ -18,18 +18,22 @@ from streamcode.codec.records.tokens import (
     NULL,
     SLACK,
     TEXT,
+    TIMESTAMP,
     Rows,
     Text,
     Token,
     Tokens,
 )
-from streamcode.kernels.jit import bare_kernel, noinline
+from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.structs import make_room
 
 KEYS, VALUES, HEADER_LISTS, TIMESTAMPS = range(4)
+_START, _PREFIX, _ITEMS = range(3)
+_LONGEST_PREFIX = 10
 
 
 @bare_kernel
-def print_rows(
+def print_templates(
     states: NDArray[np.void],
     rows: Rows,
     tokens: Tokens,
@@ -37,7 +41,7 @@ def print_rows(
     out: Text,
     columns: NDArray[np.int64],
 ) -> bool:
-    """Print decoded records, and return False if they do not fit. A PCM chunk is left as a gap.
+    """Print decoded records of version 1, and return False if they do not fit. A PCM chunk is left as a gap.
 
     Args:
         states: The segment's `CoderState`, as an array of one.
@@ -77,14 +81,100 @@ def print_rows(
             if slot.role == roles.CHUNK:
                 at += max(0, min(shifted(token.number, token.exponent), third)) * (token.kind == DECIMAL)
             elif token.kind == DECIMAL:
-                for _ in range(token.form >> forms.PAD_AT & forms.PAD):
-                    at = put(out, at, SPACE)
-                at = print_time(out, at, token) if token.form & forms.TIME else print_number(out, at, token)
+                at = _print_digits(out, at, token)
             elif token.kind == TEXT:
                 at = _print_text(state, token, literals, out, at, limit)
                 place -= slot.column * (slot.role == roles.LOOP)
         row.length = columns[VALUES, index] = -1 if absent else at - third - row.start
     return True
+
+
+@bare_kernel
+def print_chains(
+    states: NDArray[np.void],
+    rows: Rows,
+    tokens: Tokens,
+    literals: Text,
+    out: Text,
+    columns: NDArray[np.int64],
+    scopes: NDArray[np.int64],
+) -> bool:
+    """The same for version 2. `scopes` is room for each open scope's start, prefix and count of items."""
+    state, third = states[0], len(out) // 3
+    key_at, value_at, headers_at = 0, third, 2 * third
+    for index in range(len(rows)):
+        row, depth = rows[index], 0
+        row.start, columns[KEYS, index], columns[TIMESTAMPS, index] = value_at - third, -1, 0
+        first_header, has_headers, absent = headers_at, False, False
+        for token in tokens[row.token : row.end]:
+            slot = state.slots[token.slot]
+            role, prefix = slot.role, slot.spelling & spellings.PREFIX
+            if slot.field == TIMESTAMP:
+                columns[TIMESTAMPS, index] = shifted(token.number, token.exponent)
+                continue
+            if slot.field == KEY:
+                at, key_at = key_at, _print_text(state, token, literals, out, key_at, third - SLACK)
+                columns[KEYS, index] = key_at - at
+                continue
+            in_headers = slot.spelling & spellings.IN_HEADERS > 0
+            at, limit = (headers_at, len(out) - SLACK) if in_headers else (value_at, 2 * third - SLACK)
+            while role == roles.END and depth > 0 and at <= limit:
+                at, depth = _close(out, at, scopes, depth), depth - 1
+            if at + slot.length > limit or state.failed:
+                return False
+            copy(out, at, state.fixed, slot.start, slot.length)
+            start = at = at + slot.length
+            scopes[depth, _ITEMS] += role != roles.CLOSE and role != roles.SPLIT
+            if roles.STRUCTURE >> role & 1:
+                if role == roles.CLOSE:
+                    at, depth = _close(out, at, scopes, depth), depth - 1
+                elif role == roles.OPEN or role == roles.NEST:
+                    depth += 1
+                    scopes[depth, _START], scopes[depth, _PREFIX], scopes[depth, _ITEMS] = at, prefix, 0
+            elif role == roles.CHUNK:
+                at += max(0, min(shifted(token.number, token.exponent), third)) * (token.kind == DECIMAL)
+            else:
+                absent |= role == roles.OPAQUE and token.kind == NULL
+                if token.kind != DECIMAL:
+                    at = _print_text(state, token, literals, out, at, limit)
+                elif slot.spelling & spellings.KIND:
+                    at = spellings.put_binary(out, at, token, slot.spelling)
+                else:
+                    at = _print_digits(out, at, token)
+                if prefix:
+                    at = _insert_prefix(out, start, at, prefix, at - start)
+            if in_headers:
+                headers_at, has_headers = at, True
+            else:
+                value_at = at
+        row.length = columns[VALUES, index] = -1 if absent else value_at - third - row.start
+        columns[HEADER_LISTS, index] = headers_at - first_header if has_headers else -1
+    return not state.failed
+
+
+@inline
+def _close(out: Text, at: int, scopes: NDArray[np.int64], depth: int) -> int:
+    start, prefix = scopes[depth, _START], scopes[depth, _PREFIX]
+    count = scopes[depth, _ITEMS] if prefix >= spellings.ZIGZAG_COUNT else at - start
+    return _insert_prefix(out, start, at, prefix, count) if prefix else at
+
+
+@noinline
+def _insert_prefix(out: Text, start: int, end: int, prefix: int, count: int) -> int:
+    """Put a prefix before `out[start:end]`, and return where that then ends."""
+    spare = end + _LONGEST_PREFIX
+    length = spellings.put_prefix(out, spare, prefix, count) - spare
+    for moved in range(length):
+        make_room(out, start + moved, end - start)
+    copy(out, start, out, spare, length)
+    return end + length
+
+
+@inline
+def _print_digits(out: Text, at: int, token: Token) -> int:
+    for _ in range(token.form >> forms.PAD_AT & forms.PAD):
+        at = put(out, at, SPACE)
+    return print_time(out, at, token) if token.form & forms.TIME else print_number(out, at, token)
 
 
 @noinline

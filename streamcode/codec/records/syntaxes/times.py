@@ -17,6 +17,7 @@ _MAX_PLACES = 9
 # The bits of a form that only times have.
 _MINUTES, _SECONDS, _SPACED, _SLASHED, _WEST = (1 << n for n in range(11, 16))
 _ZONE_AT, _ZONE = 16, 7  # its length: 0, Z, +01, +0100 or +01:00
+UTC_FORM = forms.TIME | _MINUTES | _SECONDS | 1 << _ZONE_AT
 _AHEAD_AT, _AHEAD = 19, 2047  # in minutes
 
 

@@ -1,4 +1,4 @@
-"""A segment's templates: their bytes in a body, and their slots in the coder state."""
+"""The templates of version 1, each a whole value's slots: their bytes in a body, and their layout."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,12 +12,17 @@ from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.templates.names import name_slots
-from streamcode.codec.records.tokens import ENVELOPE, KEY
-from streamcode.codec.wire import Cursor, sized, varint
+from streamcode.codec.records.tokens import ENVELOPE, HEADERS, KEY, TIMESTAMP
+from streamcode.codec.wire import Cursor
 from streamcode.errors import DamagedError, OptionError
 from streamcode.inputs.pcm import Pcm
 
 _ARRAY = [roles.OPEN, roles.VALUE, roles.LOOP]
+
+
+def pcm_fields(pcm: Pcm | None) -> tuple[str, ...]:
+    """Name the channels of a layout."""
+    return tuple(map(str, range(pcm.channels if pcm else 0)))
 
 
 class Template:
@@ -44,16 +49,13 @@ class Template:
         except (IndexError, OptionError):
             raise DamagedError("a frame is damaged: a template makes no sense") from None
         marks = template.roles
-        most = limits.MAX_FIELDS - ENVELOPE - 1
+        most = limits.MAX_TEMPLATE_FIELDS - ENVELOPE - 1
         template.fields = [cursor.varint(most) + ENVELOPE for role in marks if role != roles.OPEN]
         depths = np.cumsum([0] + [(role == roles.OPEN) - (role == roles.LOOP) for role in marks])
         strays = {roles.END, roles.OPAQUE, roles.CHUNK} & set(marks) and marks != [template.whole or None]
         if strays or depths.min() < 0 or depths[-1]:
             raise DamagedError("a frame is damaged: a template makes no sense")
         return template
-
-    def write(self) -> bytes:
-        return sized(self.text) + b"".join(varint(field - ENVELOPE) for field in self.fields)
 
     @cached_property
     def names(self) -> list[str]:
@@ -64,7 +66,7 @@ class Template:
     def value_names(self) -> tuple[str, ...]:
         """The names of the slots that may hold samples."""
         if self.pcm:
-            return tuple(map(str, range(self.pcm.channels)))
+            return pcm_fields(self.pcm)
         marks = (role for role in self.roles if role != roles.OPEN)
         return tuple(name for name, role in zip(self.names, marks, strict=True) if role == roles.VALUE)
 
@@ -73,9 +75,10 @@ class Templates(list[Template]):
     """The templates since the last keyframe, laid out in `state`. `keyed` makes a record's key a tag."""
 
     def __init__(self, state: Any, keyed: bool) -> None:
-        self._state, self._slots, self._fixed, self._written = state, 0, 0, 0
+        self._state, self._slots, self._fixed, self._named = state, 0, 0, 0
+        self._field_names = {TIMESTAMP: "(timestamp)", KEY: "(key)", HEADERS: "(headers)"}
         self._envelope = [
-            (0, 0, field, 0, roles.TAG if keyed and field == KEY else roles.VALUE, ALONE)
+            (0, 0, 0, field, 0, roles.TAG if keyed and field == KEY else roles.VALUE, ALONE)
             for field in range(ENVELOPE * state["enveloped"])
         ]
         self.field_count, self.has_chunks, self.has_clocks = ENVELOPE, False, False
@@ -84,28 +87,32 @@ class Templates(list[Template]):
         """For each of these templates, OPAQUE, CHUNK or 0."""
         return np.asarray(self._state["templates"]["whole"][numbers])
 
-    def write_new(self) -> bytes:
-        """Write the templates that were added since the last call."""
-        new, self._written = self[self._written :], len(self)
-        return varint(len(new)) + b"".join(template.write() for template in new)
-
     def read_new(self, cursor: Cursor, columns: Sequence[str]) -> None:
-        """Add the templates that `write_new` wrote at `cursor`. `columns` is as for `Template`."""
+        """Add the templates that lie at `cursor`. `columns` is as for `Template`."""
         for _ in range(cursor.varint(limits.MAX_TEMPLATES)):
             self.add(Template.read(cursor, columns))
 
-    def has_room(self, template: Template, spare: int = 0) -> bool:
-        """Would it fit, and leave room for so many small ones?"""
+    def field_name(self, number: int) -> str:
+        while number not in self._field_names and self._named < len(self):
+            template, self._named = self[self._named], self._named + 1
+            for known, name in zip(template.fields, template.names, strict=True):
+                self._field_names.setdefault(known, name)
+        return self._field_names.get(number, "")
+
+    def layout(self, template: int) -> Pcm | None:
+        return self[template].pcm
+
+    def _has_room(self, template: Template) -> bool:
         return (
-            len(self) + spare < limits.MAX_TEMPLATES
+            len(self) < limits.MAX_TEMPLATES
             and len(template.roles) <= limits.MAX_TEMPLATE_SLOTS
-            and self._slots + len(template.roles) + (1 + spare) * (ENVELOPE + 2) <= limits.MAX_SLOTS
-            and self._fixed + len(template.text) + 32 * spare <= limits.MAX_FIXED_BYTES
+            and self._slots + len(template.roles) + ENVELOPE + 2 <= limits.MAX_SLOTS
+            and self._fixed + len(template.text) <= limits.MAX_FIXED_BYTES
         )
 
     def add(self, template: Template) -> int:
         """Lay out a template's slots, and return its number."""
-        if not self.has_room(template):
+        if not self._has_room(template):
             raise DamagedError("a frame is damaged: it has too many templates, or too large a one")
         slots = self._envelope.copy()
         pieces = [b"", b""] if template.whole else template.pieces
@@ -118,7 +125,7 @@ class Templates(list[Template]):
             field = 0 if role in (roles.OPEN, roles.END) else next(fields)
             in_array = template.roles[index - 1 : index + 2] == _ARRAY
             placement = IN_ARRAY if in_array else IN_ROW if in_row else ALONE
-            slots.append((at, len(piece), field, column, role, placement))
+            slots.append((0, at, len(piece), field, column, role, placement))
             values, at = values + (role == roles.VALUE), at + len(piece)
         state = self._state
         state["slots"][self._slots : self._slots + len(slots)] = slots

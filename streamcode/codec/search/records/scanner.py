@@ -1,25 +1,28 @@
-"""The first stage of encoding: cuts each value into tokens and a shape, and numbers the shapes by hashing."""
+"""The first stage of encoding: cuts records into tokens, each with its field and the fixed bytes before it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Batch, Column, Integers
 from streamcode.codec.records.limits import MAX_TEXT, MAX_TOKENS
-from streamcode.codec.records.syntaxes import chars, forms
+from streamcode.codec.records.schemas.table import SchemaTable
+from streamcode.codec.records.syntaxes import headers, roles, spellings
 from streamcode.codec.records.syntaxes import lexer as lex
-from streamcode.codec.records.syntaxes.decimals import stripped
-from streamcode.codec.records.syntaxes.numbers import parse_number
-from streamcode.codec.records.syntaxes.registry import tokenize
-from streamcode.codec.records.syntaxes.times import parse_time
-from streamcode.codec.records.tables import Strings, add, append, find, hash_text, holds
+from streamcode.codec.records.syntaxes.binary import set_integer
+from streamcode.codec.records.syntaxes.registry import parse, read_value
+from streamcode.codec.records.tables import add
 from streamcode.codec.records.tokens import (
-    DECIMAL,
-    ENVELOPE,
-    HEADERS,
+    CHAINED,
+    FIXED_FIELDS,
     KEY,
     NULL,
+    OPAQUE_VALUE,
+    PCM_VALUE,
+    ROOT,
     SLACK,
     TEXT,
+    TIMESTAMP,
+    UNREAD,
     Row,
     Rows,
     Text,
@@ -27,26 +30,18 @@ from streamcode.codec.records.tokens import (
     Tokens,
 )
 from streamcode.kernels.jit import bare_kernel, inline
-from streamcode.kernels.scalars import read_word
-from streamcode.kernels.structs import Struct
 
 MAX_RECORD_TOKENS = 1 << 17
-MAX_SHAPES = 1 << 16
-UNSHAPED = -1  # a value that fits no template
-TOKENS_A_BYTE = 2  # at most
-MAX_SHAPE_BYTES = 1 << 23
-_SHORT_TEXT = 12  # bytes to a token, at most, in a table without numbers; longer ones are taken for prose
-_BYTE_ORDER_MARK = 0xEFBBBF  # which .NET producers write
-
-
-class ScannerState(Struct):
-    lexer: lex.Lexer
-    shapes: Strings
+NO_DOUBT, NO_SCHEMA, TOO_LARGE = range(3)  # why a value may hide fields
+_TOKENS_A_BYTE = 2  # at most, but for what a schema adds
+_SPARE_TOKENS = 8  # of a record, beside those of its value and headers
+_FEW_FIELDS = 4096  # a record that does not fit beside so few would not fit after a keyframe either
 
 
 @bare_kernel
 def scan(
-    scanners: NDArray[np.void],
+    lexers: NDArray[np.void],
+    schemas: NDArray[np.void],
     text: Text,
     places: Integers,
     columns: Integers,
@@ -54,109 +49,74 @@ def scan(
     rows: Rows,
     tokens: Tokens,
 ) -> int:
-    """Fill in rows and tokens until they or the records run out, and return how many records were taken.
+    """Fill in rows and tokens until they, the records or the fields run out, and return how many were taken.
 
     `places` says where the first key, value and headers are in the text.
     `columns` has a row for each record: the lengths of its key, value and headers, its timestamp and its
-    offset, and 1 if it is a PCM chunk.
+    offset, and 1 if it is a PCM chunk. A token is left free before each record's.
     """
-    scanner = scanners[0]
-    lexer = scanner.lexer
+    lexer = lexers[0]
+    while lexer.index.count < FIXED_FIELDS:
+        add(lexer.index, lexer.index.count << 40)
     key_at, value_at, headers_at = places[0], places[1], places[2]
-    lexer.count, total, shape = 0, 0, UNSHAPED
+    lexer.count = total = 0
     for index in range(len(rows)):
-        row, first = rows[index], lexer.count
-        key, length, headers = columns[index, 0], columns[index, 1], columns[index, 2]
-        row.size = max(key, 0) + max(length, 0) + max(headers, 0)
+        row, first = rows[index], lexer.count + 1
+        key, length, listed = columns[index, 0], columns[index, 1], columns[index, 2]
+        row.size = max(key, 0) + max(length, 0) + max(listed, 0)
         row.start, row.length, row.offset, row.token = value_at, length, columns[index, 4], first
-        total += row.size
-        needed = ENVELOPE + 1 + min(TOKENS_A_BYTE * (length + 1), MAX_RECORD_TOKENS)
-        if index > 0 and (first + needed > len(tokens) or total > MAX_TEXT):
+        total, end = total + row.size, value_at + max(length, 0)
+        lexer.count, lexer.limit = first, min(first + MAX_RECORD_TOKENS, len(tokens) - 2)
+        lexer.too_large = lexer.full = lexer.unschooled = False
+        if index > 0 and (first + _SPARE_TOKENS + max(listed, 0) > len(tokens) or total > MAX_TEXT):
             return index
         if enveloped:
-            set_number(tokens[first], columns[index, 3], forms.TIME)
-            set_text(tokens[first + KEY], key_at, key)
-            set_text(tokens[first + HEADERS], headers_at, headers)
-            first += ENVELOPE
-        lexer.count, lexer.limit = first, min(first + MAX_RECORD_TOKENS, len(tokens))
-        if length > 0 and not columns[index, 5] and _cut(lexer, text, tokens, row.start, row.start + length):
-            shape = _number(scanner.shapes, lexer, shape)
-        else:
-            shape = UNSHAPED
-        lexer.count = max(lexer.count, first + 1) if shape != UNSHAPED else first + 1
-        row.shape, row.end = shape, lexer.count
-        key_at += max(key, 0)
-        value_at += max(length, 0)
-        headers_at += max(headers, 0)
+            _mark_envelope(lexer, text, tokens, columns[index, 3], key_at, key, headers_at, listed)
+        lex.begin(lexer, value_at)
+        row.template = CHAINED
+        if columns[index, 5]:
+            set_integer(lex.mark(lexer, tokens, value_at, end, PCM_VALUE, roles.CHUNK, 0), length)
+        elif length <= 0 or not read_value(lexer, schemas[0], text, tokens, value_at, end):
+            if lexer.full and lexer.index.count > _FEW_FIELDS:
+                return index
+            if lexer.too_large and index > 0 and first + MAX_RECORD_TOKENS > lexer.limit:
+                return index
+            token = lex.mark(lexer, tokens, value_at, end, OPAQUE_VALUE, roles.OPAQUE, 0)
+            token.kind, row.template = TEXT if length >= 0 else NULL, UNREAD
+        row.doubt = (
+            TOO_LARGE if row.template == UNREAD and (lexer.too_large or lexer.full) else lexer.unschooled
+        )
+        while lexer.done == end and tokens[lexer.count - 1].role == roles.CLOSE and lexer.count > lexer.first:
+            if tokens[lexer.count - 1].gap:
+                break
+            lexer.count -= 1  # the record's end closes it
+        lexer.limit += 1
+        lex.mark(lexer, tokens, end, end, ROOT, roles.END, 0)
+        row.end, lexer.full = lexer.count, False
+        key_at, value_at, headers_at = key_at + max(key, 0), end, headers_at + max(listed, 0)
     return len(rows)
 
 
 @inline
-def set_text(token: Token, start: int, length: int) -> None:
-    """Make `token` the text at `start`, or nothing if `length` is -1."""
-    token.kind, token.start, token.length = TEXT if length >= 0 else NULL, start, length
-
-
-@inline
-def set_number(token: Token, number: int, form: int) -> None:
-    """Make `token` a whole `number` in this `form`."""
-    token.kind, token.form = DECIMAL, form
-    token.free = token.places = token.width = 0
-    token.number, token.exponent = stripped(number, 0)
-
-
-@inline
-def _cut(lexer: lex.Lexer, text: Text, tokens: Tokens, start: int, end: int) -> bool:
-    """Cut a value into a shape and tokens, and say whether that is worth doing."""
-    last = end
-    while last > start and chars.class_of(text, last - 1) == chars.NEWLINE:
-        last -= 1
-    found = 0
-    for at in range(start, last):
-        found |= chars.class_of(text, at)
-    if found & chars.CONTROL:
-        return False
-    lexer.size, lexer.done, lexer.failed, first = 0, start, False, lexer.count
-    if last - start > 3 and read_word(text, start) >> np.uint64(40) == np.uint64(_BYTE_ORDER_MARK):
-        start += 3
-    confidence = tokenize(lexer, text, tokens, start, last, found)
-    lex.flush(lexer, text, end)
-    if lexer.failed:
-        return False
-    numbers = filled = 0
-    for index in range(first, lexer.count):
-        numbers += _parse(text, tokens[index])
-        filled += tokens[index].length >= 0
-    if confidence == lex.DOUBTFUL:
-        return numbers > 0 and 3 * numbers >= filled
-    return confidence == lex.SURE or numbers > 0 or (filled >= 3 and end - start <= _SHORT_TEXT * filled)
-
-
-@inline
-def _parse(text: Text, token: Token) -> bool:
-    start, end = token.start, token.start + token.length
-    at = chars.skip(text, start, min(end, start + forms.PAD), chars.BLANK)
-    if at < end and (parse_number(text, at, end, token) or parse_time(text, at, end, token)):
-        token.kind = DECIMAL
-        token.form |= at - start << forms.PAD_AT
-        return True
-    token.kind = TEXT if token.length >= 0 else NULL
-    return False
-
-
-@inline
-def _number(shapes: Strings, lexer: lex.Lexer, previous: int) -> int:
-    """Find the number of the lexer's shape, or give it one."""
-    if previous >= 0 and holds(shapes, previous, lexer.shape, 0, lexer.size):
-        return previous
-    hashed = hash_text(lexer.shape, 0, lexer.size)
-    shape = find(shapes.index, hashed)
-    if shape >= 0:
-        return shape if holds(shapes, shape, lexer.shape, 0, lexer.size) else UNSHAPED
-    if shapes.count == MAX_SHAPES or shapes.bounds[shapes.count] > MAX_SHAPE_BYTES:
-        return UNSHAPED
-    append(shapes, lexer.shape, 0, lexer.size)
-    return add(shapes.index, hashed)
+def _mark_envelope(
+    lexer: lex.Lexer,
+    text: Text,
+    tokens: Tokens,
+    stamp: int,
+    key_at: int,
+    key: int,
+    headers_at: int,
+    listed: int,
+) -> None:
+    lexer.done = key_at
+    set_integer(lex.mark(lexer, tokens, key_at, key_at, TIMESTAMP, roles.UNSAMPLED, spellings.TIME), stamp)
+    if key >= 0:
+        role = roles.TAG if lexer.keyed else roles.UNSAMPLED
+        lex.mark(lexer, tokens, key_at, key_at + key, KEY, role, 0).kind = TEXT
+    if listed >= 0:
+        headers.tokenize(lexer, text, tokens, headers_at, headers_at + listed)
+        for index in range(lexer.first, lexer.count):
+            parse(text, tokens[index])
 
 
 class Scanned:
@@ -179,12 +139,15 @@ class Scanned:
         self._columns = np.array([*lengths, batch.timestamps, batch.offsets, is_chunk], np.int64).T.copy()
         self.done = 0
 
-    def scan(self, scanners: NDArray[np.void], most: int) -> tuple[Rows, Tokens]:
+    def scan(self, lexers: NDArray[np.void], schemas: SchemaTable, most: int) -> tuple[Rows, Tokens]:
         """Scan from `done` on, for at most so many records or as many as a frame may hold."""
         columns = self._columns[self.done : self.done + min(most, MAX_TOKENS)]
-        size = TOKENS_A_BYTE * len(self.text) + (ENVELOPE + 3) * len(columns)
+        size = _TOKENS_A_BYTE * len(self.text) + _SPARE_TOKENS * len(columns)
+        size += MAX_RECORD_TOKENS * (schemas.source is not None)
         rows, tokens = np.empty(len(columns), Row.dtype), np.empty(min(size, MAX_TOKENS), Token.dtype)
-        count = scan(scanners, self.text, self._places, columns, not self.batch.lines, rows, tokens)
+        count = scan(
+            lexers, schemas.states, self.text, self._places, columns, not self.batch.lines, rows, tokens
+        )
         return rows[:count], tokens
 
     def take(self, count: int) -> Batch:

@@ -89,8 +89,8 @@ class Recoder:
         if not len(batch):
             return [Stored(part.frame, None, None, erased)] if erased else [], []
         segment = part.report.parts[0].segment
-        if self._options[0] != (segment, len(segment.templates)):
-            self._options = (segment, len(segment.templates)), options_of(segment)
+        if self._options[0] != (known := (segment, int(segment.state["template_count"]))):
+            self._options = known, options_of(segment)
         if (
             chunks := part.report.parts[0].chunks
         ) and PCM_HEADER.encode() not in part.report.batch.headers.data:
