@@ -1,8 +1,9 @@
-"""The frozen streams and the records that they hold. Until the format is released, rewrite them with
+"""The frozen streams and the records that they hold. Until version 2 is released, rewrite its own with
 
 python -m tests.frozen.record_streams
 """
 
+import json
 import struct
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
+from tests.codec.records import binary
 from tests.codec.records.kit import START
 
-FOLDER = Path(__file__).parent / "v1/records"
+FOLDER = Path(__file__).parent
 
 
 def noise(seed):
@@ -65,6 +67,42 @@ def lines():
     return Batch.of_lines(b"".join(record.value + b"\r\n" for record in messages() if record.key == b"k4"))
 
 
+def binaries():
+    steps, level = noise(4), 2000
+    for n in range(40):
+        level += next(steps)
+        values = [*binary.BINARY_MESSAGES, binary.remote_write([(f"p{n % 3}", START + n, level / 100)])]
+        for index, value in enumerate(values):
+            yield Record(b"k%d" % index, value, START + n, 20 * n + index)
+
+
+def changes():
+    """References, ladders, patterns, optional fields and labels. Most keys come once."""
+    steps, rows, sizes, best = noise(5), {}, {}, 500
+    for n in range(700):
+        before, rows[n % 3] = rows.get(n % 3), {"v": 100 * (n % 3) + next(steps), "ts": START + 9 * n + next(steps)}
+        best += next(steps) // 6
+        sizes[best + n % 5] = 900 + 50 * next(steps)
+        book = [[price / 4, sizes.get(price, price * 7 % 31)] for price in range(best, best + 8) if price % 7]
+        named = [{"n": name, "v": next(steps)} for name in "abcd" if next(steps) > -6]
+        value = {"before": before, "after": rows[n % 3], "at": rows[n % 3]["ts"] + 2, "book": book, "m": named}
+        trace = bytes(next(steps) + 8 + 16 * (next(steps) + 8) for _ in range(8)).hex("-", 4).encode()
+        yield Record(b"%d" % (n % 3), json.dumps(value).encode(), START + 9 * n, 2 * n, (("trace", trace),))
+        value = {"device": f"d{n % 5}", "w": 1000 * (n % 5) + next(steps), "id": f"order-{n:04}"}
+        yield Record(b"order-%04d" % n, json.dumps(value).encode(), START + 9 * n, 2 * n + 1)
+
+
+def later_samples():
+    """The same for the streams that only version 2 has."""
+    changed = Batch.of(list(changes()))
+    return {
+        "binary": (RecordOptions(schemas=binary.SCHEMAS), Batch.of(list(binaries()))),
+        "changes": (RecordOptions(), changed.take(range(0, len(changed), 2))),
+        "unique-keys": (RecordOptions(), changed.take(range(1, len(changed), 2))),
+        "evictions": (RecordOptions(max_series=150), changed),
+    }
+
+
 def samples():
     """Return each stream's options and batch by name."""
     mixed = Batch.of(list(messages()))
@@ -86,17 +124,21 @@ def encode(options, batch):
     return b"".join(frame for report in reports for frame in report.frames) + encoder.finish()
 
 
-def thaw(name):
+def frozen_frames(name, version=1):
+    stream, at = (FOLDER / f"v{version}/records/{name}.sc").read_bytes(), 0
+    while at < len(stream):
+        yield stream[at : (at := at + parse(stream, at).size)]
+
+
+def thaw(name, version=1):
     """Decode a frozen stream to its end marker."""
-    stream, decoder, records, at = (FOLDER / f"{name}.sc").read_bytes(), RecordDecoder(), [], 0
-    while not decoder.sequence.ended:
-        frame = parse(stream, at)
-        records += decoder.decode(frame).batch.records()
-        at += frame.size
+    decoder = RecordDecoder()
+    records = [record for frame in frozen_frames(name, version) for record in decoder.decode(frame).batch.records()]
+    assert decoder.sequence.ended
     return records
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    for name, sample in samples().items():
-        (FOLDER / f"{name}.sc").write_bytes(encode(*sample))
+    (FOLDER / "v2/records").mkdir(exist_ok=True)
+    for name, sample in (samples() | later_samples()).items():
+        (FOLDER / f"v2/records/{name}.sc").write_bytes(encode(*sample))

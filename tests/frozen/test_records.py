@@ -1,27 +1,28 @@
 """Streams that were once written must decode for ever."""
 
-import random
-
 import pytest
 
-from streamcode.codec.records.batch import Batch
-from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.records.decoder import RecordDecoder
 from tests.codec.records import reference
-from tests.codec.records.kit import mangled_messages, records_of
-from tests.frozen.record_streams import samples, thaw
+from tests.codec.records.kit import dated_samples, decode_all
+from tests.frozen.record_streams import frozen_frames, later_samples, samples, thaw
 
-SAMPLES = samples()
+SAMPLES = {1: samples(), 2: samples() | later_samples()}
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_frozen_streams_decode(name):
-    assert thaw(name) == SAMPLES[name][1].records()
+@pytest.mark.parametrize(("version", "name"), [(version, name) for version in SAMPLES for name in SAMPLES[version]])
+def test_frozen_streams_decode(version, name):
+    assert thaw(name, version) == SAMPLES[version][name][1].records()
+
+
+def test_both_versions_decode_from_one_topic_with_the_same_samples():
+    frames = [[*frozen_frames("fleet", version)][:-1] for version in SAMPLES]
+    assert decode_all([*frames[0], *frames[1], *frames[0]]) == 3 * SAMPLES[1]["fleet"][1].records()
+    old, new = (dated_samples(RecordDecoder().decode(each[0])) for each in frames)
+    assert old == new
 
 
 def test_a_decoder_written_from_the_format_page_agrees():
-    mangled = records_of(mangled_messages(random.Random(1), 600), (b"a", b"b", None))
-    batch = Batch.join([SAMPLES["messages"][1].cut(0, 600), Batch.of(mangled)])
-    frames = RecordEncoder(RecordOptions("fast", max_frame_bytes=400)).encode(batch).frames
+    batch = SAMPLES[1]["fast"][1]
     pairs = zip(batch.records(), batch.headers.strings(), strict=True)
-    assert reference.decode(frames) == [(*record[:4], headers) for record, headers in pairs]
+    assert reference.decode([*frozen_frames("fast")][:-1]) == [(*record[:4], headers) for record, headers in pairs]

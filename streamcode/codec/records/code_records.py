@@ -16,7 +16,7 @@ from streamcode.codec.records.fields import delta_model, references, scopes
 from streamcode.codec.records.fields.heads import code_head
 from streamcode.codec.records.fields.strings import code_loop, code_text
 from streamcode.codec.records.fields.styles import code_style, restore
-from streamcode.codec.records.fields.successors import code_slot
+from streamcode.codec.records.fields.successors import code_slot, code_steady
 from streamcode.codec.records.limits import MAX_FIELDS, MAX_MODELS, MAX_SERIES, MAX_TEMPLATE_SLOTS, MAX_TOKENS
 from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes import forms, roles
@@ -93,6 +93,7 @@ def code_records(
                 prefetch(pool, 8 * line)
         place, number, previous = wide(template.slot), wide(source.model), wide(-1)
         samples = values = state.stamp = 0
+        steady = chained and code_steady(state, data, row, tokens)
         while not state.failed:
             if not chained:
                 while state.slots[place].role == roles.OPEN:
@@ -105,7 +106,7 @@ def code_records(
             token, position = tokens[at], coder.at
             at += 1
             if chained:
-                place = code_slot(state, data, wide(frame.source), place, wide(token.slot))
+                place = code_slot(state, data, wide(frame.source), place, wide(token.slot), steady)
             slot, token.slot = state.slots[place], place
             place += not chained
             which = wide(slot.field)

@@ -20,6 +20,14 @@ ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's placement, which picks the plan o
 PLACEMENTS = 3
 
 
+def _unpadded(kind: np.dtype[np.void]) -> np.dtype[np.void]:
+    names = kind.names or ()
+    formats, offsets = zip(*((kind.fields or {})[name][:2] for name in names), strict=True)
+    size = max(offset + each.itemsize for each, offset in zip(formats, offsets, strict=True))
+    layout = {"names": names, "formats": formats, "offsets": offsets, "itemsize": size + -size % 8}
+    return np.dtype(layout | {"aligned": True})  # type: ignore[call-overload,no-any-return]
+
+
 class Slot(Struct):
     """A place for a token, with the fixed text before it."""
 
@@ -164,6 +172,10 @@ class FieldModel(Struct):
     is_tag: bool
 
 
+# There are millions of these, so they are not padded to whole cache lines.
+FieldModel.dtype = _unpadded(FieldModel.dtype)
+
+
 class DeltaChoice(Struct):
     """The recent cost of each predictor of the delta model, and the cheapest."""
 
@@ -215,7 +227,7 @@ class CoderState(Struct):
     coder: RangeCoder
     draft: Draft
     chances: Annotated[Array, np.int32, HASHED_AT + (1 << HASHED_BITS) + 64]
-    fixed: Annotated[Array, np.uint8, limits.MAX_FIXED_BYTES]
+    fixed: Annotated[Array, np.uint8, limits.MAX_FIXED_BYTES + 8]
     slots: Annotated[Array, Slot, limits.MAX_SLOTS]
     templates: Annotated[Array, TemplateEntry, limits.MAX_TEMPLATES]
     fields: Annotated[Array, Field, limits.MAX_FIELDS]

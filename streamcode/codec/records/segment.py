@@ -79,6 +79,7 @@ class Segment:
         state, strings = self.state, self.state["strings"]
         models = state["model_index"]["count"] * (state["models"].itemsize + 16)
         text = strings["count"] * 20 + strings["bounds"][strings["count"]]
+        models += state["column_index"]["count"] * 40 + state["tag_count"] * state["tags"].itemsize
         return int((4 << 20) + 8 * state["pool_used"] + models + text + self.sources * 40)
 
     def without_idle(self, number: int, idle: int) -> tuple["Segment", Integers]:
@@ -98,9 +99,10 @@ class Segment:
         """Return the ids that series had when there were so many `columns` in all."""
         if self.version.chains_slots:
             table, last = self.state["columns"], self.state["sources"]["column"][sources]
-            while (later := last > columns).any():
-                last[later] = table["previous"][last[later] - 1]
-            counts = (table["place"][last - 1] + 1) * (last > 0)
+            if last.max(initial=0) > columns:
+                counts = np.bincount(table["series"][:columns], minlength=int(sources.max()) + 1)[sources]
+            else:
+                counts = (table["place"][last - 1] + 1) * (last > 0)
             templates = np.where(templates == CHAINED, _COUNTED + counts % _COUNTED, templates)
         return sources.astype(np.int64) * MAX_TEMPLATES + templates + self.number * SEGMENT_SERIES
 

@@ -5,6 +5,7 @@ python -m tests.codec.records.fuzz [ROUNDS [SEED]]
 
 import random
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import zstandard
@@ -18,8 +19,9 @@ from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import StreamError
 from streamcode.inputs.pcm import Pcm
+from tests.codec.records.binary import BINARY_MESSAGES, SCHEMAS, mangled_binary
 from tests.codec.records.kit import MESSAGES, mangled_messages, records_of, round_trip
-from tests.frozen.record_streams import thaw
+from tests.frozen.record_streams import frozen_frames, thaw
 
 
 def forge(layout, payload, rows, kind=Payload.RECORDS):
@@ -53,7 +55,9 @@ def forgery(rng, frame):
         varint(tokens) + varint(size) + sized(zstandard.compress(parts[1])[4:]) + sized(parts[2]) + parts[3]
     )
     kind = Payload.LINES if rng.random() < 0.05 else Payload.RECORDS
-    return forge(parts[0], (head if kind == Payload.RECORDS else head[:1]) + body, frame.rows, kind)
+    payload = (head if kind == Payload.RECORDS else head[:1]) + body
+    with patch("streamcode.codec.frames.WRITTEN", frame.key.version):
+        return forge(parts[0], payload, frame.rows, kind)
 
 
 def refuses(frame):
@@ -84,14 +88,20 @@ def main(rounds=3000, seed=0):
     rng = random.Random(seed)
     for name in ("messages", "fleet"):  # other compile options must give the same bits
         thaw(name)
+    for name in ("binary", "changes", "evictions"):
+        thaw(name, 2)
+    damaged = [mangled_binary(rng, rng.choice(BINARY_MESSAGES)) for _ in range(4 * rounds)]
+    report = round_trip(records_of(damaged), schemas=SCHEMAS, series_fields=("device",), time_field="at")
+    report.samples  # noqa: B018
     round_trip(records_of(mangled_messages(rng, 4 * rounds), (b"a", None)), time_field="Time").samples  # noqa: B018
     numbers = [f"[{rng.gauss(0, 1)!r},{rng.randrange(9)}e{n % 3}]" for n in range(40)]
-    streams = [MESSAGES * 3, mangled_messages(rng, 30), numbers, numbers[:12], [b"1", None, b"\0"]]
-    encoders = (RecordEncoder(RecordOptions(time_field="t")) for _ in streams)
+    streams = [MESSAGES * 3, mangled_messages(rng, 30), numbers, numbers[:12], [b"1", None, b"\0"], BINARY_MESSAGES * 2]
+    encoders = (RecordEncoder(RecordOptions(time_field="t"), schemas=SCHEMAS) for _ in streams)
     frames = [
         e.encode(Batch.of(records_of(s, (b"a", b"b")))).frames[0]
         for e, s in zip(encoders, streams, strict=True)
     ]
+    frames += [next(frozen_frames("fast")), next(frozen_frames("changes", 2))]
     print(sum(refuses(forgery(rng, rng.choice(frames))) for _ in range(rounds)))
 
 

@@ -35,6 +35,15 @@ def named_samples(report):
     return found
 
 
+def dated_samples(report):
+    """Return each sample's series, field, time in ms and value."""
+    _, *columns = (column.tolist() for column in report.samples)
+    return [
+        (report.describe(series).name, report.describe(series).fields[field], time // 10**6, value)
+        for series, field, time, value in zip(*columns, strict=True)
+    ]
+
+
 MESSAGES = [
     b'disk,host=gw7,path=/data free=81264640i,used=63.2,note="a b" 1767349200000000000\ncpu idle=1',
     b'{"fields":{"temp":21.5},"tags":{"room":"b2"},"rows":[{"t":1,"v":[5,6e-7]},{"t":2,"v":[]}],"x":null}',

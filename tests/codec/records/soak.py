@@ -11,10 +11,12 @@ from datetime import UTC, datetime
 import numpy as np
 
 from streamcode.codec.records.batch import Batch, Record
+from streamcode.codec.records.cells import cells_of
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.inputs.pcm import CHUNK_TYPES, Pcm
+from tests.codec.records.binary import BINARY_MESSAGES, SCHEMAS, mangled_binary
 from tests.codec.records.kit import MESSAGES, START, mangled
 from tests.support.soaking import soak
 
@@ -79,7 +81,7 @@ def any_records(rng):
         key, headers = b"%d" % rng.randrange(keys), ()
         value = (rng.choice(frames) % tuple(map(next, fields))).encode()
         stamp, offset = stamp + rng.choice([0, 1000, 1000, 1003]), offset + 1
-        odd = rng.randrange(9) if rng.random() < oddness else None
+        odd = rng.randrange(11) if rng.random() < oddness else None
         if odd in (0, 1, 2):
             value = mangled(rng, rng.choice(MESSAGES) if odd == 0 else value)
         elif odd == 3:
@@ -93,6 +95,9 @@ def any_records(rng):
         elif odd == 6:
             value = rng.choice([rng.randbytes, bytes])(pcm.row_bytes * rng.choice([0, 1, 7, 300]))
             headers = ((PCM_HEADER, rng.choice([str(pcm).encode()] * 5 + [b"int16", b"?", None])),)
+        elif odd in (9, 10):
+            value = mangled_binary(rng, rng.choice(BINARY_MESSAGES))
+            headers = (("id", next(fields[0]).encode()),)
         times = (any_int(rng), any_int(rng)) if odd == 7 else (-1 if odd == 8 else stamp, offset)
         yield Record(key, value, *times, headers)
 
@@ -108,6 +113,7 @@ def any_options(rng):
         max_series=rng.choice([20, 200_000, 200_000]),
         max_frame_bytes=rng.choice([256, 3000, 900_000, 900_000]),
         keyframe_samples=rng.choice([0, 100, 16_384]),
+        schemas=rng.choice([None, SCHEMAS]),
         max_channels=rng.choice([0, 2, 16_384, 16_384]),
     )
 
@@ -125,6 +131,8 @@ def check(seed):
         decoded = [decoder.decode(frame) for frame in report.frames]
         assert [record for each in decoded for record in each.batch.records()] == batch.records()
         assert max(map(len, report.frames), default=0) <= options.max_frame_bytes
+        for part in (part for each in decoded for part in each.parts):
+            assert set(cells_of(part)[0].tolist()) == set(range(len(part.rows)))
         values = np.concatenate([[], *(each.samples.value for each in decoded)])
         assert np.array_equal(values, report.samples.value, equal_nan=True)
         assert report.by_series.samples.sum() == report.sample_count == len(values)

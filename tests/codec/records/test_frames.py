@@ -11,13 +11,12 @@ from streamcode.codec.frames import parse
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.codec.records.limits import MAX_TEMPLATES, MAX_TEXT
+from streamcode.codec.records.limits import MAX_FIELDS, MAX_TEXT
 from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import Span, span_of
-from streamcode.codec.search.records.scanner import MAX_SHAPES
 from streamcode.errors import SequenceError, StreamError
 from streamcode.inputs.pcm import Pcm
-from tests.codec.records.kit import START, decode_all, records_of, round_trip
+from tests.codec.records.kit import START, decode_all, named_samples, records_of, round_trip
 
 
 def readings(count, keys=10):
@@ -107,7 +106,7 @@ def test_records_past_what_one_frame_may_decode_to():
     report = round_trip(
         records_of([b"1", bytes(MAX_TEXT + 1), str([0] * 200_000), b"," * 5000, b"[" * 99 + b"]" * 99])
     )
-    assert report.opaque == 4
+    assert (report.opaque, report.unplaced.tolist()) == (4, [False, False, True, False, True])
 
 
 def test_a_batch_of_more_tokens_than_a_frame_holds():
@@ -132,26 +131,36 @@ def test_the_limit_on_frames_hides_no_repeats_from_zstd():
     assert max(map(len, report.frames)) <= 150_000
 
 
-def test_shapes_that_came_once_do_not_keep_later_ones_out():
-    encoder = RecordEncoder(RecordOptions(keyframe_samples=0))
-    first = records_of(['{"old":1}'] * 2 + [f'{{"{n}":1}}' for n in range(MAX_SHAPES)])
-    second = records_of(['{"old":2}', '{"new":3}', '{"new":4}'])
-    reports = [encoder.encode(Batch.of(records)) for records in (first, second)]
-    assert reports[1].samples.value.tolist() == [2, 3, 4]
-    assert reports[1].series[0] == reports[0].series[0]
-    assert decode_all(reports[0].frames + reports[1].frames) == first + second
+def test_past_the_limit_on_fields_a_keyframe_makes_room_and_no_record_is_opaque():
+    count = MAX_FIELDS + 200
+    report = round_trip(records_of([f'{{"f{n}":{n}}}' for n in range(count)]), keyframe_samples=0)
+    assert (report.keyframes, report.opaque) == (2, 0)
+    assert report.samples.value.tolist() == list(range(count))
+    assert report.describe(report.series[-1]).fields[-1] == f"f{count - 1}"
 
 
-def test_past_the_limit_on_series_a_keyframe_evicts_them():
+def test_past_the_limit_on_series_the_idlest_are_evicted():
     report, decoder = round_trip(readings(1000, keys=250), max_series=100), RecordDecoder()
-    assert (report.keyframes, report.evictions) == (10, 900)
-    assert sum(decoder.decode(frame).evictions for frame in report.frames) == 900
-    assert [report.describe(series).name for series in report.series] == [str(n % 250) for n in range(1000)]
+    assert report.keyframes == 1
+    assert 900 <= report.evictions <= 925
+    decoded = [decoder.decode(frame) for frame in report.frames]
+    assert sum(each.evictions for each in decoded) == report.evictions
+    for reports in ([report], decoded):
+        names = [each.describe(series).name for each in reports for series in each.series]
+        assert names == [str(n % 250) for n in range(1000)]
 
 
-def test_past_the_limit_on_templates_records_are_opaque():
-    report = round_trip(records_of([f'{{"f{n // 2}":1}}' for n in range(2 * MAX_TEMPLATES + 200)]))
-    assert report.opaque == 202
+def test_eviction_spares_the_models_of_busy_series():
+    rng, records = np.random.default_rng(1), []
+    waves = 500 * np.sin(np.arange(400)[:, None] * rng.uniform(0.2, 1, 10)) + rng.normal(0, 0.02, (400, 10))
+    for n, value in enumerate(waves.ravel()):
+        records.append((b"pump-%d" % (n % 10), b'[{"n":"flow","v":%.2f}]' % value))
+        records.append((b"visitor-%d" % n, b'{"hello":1}'))
+    records = [Record(key, value, START, n) for n, (key, value) in enumerate(records)]
+    roomy, tight = (round_trip(records, max_series=limit) for limit in (10_000, 1000))
+    assert tight.evictions > 3000
+    assert named_samples(tight) == named_samples(roomy)
+    assert tight.coded_bytes < roomy.coded_bytes + 60 * len(tight.frames)  # each eviction ends a frame
 
 
 def test_a_slow_series_takes_a_few_hundred_bytes():

@@ -81,7 +81,7 @@ def _draft(draft: Draft, model: FieldModel, token: Token) -> None:
     if model.floating:
         value = decimals.to_float(number, power)
         draft.bits = reinterpret(value, np.int64)
-        if model.digits > 0 or abs(number) >= 10**SAFE_DIGITS:
+        if model.digits > 0 or not -(10**SAFE_DIGITS) < number < 10**SAFE_DIGITS:
             _draft_digits(draft, number, power, value)
         return
     if number != 0 and (power < model.scale or count_digits(number) + power - model.scale >= MAX_DIGITS):

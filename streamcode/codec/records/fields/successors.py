@@ -13,6 +13,7 @@ from streamcode.codec.records.limits import MAX_MODELS, MAX_SERIES, MAX_SLOTS
 from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes.spellings import unzigzag, zigzag
 from streamcode.codec.records.tables import add, find
+from streamcode.codec.records.tokens import Row, Tokens
 from streamcode.kernels.jit import inline, noinline
 
 # These are heuristics, which the format fixes.
@@ -22,11 +23,21 @@ _FEW_LABELS = 32
 
 
 @inline
-def code_slot(state: CoderState, data: Data, source: int, place: int, following: int) -> int:
+def code_steady(state: CoderState, data: Data, row: Row, tokens: Tokens) -> bool:
+    """Code whether each of a record's slots that has had just one successor has that again."""
+    steady, place = True, 0
+    for at in range(row.token, row.token if state.coder.decoding else row.end):
+        general, place = state.successors[place], tokens[at].slot
+        steady &= general.branches | (general.next == place)
+    return flag(state, data, HEAD, symbols.FOLLOWS + 2, steady)
+
+
+@inline
+def code_slot(state: CoderState, data: Data, source: int, place: int, following: int, steady: bool) -> int:
     """Code the slot `following` the one at `place`, in a record or scope of `source`, and return it."""
     general = state.successors[place]
     if general.next > 0 and not general.branches:
-        if flag(state, data, HEAD, symbols.FOLLOWS, following == general.next):
+        if steady or rare_flag(state, data, HEAD, symbols.FOLLOWS, following == general.next):
             return int(general.next)
         general.run = 1 << 20
     return _code_branch(state, data, source, place, following)

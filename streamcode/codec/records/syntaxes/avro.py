@@ -8,7 +8,7 @@ from streamcode.codec.records.schemas import members
 from streamcode.codec.records.schemas.members import Member, Schemas
 from streamcode.codec.records.syntaxes import binary, roles, spellings
 from streamcode.codec.records.syntaxes import lexer as lex
-from streamcode.codec.records.tokens import ROOT, TEXT, Text, Tokens
+from streamcode.codec.records.tokens import ROOT, TEXT, Text, Token, Tokens
 from streamcode.kernels.jit import inline, noinline
 
 
@@ -116,8 +116,17 @@ def _mark_scalar(
     else:
         start, stop = _read_extent(lexer, text, at, end)
         binary.mark_prefixed(lexer, tokens, at, start, stop, field, role, spelling)
-        if spelling & spellings.KIND:  # a decimal
-            binary.set_if_exact(
-                lexer, text, token, binary.read_fixed(text, start, max(1, min(stop - start, 8)), True)
-            )
+        if spelling & spellings.KIND:
+            _set_decimal(lexer, text, token)
     return stop
+
+
+@noinline
+def _set_decimal(lexer: lex.Lexer, text: Text, token: Token) -> None:
+    """Read two's complement, which some writers make a byte longer than it need be."""
+    width = max(1, min(token.length, 8))
+    number = binary.read_fixed(text, token.start + max(token.length - 8, 0), width, True)
+    binary.set_if_exact(lexer, text, token, number)
+    if token.kind == TEXT and 0 < token.length <= spellings.WIDTH:
+        token.spelling = token.spelling & ~spellings.KIND | spellings.BIG | token.length << spellings.WIDTH_AT
+        binary.set_if_exact(lexer, text, token, number)

@@ -29,12 +29,13 @@ def _is_opening(byte: int) -> bool:
 
 
 @inline
-def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int) -> int:
+def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, begin: int, end: int) -> int:
     """Mark each scalar but a key, and make each object in an array a scope."""
-    depth, embedded, has_keys = 0, False, find_byte(text, at, end - at, chars.COLON_SIGN) >= 0
-    scope = lex.enter(lexer, 0, ROOT, False, False)
-    if (payload := _after_schema(text, at, end)) > at:
-        depth, at, scope = 1, payload, lex.enter(lexer, 1, ROOT, False, False)
+    embedded, has_keys = False, find_byte(text, begin, end - begin, chars.COLON_SIGN) >= 0
+    at = _after_schema(text, begin, end)
+    depth = int(at > begin)
+    lex.enter(lexer, 0, ROOT, False, False)
+    scope = lex.enter(lexer, depth, ROOT, False, False)
     while at < end and not lexer.failed:
         byte, kind = peek(text, at), class_of(text, at)
         if kind & (chars.WHITE | chars.COLON | chars.COMMA):

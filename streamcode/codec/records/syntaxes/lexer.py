@@ -91,6 +91,7 @@ class Lexer(Struct):
     scopes: Annotated[Array, Scope, MAX_DEPTH + 1]
     scratch: Annotated[Array, np.uint8, 64]
     welcomed: Annotated[Array, np.uint8, 1 << 16]  # hashes of new paths that have come once
+    wordy: int  # values that had a new field and no number
     names_used: int
     serial: int
     done: int  # the text before this is fixed bytes or tokens

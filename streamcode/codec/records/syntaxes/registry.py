@@ -35,7 +35,7 @@ _FRAMING = 5  # Confluent's bytes before a datum
 _DEEPEST_MESSAGE = 8  # in a Protobuf file
 _SHORT_TEXT = 12  # bytes to a token, at most, in a table without numbers; longer ones are taken for prose
 _MOST_FIXED_BYTES = 1 << 22  # in one record
-_WELCOME = 256  # past so many fields, a new one must come twice if its value has no number. A heuristic
+_WELCOME = 16  # values with a new field and no number; a later such field must come twice. A heuristic
 _ODD = chars.CONTROL | chars.UNUSUAL
 
 
@@ -184,10 +184,11 @@ def _accept(lexer: lex.Lexer, text: Text, tokens: Tokens, confidence: int, end: 
         lexer.failed |= confidence == lex.NUMERIC or filled < 3 or end - lexer.start > _SHORT_TEXT * filled
     if seen >> roles.OPEN & 1 and not lexer.failed and not lexer.telling:
         mark_pairs(lexer, tokens)
-    is_new = lexer.index.count > max(lexer.nodes_before, _WELCOME)
+    is_new = lexer.index.count > lexer.nodes_before
     if is_new and not (lexer.failed or numbers or lexer.asks or seen & (roles.TAGS | 1 << roles.OPEN)):
         path = lexer.index.entries[lexer.index.count - 1].key
-        lexer.failed = lexer.welcomed[path & 0xFFFF] != path >> 16 & 255 | 1
+        lexer.wordy += 1
+        lexer.failed = lexer.wordy > _WELCOME and lexer.welcomed[path & 0xFFFF] != path >> 16 & 255 | 1
         lexer.welcomed[path & 0xFFFF] = path >> 16 & 255 | 1
     if not lexer.failed:
         return True

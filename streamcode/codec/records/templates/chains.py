@@ -144,6 +144,8 @@ class Chains:
 
     def heed(self, new: Definitions) -> None:
         """Take up the references of a body, and note what its slots may do, as both directions must."""
+        if not (new.references or new.roles or new.asked):
+            return
         fields = self.state["fields"]
         for each in new.references:
             fields["reference"][each.field] = (

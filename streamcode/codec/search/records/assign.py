@@ -17,6 +17,7 @@ from streamcode.codec.records.tables import Index, add, append, find, has_room, 
 from streamcode.codec.records.tokens import DECIMAL, KEY, NULL, ROOT, TEXT, Row, Rows, Text, Token, Tokens
 from streamcode.codec.search.records.scanner import NO_SCHEMA, TOO_LARGE
 from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Array, Struct
 
 _MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
@@ -212,7 +213,12 @@ def _label(assigner: Assigner, token: Token) -> None:
 def _is_slot_of(state: CoderState, slot: Slot, token: Token, text: Text) -> bool:
     same = (slot.field == token.field) & (slot.role == token.role) & (slot.spelling == token.spelling)
     start = token.start - token.lead - token.gap
-    return same and slot.length == token.gap and equal(state.fixed, slot.start, text, start, token.gap)
+    if not same or slot.length != token.gap:
+        return False
+    if token.gap > 8:
+        return bool(equal(state.fixed, slot.start, text, start, token.gap))
+    differences = read_word(state.fixed, slot.start) ^ read_word(text, start)
+    return bool(token.gap == 0 or differences >> np.uint64(64 - 8 * token.gap) == 0)
 
 
 @noinline

@@ -1,4 +1,4 @@
-"""The first stage of encoding: cuts records into tokens, each with its field and the fixed bytes before it."""
+"""The first stage of encoding: cuts records into tokens, each with its field and its fixed bytes."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -19,6 +19,7 @@ from streamcode.codec.search.records.sample import Floats, Sample, bits_of_steps
 
 _MAX_FIELDS = 6  # tried as labels, and as numbers
 _LEAST_SAVING = 2.0  # bits a record that each splitting field must save
+_REPEATING = 0.4
 _LEAST_UNITS = 32
 _NUMBERED = re.compile(r"(?i)(^|\.)\d+$|(id|sensor|device|station|node|channel|unit|meter|alias|metric|tag)$")
 
@@ -46,13 +47,16 @@ def choose_splits(sample: Sample, name_of: Callable[[int], str]) -> Splits:
     choices = [*combinations(labels, 1), *combinations(labels, 2)] if numbers else []
     table = np.array(list(numbers.values()))
     plain = _step_bits(table, sources, np.full(table.shape, np.nan)) if choices else table
+    # A number that mostly repeats, like a long table's time, will refer to the one before in any group.
+    repeating = np.mean(plain == 0, -1) > _REPEATING if choices else False
     best, most, chosen = (), 0.0, sources
     for fields in choices:
         groups = sources
         for field in fields:
             groups = groups * (count + 1) + labels[field]
-        savings = (plain - _step_bits(table, groups, plain))[[field not in fields for field in numbers]]
-        saving = np.nansum(savings) / count - _LEAST_SAVING * len(fields)
+        savings = np.nansum(plain - _step_bits(table, groups, plain), 1)
+        savings[repeating & (savings < 0)] = 0
+        saving = savings[[field not in fields for field in numbers]].sum() / count - _LEAST_SAVING * len(fields)
         if saving > most:
             best, most, chosen = fields, saving, groups  # type: ignore[assignment]
     return Splits(best, diverse, np.unique(chosen, return_inverse=True)[1][units])
