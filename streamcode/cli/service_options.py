@@ -33,6 +33,7 @@ FlushBound = Annotated[
     ),
 ]
 Json = Annotated[bool, option("--json", None, "Print JSON, for scripts.")]
+_REGISTRY_PASSWORD = "STREAMCODE_SCHEMA_REGISTRY_PASSWORD"
 _HTTP = "127.0.0.1:9464"
 
 
@@ -52,6 +53,12 @@ def _with_variable(parameter: Parameter) -> Parameter:
     return parameter.replace(annotation=Annotated[kind, declared])
 
 
+def _password(file: Path | None, variable: str) -> str | None:
+    if file:
+        return file.read_text(encoding="utf-8-sig", errors="replace").rstrip("\r\n")
+    return os.environ.get(variable)
+
+
 def _cluster(
     kafka: Annotated[str, option("--kafka", "HOSTS", "Brokers, as HOST:PORT with commas between.")],
     tls: Annotated[bool, option("--tls", None, "Connect with TLS.")] = False,
@@ -68,9 +75,7 @@ def _cluster(
 ) -> object:
     from streamcode.service.kafka.cluster import Cluster
 
-    password = os.environ.get("STREAMCODE_PASSWORD")
-    if password_file:
-        password = password_file.read_text(encoding="utf-8-sig", errors="replace").rstrip("\r\n")
+    password = _password(password_file, "STREAMCODE_PASSWORD")
     return Cluster(kafka, tls, ca, cert, key, sasl, username, password)
 
 
@@ -103,10 +108,43 @@ def _coding(
     max_series: Annotated[
         int, option("--max-series", "N", "The most series with a model, in each partition.")
     ] = 200_000,
+    schemas: Annotated[
+        list[str] | None, option("--schema", "[ID=]FILE", "An Avro schema or a .proto file. Repeatable.")
+    ] = None,
+    registry: Annotated[
+        str | None, option("--schema-registry", "URL", "Where to get Avro and Protobuf schemas by id.")
+    ] = None,
+    registry_username: Annotated[
+        str | None, option("--schema-registry-username", "NAME", "The registry's user.")
+    ] = None,
+    registry_password_file: Annotated[
+        Path | None,
+        option(
+            "--schema-registry-password-file", "FILE", f"Holds its password; or set {_REGISTRY_PASSWORD}."
+        ),
+    ] = None,
+    registry_ca: Annotated[
+        Path | None, option("--schema-registry-ca", "PEM", "The authority to trust for the registry.")
+    ] = None,
+    registry_cert: Annotated[
+        Path | None, option("--schema-registry-cert", "PEM", "A client certificate for the registry.")
+    ] = None,
+    registry_key: Annotated[
+        Path | None, option("--schema-registry-key", "PEM", "That certificate's key.")
+    ] = None,
 ) -> object:
     from streamcode.codec.records.options import RecordOptions
     from streamcode.inputs.pcm import Pcm
+    from streamcode.service.schemas.catalog import Catalog
+    from streamcode.service.schemas.registry import Registry
 
+    tls, client = (registry_ca, registry_cert, registry_key), None
+    if registry:
+        client = Registry(
+            registry, registry_username, _password(registry_password_file, _REGISTRY_PASSWORD), *tls
+        )
+    elif registry_username or registry_password_file or any(tls):
+        raise OptionError("a user or certificates for the schema registry need --schema-registry")
     return RecordOptions(
         level,
         criterion,
@@ -115,6 +153,7 @@ def _coding(
         pcm=Pcm.parse(pcm) if pcm else None,
         columns=tuple(columns.split(",")) if columns else (),
         max_series=max_series,
+        schemas=Catalog(schemas or (), client) if schemas or client else None,
     )
 
 

@@ -80,12 +80,21 @@ def changes():
     """References, ladders, patterns, optional fields and labels. Most keys come once."""
     steps, rows, sizes, best = noise(5), {}, {}, 500
     for n in range(700):
-        before, rows[n % 3] = rows.get(n % 3), {"v": 100 * (n % 3) + next(steps), "ts": START + 9 * n + next(steps)}
+        before, rows[n % 3] = (
+            rows.get(n % 3),
+            {"v": 100 * (n % 3) + next(steps), "ts": START + 9 * n + next(steps)},
+        )
         best += next(steps) // 6
         sizes[best + n % 5] = 900 + 50 * next(steps)
         book = [[price / 4, sizes.get(price, price * 7 % 31)] for price in range(best, best + 8) if price % 7]
         named = [{"n": name, "v": next(steps)} for name in "abcd" if next(steps) > -6]
-        value = {"before": before, "after": rows[n % 3], "at": rows[n % 3]["ts"] + 2, "book": book, "m": named}
+        value = {
+            "before": before,
+            "after": rows[n % 3],
+            "at": rows[n % 3]["ts"] + 2,
+            "book": book,
+            "m": named,
+        }
         trace = bytes(next(steps) + 8 + 16 * (next(steps) + 8) for _ in range(8)).hex("-", 4).encode()
         yield Record(b"%d" % (n % 3), json.dumps(value).encode(), START + 9 * n, 2 * n, (("trace", trace),))
         value = {"device": f"d{n % 5}", "w": 1000 * (n % 5) + next(steps), "id": f"order-{n:04}"}
@@ -133,7 +142,9 @@ def frozen_frames(name, version=1):
 def thaw(name, version=1):
     """Decode a frozen stream to its end marker."""
     decoder = RecordDecoder()
-    records = [record for frame in frozen_frames(name, version) for record in decoder.decode(frame).batch.records()]
+    records = [
+        record for frame in frozen_frames(name, version) for record in decoder.decode(frame).batch.records()
+    ]
     assert decoder.sequence.ended
     return records
 

@@ -10,7 +10,9 @@ from tests.frozen.record_streams import frozen_frames, later_samples, samples, t
 SAMPLES = {1: samples(), 2: samples() | later_samples()}
 
 
-@pytest.mark.parametrize(("version", "name"), [(version, name) for version in SAMPLES for name in SAMPLES[version]])
+@pytest.mark.parametrize(
+    ("version", "name"), [(version, name) for version in SAMPLES for name in SAMPLES[version]]
+)
 def test_frozen_streams_decode(version, name):
     assert thaw(name, version) == SAMPLES[version][name][1].records()
 
@@ -25,4 +27,6 @@ def test_both_versions_decode_from_one_topic_with_the_same_samples():
 def test_a_decoder_written_from_the_format_page_agrees():
     batch = SAMPLES[1]["fast"][1]
     pairs = zip(batch.records(), batch.headers.strings(), strict=True)
-    assert reference.decode([*frozen_frames("fast")][:-1]) == [(*record[:4], headers) for record, headers in pairs]
+    assert reference.decode([*frozen_frames("fast")][:-1]) == [
+        (*record[:4], headers) for record, headers in pairs
+    ]

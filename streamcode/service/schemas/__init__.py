@@ -1,1 +1,1 @@
-"""Where encoders get Avro and Protobuf schemas: from files, and from a schema registry. Decoders need none."""
+"""Where encoders get Avro and Protobuf schemas: from files or a schema registry. Decoders need none."""

@@ -70,7 +70,10 @@ class Registry:
         if key and not cert:
             raise OptionError("--schema-registry-key needs --schema-registry-cert")
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        username, password = username or unquote(parts.username or ""), password or unquote(parts.password or "")
+        username, password = (
+            username or unquote(parts.username or ""),
+            password or unquote(parts.password or ""),
+        )
         if password and not username:
             raise OptionError("a password for the schema registry needs --schema-registry-username")
         self._credentials = base64.b64encode(f"{username}:{password}".encode()).decode() if username else None
@@ -91,7 +94,11 @@ class Registry:
             return self._schemas[schema_id]
         if time.monotonic() >= self._forget_at:
             self._misses, self._forget_at = set(), time.monotonic() + RETRY
-        if time.monotonic() < self._retry_at or schema_id in self._misses or len(self._misses) >= _MOST_MISSES:
+        if (
+            time.monotonic() < self._retry_at
+            or schema_id in self._misses
+            or len(self._misses) >= _MOST_MISSES
+        ):
             return None
         try:
             self._schemas[schema_id] = self._fetch(schema_id)

@@ -153,7 +153,10 @@ def otlp(points):
     gauge = [pb(1, fixed64(3, ms * 10**6), pb(4, v), attribute(7, "device", name)) for name, ms, v in points]
     counts = pb(6, struct.pack("<2Q", 1, 2))
     histogram = pb(1, fixed64(3, START * 10**6), fixed64(4, 3), pb(5, 7.5), counts, attribute(9, "port", 80))
-    metrics = pb(2, pb(1, "flow"), pb(3, "l"), pb(5, *gauge)), pb(2, pb(1, "delay"), pb(9, histogram, pb(2, 2)))
+    metrics = (
+        pb(2, pb(1, "flow"), pb(3, "l"), pb(5, *gauge)),
+        pb(2, pb(1, "delay"), pb(9, histogram, pb(2, 2))),
+    )
     return pb(1, pb(1, attribute(1, "service.name", "gw")), pb(2, pb(1, pb(1, "meter")), *metrics))
 
 
@@ -178,7 +181,11 @@ def sparkplug(ms):
 
 
 TREE = {"id": "p1", "n": [1, -1, 200, -200, 2**33, -(2**63), 2**64 - 1], "book": [[1.5, 2], [1.25, 7]]}
-TREE |= {"odd": [float("inf"), -0.0, 1e-300, None, True, b"\xff", "x" * 40], "rows": [{"n": "a", "v": 0.1}], 7: 1}
+TREE |= {
+    "odd": [float("inf"), -0.0, 1e-300, None, True, b"\xff", "x" * 40],
+    "rows": [{"n": "a", "v": 0.1}],
+    7: 1,
+}
 POINTS = [("p1", START, 1.5), ("p2", START + 1000, 0.0), ("p1", START + 2000, 2.5)]
 BINARY_MESSAGES = [
     msgpack.packb(TREE),

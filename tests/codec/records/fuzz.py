@@ -95,7 +95,14 @@ def main(rounds=3000, seed=0):
     report.samples  # noqa: B018
     round_trip(records_of(mangled_messages(rng, 4 * rounds), (b"a", None)), time_field="Time").samples  # noqa: B018
     numbers = [f"[{rng.gauss(0, 1)!r},{rng.randrange(9)}e{n % 3}]" for n in range(40)]
-    streams = [MESSAGES * 3, mangled_messages(rng, 30), numbers, numbers[:12], [b"1", None, b"\0"], BINARY_MESSAGES * 2]
+    streams = [
+        MESSAGES * 3,
+        mangled_messages(rng, 30),
+        numbers,
+        numbers[:12],
+        [b"1", None, b"\0"],
+        BINARY_MESSAGES * 2,
+    ]
     encoders = (RecordEncoder(RecordOptions(time_field="t"), schemas=SCHEMAS) for _ in streams)
     frames = [
         e.encode(Batch.of(records_of(s, (b"a", b"b")))).frames[0]

@@ -17,7 +17,17 @@ from streamcode.errors import OptionError
 from streamcode.service.archive.columns import wide_tables
 from streamcode.service.archive.readings import readings_of
 from tests.codec.records import binary
-from tests.codec.records.binary import AVRO, FULL_DATUM, POINTS, SCHEMAS, Reading, avro, avro_schema, framed, pb
+from tests.codec.records.binary import (
+    AVRO,
+    FULL_DATUM,
+    POINTS,
+    SCHEMAS,
+    Reading,
+    avro,
+    avro_schema,
+    framed,
+    pb,
+)
 from tests.codec.records.kit import START, dated_samples, named_samples, records_of, round_trip
 
 ASKED = {"schemas": SCHEMAS, "series_fields": ("device",), "time_field": "at"}
@@ -33,7 +43,9 @@ def table_of(report):
     return table.drop_columns("time").to_pylist()
 
 
-@pytest.mark.parametrize("dumps", [msgpack.packb, cbor2.dumps, lambda tree: cbor2.dumps(tree, canonical=True)])
+@pytest.mark.parametrize(
+    "dumps", [msgpack.packb, cbor2.dumps, lambda tree: cbor2.dumps(tree, canonical=True)]
+)
 def test_trees_have_the_samples_of_json(dumps):
     tree = {"id": "p", "a": {"b": -2.5, "c": [1, 300, -70000]}, "book": [[1.5, 2], [1.25, 7]], "p": "3.10"}
     tree |= {"on": True, "none": None, "rows": [{"name": "x", "value": 0.1}]}
@@ -66,7 +78,12 @@ def test_avro_of_every_type():
     }
     assert report.times.tolist() == [(START + 250) * 10**6]
     (row,) = table_of(report)
-    assert [row[name] for name in ("state", "on", "day", "id")] == ["RUNNING", True, "2026-01-02", b"\xff\x00"]
+    assert [row[name] for name in ("state", "on", "day", "id")] == [
+        "RUNNING",
+        True,
+        "2026-01-02",
+        b"\xff\x00",
+    ]
 
 
 def test_an_enum_names_a_series_by_its_symbol():
@@ -110,7 +127,11 @@ def test_zeros_that_protobuf_leaves_out_are_samples():
     values = [Reading(level=level, tilt=1).SerializeToString() for level in (1.5, 0, -0.0)]
     values.append(pb(4, 2) + pb(3, 2.5))  # out of order, so that no field can be taken for left out
     report = round_trip(records_of([framed(2, b"\x02\x02" + value) for value in values]), schemas=SCHEMAS)
-    assert named_samples(report) == {("k", "level"): [1.5, 0, 0, 2.5], ("k", "tilt"): [1] * 4, ("k", "total"): [0] * 3}
+    assert named_samples(report) == {
+        ("k", "level"): [1.5, 0, 0, 2.5],
+        ("k", "tilt"): [1] * 4,
+        ("k", "total"): [0] * 3,
+    }
 
 
 def test_message_indexes_and_a_schema_without_an_id():
@@ -123,7 +144,9 @@ def test_message_indexes_and_a_schema_without_an_id():
 
 def test_protobuf_without_a_schema_is_named_by_numbers():
     value = pb(1, "pump") + pb(2, pb(1, 2.5), pb(2, -4)) + pb(3, struct.pack("<3d", 1.1, 2.2, 3.3))
-    value += pb(4, struct.pack("<4f", 0.5, 0.7, 1.5, 2.5)) + pb(5, b"\x96\x01\x97\x01\x07") + binary.fixed64(6, 9)
+    value += (
+        pb(4, struct.pack("<4f", 0.5, 0.7, 1.5, 2.5)) + pb(5, b"\x96\x01\x97\x01\x07") + binary.fixed64(6, 9)
+    )
     assert fields_of(value) == {
         "2.1": [2.5],
         "2.2": [-4],
@@ -143,7 +166,9 @@ def test_otlp_has_its_real_names_and_times():
 
 def test_remote_write_has_its_real_names_times_and_zeros():
     records = records_of([binary.remote_write(POINTS)], [None])
-    assert dated_samples(round_trip(records)) == [(f"flow,device={name}", "value", *rest) for name, *rest in POINTS]
+    assert dated_samples(round_trip(records)) == [
+        (f"flow,device={name}", "value", *rest) for name, *rest in POINTS
+    ]
     by_device = round_trip(records, series_fields=("device",))
     assert dated_samples(by_device) == [(name, "flow", *rest) for name, *rest in POINTS]
 
@@ -160,7 +185,9 @@ def test_the_cost_is_that_of_the_readings_whatever_their_spelling():
         {"device": f"p{n % 4}", "level": level, "tilt": int(rng.integers(-2, 3)), "wave": [0.25, 0.5]}
         for n, level in enumerate(levels.tolist())
     ]
-    schema = avro_schema(device="string", level=["null", "double"], tilt="int", wave={"type": "array", "items": "float"})
+    schema = avro_schema(
+        device="string", level=["null", "double"], tilt="int", wave={"type": "array", "items": "float"}
+    )
     writers = [
         json.dumps,
         msgpack.packb,
@@ -170,7 +197,8 @@ def test_the_cost_is_that_of_the_readings_whatever_their_spelling():
         lambda row: Reading(**row).SerializeToString(),
     ]
     text, *others = (
-        round_trip(records_of(map(write, rows), [None]), schemas=SCHEMAS | {5: schema}).coded_bytes for write in writers
+        round_trip(records_of(map(write, rows), [None]), schemas=SCHEMAS | {5: schema}).coded_bytes
+        for write in writers
     )
     assert max(others) < 1.2 * text
 
@@ -191,8 +219,10 @@ def test_every_float_and_integer_comes_back():
 def test_damaged_messages_come_back():
     rng = random.Random(1)
     values = [binary.mangled_binary(rng, rng.choice(binary.BINARY_MESSAGES)) for _ in range(4000)]
-    report = round_trip(records_of(values + [rng.randbytes(rng.randrange(30)) for _ in range(2000)]), **ASKED)
-    assert all(cells_of(RecordDecoder().decode(report.frames[0]).parts[0])[0][:1] == 0)
+    values += [rng.randbytes(rng.randrange(30)) for _ in range(2000)]
+    report = round_trip(records_of(values), **ASKED)
+    for part in RecordDecoder().decode(report.frames[0]).parts:
+        assert set(cells_of(part)[0].tolist()) == set(range(len(part.rows)))
 
 
 def test_deep_nesting_and_lying_lengths_come_back():
@@ -201,12 +231,20 @@ def test_deep_nesting_and_lying_lengths_come_back():
         nested = pb(1, nested)
     endless = avro_schema(v={"type": "array", "items": "null"})
     values = [nested, b"\x91" * 100_000 + b"\x01", b"\xdd\xff\xff\xff\xff\x01", b"\x9b" + b"\x7f" * 8]
-    values += [framed(1, avro('"long"', 2**62) + b"\0"), framed(2, b"\x02" * 9999), b"\x0a" + b"\xff" * 9 + b"\x01"]
-    assert round_trip(records_of(values), schemas={1: endless, 2: avro_schema(v=["null", "Reading"])}).opaque >= 6
+    values += [
+        framed(1, avro('"long"', 2**62) + b"\0"),
+        framed(2, b"\x02" * 9999),
+        b"\x0a" + b"\xff" * 9 + b"\x01",
+    ]
+    assert (
+        round_trip(records_of(values), schemas={1: endless, 2: avro_schema(v=["null", "Reading"])}).opaque
+        >= 6
+    )
 
 
 @pytest.mark.parametrize(
-    "schema", ["", "{", '{"type":"record"}', '"Missing"', "message A {", "message A { int32 v = x; }", "hello"]
+    "schema",
+    ["", "{", '{"type":"record"}', '"Missing"', "message A {", "message A { int32 v = x; }", "hello"],
 )
 def test_a_bad_schema_is_refused_at_once(schema):
     with pytest.raises(OptionError, match="neither Avro nor Protobuf"):

@@ -1,4 +1,4 @@
-"""What repeats an earlier number, or differs from an earlier text only in its digits, costs what is new in it."""
+"""What repeats an earlier number, or differs from an earlier text only in its digits, costs what is new."""
 
 import json
 import random

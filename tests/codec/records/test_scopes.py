@@ -67,7 +67,11 @@ def test_a_series_field_in_an_array_names_its_element():
 
 
 def test_an_ending_names_a_field_only_where_that_is_unambiguous():
-    values = ['{"a":{"id":"x"},"v":1}', '{"a":{"id":"x"},"id":"y","v":2}', '{"a":{"id":"x"},"b":{"id":"z"},"v":3}']
+    values = [
+        '{"a":{"id":"x"},"v":1}',
+        '{"a":{"id":"x"},"id":"y","v":2}',
+        '{"a":{"id":"x"},"b":{"id":"z"},"v":3}',
+    ]
     report = round_trip(records_of(values), series_fields=("id",))
     assert [report.describe(series).name for series in report.series] == ["x", "y", ""]
 
@@ -90,5 +94,7 @@ def test_a_long_table_costs_about_as_much_as_a_wide_one(kept, limit):
     values = (rng.normal(0, 1, (3000, 1)) + rng.normal(0, 0.2, (3000, 6))).cumsum(0) + 300 * np.arange(6)
     wide = [f"{time}," + ",".join(f"{v:.2f}" for v in row) for time, row in zip(times, values, strict=True)]
     long = [f"{times[n // 6]},s{n % 6},{v:.2f}" for n, v in enumerate(values.ravel()) if rng.random() < kept]
-    sizes = [RecordEncoder().encode(Batch.of_lines("\n".join(each).encode())).coded_bytes for each in (wide, long)]
+    sizes = [
+        RecordEncoder().encode(Batch.of_lines("\n".join(each).encode())).coded_bytes for each in (wide, long)
+    ]
     assert sizes[1] < limit * (sizes[0] + (kept < 1) * 0.47 * values.size / 8)

@@ -27,7 +27,10 @@ from tests.codec.records.kit import decode_all, named_samples, records_of, round
 ANSWERS = {
     "/schemas/ids/1": {"schema": AVRO},
     "/schemas/ids/2": {"schema": PROTO, "schemaType": "PROTOBUF"},
-    "/schemas/ids/3": {"schema": avro_schema(v="geo.Point"), "references": [{"subject": "a/b", "version": 4}]},
+    "/schemas/ids/3": {
+        "schema": avro_schema(v="geo.Point"),
+        "references": [{"subject": "a/b", "version": 4}],
+    },
     "/subjects/a%2Fb/versions/4": {"schema": avro_schema(x="int").replace('"Reading"', '"geo.Point"')},
     "/schemas/ids/4": {"schema": "{}", "schemaType": "JSON"},
     "/schemas/ids/5": {"schema": '"Nothing"'},
@@ -68,8 +71,14 @@ def stand_in(login=None, tls=None):
 
 def test_what_confluents_serializers_write_is_modelled_and_needs_no_registry_to_be_read():
     with stand_in() as server:
-        client, context = SchemaRegistryClient({"url": server.url}), SerializationContext("t", MessageField.VALUE)
-        values = [AvroSerializer(client, AVRO)(FULL_DATUM, context), ProtobufSerializer(Reading, client)(FULL_READING, context)]
+        client, context = (
+            SchemaRegistryClient({"url": server.url}),
+            SerializationContext("t", MessageField.VALUE),
+        )
+        values = [
+            AvroSerializer(client, AVRO)(FULL_DATUM, context),
+            ProtobufSerializer(Reading, client)(FULL_READING, context),
+        ]
         records = records_of(values * 2 + [framed(3, b"\x0e"), framed(4, b'{"j":1}')])
         encoder = RecordEncoder(_coding(registry=server.url, series_fields=["device"]))
         report = encoder.encode(Batch.of(records))
@@ -104,7 +113,11 @@ def test_unknown_ids_and_bad_schemas_lose_nothing_and_cost_few_requests(caplog):
 
 
 def test_basic_authentication_over_tls(tmp_path, caplog, monkeypatch):
-    authority, tls, ca = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), tmp_path / "ca.pem"
+    authority, tls, ca = (
+        trustme.CA(),
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH),
+        tmp_path / "ca.pem",
+    )
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(ca)
     with stand_in(b"app:p@ss", tls) as server:
@@ -120,10 +133,14 @@ def test_basic_authentication_over_tls(tmp_path, caplog, monkeypatch):
 
 def test_files_come_first_and_bring_their_imports(tmp_path):
     (tmp_path / "unit.proto").write_text("package geo; message Point { optional int32 x = 1; }")
-    (tmp_path / "a.proto").write_text('\ufeffimport "unit.proto";\r\nmessage A { optional geo.Point at = 1; }')
+    (tmp_path / "a.proto").write_text(
+        '\ufeffimport "unit.proto";\r\nmessage A { optional geo.Point at = 1; }'
+    )
     (tmp_path / "b.avsc").write_text(avro_schema(v="int"))
     with stand_in() as server:
-        options = _coding(schemas=[str(tmp_path / "a.proto"), f"1={tmp_path / 'b.avsc'}"], registry=server.url)
+        options = _coding(
+            schemas=[str(tmp_path / "a.proto"), f"1={tmp_path / 'b.avsc'}"], registry=server.url
+        )
         report = round_trip(records_of([pb(1, pb(1, 5)), framed(1, b"\x02")]), schemas=options.schemas)
     assert (named_samples(report), server.asked) == ({("k", "at.x"): [5], ("k", "v"): [1]}, [])
 

@@ -56,7 +56,9 @@ def choose_splits(sample: Sample, name_of: Callable[[int], str]) -> Splits:
             groups = groups * (count + 1) + labels[field]
         savings = np.nansum(plain - _step_bits(table, groups, plain), 1)
         savings[repeating & (savings < 0)] = 0
-        saving = savings[[field not in fields for field in numbers]].sum() / count - _LEAST_SAVING * len(fields)
+        saving = savings[[field not in fields for field in numbers]].sum() / count - _LEAST_SAVING * len(
+            fields
+        )
         if saving > most:
             best, most, chosen = fields, saving, groups  # type: ignore[assignment]
     return Splits(best, diverse, np.unique(chosen, return_inverse=True)[1][units])
