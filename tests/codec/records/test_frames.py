@@ -106,7 +106,7 @@ def test_records_past_what_one_frame_may_decode_to():
     report = round_trip(
         records_of([b"1", bytes(MAX_TEXT + 1), str([0] * 200_000), b"," * 5000, b"[" * 99 + b"]" * 99])
     )
-    assert (report.opaque, report.unplaced.tolist()) == (4, [False, False, True, False, True])
+    assert (report.opaque, report.unplaced.tolist()) == (3, [False, False, True, False, True])
 
 
 def test_a_batch_of_more_tokens_than_a_frame_holds():

@@ -80,6 +80,7 @@ def test_what_confluents_serializers_write_is_modelled_and_needs_no_registry_to_
             ProtobufSerializer(Reading, client)(FULL_READING, context),
         ]
         records = records_of(values * 2 + [framed(3, b"\x0e"), framed(4, b'{"j":1}')])
+        server.asked.clear()
         encoder = RecordEncoder(_coding(registry=server.url, series_fields=["device"]))
         report = encoder.encode(Batch.of(records))
         encoder.encode(Batch.of(records))
