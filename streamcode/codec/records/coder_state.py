@@ -1,6 +1,6 @@
 """All that encoder and decoder learn between one keyframe and the next, as one struct for the kernels."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -20,12 +20,11 @@ ALONE, IN_ROW, IN_ARRAY = range(3)  # a slot's placement, which picks the plan o
 PLACEMENTS = 3
 
 
-def _unpadded(kind: np.dtype[np.void]) -> np.dtype[np.void]:
-    names = kind.names or ()
-    formats, offsets = zip(*((kind.fields or {})[name][:2] for name in names), strict=True)
+def _unpadded(kind: Any) -> Any:
+    formats, offsets = zip(*(kind.fields[name] for name in kind.names), strict=True)
     size = max(offset + each.itemsize for each, offset in zip(formats, offsets, strict=True))
-    layout = {"names": names, "formats": formats, "offsets": offsets, "itemsize": size + -size % 8}
-    return np.dtype(layout | {"aligned": True})  # type: ignore[call-overload,no-any-return]
+    layout: Any = {"names": kind.names, "formats": formats, "offsets": offsets, "itemsize": size + -size % 8}
+    return np.dtype(layout | {"aligned": True})
 
 
 class Slot(Struct):

@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 
-from streamcode.codec.records.schemas import members
-from streamcode.codec.records.schemas.members import Type
-from streamcode.codec.records.syntaxes import roles, spellings
+from streamcode.codec.records.syntaxes import members, roles, spellings
+from streamcode.codec.records.syntaxes.members import Type
 
 _BYTES = spellings.ZIGZAG_SIZE | spellings.BYTES
 _PRIMITIVES = {

@@ -7,8 +7,8 @@ have members that are `telling` 1 and 2 to count as one of these. Members that a
 
 from functools import cache
 
-from streamcode.codec.records.schemas.members import Type
 from streamcode.codec.records.schemas.proto import compile_proto
+from streamcode.codec.records.syntaxes.members import Type
 
 _POINT_TIMES = """
     fixed64 start_time_unix_nano = 2 [role = UNSAMPLED, places = 9];

@@ -9,9 +9,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from streamcode.codec.records.schemas import members
-from streamcode.codec.records.schemas.members import Type
-from streamcode.codec.records.syntaxes import roles, spellings
+from streamcode.codec.records.syntaxes import members, roles, spellings
+from streamcode.codec.records.syntaxes.members import Type
 
 _WORD = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?[\w.]+|\S)""", re.DOTALL)
 _FOUR, _EIGHT = 4 << spellings.WIDTH_AT, 8 << spellings.WIDTH_AT

@@ -10,11 +10,11 @@ from xxhash import xxh3_64_intdigest
 
 from streamcode.codec.records.batch import Column
 from streamcode.codec.records.memory import reserve
-from streamcode.codec.records.schemas import members
 from streamcode.codec.records.schemas.avro import compile_avro
 from streamcode.codec.records.schemas.known import known_schemas
-from streamcode.codec.records.schemas.members import Type
 from streamcode.codec.records.schemas.proto import compile_proto
+from streamcode.codec.records.syntaxes import members
+from streamcode.codec.records.syntaxes.members import Type
 from streamcode.errors import OptionError
 
 SchemaText = str | Sequence[str]  # a schema, or one followed by those that it refers to

@@ -4,10 +4,9 @@ A union's branch stays among the fixed bytes, so a null is one more way for the 
 """
 
 from streamcode.codec.records.memory import wide
-from streamcode.codec.records.schemas import members
-from streamcode.codec.records.schemas.members import Member, Schemas
-from streamcode.codec.records.syntaxes import binary, roles, spellings
+from streamcode.codec.records.syntaxes import binary, members, roles, spellings
 from streamcode.codec.records.syntaxes import lexer as lex
+from streamcode.codec.records.syntaxes.members import Member, Schemas
 from streamcode.codec.records.tokens import ROOT, TEXT, Text, Token, Tokens
 from streamcode.kernels.jit import inline, noinline
 

@@ -5,11 +5,10 @@ field is named by its number, and its bytes are judged: see `_guess_bytes`.
 """
 
 from streamcode.codec.records.memory import peek, wide
-from streamcode.codec.records.schemas import members
-from streamcode.codec.records.schemas.members import Member, Schemas
-from streamcode.codec.records.syntaxes import binary, chars, roles, spellings
+from streamcode.codec.records.syntaxes import binary, chars, members, roles, spellings
 from streamcode.codec.records.syntaxes import lexer as lex
 from streamcode.codec.records.syntaxes.binary import read_fixed, read_varint
+from streamcode.codec.records.syntaxes.members import Member, Schemas
 from streamcode.codec.records.tokens import DECIMAL, ROOT, Text, Token, Tokens
 from streamcode.kernels.jit import inline, noinline
 

@@ -8,8 +8,6 @@ and the schemas, so that a record's series and time never depend on the records 
 import numpy as np
 
 from streamcode.codec.records.memory import peek, wide
-from streamcode.codec.records.schemas import members
-from streamcode.codec.records.schemas.members import Schemas
 from streamcode.codec.records.syntaxes import (
     avro,
     chars,
@@ -18,11 +16,13 @@ from streamcode.codec.records.syntaxes import (
     items,
     json,
     line_protocol,
+    members,
     protobuf,
     roles,
 )
 from streamcode.codec.records.syntaxes import lexer as lex
 from streamcode.codec.records.syntaxes.binary import read_fixed, read_varint
+from streamcode.codec.records.syntaxes.members import Schemas
 from streamcode.codec.records.syntaxes.numbers import parse_number
 from streamcode.codec.records.syntaxes.pairs import mark_pairs
 from streamcode.codec.records.syntaxes.times import parse_time
