@@ -19,7 +19,8 @@ def test_frozen_streams_decode(version, name):
 
 def test_both_versions_decode_from_one_topic_with_the_same_samples():
     frames = [[*frozen_frames("fleet", version)][:-1] for version in SAMPLES]
-    assert decode_all([*frames[0], *frames[1]]) == 2 * SAMPLES[1]["fleet"][1].records()
+    expected = SAMPLES[1]["fleet"][1].records() + SAMPLES[2]["binary"][1].records()
+    assert decode_all([*frames[0], *frozen_frames("binary", 2)]) == expected
     old, new = (dated_samples(RecordDecoder().decode(each[0])) for each in frames)
     assert old == new
 
