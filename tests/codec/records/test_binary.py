@@ -180,7 +180,7 @@ def test_sparkplug_has_its_real_names_times_and_signs():
 
 def test_the_cost_is_that_of_the_readings_whatever_their_spelling():
     rng = np.random.default_rng(1)
-    levels = np.round(np.maximum([*rng.normal(0, 0.05, (1500, 4)).cumsum(0), 0, 9, 50, 99], 0), 2).ravel()
+    levels = np.round(np.maximum(rng.normal(0, 0.05, (1500, 4)).cumsum(0) + 30 * np.arange(4), 0), 2).ravel()
     rows = [
         {"device": f"p{n % 4}", "level": level, "tilt": int(rng.integers(-2, 3)), "wave": [0.25, 0.5]}
         for n, level in enumerate(levels.tolist())
