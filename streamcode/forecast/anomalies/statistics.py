@@ -122,21 +122,23 @@ def _levels(state: Detector, value: float, slow: float) -> None:
 def _patterns(state: Detector, block: np.float32) -> None:
     # An event comes round again as the seasonal forecast, and must not be blamed on the samples that meet it.
     compared = state.count - BLOCK * (state.season + 1)
-    if state.event_start - 4 * BLOCK <= compared <= state.event_end + 2 * BLOCK:
-        state.history[state.season] = block
+    echo = state.event_start - 4 * BLOCK <= compared <= state.event_end + 2 * BLOCK
+    before = state.distances[state.season]
     blocks = np.float32(min((state.count - ORDER) // BLOCK, LAGS + _SEASON_BLOCKS))
     for lag in range(LAGS):
         difference = abs(block - state.history[lag]) + np.float32(_NOTHING)
         seen = min(max(blocks - np.float32(lag + 1), np.float32(1)), np.float32(_SEASON_BLOCKS))
         state.distances[lag] += (difference - state.distances[lag]) * np.float32(1 / 12)
         state.differences[lag] += (difference - state.differences[lag]) / seen
+    if echo:
+        state.distances[state.season] = before
     nearest = np.int32(2**31 - 1)
     for lag in range(_NEAREST_LAG, LAGS):  # positive floats sort as their bits do, and integers vectorise
         nearest = min(nearest, reinterpret(state.distances[lag], np.int32))
     found = state.statistics
     found[layout.DISCORD] = reinterpret(nearest, np.float32)
     error = (abs(block - state.history[state.season]) + _NOTHING) / state.differences[state.season]
-    error = error if state.seasonal > state.season + 2 * _CHOOSING else 0.0
+    error = error if state.seasonal > state.season + 2 * _CHOOSING and not echo else 0.0
     state.season_short += (error + _NOTHING - state.season_short) / 3
     state.season_long += (error + _NOTHING - state.season_long) / 12
     found[layout.SEASON_SHORT] = at_least(state.season_short, 2.2)
@@ -150,10 +152,10 @@ def _patterns(state: Detector, block: np.float32) -> None:
 @inline
 def _choose_season(state: Detector, blocks: int) -> None:
     """Take the lag of least average magnitude difference: a season, once it has lain in a dip for a cycle."""
-    least, highest, dips = np.inf, 0.0, False
+    least, highest, dips, former = np.inf, 0.0, False, state.differences[state.season]
     for lag in range(_NEAREST_LAG, min(blocks // 2, LAGS)):
         highest = at_least(highest, state.differences[lag])
         if state.differences[lag] < least:
             least = state.differences[lag]
             state.season, dips = lag, least < _DIP * highest
-    state.seasonal = state.seasonal + _CHOOSING if dips else 0
+    state.seasonal = state.seasonal + _CHOOSING if dips and least > _DIP * former else 0
