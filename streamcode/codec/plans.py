@@ -13,9 +13,9 @@ _USUAL = (
     Plan(row=1, deadband=10),
     Plan(deadband=10),
     Plan(prior=5),
-    Plan(own=3, deadband=15, prior=9),
-    Plan(own=2, near=1, deadband=15, prior=9),
-    Plan(row=1, deadband=15, prior=9),
+    Plan(own=3, deadband=15, prior=8),
+    Plan(own=2, near=1, deadband=15, prior=8),
+    Plan(row=1, deadband=15, prior=8),
 )
 
 

@@ -82,7 +82,8 @@ def needs_large_prior(columns: Columns) -> bool:
             order = column[:256].argsort(kind="stable")
             if np.abs(order[1:] - order[:-1]).sum() > 70 * 256:  # 85 each if shuffled, and less if smooth
                 with np.errstate(all="ignore"):
-                    gaps = np.diff(np.unique(column[:_GLIMPSE].astype(np.float64)))
+                    gaps = np.diff(np.sort(column[:_GLIMPSE].astype(np.float64)))
+                    gaps = gaps[gaps > 0]
                 if 1000 < len(gaps) < 0.8 * _GLIMPSE and np.mean(gaps > 32 * gaps.min()) > 0.5:
                     return True
     return False

@@ -78,7 +78,7 @@ class Search(NamedTuple):
         if self.signal or self.model.level == "max":
             return plan
         # What a lighter model loses is less than the search finds, and it pays for the search's time.
-        plan = plan._replace(deadband=15, prior=min(plan.prior, 9))
+        plan = plan._replace(deadband=15, prior=min(plan.prior, 8))
         return plan._replace(own=2, near=1) if lines == 2 else plan
 
 

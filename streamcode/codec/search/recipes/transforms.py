@@ -138,7 +138,7 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
     uneven = len(samples) > 2048 or (coding == VALUES and (most - least) // factor < len(samples))
-    depth = 63 if clustered else 3 if uneven else 1
+    depth = 63 if clustered else 3 if uneven and coding != STEPS else 1
     mixing = Mixing(pivot, depth, signed, modulus or week, divisor)
     return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
 
