@@ -5,13 +5,15 @@ from typing import Annotated, Any
 import typer
 
 from streamcode.cli.output import note, say
-from streamcode.cli.service_options import FlushInterval, may_connect, option
+from streamcode.cli.service_options import FlushInterval, knows_schemas, may_connect, option
 from streamcode.errors import OptionError
 
 
+@knows_schemas
 @may_connect
 def offload(
     cluster: Any,
+    schemas: Any,
     location: Annotated[
         str, option("--to", "FOLDER_OR_URL", "The archive: a folder, or s3://, gs:// or az://BUCKET/PATH.")
     ],
@@ -43,7 +45,7 @@ def offload(
     from streamcode.service.running import stop_on_signals
 
     if source:
-        job = Offload(cluster, source, location, not (until_end or erase), flush_interval)
+        job = Offload(cluster, source, location, not (until_end or erase), flush_interval, schemas)
 
         async def run() -> None:
             if job.follow:
@@ -53,7 +55,7 @@ def offload(
         cluster.run(run())
         say(f"Offloaded {job.copied.records:,} records to {location}, in {job.copied.segments:,} segment(s).")
     if erase:
-        eraser = Eraser(location, tuple(erase))
+        eraser = Eraser(location, tuple(erase), schemas)
         try:
             eraser.run()
         finally:

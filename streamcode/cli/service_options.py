@@ -3,7 +3,7 @@
 import functools
 import os
 from copy import copy
-from inspect import Parameter
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -157,8 +157,17 @@ def _coding(
     )
 
 
+def _schemas(**options: Any) -> object:
+    return _coding(**options).schemas  # type: ignore[attr-defined]
+
+
+_schemas.__signature__ = Signature(  # type: ignore[attr-defined]
+    [each for name, each in signature(_coding).parameters.items() if name.startswith(("schemas", "registry"))]
+)
+
 serves_http = takes("http", _address)
 connects = takes("cluster", _cluster)
 may_connect = takes("cluster", _cluster_if_named, _optional)
+knows_schemas = takes("schemas", _schemas)
 codes_records = takes("coding", _coding)
 reads_table = takes("table_options", table_options, _with_variable)

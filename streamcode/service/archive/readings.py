@@ -22,6 +22,7 @@ from streamcode.codec.records.report import Part, Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.templates.chains import Chains
+from streamcode.inputs.times import MILLISECOND
 
 Mask = NDArray[np.bool_]
 
@@ -164,7 +165,7 @@ def _doubts(readings: Readings, batch: Batch, options: RecordOptions) -> NDArray
     """Doubt the records that hold the name of a series field or the time field, and gave no such thing."""
     values = [value or b"" for value in batch.values.strings()]
     unnamed = np.array([not name for name in readings.names], bool)[readings.series]
-    undated, cells = np.ones(len(readings), bool), readings.cells
+    undated, cells = readings.time == batch.timestamps[readings.record] * MILLISECOND, readings.cells
     undated[cells.reading[cells.kind & kinds.ROLE == kinds.CLOCK]] = False
     doubts = np.zeros(len(readings), np.uint8)
     for flag, lacking, fields in (

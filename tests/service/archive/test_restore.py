@@ -114,10 +114,7 @@ async def test_the_first_releases_frames_are_filtered_as_today_or_the_doubt_is_c
         return done.status, [json.loads(line["value"])["kind"] for line in done.lines]
 
     day = "--since", "2026-10-25", "--until", "2026-10-26"
-    assert await kinds("--series", "a", *day) in [
-        (0, ["date", "compact", "zone name", "rare"]),
-        (1, ["date", "rare"]),
-    ]
+    assert await kinds("--series", "a", *day) == (0, ["date", "compact", "zone name", "rare"])
     assert await kinds("--series", "a") == (0, [row["kind"] for row in rows if row["device"] == "a"])
     done = await restore(*day)
-    assert done.status == 1 and "record(s) have a series or a time that cannot be known" in done.said
+    assert done.status == 1 and "1 record(s) have a series or a time that cannot be known" in done.said

@@ -1,6 +1,7 @@
 """Segments in the making: frames that are copied as they are, or coded anew without some records."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class Recoder:
     Frames do not hold the Avro or Protobuf `schemas` that they were coded with, so those must be given again.
     """
 
-    def __init__(self, schemas: object = None) -> None:
+    def __init__(self, schemas: Any = None) -> None:
         self._schemas = schemas
         self._pcm: Pcm | None = None  # what the option was, if chunks came without a header
         self._encoder: RecordEncoder | None = None
@@ -97,7 +98,9 @@ class Recoder:
             self._pcm = chunks[0][1]
         options = replace(self._options[1], keyframe_samples=0, pcm=self._pcm)
         if not self._encoder or (self._encoder.options, self._generation) != (options, part.generation):
-            self._encoder = RecordEncoder(options, segment.settings.topic, part.partition)
+            self._encoder = RecordEncoder(
+                options, segment.settings.topic, part.partition, schemas=self._schemas
+            )
             self._decoder, self._generation = RecordDecoder(), part.generation
         key = Watermark(generation=part.generation).pack()
         frames, parts = [], []

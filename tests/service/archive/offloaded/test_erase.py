@@ -2,11 +2,14 @@
 
 import json
 import random
+import struct
+from dataclasses import replace
 from pathlib import Path
 
+import streamcode as sc
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.options import RecordOptions
-from tests.support.archive import EIGHT, fill, frames_of, plant, records_of, release_frames, write
+from tests.support.archive import EIGHT, PLANT, fill, frames_of, plant, records_of, release_frames, write
 
 
 def all_bytes():
@@ -69,3 +72,18 @@ async def test_the_first_releases_frames_lose_a_series_and_keep_their_times(rig,
     assert (await from_archive()).lines == before
     day = await from_archive("--since", "2026-10-25", "--until", "2026-10-26")
     assert {"date", "rare"} <= {json.loads(line["value"])["kind"] for line in day.lines}
+
+
+async def test_avro_keeps_its_columns_or_is_left_alone(rig, offload):
+    fields = [{"name": "device", "type": "string"}, {"name": "temp", "type": "double"}]
+    Path("pump.avsc").write_text(schema := json.dumps({"type": "record", "name": "Pump", "fields": fields}))
+    values = [b"\0\0\0\0\7\2" + b"ab"[n % 2 :][:1] + struct.pack("<d", n + 0.5) for n in range(20)]
+    await fill(
+        rig, frames_of(records_of(values), options=replace(PLANT, time_field=None, schemas={7: schema}))
+    )
+    assert "give the schemas" in (await offload("--erase", "b")).said
+    assert len(sc.scan("archive").read_all()) == 20
+    assert (await offload("--erase", "b", "--schema", "7=pump.avsc")).status == 0
+    table = sc.scan("archive", series="a").read_all()
+    assert table["temp"].to_pylist() == [n + 0.5 for n in range(0, 20, 2)]
+    assert len(sc.scan("archive").read_all()) == 10
