@@ -46,7 +46,9 @@ async def test_serve_verify_offload_delete_both_topics_and_get_everything_back_f
         assert (await command("restore", "--from", s3, "--to-topic", copy)).status == 0
     copied = [plain(record.partition, record) for record in await consume(rig.address, copy)]
     assert [(record[0], *record[2:]) for record in copied] == [(record[0], *record[2:]) for record in sent]
-    readings = sc.scan(s3, series="pump-*")  # noqa: F841 (DuckDB finds it by its name)
+    with pytest.raises(sc.StreamError, match=r"1 record\(s\) have a series"):  # Avro without its schema
+        sc.scan(s3, series="pump-*")
+    readings = sc.scan(s3, series="pump-*", allow_gaps=True)  # noqa: F841 (DuckDB finds it by its name)
     query = """select series, sum(n), max(temp) from readings
         where time < '2026-10-25 09:00:00+00' group by series order by series"""
     assert duckdb.sql(query).fetchall() == [(f"pump-{n}", sum(range(n, 360, 6)), 26.5) for n in range(6)]
