@@ -80,6 +80,26 @@ tests:
       - {expr: *firing, eval_time: 80m, exp_samples: []}
       - {expr: *firing, eval_time: 92m, exp_samples: *lost}
 
+  - name: a topic in trouble is named, though its neighbour works
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'process_start_time_seconds{job="streamcode", instance="a"}', values: 0x40}
+      - {series: 'streamcode_records_total{job="streamcode", instance="a", topic="good"}', values: 0+600x40}
+      - {series: 'streamcode_lag_records{job="streamcode", instance="a", topic="good", partition="0"}', values: 9x40}
+      - {series: 'streamcode_lag_seconds{job="streamcode", instance="a", topic="good", partition="0"}', values: 3x40}
+      - {series: 'streamcode_records_total{job="streamcode", instance="a", topic="bad"}', values: 5x40}
+      - {series: 'streamcode_lag_records{job="streamcode", instance="a", topic="bad", partition="0"}', values: 9x40}
+      - {series: 'streamcode_lag_seconds{job="streamcode", instance="a", topic="bad", partition="0"}', values: 0+60x40}
+      - {series: 'streamcode_lost_records_total{job="streamcode", instance="a", topic="bad"}', values: 7x40}
+    promql_expr_test:
+      - expr: count by (alertname, topic) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="StreamcodeStalled", topic="bad"}', value: 1}
+          - {labels: '{alertname="StreamcodeLagging", topic="bad"}', value: 1}
+          - {labels: '{alertname="StreamcodeRecordsLost", topic="bad"}', value: 1}
+
   - name: input that outruns the workers
     interval: 1m
     input_series:

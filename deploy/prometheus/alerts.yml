@@ -14,23 +14,23 @@ groups:
           summary: A worker does not answer Prometheus, or there is none.
 
       - alert: StreamcodeUnhealthy
-        expr: streamcode_healthy == 0
+        expr: avg_over_time(streamcode_healthy[2m]) < 0.5  # a topic that fails is well for a moment at each try
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A worker cannot work. Its /healthz says why.
+          summary: A worker cannot work on a topic. Its /healthz and its log say why.
 
       # A gap is mostly found at start-up, before the first scrape, where increase() alone would miss it.
       - alert: StreamcodeRecordsLost
         expr: >-
           increase(streamcode_lost_records_total[1h]) > 0
-          or (streamcode_lost_records_total > 0 and time() - process_start_time_seconds < 3600)
+          or (streamcode_lost_records_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
         labels: {severity: critical}
         annotations:
           summary: Retention deleted input before it was read. Lengthen the input topic's retention.
 
       - alert: StreamcodeStalled
-        expr: streamcode_lag_records > 0 and on (job, instance) increase(streamcode_records_total[5m]) == 0
+        expr: streamcode_lag_records > 0 and on (job, instance, topic) increase(streamcode_records_total[5m]) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -38,12 +38,19 @@ groups:
 
       - alert: StreamcodeFallingBehind
         expr: >-
-          sum by (job) (streamcode_lag_records) > 60 * sum by (job) (rate(streamcode_records_total[5m]))
-          and sum by (job) (deriv(streamcode_lag_records[10m])) > 0
+          sum by (job, topic) (streamcode_lag_records) > 60 * sum by (job, topic) (rate(streamcode_records_total[5m]))
+          and sum by (job, topic) (deriv(streamcode_lag_records[10m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The lag is over a minute's work, and growing. Add workers, up to one a partition.
+
+      - alert: StreamcodeLagging
+        expr: max by (job, topic) (streamcode_lag_seconds) > 900
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Records wait over 15 minutes to be archived. Compare that with the input's retention.
 
       - alert: StreamcodeAborting
         expr: increase(streamcode_aborts_total[15m]) > 5
@@ -54,8 +61,8 @@ groups:
 
       - alert: StreamcodeNotSaving
         expr: >-
-          sum by (job) (rate(streamcode_written_bytes_total[30m]))
-          > sum by (job) (rate(streamcode_zstd_bytes_total[30m]))
+          sum by (job, topic) (rate(streamcode_written_bytes_total[30m]))
+          > sum by (job, topic) (rate(streamcode_zstd_bytes_total[30m]))
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -63,8 +70,8 @@ groups:
 
       - alert: StreamcodeEvicting
         expr: >-
-          sum by (job) (rate(streamcode_evictions_total[15m]))
-          > 0.01 * sum by (job) (rate(streamcode_records_total[15m]))
+          sum by (job, topic) (rate(streamcode_evictions_total[15m]))
+          > 0.01 * sum by (job, topic) (rate(streamcode_records_total[15m]))
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -51,6 +51,11 @@ class Status:
     source: str = ""
     problem: str | None = None  # one line, or None when all is well
     lag: dict[int, int] = field(default_factory=dict)  # input offsets not yet committed, by partition
+    waiting_since: dict[int, float] = field(default_factory=dict)  # when the oldest of them came, if any
+
+    def lag_seconds(self, now: float) -> dict[int, float]:
+        """How long each partition's oldest uncommitted record has waited, at this time since the epoch."""
+        return {number: round(max(0.0, now - self.waiting_since.get(number, now)), 3) for number in self.lag}
 
 
 class Observer(Protocol):

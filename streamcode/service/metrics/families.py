@@ -1,6 +1,6 @@
 """Builds Prometheus metric families from plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, cast
 
@@ -26,3 +26,13 @@ def counter(
 
 
 gauge = partial(counter, kind=GaugeMetricFamily)
+
+
+def by_label(label: str, parts: Mapping[str, Iterable[Metric]]) -> Iterable[Metric]:
+    """Join the families of several `parts`, giving each sample its part's name as `label`."""
+    joined: dict[str, Metric] = {}
+    for name, families in parts.items():
+        for family in families:
+            whole = joined.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+            whole.samples += [each._replace(labels={label: name, **each.labels}) for each in family.samples]
+    return joined.values()

@@ -3,84 +3,77 @@
 import logging
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
 from streamcode.codec.records.report import Report
 from streamcode.service.events import Commit, Event, Status
 from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget, Sampler
 from streamcode.service.metrics.code_lengths import CodeLengths
-from streamcode.service.metrics.families import counter, gauge
+from streamcode.service.metrics.counts import Counts
+from streamcode.service.metrics.families import by_label
 from streamcode.service.metrics.forecasts import Forecasts
-from streamcode.service.metrics.savings import Savings, SavingsHistory
+from streamcode.service.metrics.savings import SavingsHistory
 from streamcode.service.metrics.series import SeriesLabels, SeriesTable
 from streamcode.service.metrics.traces import Trace, Traces
 from streamcode.service.pipeline import FULL_BYTES, FULL_RECORDS
 
 log = logging.getLogger("streamcode")
 
-COUNTERS = {
-    "records": "Input records committed.",
-    "samples": "Values in the records committed.",
-    "opaque_records": "Records in which no numbers were modelled, and which travel as bytes under zstd.",
-    "passed_records": "Records that their sender had coded already, and which were passed on.",
-    "unreadable_times": "Time fields that held no time, so that the record's timestamp stands in.",
-    "input_bytes": "Size of the input as uncompressed Kafka batches.",
-    "zstd_bytes": "Size of the input as Kafka batches under a producer's zstd. Measured on a sample.",
-    "written_bytes": "Bytes added to the frames and state topics, with batch headers and commit markers.",
-    "state_bytes": "The part of the written bytes that holds the state of live forecasts.",
-    "frames": "Frames committed.",
-    "keyframes": "Keyframes among the frames.",
-    "evictions": "Models of idle series dropped to stay within the limit on live series.",
-    "commits": "Transactions committed.",
-    "aborts": "Transactions that failed, or whose outcome was unknown.",
-    "recoveries": "Times that a partition was taken up from what the topics hold.",
-    "rebalances": "Rebalances of the consumer group.",
-    "lost_records": "Input offsets in gaps: gone from the input, and not in the frames.",
-}
-EVENTS = {
-    Event.ABORT: "aborts",
-    Event.RECOVERY: "recoveries",
-    Event.REBALANCE: "rebalances",
-    Event.GAP: "lost_records",
-}
-# The other counters each sum a field of Commit, which has the counter's name unless it is given here.
-_SUMMED = [name for name in COUNTERS if name not in ("commits", *EVENTS.values())]
-_COMMIT_FIELDS = {"opaque_records": "opaque", "passed_records": "passed_on"}
-LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 30, 60)
 
-
-class Monitor:
+class Monitor(Counts):
     """Counts what the pipeline commits. All but `warm_up` is called on the event loop.
 
     Work that grows with the number of samples or new series is held to `share` of the worker's time.
+    Each of its `topics` has counts of its own. The monitor's are their sums, in which a partition goes by
+    its place in `partitions`.
     """
 
     def __init__(self, status: Status, share: float = 0.025) -> None:
-        self.status = status
-        self.totals = dict.fromkeys(COUNTERS, 0)
+        super().__init__(status)
+        self.topics: dict[str, TopicMonitor] = {}
+        self.partitions: list[tuple[str, int]] = []
         self.history = SavingsHistory()
-        self.latency: float | None = None
-        self.live_series: dict[int, int] = {}
         self.series = SeriesTable()
         self.traces = Traces(self.series)
-        self.code_lengths, self.forecasts = CodeLengths(), Forecasts()
+        self.code_lengths = CodeLengths()
         self._reading, self._naming = Budget(0.4 * share, rest=0.9 * HURRIED_SECONDS), Budget(0.2 * share)
         self._coding = Sampler(self.traces, Budget(0.15 * share), self.code_lengths.measure)
         self._scoring = Sampler(self.traces, Budget(0.25 * share), self.forecasts.measure)
         self._complained = False
 
         self.registry = CollectorRegistry()
-        for collector in (self, self.code_lengths, self.forecasts, SeriesLabels(self.series)):
+        for collector in (self, self.code_lengths, SeriesLabels(self.series, self.topic_of)):
             self.registry.register(collector)
         ProcessCollector(registry=self.registry)
-        self._latencies = Histogram(
-            "streamcode_commit_latency_seconds",
-            "Time from reading a transaction's oldest record to its commit.",
-            buckets=LATENCY_BUCKETS,
-            registry=self.registry,
-        )
+
+    @property
+    def status(self) -> Status:
+        """That of the process, with its topics' first problem and all their lag."""
+        if not self.topics:
+            return self._status
+        problems = [
+            f"{name}: {each.status.problem}" for name, each in self.topics.items() if each.status.problem
+        ]
+        more = f" (and {len(problems) - 1} more topics)" if len(problems) > 1 else ""
+        whole = replace(self._status, lag={}, waiting_since={})
+        whole.problem = whole.problem or (problems[0] + more if problems else None)
+        for each in self.topics.values():
+            whole.lag |= {each.place(n): lag for n, lag in each.status.lag.items()}
+            whole.waiting_since |= {each.place(n): at for n, at in each.status.waiting_since.items()}
+        return whole
+
+    def topic(self, name: str, source: str = "") -> "TopicMonitor":
+        """The observer for an input topic, which the page calls `source`. Its metrics carry the `name`."""
+        if name not in self.topics:
+            self.topics[name] = TopicMonitor(self, name, source or name)
+        return self.topics[name]
+
+    def topic_of(self, partition: int) -> str:
+        """The topic of one of the monitor's partitions; empty where there are none, as in the demo."""
+        return self.partitions[partition][0] if self.partitions else ""
 
     def warm_up(self) -> None:
         """Compile the kernels that measuring needs."""
@@ -89,16 +82,9 @@ class Monitor:
         Forecasts().measure(trace, 64)
 
     def committed(self, commit: Commit) -> None:
-        self.totals["commits"] += 1
-        for name in _SUMMED:
-            self.totals[name] += getattr(commit, _COMMIT_FIELDS.get(name, name))
+        super().committed(commit)
         if commit.records:
-            self.latency = commit.latency
-            self._latencies.observe(commit.latency)
-            self.live_series[commit.partition] = commit.live_series
             self.history.note(time.time(), self.savings())
-        if commit.report is not None:
-            self.forecasts.add(commit.partition, commit.report)
         if commit.coded is not None:
             self._sample(commit)
 
@@ -129,20 +115,40 @@ class Monitor:
         with self._reading.spending():
             self.traces.add(report, self.series.add(partition, report, places))
 
-    def happened(self, event: Event, count: int = 1) -> None:
-        self.totals[EVENTS[event]] += count
-
     def released(self, partition: int) -> None:
-        self.live_series.pop(partition, None)
+        super().released(partition)
         self.series.release(partition)
-        self.forecasts.totals.release(partition)
-
-    def savings(self) -> Savings:
-        return Savings(*(self.totals[name] for name in Savings._fields))
 
     def collect(self) -> Iterator[Metric]:
-        for name, meaning in COUNTERS.items():
-            yield counter(name, meaning, self.totals[name])
-        yield gauge("healthy", "1 while /healthz answers 200, else 0.", int(self.status.problem is None))
-        yield gauge("live_series", "Series that have a model in memory.", sum(self.live_series.values()))
-        yield gauge("lag_records", "Input offsets not yet committed.", self.status.lag, "partition")
+        counts = {name: each.families() for name, each in self.topics.items()}
+        yield from by_label("topic", counts) if counts else self.families()
+        live = {name: each.forecasts.collect() for name, each in self.topics.items() if each.forecasts.live}
+        yield from by_label("topic", live) if live else self.forecasts.collect()
+
+
+class TopicMonitor(Counts):
+    """Counts for one input topic, and passes everything on to the monitor of the process."""
+
+    def __init__(self, whole: Monitor, name: str, source: str) -> None:
+        super().__init__(Status(source))
+        self._whole, self._name = whole, name
+        self._places: dict[int, int] = {}
+
+    def place(self, partition: int) -> int:
+        """The number by which the process's monitor knows one of this topic's partitions."""
+        if partition not in self._places:
+            self._places[partition] = len(self._whole.partitions)
+            self._whole.partitions.append((self._name, partition))
+        return self._places[partition]
+
+    def committed(self, commit: Commit) -> None:
+        super().committed(commit)
+        self._whole.committed(replace(commit, partition=self.place(commit.partition)))
+
+    def happened(self, event: Event, count: int = 1) -> None:
+        super().happened(event, count)
+        self._whole.happened(event, count)
+
+    def released(self, partition: int) -> None:
+        super().released(partition)
+        self._whole.released(self.place(partition))

@@ -5,7 +5,7 @@ With arrays, a commit costs no Python for a series that is already known.
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ SAMPLES, RAW_BYTES, CODED_BYTES = range(3)
 MAX_LABELS = 20
 LABEL_CHARACTERS = 80
 OTHER = "other"
+_REST = "", OTHER  # of every topic
 _INCUMBENCY = 2.0  # each change of label starts a new series in Prometheus, so changes must be rare
 _FAMILIES = {
     "samples": "Values committed",
@@ -195,9 +196,9 @@ class SeriesTable:
 class SeriesLabels:
     """Names the largest series. A label counts from the scrape before it was given, so none ever falls."""
 
-    def __init__(self, table: SeriesTable) -> None:
-        self._table = table
-        self._counters: dict[str, NDArray[np.float64]] = {OTHER: np.zeros(3)}
+    def __init__(self, table: SeriesTable, topic_of: Callable[[int], str]) -> None:
+        self._table, self._topic_of = table, topic_of
+        self._counters: dict[tuple[str, str], NDArray[np.float64]] = {_REST: np.zeros(3)}
         self._members = np.empty(0, np.int64)
         self._scraped = np.zeros(3)
 
@@ -206,19 +207,20 @@ class SeriesLabels:
         for column, (name, meaning) in enumerate(_FAMILIES.items()):
             meaning += f', for the {MAX_LABELS} largest series; the rest are summed as "{OTHER}".'
             values = {label: round(sums[column]) for label, sums in self._counters.items()}
-            yield counter(f"series_{name}", meaning, values, "series")
+            yield counter(f"series_{name}", meaning, values, "topic", "series")
 
     def _advance(self) -> None:
         self._table.catch_up()
         table, rows = self._table, self._table.rows
         sizes = rows["sums"][:, CODED_BYTES] * np.where(np.isin(rows["key"], self._members), _INCUMBENCY, 1)
         members = largest(sizes, MAX_LABELS)
-        counters, rest = {OTHER: self._counters[OTHER]}, table.total - self._scraped
+        counters, rest = {_REST: self._counters[_REST]}, table.total - self._scraped
         for place in members:
-            label = readable(table.entries[place].name)[:LABEL_CHARACTERS] or "(no key)"
+            entry = table.entries[place]
+            label = self._topic_of(entry.partition), readable(entry.name)[:LABEL_CHARACTERS] or "(no key)"
             added = rows["sums"][place] - rows["scraped"][place]
             counters[label] = counters.get(label, self._counters.get(label, 0)) + added
             rest = rest - added
-        counters[OTHER] = counters[OTHER] + np.maximum(rest, 0)
+        counters[_REST] = counters[_REST] + np.maximum(rest, 0)
         self._counters, self._members, self._scraped = counters, rows["key"][members], table.total.copy()
         rows["scraped"] = rows["sums"]

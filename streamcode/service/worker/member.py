@@ -129,6 +129,7 @@ class Worker:
         finally:
             self._note(number, None)
             self._status.lag.pop(number, None)
+            self._status.waiting_since.pop(number, None)
 
     async def _work_until_error(self, number: int) -> None:
         try:
@@ -168,4 +169,5 @@ async def serve(settings: Settings, http: tuple[str, int]) -> None:
     await check_topics(settings)
     status = Status(f"{settings.input} -> {settings.output}")
     async with monitored(status, http, lambda: warm_up(settings.live)) as (monitor, stopping):
-        await Worker(settings, monitor, status, stopping).run()
+        topic = monitor.topic(settings.input, status.source)
+        await Worker(settings, topic, topic.status, stopping).run()

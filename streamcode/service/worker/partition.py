@@ -27,6 +27,7 @@ from streamcode.service.pipeline import Pipeline
 from streamcode.service.sizes import MARKER_BYTES
 from streamcode.service.worker.checkpoint import Checkpoint
 from streamcode.service.worker.input_log import InputLog, LossError
+from streamcode.service.worker.lag import Arrivals
 from streamcode.service.worker.recovery import recover
 from streamcode.service.worker.settings import Settings
 from streamcode.service.worker.topics import Limits, refuse_other_input
@@ -65,6 +66,7 @@ class Partition:
         self._stored_origin: Origin | None = None
         self._commit_seconds, self._has_turn = 0.0, False
         self._oldest = time.monotonic()  # the earliest that a waiting record may have arrived
+        self._arrivals = Arrivals()
 
     async def open(self, limits: Limits) -> None:
         settings, number, client = self._settings, self._number, self._around.client
@@ -106,8 +108,16 @@ class Partition:
                 await (self._catch_up() if self._input.behind else self._keep_up())
             except LossError as loss:
                 await self._give_up(loss)
-            self._around.status.lag[self._number] = max(0, self._input.end - self._committed.position)
+            self._show_lag()
         await self._commit_waiting()
+
+    def _show_lag(self) -> None:
+        status, position = self._around.status, self._committed.position
+        status.lag[self._number] = max(0, self._input.end - position)
+        if position < self._input.end:
+            status.waiting_since[self._number] = self._arrivals.of(position, time.time())
+        else:
+            status.waiting_since.pop(self._number, None)
 
     async def _settled_bounds(self) -> tuple[int, int]:
         start, end = await self._frames.bounds()
@@ -147,8 +157,11 @@ class Partition:
 
     async def _read(self, wait: float) -> None:
         batch = await self._input.read(wait)
+        self._arrivals.saw_end(self._input.end, time.time())
         for piece in self._pipeline.pieces(batch):
             self._pipeline.add(piece)
+            self._arrivals.read(int(piece.timestamps[0]) / 1000)
+            self._show_lag()  # even if its commit should fail every time
             if self._pipeline.full:
                 last = piece.offsets[-1] == batch.offsets[-1]
                 await self._commit(self._input.position if last else int(piece.offsets[-1]) + 1)
@@ -200,6 +213,7 @@ class Partition:
         began = time.monotonic()
         async with self._turn():
             await self._code_and_commit(position)
+        self._arrivals.committed()
         self._oldest, self._commit_seconds = began, time.monotonic() - began
 
     async def _code_and_commit(self, position: int) -> None:

@@ -26,7 +26,7 @@ from tests.support.kafka import consume, create_topic, eventually
 ROOT = Path(__file__).parents[3]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/streamcode.json").read_text())
-GRAFANA_VARIABLES = {"$__rate_interval": "1m", "$__range": "30m", "$job": "streamcode"}
+GRAFANA_VARIABLES = {"$__rate_interval": "1m", "$__range": "30m", "$job": "streamcode", "$topic": ".*"}
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
