@@ -168,8 +168,8 @@ def _read_series(
 
     values, times = given.numbers(column), None if time == "none" else given.timeline(time, column)
     named = dict(map(parse_lag, lags))
-    groups: dict[Any, Any] = {None: slice(None)} if label is None else _rows_by_name(given, label)
-    if label is None and times is not None and (found := _names_series(given, column, times)):
+    groups: dict[Any, Any] = {None: slice(None)} if label is None else rows_by_name(given, label)
+    if label is None and times is not None and (found := names_series(given, column, times)):
         raise DataError(f"the file holds several series, each with its own times; pass --series {found!r}")
     if not backtest and 0 not in named.values() and (ahead := _filled_ahead(given, values, times, groups)):
         if ahead := [name for name in ahead if name not in (column, label)]:
@@ -194,7 +194,8 @@ def _read_series(
     return each
 
 
-def _rows_by_name(given: "Table", label: str) -> dict[Any, list[int]]:
+def rows_by_name(given: "Table", label: str) -> dict[Any, list[int]]:
+    """The rows of each series of a long table, by its name in the column `label`."""
     from streamcode.inputs.arrays import is_gap
 
     groups: dict[Any, list[int]] = {}
@@ -205,7 +206,7 @@ def _rows_by_name(given: "Table", label: str) -> dict[Any, list[int]]:
     return groups
 
 
-def _names_series(given: "Table", column: str, times: Any) -> str | None:
+def names_series(given: "Table", column: str, times: Any) -> str | None:
     """A column of few values that tells apart the rows that share a time, if several do."""
     import numpy as np
 

@@ -29,6 +29,7 @@ COMMANDS: tuple[str, ...] = (
     "demo",
     # forecasts
     "forecast",
+    "anomalies",
     "score",
     # analysis
     "explain",
