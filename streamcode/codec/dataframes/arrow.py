@@ -90,6 +90,8 @@ class Splitter:
         if not nullable:
             raise DataError(f"column {name!r} has nulls, which its schema forbids")
         self._nulls.append(null := as_mask(array.is_null()))
+        if values.dtype.kind == "f" and _takes_turns(values[~null][:512]):
+            return np.where(null, values.dtype.type(np.nan), values)  # the value before is another series'
         # A null repeats the value before it, which costs next to nothing and leaves the model undisturbed.
         latest = np.maximum.accumulate(np.where(null, null.argmin(), np.arange(len(array))))
         return np.zeros_like(values) if null.all() else values[latest]
@@ -123,6 +125,16 @@ class Joiner:
             values = np.column_stack([values, *[values >> 63] * (kind.byte_width // 8 - 1)])
         null = next(self._nulls) if nullable else None
         return as_arrow(values, kind, bitmap(~null) if null is not None and null.any() else None)
+
+
+def _takes_turns(values: Column) -> bool:
+    """Whether values seem to be of several series: at some lag they lie far nearer than at the first."""
+    if len(values) < 256:
+        return False
+    with np.errstate(all="ignore"):
+        windows = np.lib.stride_tricks.sliding_window_view(values.astype(np.float64), 65)[::4]
+        distances = np.sort(np.abs(windows[:, :-1] - windows[:, -1:]), axis=0)[len(windows) // 2]
+        return bool(8 * distances.min() < distances[-1])
 
 
 def _is_number(kind: Any) -> bool:

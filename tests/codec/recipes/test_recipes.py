@@ -79,6 +79,13 @@ def test_long_data_frames_and_parquet_files_gain_too(wide, streamcode, tmp_path)
     )
 
 
+def test_nulls_in_a_long_table_disturb_no_series(wide):
+    table = pa.table(NAMED | {"value": pa.array(LONG["value"], mask=whole(6 * TICKS, 100) == 0)})
+    blob = sc.compress(table)
+    assert sc.decompress(blob).equals(table)
+    assert len(blob) < 1.08 * wide
+
+
 def test_seasons_leave_little_but_the_noise():
     assert bits(seasonal(20_000)) < bits(walk(20_000, 6)) + 1
 
