@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numcodecs.abc import Codec
 from numcodecs.compat import ensure_contiguous_ndarray, ensure_ndarray, ndarray_copy
+from numcodecs.registry import register_codec
 
 from streamcode.codec.chunks import chunk_options, decode_chunk, encode_chunk
 
@@ -39,3 +40,6 @@ class Streamcode(Codec):  # type: ignore[misc]
     def decode(self, buf: Any, out: Any = None) -> Any:
         """Return the values, flat and in the order that they had in memory, or put them in `out`."""
         return ndarray_copy(decode_chunk(ensure_contiguous_ndarray(buf).view(np.uint8).data), out)
+
+
+register_codec(Streamcode)  # for a checkout, which has no entry points

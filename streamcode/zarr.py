@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from zarr.abc.codec import ArrayBytesCodec
+from zarr.registry import register_codec
 
 from streamcode.codec.chunks import chunk_options, decode_chunk, encode_chunk
 from streamcode.errors import DamagedError, OptionError
@@ -69,6 +70,9 @@ class Streamcode(ArrayBytesCodec):  # type: ignore[misc]
             raise DamagedError("a chunk does not fit the shape and type of its array") from None
         chunk = chunk.astype(chunk_spec.dtype.to_native_dtype(), copy=False)
         return chunk_spec.prototype.nd_buffer.from_numpy_array(chunk)
+
+
+register_codec("streamcode", Streamcode)  # for a checkout, which has no entry points
 
 
 def _stored_dtype(chunk_spec: Any) -> np.dtype[Any]:

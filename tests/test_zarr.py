@@ -2,12 +2,10 @@
 
 import contextlib
 
-import numcodecs
 import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from zarr.registry import register_codec
 
 import streamcode as sc
 import streamcode.numcodecs
@@ -17,8 +15,6 @@ from tests.codec.support import noise, walk
 pytestmark = pytest.mark.filterwarnings(
     "ignore::zarr.errors.UnstableSpecificationWarning", "ignore:Consolidated"
 )
-register_codec("streamcode", Streamcode)  # test_wheel.py checks the entry points
-numcodecs.register_codec(streamcode.numcodecs.Streamcode)
 FIELD = walk(40 * 6 * 7, 30).reshape(40, 6, 7) / 7
 TYPES = ["?", "i1", ">i2", "u8", "f2", ">f4", "f8", "c8", ">c16", "M8[10s]", "m8[ns]", "U5", "S3", "i2,>f8"]
 
