@@ -29,7 +29,7 @@ from streamcode.kernels.scalars import clamp
 
 _TEMPER = 1.2
 _CARRIED = 0.5  # of the evidence at the horizon before
-_TREND_COSTS = np.array([1.0, 0, 0, 1, -2, 0, 1])  # nats: before any evidence, drift is likeliest
+_TREND_COSTS = np.array([1.0, 0, 0, 1, -2, 0, 1, -1])  # nats: before any evidence, drift is likeliest
 _RIDGE, _EARLY_RIDGE, _RELATIVE_RIDGE = 20.0, 2000.0, 15.0  # the last two fade as trials come
 _INPUT_SCALE = 4.0  # an input that the user chose is likelier than an expert to matter
 EFFECT_FEATURE = LEVELS + 6

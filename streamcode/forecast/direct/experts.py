@@ -46,6 +46,7 @@ from streamcode.kernels.scalars import clamp
 _ERROR_RATES = np.array([0.25, 0.05, 0.01, 0.02])
 _FAINT = 1e-100  # keeps what only decays out of the subnormal range
 _MEDIAN_CYCLES = 7
+_DAMPING = 12  # steps, over which the latest slope loses half of its effect
 _LONG_RATE, _SHORT_RATE, _MISS_RATE = 0.02, 0.2, 0.15  # of the profiles, each cycle
 _PARTS, _MISS_PARTS = 48, 24  # a profile is smoothed over this part of a cycle, on each side
 _SURPRISING = 4.0  # usual departures; a larger one moves a profile no further
@@ -299,6 +300,8 @@ def consult(
     # first sample; and the slopes over stretches in proportion to the horizon.
     slopes[0], slopes[1], slopes[2] = 0.0, line / 2, line * explained
     slopes[3], slopes[4], slopes[5], slopes[6] = near / 2, _slope(tracks, time, time, 1), far / 2, far
+    # Holt's damped trend: a level's distance over its age is the exponentially weighted mean step.
+    slopes[7] = (state.levels[main] - state.levels[main + 2]) / max(state.ages[2], 1.0) / (1 + horizon / _DAMPING)
     if member.kind == LOGARITHM:  # growth goes on as much as it has on the whole, not compounded
         straight = math.exp(min(state.mean - state.levels[main + QUICK], 0.0))
         for trend in range(len(slopes)):

@@ -26,7 +26,7 @@ LONG_MEAN, SHORT_MEAN, LAST_CYCLE, MEDIAN = range(PROFILES)
 LEVELS = len(RATES)
 QUICK, SLOW = 1, 4  # two of them
 BASES = (1 + PROFILES * MOST_PERIODS) * LEVELS + 1  # the last in use is the autoregression's
-TRENDS = 7
+TRENDS = 8
 WIDTH_TERMS = 12
 BINS = 128  # of a hill's histogram
 
