@@ -136,3 +136,11 @@ def test_a_safety_stock_is_a_whole_number():
 def test_a_backtest_has_no_paths():
     with pytest.raises(sc.DataError, match="one path"):
         sc.backtest(noise(20)).paths()
+
+
+def test_a_running_total_goes_on_at_its_latest_rate_and_does_not_fall():
+    rates = 60 * np.exp(-(((np.arange(210) - 190) / 50) ** 2))
+    total = np.random.default_rng(0).poisson(rates).cumsum()
+    forecast = ahead(total[:180], 30)
+    assert forecast.quantile(0.01).min() >= total[179]
+    assert median(forecast)[-1] - total[179] == pytest.approx(total[-1] - total[179], rel=0.4)

@@ -29,7 +29,7 @@ from streamcode.kernels.scalars import clamp
 
 _TEMPER = 1.2
 _CARRIED = 0.5  # of the evidence at the horizon before
-_TREND_COSTS = np.array([1.0, 0, 0, 1, -2, 0, 1, -1])  # nats: before any evidence, drift is likeliest
+_TREND_COSTS = np.array([1.0, 0, 0, 1, -2, 0, 1, -1, 1])  # nats: before any evidence, drift is likeliest
 _RIDGE, _EARLY_RIDGE, _RELATIVE_RIDGE = 20.0, 2000.0, 15.0  # the last two fade as trials come
 _INPUT_SCALE = 4.0  # an input that the user chose is likelier than an expert to matter
 EFFECT_FEATURE = LEVELS + 6
@@ -131,7 +131,7 @@ def set_features(
     features[at], features[at + 1] = bases[len(bases) - 1] - centre, state.errors[2] * math.sqrt(horizon)
     features[at + 2], features[at + 3], features[at + 4] = (
         slopes[2] * horizon,
-        slopes[3] * horizon,
+        slopes[7] * horizon,
         slopes[6] * horizon,
     )
     features[at + 5] = tracks[time, ADJUSTED] - tracks[max(time - 1, 0), ADJUSTED]

@@ -300,8 +300,9 @@ def consult(
     # first sample; and the slopes over stretches in proportion to the horizon.
     slopes[0], slopes[1], slopes[2] = 0.0, line / 2, line * explained
     slopes[3], slopes[4], slopes[5], slopes[6] = near / 2, _slope(tracks, time, time, 1), far / 2, far
-    # Holt's damped trend: a level's distance over its age is the exponentially weighted mean step.
-    slopes[7] = (state.levels[main] - state.levels[main + 2]) / max(state.ages[2], 1.0) / (1 + horizon / _DAMPING)
+    # Holt's trend, damped and not: a level's distance over its age is the exponentially weighted mean step.
+    slopes[8] = (state.levels[main] - state.levels[main + 2]) / max(state.ages[2], 1.0)
+    slopes[7] = slopes[8] / (1 + horizon / _DAMPING)
     if member.kind == LOGARITHM:  # growth goes on as much as it has on the whole, not compounded
         straight = math.exp(min(state.mean - state.levels[main + QUICK], 0.0))
         for trend in range(len(slopes)):

@@ -26,7 +26,7 @@ LONG_MEAN, SHORT_MEAN, LAST_CYCLE, MEDIAN = range(PROFILES)
 LEVELS = len(RATES)
 QUICK, SLOW = 1, 4  # two of them
 BASES = (1 + PROFILES * MOST_PERIODS) * LEVELS + 1  # the last in use is the autoregression's
-TRENDS = 8
+TRENDS = 9
 WIDTH_TERMS = 12
 BINS = 128  # of a hill's histogram
 
@@ -73,6 +73,7 @@ class Member(Struct):
     unit: float
     least: float  # value seen
     floor: float  # the least above 0, unless 0 is common
+    setback: float  # for a running total, all that it has ever fallen; else infinite
     fitted: int  # samples
     reach: float  # errors in trials are cut to this
     top: float  # the largest sample, on this scale

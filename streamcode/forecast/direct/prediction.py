@@ -41,6 +41,8 @@ def predict(plan: Plan, own: Series, work: Work, horizon: int, knots: Floats) ->
     if work.members[1].used:
         lead = _lead(work, upper) * nearness + _lead(work, lower) * (1 - nearness)
         share = 1 / (1 + math.exp(clamp(-lead, -30, 30)))
+    state = work.members[0].state
+    lowest = max(own.values[state.time - state.gap] - work.members[0].setback, -1e300)
     for knot in range(len(knots)):
         knots[knot] = 0
     for index in range(1 + work.members[1].used):
@@ -57,7 +59,7 @@ def predict(plan: Plan, own: Series, work: Work, horizon: int, knots: Floats) ->
             value = from_scale(member, scaled[knot])
             if member.least >= 0 and value < knee:
                 value = knee * (knee / (2 * knee - value)) if knee > 0 else 0.0
-            knots[1 + knot] += (share if index else 1 - share) * clamp(value, -1e300, 1e300)
+            knots[1 + knot] += (share if index else 1 - share) * clamp(value, lowest, 1e300)
 
 
 @inline

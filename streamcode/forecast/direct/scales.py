@@ -17,6 +17,7 @@ _SPARSE = 0.3  # the share of zeros above which a series may be intermittent
 _RARE = 0.005  # and below which they are taken for small amounts
 _LIFT = 0.1  # of the mean: added before the logarithm of a series that is often 0
 _NARROW = 1.3  # within this ratio of the largest value to the least, the logarithm is as good as straight
+_RISES, _SETBACK = 48, 0.02  # a running total has risen so often, and fallen by less than this share of that
 _WILD = 4.0  # times the usual range
 _HEADROOM = 0.1  # above the largest sample, before the logarithm is undone along a line
 
@@ -58,6 +59,7 @@ def choose_scales(values: Floats, members: Structs, spare: Floats) -> None:
     low, middle, high = spare[count // 20], spare[count // 2], spare[count - 1 - count // 20]
     if low == high:
         low, high = least, most
+    members[0].setback = _setback(values)
     for index in range(2):
         member = members[index]
         member.kind = LOGARITHM if index else HURDLE if intermittent else PLAIN
@@ -91,6 +93,18 @@ def _on_scales(values: Floats, members: Structs, spare: Floats, samples: Floats)
     for time in range(len(values)):
         for index in range(2):
             samples[time, index] = to_scale(members[index * members[index].used], values[time])
+
+
+@inline
+def _setback(values: Floats) -> float:
+    before, rises, risen, fallen = np.nan, 0, 0.0, 0.0
+    for value in values:
+        if value > before:
+            rises, risen = rises + 1, risen + (value - before)
+        elif value < before:
+            fallen += before - value
+        before = before if np.isnan(value) else value
+    return fallen if rises >= _RISES and fallen < _SETBACK * risen else np.inf
 
 
 @noinline
