@@ -1,8 +1,9 @@
 """When a growing series' direct model is learnt anew, and from which rows.
 
-Both follow from the count of rows alone: each time the series has grown by about an eighth, from the rows
-that a `Forecaster` keeps. So forecasts do not depend on how samples were split among calls or on what was
-asked before, nothing of the model need be saved, and a backtest is what would have been said.
+Each time the series has grown by about an eighth, and at its first 0 or negative sample, which its scales had
+ruled out; from the rows that a `Forecaster` keeps. So forecasts do not depend on how samples were split among
+calls or on what was asked before, nothing of the model need be saved, and a backtest is what would have been
+said.
 """
 
 from collections.abc import Iterable
@@ -14,9 +15,10 @@ from streamcode.forecast.direct.layout import KNOTS
 from streamcode.forecast.direct.model import Job, Model, Options, forecast_jobs
 from streamcode.forecast.periods import Periods, choose_periods
 from streamcode.forecast.settings import Settings
-from streamcode.inputs.arrays import Floats, Rows
+from streamcode.inputs.arrays import Flags, Floats, Rows
 
 _BATCH = 64  # fits at a time in a backtest, which bounds its memory
+_NEVER = 1 << 62
 _YEAR = 48  # a period that holds this many of the shortest is treated as a year
 
 
@@ -25,12 +27,14 @@ class Refits:
 
     def __init__(self) -> None:
         self._span, self._until = (0, 0), 0  # the rows fitted, and the count from which others would be
+        self._sign = 1.0  # of the least sample fitted
         self._periods: Periods = ()
         self._models: dict[tuple[str, ...], Model] = {}
 
     def periods(self, settings: Settings, rows: Floats, count: int) -> Periods:
         """The periods that forecasts now use."""
-        if count >= self._until:
+        unfitted = rows[self._span[1] - count + len(rows) :, 0]
+        if count >= self._until or _least_sign(unfitted) < self._sign:
             counts = np.arange(count, count + max(count // 4, 1))[: settings.kept // 8 + 1]
             firsts, stops = _spans(rows[:, 0], count, counts, settings.kept)
             same = int(np.count_nonzero((firsts == firsts[0]) & (stops == stops[0])))
@@ -40,6 +44,7 @@ class Refits:
             )
             first, stop = (each - count + len(rows) for each in self._span)
             self._periods, self._models = _periods(settings, rows[first:stop, 0]), {}
+            self._sign = _least_sign(rows[first:stop, 0])
         return self._periods
 
     def forecast(
@@ -95,11 +100,22 @@ def _spans(values: Floats, count: int, counts: Rows, kept: int) -> tuple[Rows, R
     """For each of `counts`, the first row to be fitted and the row after the last; equal if there is none."""
     block, offset = kept // 8, count - len(values)
     oldest = np.maximum((counts // block - 7) * block, offset)
-    known = np.append(np.flatnonzero(~np.isnan(values)) + offset, np.iinfo(np.intp).max)
-    firsts = np.minimum(known[np.searchsorted(known, oldest)], counts)
+
+    def next_of(flags: Flags, starts: Rows) -> Rows:
+        places = np.append(np.flatnonzero(flags) + offset, _NEVER)
+        return np.asarray(places[np.searchsorted(places, starts)])
+
+    firsts = np.minimum(next_of(~np.isnan(values), oldest), counts)
     lengths = counts - firsts
     shifts = np.maximum(np.frexp(lengths)[1] - np.where(lengths < 1024, 4, 3), 0)
-    return firsts, firsts + (lengths >> shifts << shifts)
+    stops = firsts + (lengths >> shifts << shifts)
+    for news in (next_of(values <= 0, firsts), next_of(values < 0, firsts)):
+        stops = np.where(news < counts, np.maximum(stops, news + 1), stops)
+    return firsts, stops
+
+
+def _least_sign(values: Floats) -> float:
+    return float(np.sign(np.fmin.reduce(values, initial=1.0)))
 
 
 def _periods(settings: Settings, values: Floats) -> Periods:

@@ -144,3 +144,12 @@ def test_a_running_total_goes_on_at_its_latest_rate_and_does_not_fall():
     forecast = ahead(total[:180], 30)
     assert forecast.quantile(0.01).min() >= total[179]
     assert median(forecast)[-1] - total[179] == pytest.approx(total[-1] - total[179], rel=0.4)
+
+
+@pytest.mark.parametrize("level", [0, -30])
+def test_a_positive_series_is_followed_at_once_to_0_or_below(level):
+    values, forecaster = np.append(np.exp(3 + noise(1100) / 4), np.full(30, level)), sc.Forecaster()
+    for part in np.split(values[:-3], [1090, 1100, 1101, 1110]):
+        forecaster.update(part)
+        said = median(forecaster.forecast(3))[-1]
+    assert said == median(sc.backtest(values, 3))[-1] == pytest.approx(level, abs=2)

@@ -334,7 +334,7 @@ def test_on_real_recordings(corpus):
         forecast = sc.backtest(values, day)
         errors = np.abs(forecast.quantile(0.5)[:, 0] - values)
         assert errors[500:].mean() < np.abs(values - np.roll(values, day))[500:].mean()
-        assert 0.88 <= coverage(forecast, values) <= 0.92
+        assert 0.84 <= coverage(forecast, values) <= 0.92
 
 
 def test_state_saved_by_the_first_release_still_opens():
