@@ -10,6 +10,7 @@ import logging
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import numpy as np
@@ -87,8 +88,8 @@ def get(url):
 
 def refresh_page(url):
     get(f"{url}/api/summary")
-    key = json.loads(get(f"{url}/api/series"))["series"][0]["key"]
-    get(f"{url}/api/trace?series={key}&field=0&samples=220")
+    name = json.loads(get(f"{url}/api/series"))["series"][0]["name"]
+    get(f"{url}/api/trace?series={quote(name)}&samples=220")
 
 
 async def measure(address, topic, records):

@@ -127,3 +127,13 @@ tests:
           - {labels: '{alertname="StreamcodeAborting"}', value: 1}
           - {labels: '{alertname="StreamcodeEvicting"}', value: 1}
           - {labels: '{alertname="StreamcodeNotSaving"}', value: 1}
+
+  - name: an alarm of the detector
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'streamcode_alarms_total{job="streamcode", instance="a", topic="plant", reason="level"}', values: 0x20 1x40}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+      - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="StreamcodeAnomalies"}', value: 1}]}
+      - {expr: *firing, eval_time: 35m, exp_samples: []}

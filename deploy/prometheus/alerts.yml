@@ -76,3 +76,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Models are dropped before they can learn. There are more live series than the limit.
+
+      # About the data, not the service. The page and the score topic name each series.
+      - alert: StreamcodeAnomalies
+        expr: sum by (job, topic, reason) (increase(streamcode_alarms_total[10m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The detector has raised an alarm in the last 10 minutes. The worker's page shows where.

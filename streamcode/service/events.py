@@ -52,6 +52,7 @@ class Status:
     problem: str | None = None  # one line, or None when all is well
     lag: dict[int, int] = field(default_factory=dict)  # input offsets not yet committed, by partition
     waiting_since: dict[int, float] = field(default_factory=dict)  # when the oldest of them came, if any
+    ended: set[int] = field(default_factory=set)  # the partitions that will have no more, as files in a demo
 
     def lag_seconds(self, now: float) -> dict[int, float]:
         """How long each partition's oldest uncommitted record has waited, at this time since the epoch."""

@@ -44,7 +44,7 @@ class Feed:
         return {sample.labels["series"]: sample.value for sample in family.samples}
 
     def first_trace(self):
-        return self.monitor.traces.view(Channel(int(self.monitor.series.rows["key"][0]), 0))
+        return self.monitor.traces.view(Channel(int(self.monitor.series.rows["key"][0]), "v"))
 
     def scrape(self):
         return generate_latest(self.monitor.registry)

@@ -36,6 +36,7 @@ class FeedTotals:
 class _Player:
     def __init__(self, feed: Feed, options: PipelineOptions, number: int) -> None:
         self.totals, self._feed = FeedTotals(feed.name), feed
+        self.ended = False
         self._pipeline = Pipeline(options, "demo", number, sampling=1)
         self._decoder = PartitionDecoder(number, Findings("demo"))
         self._live = LiveWithRivals(LiveOptions(criterion=options.records.criterion))
@@ -48,6 +49,7 @@ class _Player:
             record._replace(timestamp=round(1000 * (began + offset / rate)), offset=offset)
             for offset, record in enumerate(islice(self._feed.records, due), totals.records)
         ]
+        self.ended = len(records) < due
         self._pipeline.add(Batch.of(records))
         frames, commit = self._pipeline.flush()
         restored = [part.batch for frame in frames for part in self._decoder.decode(frame)]
@@ -76,8 +78,10 @@ async def run_demo(
             oldest = start + seconds
             await pause(start + min(seconds + options.flush_interval, end) - time.monotonic(), stopping)
             seconds = min(time.monotonic() - start, end)
-            for player in players:
+            for player in (each for each in players if not each.ended):
                 commit = await asyncio.to_thread(player.step, began, seconds)
                 commit.latency = time.monotonic() - oldest
                 monitor.committed(commit)
+                if player.ended:
+                    status.ended.add(commit.partition)
     return [player.totals for player in players]

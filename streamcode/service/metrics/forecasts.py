@@ -10,11 +10,12 @@ from prometheus_client import Metric
 
 from streamcode.forecast import fleet
 from streamcode.forecast.anomalies import detector
+from streamcode.forecast.anomalies.layout import BLOCK, LAGS
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.baselines import NAIVE, Evaluation
 from streamcode.scoring.forecasts import Forecast
 from streamcode.scoring.scoreboard import Scoreboard
-from streamcode.service.live.alarms import DRIFT_BITS, watch_drift
+from streamcode.service.live.alarms import DRIFT_BITS, Alarm, alarms_of, watch_drift
 from streamcode.service.live.history import PRIOR_SAMPLES
 from streamcode.service.live.messages import OURS
 from streamcode.service.live.samples import LARGEST_SAMPLE
@@ -40,24 +41,45 @@ def one_step_forecasts(values: Floats, criterion: str = "information") -> tuple[
     return fleet.observe_forecasts(fleet.new_states(1, criterion), np.zeros(len(values), np.intp), values)
 
 
+def _watch(trace: Trace, values: Floats, new: int) -> list[Alarm]:
+    """A break in a trace is no anomaly of the series, so none counts while the detector remembers one."""
+    first = np.zeros(new, np.intp)
+    found = detector.observe(trace.detector, first, values[-new:])
+    if trace.resumed:
+        found.cause[: max(trace.resumed + LAGS * BLOCK - (trace.count - new), 0)] = 0
+    return alarms_of(found, [trace.origin[1:]], first, trace.times[-new:], values[-new:])
+
+
 class Forecasts:
     def __init__(self) -> None:
         self.totals = LiveTotals()
         self.live = False
+        self._reasons = Counter(dict.fromkeys(detector.REASONS, 0))
+        self._last: dict[int, Tally] = {}  # of every partition that was ever here
         self._board = Scoreboard(memory=1)  # the sample's forecasters are always scored together
         self._gained: dict[tuple[str, str], float] = defaultdict(float)
         self._lost: dict[tuple[str, str], float] = defaultdict(float)
 
     def add(self, partition: int, tally: Tally) -> None:
-        self.live |= partition != SAMPLE
+        if partition != SAMPLE and not self.live:
+            self.live = True
+            self.totals.release(SAMPLE)
+            self._last.clear()
         self.totals.add(partition, tally)
+        self._last[partition] = tally
+        self._reasons.update(alarm.reason for alarm in tally.alarms)
         for totals in tally.added:
             bits = totals.sums.get("information", 0)
             self._gained[totals.forecaster, totals.horizon] += max(bits, 0)
             self._lost[totals.forecaster, totals.horizon] += max(-bits, 0)
 
-    def measure(self, trace: Trace, new: int) -> None:
-        """Score both criteria and the naive forecast on the latest of the `new` samples of `trace`."""
+    def measure(self, trace: Trace, new: int) -> list[Alarm]:
+        """Score both criteria and the naive forecast on the latest of the `new` samples of `trace`.
+
+        Returns the alarms that the new samples raise.
+        """
+        if new > len(trace.values):
+            trace.resumed = trace.count - len(trace.values)
         values, new = without_huge(trace.values), min(new, len(trace.values))
         ours, _, pit = one_step_forecasts(values)
         scored = min(new, SCORED_SAMPLES)
@@ -70,15 +92,22 @@ class Forecasts:
             for name, forecast in forecasts.items()
         ]
         drift = watch_drift(trace.deciles, np.zeros(new, np.intp), pit[-new:])
-        found = detector.observe(trace.detector, np.zeros(new, np.intp), values[-new:])
-        alarms = {"anomalies": found.alarm, "drifts": drift >= DRIFT_BITS}
-        counts = Counter({name: int(raised.sum()) for name, raised in alarms.items()})
-        self.add(SAMPLE, Tally(counts, added, lifetime_board=self._board))
+        alarms = _watch(trace, values, new)
+        counts = Counter(anomalies=len(alarms), drifts=int((drift >= DRIFT_BITS).sum()))
+        self.add(SAMPLE, Tally(counts, added, alarms=alarms, lifetime_board=self._board))
+        return alarms
+
+    def board(self) -> Scoreboard:
+        """The scores of this worker's partitions or, while it has none, of those that it had."""
+        return sum(
+            (each.lifetime_board for each in (self.totals.partitions or self._last).values()), Scoreboard()
+        )
 
     def collect(self) -> Iterator[Metric]:
         counts = self.totals.counts
         for name in ("anomalies", "drifts"):
             yield counter(name, COUNTS[name] + _SAMPLED, counts[name])
+        yield counter("alarms", "The anomalies, by their reason." + _SAMPLED, self._reasons, "reason")
         for name in ("published", "received", "claimed"):
             yield counter(f"forecasts_{name}", COUNTS[name], counts[name])
         yield counter("forecaster_evictions", COUNTS["evictions"], counts["evictions"])
@@ -112,6 +141,15 @@ class Forecasts:
         }
         meaning = "Outcomes inside a central interval, by its percentage."
         yield scores("forecasts_covered", meaning, covered, "interval")
+        deciles = {
+            (*key, str(decile)): round(share, 3)
+            for key, each in entries.items()
+            if any(each.pit)
+            for decile, share in enumerate(each.pit, 1)
+        }
+        yield scores(
+            "forecast_outcomes", "Outcomes in each tenth of the forecast, from 1 to 10.", deciles, "decile"
+        )
 
     def _gauges(self) -> Iterator[Metric]:
         tallies = self.totals.partitions.values()

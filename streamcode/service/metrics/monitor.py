@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
 from streamcode.codec.records.report import Report
 from streamcode.service.events import Commit, Event, Status
+from streamcode.service.metrics.alarm_log import AlarmLog
 from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget, Sampler
 from streamcode.service.metrics.code_lengths import CodeLengths
 from streamcode.service.metrics.counts import Counts
@@ -38,10 +39,11 @@ class Monitor(Counts):
         self.history = SavingsHistory()
         self.series = SeriesTable()
         self.traces = Traces(self.series)
+        self.alarms = AlarmLog(self.series, self.traces)
         self.code_lengths = CodeLengths()
         self._reading, self._naming = Budget(0.4 * share, rest=0.9 * HURRIED_SECONDS), Budget(0.2 * share)
         self._coding = Sampler(self.traces, Budget(0.15 * share), self.code_lengths.measure)
-        self._scoring = Sampler(self.traces, Budget(0.25 * share), self.forecasts.measure)
+        self._scoring = Sampler(self.traces, Budget(0.25 * share), self._score)
         self._complained = False
 
         self.registry = CollectorRegistry()
@@ -73,11 +75,15 @@ class Monitor(Counts):
 
     def topic_of(self, partition: int) -> str:
         """The topic of one of the monitor's partitions; empty where there are none, as in the demo."""
-        return self.partitions[partition][0] if self.partitions else ""
+        return self.origin(partition)[0]
+
+    def origin(self, partition: int) -> tuple[str, int]:
+        """The topic of one of the monitor's partitions, and its number there."""
+        return self.partitions[partition] if self.partitions else ("", partition)
 
     def warm_up(self) -> None:
         """Compile the kernels that measuring needs."""
-        trace = Trace(values=np.sin(np.arange(64.0)).round(2))
+        trace = Trace(times=np.arange(64), values=np.sin(np.arange(64.0)).round(2))
         CodeLengths().measure(trace, 64)
         Forecasts().measure(trace, 64)
 
@@ -85,6 +91,8 @@ class Monitor(Counts):
         super().committed(commit)
         if commit.records:
             self.history.note(time.time(), self.savings())
+        if commit.report is not None:
+            self.alarms.add(commit.partition, commit.report.alarms)
         if commit.coded is not None:
             self._sample(commit)
 
@@ -97,10 +105,16 @@ class Monitor(Counts):
             self._coding.take_turn()
             if not self.forecasts.live:
                 self._scoring.take_turn()
+            if self._scoring.budget.allows():
+                with self._scoring.budget.spending():
+                    self.alarms.take_turn()
         except Exception:
             if not self._complained:
                 log.exception("Some sampled metrics will be missing; the records themselves are safe.")
             self._complained = True
+
+    def _score(self, trace: Trace, new: int) -> None:
+        self.alarms.add(trace.origin[0], self.forecasts.measure(trace, new))
 
     def _read(self, partition: int, report: Report) -> None:
         if not self._reading.allows():

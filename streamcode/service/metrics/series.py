@@ -5,7 +5,7 @@ With arrays, a commit costs no Python for a series that is already known.
 
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
 
@@ -18,10 +18,11 @@ from streamcode.inputs.arrays import Floats
 from streamcode.service.metrics.families import counter
 
 Integers = NDArray[np.int64]
+Fields = tuple[str, ...]
 MAX_SERIES = 100_000
 NAMED_AT_ONCE = 1000
-NAME_CHARACTERS = 200  # that are shown
-KEPT_CHARACTERS = 1000  # that tell series apart
+NAME_CHARACTERS = 1000  # that tell series apart, as in live forecasts
+MOST_FIELDS = 10_000  # that a series gathers
 UNKNOWN = -1
 # A series' key is never used again, so keys only rise down the table. `scraped` is `sums` at the last scrape.
 ROW = np.dtype([("key", np.int64), ("seen", np.float64), ("sums", np.float64, 3), ("scraped", np.float64, 3)])
@@ -39,19 +40,20 @@ _FAMILIES = {
 
 
 class Entry(NamedTuple):
-    """What makes a series the same across keyframes, at which the encoder numbers them all afresh."""
+    """A series, whatever ids the encoder gives it: new ones at each keyframe, and with each new field."""
 
     partition: int
     name: str
-    fields: tuple[str, ...]
     pcm: str | None  # the encoding of raw chunks
+    fields: Fields  # all that it has had, in order of appearance
 
 
 class Numbering(NamedTuple):
-    """The table's key for each of the encoder's ids in one commit."""
+    """The table's key for each of the encoder's ids in one commit, and the fields that its samples count."""
 
     ids: Integers
     keys: Integers
+    fields: Mapping[int, Fields]  # by id
 
 
 class Index(NamedTuple):
@@ -100,10 +102,14 @@ class SeriesTable:
         self._rows = np.zeros(64, ROW)
         self._splits: dict[int, Split] = {}
         self._unread: dict[int, Floats] = {}
-        self._places: dict[Entry, int] = {}
-        self._new_keys = count(time.time_ns() // 1000)  # a page may still hold keys from before a restart
+        self.partitions: set[int] = set()  # that have had a series
+        self.revision = 0  # rises whenever an entry gains a field
+        self._places: dict[tuple[int, str, str | None], int] = {}
+        self._encodings: dict[str | None, None] = {None: None}
+        self._new_keys = count()
+        self._numbered: dict[int, dict[int, Fields]] = {}  # by partition and id
         self._indexes: dict[int, Index] = {}
-        self._fields: dict[tuple[str, ...], tuple[str, ...]] = {}  # most series share theirs with others
+        self._fields: dict[Fields, Fields] = {}  # most series share theirs with others
 
     @property
     def rows(self) -> NDArray[np.void]:
@@ -113,11 +119,9 @@ class SeriesTable:
         """Find the places of a commit's series, which are UNKNOWN for new ones."""
         if len(self.entries) > MAX_SERIES:
             self._make_room()
-        added, index = report.by_series, self._indexes.get(partition, Index())
-        if report.keyframes or len(index.ids) > 2 * MAX_SERIES:
-            index = Index()
-        self._indexes[partition] = index
-        return index.lookup(added.series)
+        if report.keyframes or not 0 < len(self._numbered.get(partition, ())) <= 2 * MAX_SERIES:
+            self._indexes[partition], self._numbered[partition] = Index(), {}
+        return self._indexes[partition].lookup(report.by_series.series)
 
     def name(self, partition: int, report: Report, places: Integers) -> None:
         """Give places to the largest of the series that have none."""
@@ -136,7 +140,7 @@ class SeriesTable:
         split = Split(places[named], np.array([column[named] for column in columns], np.float64), sums)
         self._splits[partition] = split
         self._credit(split, sums)
-        return Numbering(added.series[named], self._rows["key"][split.places])
+        return Numbering(added.series[named], self._rows["key"][split.places], self._numbered[partition])
 
     def skip(self, partition: int, report: Report) -> None:
         """Count a commit that there is no time to read, as if it were split like the partition's last."""
@@ -160,23 +164,38 @@ class SeriesTable:
     def release(self, partition: int) -> None:
         """Forget an encoder's ids. The series stay, to carry on if their partition comes back."""
         self._indexes.pop(partition, None)
+        self._numbered.pop(partition, None)
 
     def entry(self, key: int) -> Entry | None:
         place = bisect_left(self.rows["key"], key)
         return self.entries[place] if place < len(self.entries) and self.rows["key"][place] == key else None
 
+    def key_of(self, partition: int, name: str) -> int | None:
+        places = (self._places.get((partition, name, pcm)) for pcm in self._encodings)
+        return next((int(self._rows["key"][place]) for place in places if place is not None), None)
+
     def _enter(self, partition: int, report: Report, ids: Integers) -> Iterator[int]:
-        for series in map(report.describe, ids.tolist()):
+        self.partitions.add(partition)
+        for number in ids.tolist():
+            series = report.describe(number)
             if series.fields not in self._fields:
                 self._fields[series.fields] = tuple(map(readable, series.fields))
-            pcm = series.pcm.encoding if series.pcm else None
-            entry = Entry(partition, series.name[:KEPT_CHARACTERS], self._fields[series.fields], pcm)
-            place = self._places.setdefault(entry, len(self.entries))
+            fields = self._numbered[partition][number] = self._fields[series.fields]
+            entry = Entry(
+                partition, readable(series.name), series.pcm.encoding if series.pcm else None, fields
+            )
+            place = self._places.setdefault(entry[:3], len(self.entries))
             if place == len(self.entries):
                 if place == len(self._rows):
                     self._rows = np.concatenate((self._rows, np.zeros(place, ROW)))
                 self._rows["key"][place] = next(self._new_keys)
+                self._encodings[entry.pcm] = None
                 self.entries.append(entry)
+            elif (known := self.entries[place].fields) != fields and not set(fields) <= set(known):
+                self.entries[place] = entry._replace(
+                    fields=tuple(dict.fromkeys(known + fields))[:MOST_FIELDS]
+                )
+                self.revision += 1
             yield place
 
     def _make_room(self) -> None:
@@ -186,7 +205,7 @@ class SeriesTable:
         moved = np.full(len(self.entries), UNKNOWN)
         moved[kept] = np.arange(len(kept))
         self._rows, self.entries = self._rows[kept], [self.entries[place] for place in kept.tolist()]
-        self._places = dict(zip(self.entries, count()))
+        self._places = {entry[:3]: place for place, entry in enumerate(self.entries)}
         self._fields.clear()
         for partition, (ids, places) in self._indexes.items():
             staying = moved[places] != UNKNOWN
@@ -217,7 +236,7 @@ class SeriesLabels:
         counters, rest = {_REST: self._counters[_REST]}, table.total - self._scraped
         for place in members:
             entry = table.entries[place]
-            label = self._topic_of(entry.partition), readable(entry.name)[:LABEL_CHARACTERS] or "(no key)"
+            label = self._topic_of(entry.partition), entry.name[:LABEL_CHARACTERS] or "(no key)"
             added = rows["sums"][place] - rows["scraped"][place]
             counters[label] = counters.get(label, self._counters.get(label, 0)) + added
             rest = rest - added

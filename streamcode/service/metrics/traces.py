@@ -29,7 +29,7 @@ _CANDIDATES = 4  # channels considered for measuring at a commit, and as many ag
 
 class Channel(NamedTuple):
     key: int  # of its series in the table
-    field: int
+    field: str
 
 
 class CommitSamples(NamedTuple):
@@ -43,11 +43,20 @@ class CommitSamples(NamedTuple):
     values: Floats
 
     def places(self, channel: Channel) -> Integers:
-        ids: Integers = self.numbering.ids[self.numbering.keys == channel.key]
-        if not len(ids):
-            return ids
-        places = np.flatnonzero(self.series == ids[0] if len(ids) == 1 else np.isin(self.series, ids))
-        return np.extract(self.fields[places] == channel.field, places)
+        found = [np.empty(0, np.int64)]
+        for number in self.numbering.ids[self.numbering.keys == channel.key].tolist():
+            if channel.field in (fields := self.numbering.fields[number]):
+                places = np.flatnonzero(self.series == number)
+                found.append(places[self.fields[places] == fields.index(channel.field)])
+        return np.sort(np.concatenate(found)) if len(found) > 2 else found[-1]
+
+    def fields_of(self, key: int) -> set[str]:
+        """Those fields of a series that have a sample here."""
+        return {
+            self.numbering.fields[number][place]
+            for number in self.numbering.ids[self.numbering.keys == key].tolist()
+            for place in np.unique(self.fields[self.series == number]).tolist()
+        }
 
 
 @dataclass
@@ -55,10 +64,12 @@ class Trace:
     """An unbroken run of one channel's samples."""
 
     pcm: str | None = None
+    origin: tuple[int, str, str] = 0, "", ""  # its partition, series and field, if it is measured
     draw: int = 0  # a hash of the channel's name
     times: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     values: Floats = field(default_factory=lambda: np.empty(0))
     count: int = 0  # of all the samples that it has held
+    resumed: int = 0  # the count at the latest break
     read: int = 0  # the number of the first stretch that it has not looked at
     run: int = 0
     seen: float = field(default_factory=time.monotonic)
@@ -68,10 +79,15 @@ class Trace:
 
     def extend(self, stretch: CommitSamples, places: Integers) -> None:
         before = slice(None if self.run == stretch.run else 0)
+        if self.run != stretch.run:
+            self.resumed = self.count
         self.count, self.run, self.seen = self.count + len(places), stretch.run, time.monotonic()
-        places = places[-TRACE_SAMPLES:]
-        self.times = np.concatenate((self.times[before], stretch.times[places]))[-TRACE_SAMPLES:]
-        self.values = np.concatenate((self.values[before], stretch.values[places]))[-TRACE_SAMPLES:]
+        self.times = np.concatenate((self.times[before], stretch.times[places]))
+        self.values = np.concatenate((self.values[before], stretch.values[places]))
+        self.trim()
+
+    def trim(self) -> None:
+        self.times, self.values = self.times[-TRACE_SAMPLES:].copy(), self.values[-TRACE_SAMPLES:].copy()
 
 
 class Traces:
@@ -99,14 +115,18 @@ class Traces:
         """Note that samples were left out."""
         self._run += 1
 
-    def view(self, channel: Channel) -> Trace | None:
+    def kept(self, channel: Channel) -> Trace | None:
+        return self.measured.get(channel) or self._viewed.get(channel)
+
+    def view(self, channel: Channel) -> Trace:
         """The trace of any channel. Looking has no effect on which channels are measured."""
-        entry = self._table.entry(channel.key)
-        if entry is None or not 0 <= channel.field < len(entry.fields):
-            return None
         if channel in self.measured:
             return self.fill(channel, self.measured[channel])
-        return self.fill(channel, recently_used(self._viewed, channel, Trace(entry.pcm), VIEWED_CHANNELS))
+        return self.fill(channel, recently_used(self._viewed, channel, Trace(), VIEWED_CHANNELS))
+
+    def numeric_fields(self, key: int) -> set[str]:
+        """The fields that held numbers when a series last had any. The others may hold times or text."""
+        return next(filter(None, (stretch.fields_of(key) for stretch in reversed(self._recent))), set())
 
     def fill(self, channel: Channel, trace: Trace) -> Trace:
         for stretch in islice(self._recent, max(trace.read - self._first, 0), None):
@@ -131,15 +151,15 @@ class Traces:
         for _ in range(_CANDIDATES * (1 + free) if len(keys) else 0):
             key = int(keys[random.randrange(len(keys))])
             if (entry := self._table.entry(key)) and entry.fields:
-                self._consider(Channel(key, random.randrange(len(entry.fields))), entry)
+                self._consider(Channel(key, random.choice(entry.fields)), entry)
 
     def _consider(self, channel: Channel, entry: Entry) -> None:
         if channel in self.measured:
             return
-        draw = zlib.crc32(ascii((entry.name, entry.fields[channel.field])).encode())
+        draw = zlib.crc32(ascii((entry.name, channel.field)).encode())
         if len(self.measured) == MEASURED_CHANNELS:
             highest = max(self.measured, key=lambda each: self.measured[each].draw)
             if draw >= self.measured[highest].draw:
                 return
             del self.measured[highest]
-        self.measured[channel] = Trace(entry.pcm, draw)
+        self.measured[channel] = Trace(entry.pcm, (entry.partition, entry.name, channel.field), draw)

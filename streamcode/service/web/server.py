@@ -14,8 +14,9 @@ from prometheus_client.exposition import choose_encoder
 
 from streamcode.errors import OptionError
 from streamcode.service.metrics import Monitor
-from streamcode.service.metrics.traces import Channel
 from streamcode.service.web import views
+from streamcode.service.web.charts import Address, trace_view
+from streamcode.service.web.finder import Finder
 
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -24,8 +25,9 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_LONGEST_ADDRESS = 32_768  # bytes: it may hold two long names, percent-encoded
 MONITOR = web.AppKey("monitor", Monitor)
-FINDER = web.AppKey("finder", views.Finder)
+FINDER = web.AppKey("finder", Finder)
 routes = web.RouteTableDef()
 
 
@@ -33,9 +35,9 @@ routes = web.RouteTableDef()
 async def serving(monitor: Monitor, host: str, port: int) -> AsyncIterator[str]:
     """Serve while the block runs, and give the page's address. Port 0 takes any free port."""
     app = web.Application(middlewares=[_guard(host)])
-    app[MONITOR], app[FINDER] = monitor, views.Finder(monitor.series)
+    app[MONITOR], app[FINDER] = monitor, Finder(monitor)
     app.add_routes([*routes, web.static("/static", STATIC)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, max_line_size=_LONGEST_ADDRESS)
     await runner.setup()
     shown = f"[{host}]" if ":" in host else host
     try:
@@ -113,12 +115,16 @@ async def series(request: web.Request) -> web.Response:
 
 @routes.get("/api/trace")
 async def trace(request: web.Request) -> web.Response:
+    query = dict(request.query)
     try:
-        key, field, samples = (int(request.query[name]) for name in ("series", "field", "samples"))
+        numbers = {name: int(query[name]) for name in ("partition", "alarm") if name in query}
+        address = Address(query["series"], query.get("topic"), field=query.get("field"), **numbers)
+        samples = int(query["samples"])
     except (KeyError, ValueError):
-        raise web.HTTPBadRequest(text="series, field and samples must be whole numbers\n") from None
-    found = request.app[MONITOR].traces.view(Channel(key, field))
-    return _json(found and views.chart(found, samples))
+        raise web.HTTPBadRequest(
+            text="give a series, and whole numbers as samples, partition and alarm\n"
+        ) from None
+    return _json(trace_view(request.app[MONITOR], address, samples))
 
 
 def _json(view: object) -> web.Response:

@@ -12,7 +12,8 @@ from streamcode.service.live.samples import Samples
 from streamcode.service.metrics import budget, code_lengths, series, traces
 from streamcode.service.metrics.savings import Savings, SavingsHistory
 from streamcode.service.metrics.series import MAX_LABELS
-from streamcode.service.web import views
+from streamcode.service.web import charts, views
+from streamcode.service.web.finder import Finder
 from tests.support import programs
 
 OURS = {"forecaster": "streamcode", "horizon": "1 sample"}
@@ -80,8 +81,22 @@ def test_a_sample_is_scored_without_live_forecasting(feed, walk):
         0.9, abs=0.03
     )
     assert feed.metric("anomalies_total") == sc.anomalies(walk).alarm.sum() > 0
+    assert feed.metric("alarms_total", reason="high") >= 1
+    deciles = [feed.metric("forecast_outcomes_total", **OURS, decile=str(each)) for each in range(1, 11)]
+    assert np.divide(deciles, scored) == pytest.approx(0.1, abs=0.03)
     assert views.summary(feed.monitor)["forecasters"][0]["name"] == "streamcode"
     assert_passes_promtool(feed.scrape())
+
+
+def test_samples_that_were_left_out_raise_no_alarm(feed, monkeypatch):
+    rising = np.arange(3000) + np.random.default_rng(0).normal(size=3000)
+    feed.series(b"pump", rising[:2000])
+    before = feed.metric("anomalies_total")
+    with monkeypatch.context() as spent:
+        spent.setattr(budget.Budget, "allows", lambda _: False)
+        feed.series(b"pump", rising[2000:2600])
+    feed.series(b"pump", rising[2600:])
+    assert feed.metric("anomalies_total") == before
 
 
 def test_live_forecasting_takes_the_samples_place(new_feed, walk):
@@ -111,7 +126,7 @@ def test_odd_values_do_not_stop_the_measuring(feed):
     for key, values in {b"wild": spellings * 9, b"still": [b"7"] * 60, b"gaps": [b"NaN"] * 60}.items():
         feed.commit([(key, b'{"v":%s}' % value) for value in values] + [(key, None), (key, b"\x00text")])
     for trace in feed.monitor.traces.measured.values():
-        assert len(views.chart(trace, 100)["values"]) == len(trace.values)
+        assert len(charts.chart(trace, 100, [])["values"]) == len(trace.values)
     assert feed.metric("code_length_samples_total") >= 60
     assert_passes_promtool(feed.scrape())
 
@@ -153,12 +168,12 @@ def test_labels_go_to_the_largest_series_and_never_fall(feed, walk):
 def test_series_that_come_and_go_leave_memory_bounded(feed, monkeypatch):
     monkeypatch.setattr(series, "MAX_SERIES", 200)
     monkeypatch.setattr(traces, "RECENT_COMMITS", 4)
-    finder = views.Finder(feed.monitor.series)
+    finder = Finder(feed.monitor)
     for turn in range(30):
         feed.commit([*one_each(range(50 * turn, 50 * turn + 50)), (b"steady", b'{"v":%d}' % turn)])
         assert len(feed.monitor.series.entries) <= 250
         (steady,) = finder.find("STEADY")["series"]
-        trace = feed.monitor.traces.view(traces.Channel(steady["key"], 0))
+        trace = feed.monitor.traces.view(traces.Channel(steady["key"], "v"))
     assert steady["samples"] == 30
     assert trace.values.tolist() == list(range(30))
     assert len(feed.monitor.traces.measured) <= traces.MEASURED_CHANNELS

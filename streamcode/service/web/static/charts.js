@@ -1,8 +1,6 @@
-// The three charts. Plotly reads markup in its labels, so no user's text is ever handed to it.
+// The two charts. Plotly reads markup in its labels, so no user's text is ever handed to it.
 
 import { byId } from "./dom.js";
-
-export const COLOURS = 6;
 
 const style = getComputedStyle(document.documentElement);
 const colour = (name) => style.getPropertyValue(`--${name}`).trim();
@@ -21,6 +19,7 @@ function draw(id, empty, traces, layout) {
   chart.toggleAttribute("data-empty", Boolean(empty));
   if (empty) {
     chart.dataset.empty = empty;
+    Plotly.purge(chart);
     return;
   }
   const shared = {
@@ -38,14 +37,14 @@ function draw(id, empty, traces, layout) {
 
 export function drawHistory({ times, over_zstd, over_raw }) {
   const x = times.map(local);
-  const hover = (name) => ({ hoverinfo: "all", hovertemplate: `%{y:.1%} ${name}<extra></extra>` });
+  const hover = (name) => ({ hoverinfo: "all", mode: x.length > 1 ? "lines" : "markers", hovertemplate: `%{y:.1%} ${name}<extra></extra>` });
   const traces = [
     line(x, over_raw, { line: { color: colour("faint"), width: 1.5 }, ...hover("over the input") }),
     line(x, over_zstd, {
       line: { color: colour("accent"), width: 2 }, fill: "tozeroy", fillcolor: colour("wash"), ...hover("over zstd"),
     }),
   ];
-  draw("history-chart", x.length < 2 && "Waiting for records", traces, {
+  draw("history-chart", !x.length && "Waiting for records", traces, {
     xaxis: axis({ type: "date", showgrid: false, tickformat: "%H:%M:%S", nticks: 4, tickangle: 0 }),
     yaxis: axis({ tickformat: ".0%", range: [Math.min(0, ...over_zstd), 1.02] }),
   });
@@ -54,13 +53,13 @@ export function drawHistory({ times, over_zstd, over_raw }) {
 export const drawNoTrace = (reason) => draw("trace-chart", reason);
 
 export function drawTrace(trace) {
-  const { times, values, bands, surprise } = trace;
-  const x = times ? times.map(local) : values.map((_, index) => index + 1 - values.length);
+  const { times, values, bands, surprise, alarms, at } = trace;
+  const x = times ? times.map(local) : values.map((_, index) => index - (at ?? values.length - 1));
   const band = (low, high, fill) => [
     line(x, low, { line: { width: 0 }, connectgaps: true }),
     line(x, high, { line: { width: 0 }, connectgaps: true, fill: "tonexty", fillcolor: colour(fill) }),
   ];
-  const anomalous = surprise.map((bits) => bits >= trace.anomaly_bits);
+  const anomalous = values.map((_, index) => alarms.includes(index));
   const anomalies = (row) => row.filter((_, index) => anomalous[index]);
   const traces = [
     ...band(bands[0], bands[3], "wash"),
@@ -79,8 +78,9 @@ export function drawTrace(trace) {
       marker: { color: anomalous.map((is) => colour(is ? "alarm" : "faint")), line: { width: 0 } },
     },
   ];
-  const along = times ? { type: "date" } : { type: "linear", title: { text: "samples before the latest", standoff: 4, font: { size: 11 } } };
-  draw("trace-chart", !values.length && "Waiting for this series' next samples", traces, {
+  const along = times ? { type: "date" } : { type: "linear", title: { text: `samples from the ${at == null ? "latest" : "alarm"}`, standoff: 4, font: { size: 11 } } };
+  draw("trace-chart", null, traces, {
+    shapes: at == null ? [] : [{ type: "line", yref: "paper", x0: x[at], x1: x[at], y0: 0, y1: 1, layer: "below", line: { color: colour("alarm"), width: 1, dash: "dot" } }],
     bargap: 0.25,
     hoversubplots: "axis",
     xaxis: axis({ ...along, showgrid: false, anchor: "y2", tickangle: 0 }),
@@ -89,23 +89,5 @@ export function drawTrace(trace) {
     annotations: [{
       text: "surprise, bits", xref: "paper", yref: "paper", x: 0, y: 0.19, yanchor: "bottom", showarrow: false,
     }],
-  });
-}
-
-export function drawCalibration(forecasters) {
-  const shown = forecasters.filter(({ deciles }) => deciles).slice(0, COLOURS);
-  const traces = shown.map((forecaster) => ({
-    type: "bar",
-    x: forecaster.deciles.map((_, index) => index + 1),
-    y: forecaster.deciles,
-    marker: { color: colour(`colour-${forecaster.colour}`), line: { width: 0 } },
-    hovertemplate: "%{y:.1%}<extra></extra>",
-  }));
-  const level = { color: colour("ink"), width: 1, dash: "dot" };
-  draw("calibration-chart", !shown.length && "No distribution has been scored yet", traces, {
-    bargap: 0.3,
-    xaxis: axis({ showgrid: false, dtick: 1 }),
-    yaxis: axis({ tickformat: ".0%", rangemode: "tozero", nticks: 4 }),
-    shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: 0.1, y1: 0.1, line: level }],
   });
 }

@@ -21,8 +21,33 @@ export function emptyRow(text, columns) {
   return node("tr", "", td);
 }
 
+// Rows keep the focus, and do not change places under the pointer.
+export function showRows(body, wanted) {
+  const moved = (row, index) => (body.matches(":hover") ? row.parentNode !== body : row !== body.children[index]);
+  if (wanted.length === body.children.length && !wanted.some(moved)) return;
+  const focused = document.activeElement;
+  body.replaceChildren(...wanted);
+  focused?.focus({ preventScroll: true });
+  if (body.contains(focused) && focused.matches(":focus-visible")) focused.scrollIntoView({ block: "nearest" });
+}
+
+// A menu is changed only where it differs, which would close it if it were open.
+export function showOptions(menu, values, selected, label = String) {
+  if (values.length !== menu.length || values.some((value, index) => value !== menu[index].value)) {
+    menu.replaceChildren(...values.map((value) => new Option(label(value), value)));
+  }
+  if (menu.value !== selected) menu.value = selected;
+  menu.hidden = !values.length;
+}
+
+export class NoAnswer extends Error {}
+
 export async function ask(path, query = {}) {
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(10000) });
-  if (!response.ok) throw new Error(`${path}: ${response.status}`);
-  return response.json();
+  try {
+    const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(10000) });
+    if (response.ok) return await response.json();
+  } catch (cause) {
+    throw new NoAnswer(path, { cause });
+  }
+  throw new NoAnswer(path);
 }

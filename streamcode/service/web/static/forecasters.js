@@ -1,32 +1,28 @@
 // The forecasters' ranking and calibration, at one horizon.
 
-import { COLOURS, drawCalibration } from "./charts.js";
-import { byId, emptyRow, node, track } from "./dom.js";
+import { byId, emptyRow, node, showOptions } from "./dom.js";
 import { count, fixed, percent } from "./format.js";
 
+const EDGE_SHARE = 0.05;  // of outcomes: with more on a band's edge, the table and the histogram disagree
+
 const menu = byId("horizon");
-let standings = [];
-let picked = null;
+let [standings, whyNone, picked] = [[], "", null];
 
 menu.addEventListener("change", () => {
   picked = menu.value;
   draw();
 });
 
-export function showForecasters(latest, sampled) {
-  // Colours follow the names' order, so that they stay put when ranks change.
-  const names = [...new Set(["streamcode", ...latest.map(({ name }) => name).sort()])];
-  standings = latest.map((standing) => ({ ...standing, colour: names.indexOf(standing.name) % COLOURS }));
-
+export function showForecasters({ forecasters, sampled, ranking_is_old }, why) {
+  [standings, whyNone] = [forecasters, why ?? "No forecast has met its outcome so far"];
   const horizons = [...new Set(standings.map(({ horizon }) => horizon))];
-  if (horizons.length !== menu.length || horizons.some((horizon, index) => horizon !== menu[index].value)) {
-    menu.replaceChildren(...horizons.map((horizon) => new Option(`${horizon} ahead`, horizon)));
-  }
   const busiest = horizons.toSorted((one, other) => at(other).length - at(one).length)[0];
-  const shown = horizons.includes(picked) ? picked : busiest;
-  if (menu.value !== shown) menu.value = shown;
-  menu.hidden = !horizons.length;
-  byId("ranking-note").textContent = `ranked by skill: the mean lead in bits on shared outcomes${sampled ? ", on a sample of the series" : ""}`;
+  showOptions(menu, horizons, horizons.includes(picked) ? picked : busiest, (horizon) => `${horizon} ahead`);
+  byId("ranking-note").textContent = [
+    ranking_is_old && "The last ranking from before this worker lost its partitions.",
+    `Ranked by skill: the mean lead in bits on shared outcomes${sampled ? ", on a sample of the series" : ""}.`,
+    "Information is over each forecaster's own outcomes.",
+  ].filter(Boolean).join(" ");
   draw();
 }
 
@@ -34,19 +30,45 @@ const at = (wanted) => standings.filter(({ horizon }) => horizon === wanted);
 
 function draw() {
   const forecasters = at(menu.value);
-  const best = Math.max(...forecasters.map(({ information }) => information));
-  const rows = forecasters.map((forecaster) => rowOf(forecaster, best));
-  byId("ranking-rows").replaceChildren(...(rows.length ? rows : [emptyRow("No forecast has been scored yet", 6)]));
+  byId("ranking-rows").replaceChildren(...(forecasters.length ? forecasters.map(rowOf) : [emptyRow(whyNone, 6)]));
   drawCalibration(forecasters);
 }
 
-function rowOf({ rank, name, colour, scored, skill, information, covered_50, covered_90, significant }, best) {
-  const who = node("div", "who", node("span", "rank", count(rank)), node("span", "dot"), node("span", "name", name));
-  if (significant) who.append(node("span", "lead", "clearly ahead of the next"));
-  const score = node("div", "score", track(best > 0 ? information / best : 0), node("span", "figure", `${fixed(information)} bits`));
-  const row = node("tr", "",
-    node("td", "", who), node("td", "wide", count(scored)), node("td", "", fixed(skill)), node("td", "", score),
-    node("td", "wide", percent(covered_50, 1)), node("td", "", percent(covered_90, 1)));
-  row.style.setProperty("--colour", `var(--colour-${colour})`);
-  return row;
+function rowOf({ rank, name, scored, skill, information, covered_50, covered_90, significant, held_by, note }) {
+  const remarks = [significant && "clearly ahead of the next", held_by && `held to the skill of ${held_by}, who beats it`, note];
+  const named = node("div", "", node("span", "name", name), node("small", "", remarks.filter(Boolean).join("; ")));
+  const figures = [count(scored), fixed(information), percent(covered_50, 1), percent(covered_90, 1)];
+  return node("tr", "",
+    node("td", "", node("div", "who", node("span", "rank", count(rank)), named)),
+    node("td", "skill", fixed(skill)), ...figures.map((figure) => node("td", "", figure)));
+}
+
+function drawCalibration(forecasters) {
+  const shown = forecasters.filter(({ deciles }) => deciles);
+  const top = Math.max(0.2, ...shown.flatMap(({ deciles }) => deciles));
+  byId("calibration-chart").replaceChildren(...shown.map((forecaster) => histogram(forecaster, top)));
+
+  const names = (some) => some.map(({ name }) => name).join(", ");
+  const points = forecasters.filter(({ deciles }) => !deciles);
+  const tied = shown.filter(({ deciles, covered_50 }) => covered_50 - middleHalf(deciles) > EDGE_SHARE);
+  byId("calibration-note").textContent = [
+    !forecasters.length && whyNone,
+    points.length && `No distribution to draw: ${names(points)}.`,
+    tied.length && `For ${names(tied)}, many outcomes fall exactly on a band's edge, as dry days do on 0. ` +
+      "The table counts those inside the band, and the histogram shares each among the deciles that it spans.",
+  ].filter(Boolean).join(" ");
+}
+
+const middleHalf = (deciles) => deciles.slice(3, 7).reduce((sum, share) => sum + share) + (deciles[2] + deciles[7]) / 2;
+
+function histogram({ name, deciles }, top) {
+  const bars = node("div", "deciles", ...deciles.map((share, index) => {
+    const bar = node("span");
+    bar.style.height = `${(100 * share) / top}%`;
+    bar.title = `Decile ${index + 1}: ${percent(share, 1)}`;
+    return bar;
+  }));
+  bars.style.setProperty("--level", `${10 / top}%`);
+  Object.assign(bars, { role: "img", ariaLabel: deciles.map((share) => percent(share)).join(", ") });
+  return node("figure", "", bars, node("figcaption", "name", name));
 }

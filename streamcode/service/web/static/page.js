@@ -1,33 +1,45 @@
 // Keeps the page fresh. A hidden tab asks for nothing, so it costs the service nothing.
 
-import { ask, byId } from "./dom.js";
-import { refreshTable, refreshTrace } from "./series.js";
+import { markAlarm } from "./alarms.js";
+import { ask, byId, NoAnswer } from "./dom.js";
+import { markChosen, refreshTable } from "./series.js";
 import { showHealth, showSummary } from "./summary.js";
+import { clearOldTrace, refreshTrace } from "./trace.js";
 
 const PAUSE_MS = 1500;
 const TYPING_MS = 150;
 
-async function refresh() {
+async function attempt(work) {
   try {
-    showSummary(await ask("summary"));
-    await refreshTable();
-    await refreshTrace();
-    document.body.classList.remove("stale");
+    await work();
   } catch (error) {
-    console.error(error);
+    if (!(error instanceof NoAnswer)) return reportError(error);
     showHealth("No answer from the service");
+    clearOldTrace("No answer from the service");
     document.body.classList.add("stale");
   }
+}
+
+async function refresh() {
+  showSummary(await ask("summary"));
+  await refreshTable();
+  await refreshTrace();
+  document.body.classList.remove("stale");
 }
 
 let typing;
 byId("search").addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(refreshTable, TYPING_MS);
+  typing = setTimeout(attempt, TYPING_MS, refreshTable);
 });
-byId("field").addEventListener("change", refreshTrace);
+addEventListener("hashchange", () => {
+  markChosen();
+  markAlarm();
+  clearOldTrace("Loading");
+  attempt(refreshTrace);
+});
 
 for (;;) {
-  if (!document.hidden) await refresh();
+  if (!document.hidden) await attempt(refresh);
   await new Promise((resume) => setTimeout(resume, PAUSE_MS));
 }
