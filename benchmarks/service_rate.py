@@ -23,6 +23,7 @@ from streamcode.service.kafka.topics import leaders
 from streamcode.service.publish.file_records import CHUNK_ROWS, chunk_bytes, chunk_records
 
 SERIES, ROUNDS = 1000, 3000
+WIDE_RECORDS = 600_000
 QUIX_RECORDS = 300_000
 SOUND_ROWS = 8192 * CHUNK_ROWS
 FLUSH_INTERVAL = 0.5
@@ -59,6 +60,15 @@ async def messages(cluster):
         theirs = peer_rate(name, cluster, count)
         print(f"  {name}: {theirs:,.0f}, so {ours / theirs:.2f}x (target {target}x)")
     return ours
+
+
+async def eight_fields(cluster):
+    walks = (100 + np.random.default_rng(0).normal(0, 1, (WIDE_RECORDS // 8, 8, 8)).cumsum(0)).reshape(-1, 8)
+    spelling = b'{"device":"pump-%d",' + b",".join(b'"f%d":%%.2f' % n for n in range(8)) + b"}"
+    values = (spelling % (n % 8, *row) for n, row in enumerate(walks.tolist()))
+    await fill(cluster, "wide", [sc.Record(b"%d" % (n % 8), value, None) for n, value in enumerate(values)])
+    _, ours = await served_rate(cluster, "wide", WIDE_RECORDS)
+    print(f"JSON of eight fields, 8 series: {ours:,.0f} records per CPU-second")
 
 
 async def sound(cluster):
@@ -132,6 +142,7 @@ async def latency(cluster, rate):
 
 async def main(cluster):
     rate = await messages(cluster)
+    await eight_fields(cluster)
     await sound(cluster)
     await latency(cluster, rate / 2)
 

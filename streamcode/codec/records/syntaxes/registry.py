@@ -117,9 +117,14 @@ def _read_binary(
             return True
     if not protobuf.looks_like_message(text, at, end):
         return False
-    if first == 0x0A and (
-        _read_message(lexer, schemas, text, tokens, at, end, schemas.remote_write, True)
-        or _read_message(lexer, schemas, text, tokens, at, end, schemas.otlp, True)
+    inner = peek(text, max(read_varint(text, at + 1, end)[1], at))  # the first tag within the first field
+    if (
+        first == 0x0A
+        and ((inner == 0x0A) | (inner == 0x12))
+        and (
+            _read_message(lexer, schemas, text, tokens, at, end, schemas.remote_write, True)
+            or _read_message(lexer, schemas, text, tokens, at, end, schemas.otlp, True)
+        )
     ):
         return True
     dated = first == 0x08 and read_varint(text, at + 1, end)[1] == at + 7 and peek(text, at + 7) == 0x12
