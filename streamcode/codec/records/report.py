@@ -218,6 +218,9 @@ class Part:
             return times, np.repeat(self.series, self.rows["samples"]), found, values
         readings, owners, times, _ = self.elements
         gather_chains(self.segment.states, self.rows, self.tokens, owners, found, values)
+        if len(readings) == len(self.rows):  # no record has elements
+            found[2] = times[found[0]]
+            return times, self.series[found[0]], found, values
         series = self.series_ids(readings["series"], readings["record"])[found[0]]
         found[2], found[0] = readings["time"][found[0]], readings["record"][found[0]]
         return times, series, found, values

@@ -85,7 +85,8 @@ def _tabulate(
         once = np.all(at[1:] > at[:-1])  # in a scope
         if once and (whole or np.all(found["kind"] == TEXT)) and len(labels) < _MAX_FIELDS:
             distinct, inverse = np.unique(values if whole else found["number"], return_inverse=True)
-            diverse |= 8 * len(distinct) > len(at)
+            is_clock = whole and distinct[0] > 1e9 and np.mean(np.diff(inverse) >= 0) > 0.7
+            diverse |= 8 * len(distinct) > len(at) and not is_clock
             if 1 < len(distinct) <= len(at) // 2:
                 labels[field] = np.zeros(count, np.int64)
                 labels[field][at] = inverse + 1
