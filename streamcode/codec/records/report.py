@@ -1,7 +1,7 @@
 """What a call to the encoder or decoder did: frames, records, samples and counts."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -19,7 +19,7 @@ from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.chains import Chains
 from streamcode.codec.records.templates.names import unescape_json
-from streamcode.codec.records.tokens import DECIMAL, TEXT, Rows, Tokens
+from streamcode.codec.records.tokens import DECIMAL, ROOT, TEXT, Rows, Tokens
 from streamcode.errors import DataError
 from streamcode.inputs.times import MILLISECOND, parse_time
 
@@ -96,6 +96,7 @@ class Part:
         fields = segment.state["fields"][: segment.templates.field_count]
         self._field_bytes = fields["bytes"].copy(), fields["literal"].copy()
         fields["bytes"] = fields["literal"] = 0
+        self._root_has_tokens = bool(segment.state["fields"]["shared"]["kind"][ROOT])
 
     @property
     def opaque(self) -> int:
@@ -284,7 +285,12 @@ class Part:
 
     def field_bytes(self) -> dict[str, float]:
         coded = self._field_bytes[0] + self._field_bytes[1] * self.literal_ratio
-        return {self.segment.field_name(at): float(coded[at]) for at in np.flatnonzero(coded).tolist()}
+        if self.segment.version.chains_slots and not self._root_has_tokens:
+            coded[ROOT] = 0  # it only says how a record's slots go on
+        totals: dict[str, float] = defaultdict(float)
+        for at in np.flatnonzero(coded).tolist():
+            totals[self.segment.field_name(at)] += float(coded[at])
+        return totals
 
 
 @dataclass
