@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
@@ -69,14 +70,16 @@ async def stored_bytes(cluster, topic):
 def worker(cluster, topic, *options):
     """Run `streamcode serve`, and give a function that waits until it has committed so many records."""
     command = [sys.executable, "-m", "streamcode", "serve", "--kafka", cluster.hosts, "--http", "127.0.0.1:0"]
-    command += ["--input", topic, "--output", f"{topic}.frames", *options]
+    command += ["--input", topic, "--output", f"{topic}.frames", *options] if topic else options
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     async def committed(records):
         while True:
             text = (await asyncio.to_thread(opener.open, f"{url}/metrics")).read().decode()
             families = text_string_to_metric_families(text)
-            metrics = Counter({sample.name: sample.value for family in families for sample in family.samples})
+            metrics = Counter()
+            for sample in (sample for family in families for sample in family.samples):
+                metrics[sample.name] += sample.value
             if metrics["streamcode_recoveries_total"] and metrics["streamcode_records_total"] >= records:
                 return metrics
             await asyncio.sleep(0.2)
@@ -86,6 +89,7 @@ def worker(cluster, topic, *options):
             url = next(
                 found.group() for line in process.stderr if (found := re.search(r"http://[\d.:]+", line))
             )
+            threading.Thread(target=process.stderr.read, daemon=True).start()  # a full pipe would stall it
             committed.pid = process.pid
             yield committed
         finally:

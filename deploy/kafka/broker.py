@@ -96,7 +96,7 @@ class Broker:
     """A broker whose files are in `folder`. It can be stopped and started again with its topics.
 
     `listeners` names more of them by security protocol, and `scram` holds users as StorageTool takes them.
-    `controller` is the port of its controller.
+    `controller` is the port of its controller, and `flags` are more for Java.
     """
 
     def __init__(
@@ -107,8 +107,9 @@ class Broker:
         settings: Mapping[str, object] | None = None,
         scram: Sequence[str] = (),
         controller: int | None = None,
+        flags: Sequence[str] = (),
     ) -> None:
-        self._java = ["java", *JVM_FLAGS, "-cp", f"{jars()}/*"]
+        self._java = ["java", *JVM_FLAGS, *flags, "-cp", f"{jars()}/*"]
         self._process: subprocess.Popen[bytes] | None = None
         self.folder = folder
         self.log = folder / "broker.log"

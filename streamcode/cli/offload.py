@@ -4,12 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from streamcode.cli.output import note, say
+from streamcode.cli.log_options import keeps_log, log
+from streamcode.cli.output import say
 from streamcode.cli.service_options import FlushInterval, knows_schemas, may_connect, option
 from streamcode.errors import OptionError
 
 
 @knows_schemas
+@keeps_log
 @may_connect
 def offload(
     cluster: Any,
@@ -49,7 +51,7 @@ def offload(
 
         async def run() -> None:
             if job.follow:
-                note(f"Following {source} until Ctrl-C; --until-end stops at its present end.")
+                log.info("Following %s until Ctrl-C; --until-end stops at its present end.", source)
             await job.run(stop_on_signals())
 
         cluster.run(run())

@@ -12,7 +12,7 @@ from streamcode.files.tables.options import TableOptions
 
 __all__ = ["Force", "Json", "Plot", "TableFile", "TableOptions", "reads_table", "table_options", "takes"]
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 TableFile = Annotated[
     str,
@@ -86,9 +86,9 @@ def takes(
         every = own + [adapt(each).replace(name=f"{name}_{each.name}") for each in added.values()]
 
         @functools.wraps(command)
-        def run(**arguments: Any) -> None:
+        def run(**arguments: Any) -> Any:
             built = build(**{each: arguments.pop(f"{name}_{each}") for each in added})
-            command(**arguments, **{name: built})
+            return command(**arguments, **{name: built})
 
         run.__signature__ = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in every])  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in every}

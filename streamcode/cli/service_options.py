@@ -67,16 +67,35 @@ def _cluster(
         Path | None, option("--tls-cert", "PEM", "Use TLS, with this client certificate.")
     ] = None,
     key: Annotated[Path | None, option("--tls-key", "PEM", "The client certificate's key.")] = None,
-    sasl: Annotated[str | None, option("--sasl", "NAME", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.")] = None,
-    username: Annotated[str | None, option("--username", "NAME", "The SASL user.")] = None,
+    sasl: Annotated[
+        str | None,
+        option("--sasl", "NAME", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."),
+    ] = None,
+    username: Annotated[
+        str | None, option("--username", "NAME", "The SASL user, or the OAuth client id.")
+    ] = None,
     password_file: Annotated[
         Path | None, option("--password-file", "FILE", "Holds the SASL password; or set STREAMCODE_PASSWORD.")
+    ] = None,
+    oauth_url: Annotated[
+        str | None, option("--oauth-url", "URL", "The token endpoint, for OAUTHBEARER.")
+    ] = None,
+    oauth_scope: Annotated[str | None, option("--oauth-scope", "SCOPE", "The scope to ask it for.")] = None,
+    oauth_extensions: Annotated[
+        list[str] | None, option("--oauth-extension", "NAME=VALUE", "Sent along with the token. Repeatable.")
+    ] = None,
+    aws_region: Annotated[
+        str | None, option("--aws-region", "NAME", "For AWS_MSK_IAM, if the brokers' names do not show it.")
     ] = None,
 ) -> object:
     from streamcode.service.kafka.cluster import Cluster
 
+    extensions = dict(each.partition("=")[::2] for each in oauth_extensions or ())
+    if len(extensions) < len(oauth_extensions or ()):
+        raise OptionError("--oauth-extension gives a name twice")
+    tokens = oauth_url, oauth_scope, extensions, aws_region
     password = _password(password_file, "STREAMCODE_PASSWORD")
-    return Cluster(kafka, tls, ca, cert, key, sasl, username, password)
+    return Cluster(kafka, tls, ca, cert, key, sasl, username, password, *tokens)
 
 
 @functools.wraps(_cluster)

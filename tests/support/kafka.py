@@ -1,7 +1,9 @@
 """Real brokers for the tests, and plain ways to write to them and read from them."""
 
 import asyncio
+import base64
 import inspect
+import json
 import subprocess
 import time
 import uuid
@@ -16,7 +18,12 @@ from deploy.kafka.broker import Broker, BrokerError, Brokers, jars
 USER, PASSWORD = "tester", "only-for-this-broker"
 # These log in on the listener without TLS, whose sessions last a second. The last needs ACLs.
 BRIEF, THROTTLED, LIMITED = "brief", "throttled", "limited"
+SIGNING_KEY = b"signs tokens for this broker and no other"
 _MODULE = "org.apache.kafka.common.security"
+
+
+def base64url(data):
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
 def _secured(folder):
@@ -27,6 +34,9 @@ def _secured(folder):
     for step in (["-genkeypair", *subject], ["-exportcert", "-rfc", "-file", folder / "broker.pem"]):
         subprocess.run(["keytool", *step, *common], check=True, capture_output=True)
     scram = f"{_MODULE}.scram.ScramLoginModule required;"
+    key = {"kty": "oct", "kid": "test", "alg": "HS256", "k": base64url(SIGNING_KEY)}
+    (folder / "jwks.json").write_text(json.dumps({"keys": [key]}))
+    oauth = "listener.name.sasl_ssl.oauthbearer"
     users = " ".join(f'user_{name}="{PASSWORD}"' for name in (BRIEF, THROTTLED, LIMITED))
     return {
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -40,7 +50,15 @@ def _secured(folder):
         "ssl.keystore.type": "PKCS12",
         "ssl.keystore.location": store,
         "ssl.keystore.password": PASSWORD,
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        "sasl.oauthbearer.jwks.endpoint.url": (folder / "jwks.json").as_uri(),
+        "sasl.oauthbearer.expected.audience": "kafka",
+        "sasl.oauthbearer.expected.issuer": "tests",
+        f"{oauth}.sasl.jaas.config": f"{_MODULE}.oauthbearer.OAuthBearerLoginModule required;",
+        f"{oauth}.sasl.server.callback.handler.class": (
+            f"{_MODULE}.oauthbearer.OAuthBearerValidatorCallbackHandler"
+        ),
+        f"{oauth}.connections.max.reauth.ms": 3_600_000,  # so that a session ends with its token
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f'{_MODULE}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
         ),
@@ -57,7 +75,11 @@ def kafka(tmp_path_factory):
     try:
         jars()
         broker = Broker(
-            folder, listeners=["SSL", "SASL_SSL", "SASL_PLAINTEXT"], settings=_secured(folder), scram=users
+            folder,
+            listeners=["SSL", "SASL_SSL", "SASL_PLAINTEXT"],
+            settings=_secured(folder),
+            scram=users,
+            flags=[f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={(folder / 'jwks.json').as_uri()}"],
         )
         broker.start()
     except BrokerError as error:

@@ -15,7 +15,7 @@ from streamcode.service.archive.sources import Position, Source
 from streamcode.service.archive.topic_source import TopicSource
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.reader import PartitionReader
-from streamcode.service.kafka.topics import KEEP_FOR_EVER
+from streamcode.service.kafka.topics import KEEP_FOR_EVER, durability_to_match
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.publish.timestamps import keeping_timestamps, prepare_for_timestamps
 
@@ -48,9 +48,10 @@ class TopicCopy:
         # A group's offset needs a topic, and an archive's may be gone.
         noted = self.source.name if isinstance(self.source, TopicSource) else topic
         async with self.cluster.connect() as client:
+            least = await durability_to_match(client, noted) if noted != topic else None
             # The records keep their timestamps, so the usual retention might delete them at once.
             config = await prepare_for_timestamps(
-                client, topic, await self.source.partitions(), KEEP_FOR_EVER
+                client, topic, await self.source.partitions(), KEEP_FOR_EVER, least=least
             )
         limit = int(config["max.message.bytes"])
         async with open_writer(self.cluster, f"{group}.{number}", COMPRESSION, limit) as writer:

@@ -24,11 +24,11 @@ from streamcode.service.kafka.protocol import Metadata, Topic
 
 Address = tuple[str, int]
 
-REQUEST_SECONDS = 15
+REQUEST_SECONDS = 25  # Event Hubs wants over 20
 PROBE_SECONDS = 5
 LANE_CONNECTIONS = 4
 GROUP, TRANSACTION = 0, 1  # kinds of coordinator
-_IDLE_MS = 180_000
+_IDLE_MS = 180_000  # Azure drops idle connections in silence after 240 s
 _NO_TIMEOUT_MS = 1 << 31  # each request has its own
 _FAVOURITE_SECONDS = 30
 _UNREACHABLE = (errors.KafkaConnectionError, TimeoutError)

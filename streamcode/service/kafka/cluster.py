@@ -5,7 +5,7 @@ import logging
 import re
 import ssl
 from collections import Counter
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,16 +16,17 @@ from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
 
 from streamcode.errors import KafkaError, OptionError
-from streamcode.service.kafka.client import PROBE_SECONDS, REQUEST_SECONDS, Client
-from streamcode.service.kafka.failures import ACL_ERRORS, KAFKA_ERRORS, in_words
+from streamcode.service.kafka.client import PROBE_SECONDS, Client
+from streamcode.service.kafka.failures import ACL_ERRORS, KAFKA_ERRORS, TokenError, in_words
 from streamcode.service.kafka.protocol import Metadata
+from streamcode.service.kafka.tokens import ClientCredentials, MskIam, Tokens
 
 __all__ = ["ACL_ERRORS", "KAFKA_ERRORS", "Client", "Cluster", "in_words"]
 
 Result = TypeVar("Result")
 log = logging.getLogger("streamcode")
 
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Cluster:
     sasl: str | None = None
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    oauth_url: str | None = None
+    oauth_scope: str | None = None
+    oauth_extensions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    aws_region: str | None = None
     _clients: dict[object, Client] = field(default_factory=dict, init=False, repr=False, compare=False)
     _users: Counter[object] = field(default_factory=Counter, init=False, repr=False, compare=False)
 
@@ -48,19 +53,63 @@ class Cluster:
             raise OptionError("--kafka takes no credentials: use --sasl, --username and STREAMCODE_PASSWORD")
         if not _are_addresses(self.hosts):
             raise OptionError(f"--kafka is HOST:PORT, or several with commas, not {self.hosts!r}")
-        if self.sasl and self.sasl.upper() not in MECHANISMS:
-            raise OptionError(f"--sasl is one of {', '.join(MECHANISMS)}, not {self.sasl!r}")
-        if self.sasl and not (self.username and self.password):
-            raise OptionError("--sasl needs --username, and STREAMCODE_PASSWORD or --password-file")
-        if self.username and not self.sasl:
-            raise OptionError(f"--username needs --sasl: one of {', '.join(MECHANISMS)}")
+        self._check_login()
         if self.key_file and not self.cert_file:
             raise OptionError("--tls-key needs --tls-cert")
+
+    def _check_login(self) -> None:
+        mechanism = self._mechanism
+        if mechanism and mechanism not in MECHANISMS:
+            raise OptionError(f"--sasl is one of {', '.join(MECHANISMS)}, not {self.sasl!r}")
+        if mechanism == "AWS_MSK_IAM":
+            if self.username:
+                raise OptionError("--sasl AWS_MSK_IAM takes no --username: it uses AWS's credentials")
+            if not self._region:
+                raise OptionError("--sasl AWS_MSK_IAM needs --aws-region, as the brokers' names show none")
+        elif self.aws_region:
+            raise OptionError("--aws-region needs --sasl AWS_MSK_IAM")
+        elif mechanism and not (self.username and self.password):
+            raise OptionError("--sasl needs --username, and STREAMCODE_PASSWORD or --password-file")
+        if self.username and not mechanism:
+            raise OptionError(f"--username needs --sasl: one of {', '.join(MECHANISMS[:-1])}")
+        if mechanism != "OAUTHBEARER":
+            if self.oauth_url or self.oauth_scope or self.oauth_extensions:
+                raise OptionError("the --oauth options need --sasl OAUTHBEARER")
+        elif not re.fullmatch(r"https?://[^/@\s]+(/[!-~]*)?", self.oauth_url or ""):
+            raise OptionError(
+                "--sasl OAUTHBEARER needs --oauth-url, as https://HOST/PATH with no credentials"
+            )
+        for name, value in self.oauth_extensions.items():  # as RFC 7628 has them
+            if name == "auth" or not re.fullmatch("[A-Za-z]+", name) or not re.fullmatch("[ -~]+", value):
+                raise OptionError(f"--oauth-extension is NAME=VALUE, with a name of letters; see {name!r}")
+
+    @property
+    def _mechanism(self) -> str:
+        return (self.sasl or "").upper()
+
+    @property
+    def _region(self) -> str | None:
+        named = re.search(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com", self.hosts)
+        return self.aws_region or (named[1] if named else None)
+
+    @cached_property
+    def _tokens(self) -> Tokens | None:
+        if self._mechanism == "AWS_MSK_IAM":
+            return MskIam(self._region or "")
+        if not self.oauth_url:
+            return None
+        trusted = ssl.create_default_context()  # the token server is seldom under the brokers' authority
+        if self.ca_file:
+            trusted.load_verify_locations(self.ca_file)
+        client, secret = self.username or "", self.password or ""
+        return ClientCredentials(
+            self.oauth_url, client, secret, self.oauth_scope, self.oauth_extensions, trusted
+        )
 
     @cached_property
     def _security(self) -> dict[str, Any]:
         options: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
-        if self.tls or self.ca_file or self.cert_file:
+        if self.tls or self.ca_file or self.cert_file or self._mechanism == "AWS_MSK_IAM":
             try:
                 context = ssl.create_default_context(cafile=self.ca_file)
                 if self.cert_file:
@@ -72,20 +121,12 @@ class Cluster:
         if self.sasl:
             options |= {
                 "security_protocol": f"SASL_{options['security_protocol']}",
-                "sasl_mechanism": self.sasl.upper(),
+                "sasl_mechanism": "OAUTHBEARER" if self._tokens else self._mechanism,
                 "sasl_plain_username": self.username,
                 "sasl_plain_password": self.password,
+                "sasl_oauth_token_provider": self._tokens,
             }
         return options
-
-    def client_options(self) -> dict[str, Any]:
-        """Arguments that every aiokafka client takes."""
-        return {
-            "bootstrap_servers": self.hosts,
-            "client_id": "streamcode",
-            "request_timeout_ms": REQUEST_SECONDS * 1000,
-            **self._security,
-        }
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Client]:
@@ -104,18 +145,29 @@ class Cluster:
 
     async def check(self) -> None:
         """Raise the reason why no broker lets us in, which aiokafka's own clients only log."""
-        reasons = []
+        reasons, tokens = [], self._security.get("sasl_oauth_token_provider")
+        try:
+            if tokens:
+                await tokens.token()
+        except TokenError as error:
+            raise KafkaError(in_words(error)) from None
         for host, port, _ in collect_hosts(self.hosts, randomize=False):
+            connection = None
             try:
                 async with asyncio.timeout(PROBE_SECONDS):
                     connection = await create_conn(host, port, **self._security)
                     try:
-                        await connection.send(Metadata())
+                        if not (await connection.send(Metadata())).brokers and tokens:
+                            raise errors.SaslAuthenticationFailed
                     finally:
                         connection.close()
                 return
             except (errors.KafkaError, OSError, OverflowError) as error:
-                reasons.append(f"{host}:{port}: {_why_shut_out(error)}")
+                # A broker's objection to a token comes as a challenge, which aiokafka takes for a welcome.
+                refused = tokens and (connection or isinstance(error, errors.SaslAuthenticationFailed))
+                reasons.append(
+                    f"{host}:{port}: {'it refused the token' if refused else _why_shut_out(error)}"
+                )
         raise KafkaError(f"cannot connect to Kafka at {'; '.join(reasons)}")
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:

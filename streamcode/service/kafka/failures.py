@@ -34,6 +34,12 @@ class TopicGoneError(errors.KafkaError):  # type: ignore[misc]
     """The topic that was being read has been deleted, though another may have its name by now."""
 
 
+class TokenError(errors.KafkaError):  # type: ignore[misc]
+    """No token could be had. The message holds no secret."""
+
+    retriable = True
+
+
 def raise_for_code(code: int, *details: object) -> None:
     """Raise aiokafka's exception for a response's error code, unless that is 0."""
     if code:
@@ -66,6 +72,6 @@ def in_words(error: BaseException) -> str:
         return "this process may open no more files; raise `ulimit -n`"
     if isinstance(error, errors.NodeNotReadyError | errors.KafkaConnectionError):
         return "no connection to a broker"
-    if type(error) in (errors.KafkaError, TopicGoneError):
+    if type(error) in (errors.KafkaError, TopicGoneError, TokenError):
         return str(error.args[0])
     return " ".join(str(error.__cause__ or error).split()) or type(error).__name__

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple, Self
 
 from aiokafka import errors
@@ -84,6 +85,25 @@ async def durability(client: Client, topic: str) -> Durability:
     """That of the topic's weakest partition."""
     found = (await describe(client, topic)).leaders.values()
     return Durability.of(min((each.replicas for each in found), default=1), await topic_config(client, topic))
+
+
+async def durability_to_match(client: Client, source: str) -> Durability:
+    """What a copy of `source` needs. If an ACL hides its configuration, that is taken to be the usual one."""
+    try:
+        return await durability(client, source)
+    except errors.TopicAuthorizationFailedError:
+        replicas = min(
+            (each.replicas for each in (await client.describe(source)).leaders.values()), default=1
+        )
+        majority = replicas // 2 + 1 if replicas > 2 else 1
+        if replicas > 1:
+            _warn_of_guess(source, majority)
+        return Durability(replicas, majority, replicas > 1)
+
+
+@cache  # so that it is said once
+def _warn_of_guess(topic: str, min_in_sync: int) -> None:
+    log.warning("Without DescribeConfigs on %s, its %s counts as %d.", topic, _MIN_IN_SYNC, min_in_sync)
 
 
 def largest_value(config: Config) -> int:

@@ -7,7 +7,7 @@ from aiokafka import errors
 
 from streamcode.errors import KafkaError
 from streamcode.service.kafka.cluster import Client
-from streamcode.service.kafka.topics import Config, ensure_topic, leaders, topic_config
+from streamcode.service.kafka.topics import Config, Durability, ensure_topic, leaders, topic_config
 
 _ANY = str(2**63 - 1)
 _OWN = {"message.timestamp.type": "CreateTime"}
@@ -15,18 +15,23 @@ _LIMITS = ("message.timestamp.before.max.ms", "message.timestamp.after.max.ms") 
 
 
 async def prepare_for_timestamps(
-    client: Client, topic: str, partitions: int, config: Config, grow: bool = True
+    client: Client,
+    topic: str,
+    partitions: int,
+    config: Config,
+    grow: bool = True,
+    least: Durability | None = None,
 ) -> Config:
     """Return the configuration of a topic that keeps its records' timestamps, or refuse one that does not.
 
-    A missing `topic` is created with so many `partitions`, `config`, and no limit on timestamps. One with
-    fewer partitions is given more if it is to `grow`.
+    A missing `topic` is created with so many `partitions`, `config`, no limit on timestamps, and at
+    `least` that durability. One with fewer partitions is given more if it is to `grow`.
     """
     if not await leaders(client, topic):
         try:
-            await ensure_topic(client, topic, partitions, config | _OWN | dict.fromkeys(_LIMITS, _ANY))
+            await ensure_topic(client, topic, partitions, config | _OWN | dict.fromkeys(_LIMITS, _ANY), least)
         except errors.InvalidConfigurationError:  # an older broker, which has no such limits by default
-            await ensure_topic(client, topic, partitions, config | _OWN)
+            await ensure_topic(client, topic, partitions, config | _OWN, least)
     found = await topic_config(client, topic)
     if found.get("message.timestamp.type") == "LogAppendTime":
         raise KafkaError(

@@ -17,17 +17,17 @@ from streamcode.service.kafka.group import Member
 from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.topics import leaders, partition_count
 from streamcode.service.live.options import LiveOptions
-from streamcode.service.running import monitored, pause, unless_stopped
+from streamcode.service.running import pause, unless_stopped
 from streamcode.service.worker.partition import Partition, Surroundings
 from streamcode.service.worker.settings import Settings
 from streamcode.service.worker.topics import Outputs
+from streamcode.service.worker.turns import Turns
 
 log = logging.getLogger("streamcode")
 
 RETRY_SECONDS = 1.5
 STOP_SECONDS = 5
 LEAVE_SECONDS = 2
-TURNS = 3  # each may take 100 MB
 
 
 async def check_topics(settings: Settings) -> None:
@@ -60,18 +60,19 @@ class Worker:
         observer: Observer,
         status: Status,
         stopping: asyncio.Event,
-        turns: asyncio.Semaphore | None = None,
+        turns: Turns | None = None,
     ) -> None:
-        self._settings, self._observer, self._status, self._stopping = settings, observer, status, stopping
-        self._turns = turns or asyncio.Semaphore(TURNS)
+        self._settings, self._observer, self._status = settings, observer, status
+        self._told_to_stop, self._stopping = stopping, asyncio.Event()
+        self._turns = turns or Turns()
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._problems: dict[object, str] = {}
         self._failure: BaseException | None = None
 
     async def run(self) -> None:
-        """Work until `stopping` is set, then commit and leave."""
+        """Work until `stopping` is set, or until an error that recovery cannot mend. Commit, and leave."""
         settings = self._settings
-        self._note("group", "joining the consumer group")
+        self._note("group", "joining the consumer group", logging.INFO)
         async with settings.cluster.connect() as client:
             self._around = Surroundings(settings, client, self._turns, self._observer, self._status)
             self._outputs = Outputs(client, settings)
@@ -82,7 +83,8 @@ class Worker:
             for chore in chores:
                 chore.add_done_callback(self._ended)
             try:
-                await self._stopping.wait()
+                await unless_stopped(self._told_to_stop.wait(), self._stopping)
+                self._stopping.set()
                 if self._tasks:
                     await asyncio.wait(self._tasks.values(), timeout=STOP_SECONDS)
             finally:
@@ -150,24 +152,15 @@ class Worker:
         finally:
             self._observer.released(number)
 
-    def _note(self, subject: object, problem: str | None) -> None:
+    def _note(self, subject: object, problem: str | None, level: int = logging.WARNING) -> None:
         if problem is None:
             self._problems.pop(subject, None)
         elif self._problems.get(subject) != problem:
             self._problems[subject] = problem
-            log.warning("%s%s.", problem[0].upper(), problem[1:])
+            log.log(level, "%s%s.", problem[0].upper(), problem[1:])
         self._status.problem = self._problems.get("brokers") or next(iter(self._problems.values()), None)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()):
             self._failure = self._failure or error
             self._stopping.set()
-
-
-async def serve(settings: Settings, http: tuple[str, int]) -> None:
-    """Run a worker and its pages until a signal comes. Kernels are compiled before it joins the group."""
-    await check_topics(settings)
-    status = Status(f"{settings.input} -> {settings.output}")
-    async with monitored(status, http, lambda: warm_up(settings.live)) as (monitor, stopping):
-        topic = monitor.topic(settings.input, status.source)
-        await Worker(settings, topic, topic.status, stopping).run()

@@ -31,6 +31,7 @@ from streamcode.service.worker.lag import Arrivals
 from streamcode.service.worker.recovery import recover
 from streamcode.service.worker.settings import Settings
 from streamcode.service.worker.topics import Limits, refuse_other_input
+from streamcode.service.worker.turns import Turns
 
 if TYPE_CHECKING:
     from streamcode.service.worker.live_topics import LiveTopics
@@ -46,7 +47,7 @@ class Surroundings:
 
     settings: Settings
     client: Client
-    turns: asyncio.Semaphore
+    turns: Turns
     observer: Observer
     status: Status
 
@@ -130,7 +131,7 @@ class Partition:
         if self._has_turn:
             yield
             return
-        async with self._around.turns:
+        async with self._around.turns.take(self._settings.input):
             self._has_turn = True
             try:
                 yield
@@ -146,7 +147,8 @@ class Partition:
                 await self._read(0)
                 stalled = position == self._input.position  # as a slow read from tiered storage may be
                 await self._commit_if_due()
-            if self._around.turns.locked():  # many may be behind, and must not each hold on to a remainder
+            # Many may be behind, and must not each hold on to a remainder.
+            if self._around.turns.wanted(self._settings.input):
                 await self._commit_waiting()
         if stalled:
             await self._keep_up()
@@ -193,6 +195,7 @@ class Partition:
             gap = Gap(self._settings.input, generation, self._input.position, loss.end - 1, loss.cause)
             self._input.skip(loss)
             await self._commit_note(gap)
+        self._show_lag()
         if loss.broken:
             raise errors.KafkaError(f"{self._input.reader}: {loss.cause}")
 
@@ -217,7 +220,8 @@ class Partition:
         self._oldest, self._commit_seconds = began, time.monotonic() - began
 
     async def _code_and_commit(self, position: int) -> None:
-        frames, commit = await asyncio.to_thread(self._pipeline.flush)  # heartbeats share the event loop
+        async with self._around.turns.coding:
+            frames, commit = await asyncio.to_thread(self._pipeline.flush)  # heartbeats share the event loop
         if self._live:
             await self._live.step(commit, behind=position < self._input.end)
         covered = int(commit.coded.batch.offsets[-1]) + 1 if frames else self._committed.covered

@@ -48,7 +48,6 @@ class Outputs:
         self._lock = asyncio.Lock()
         self._prepared: tuple[float, Limits] | None = None
         self._owned: bytes | None = None  # the id of the frames topic that was found to be ours
-        self._wanted: Durability | None = None
 
     async def prepare(self, partitions: int) -> Limits:
         """Make the frames topic, and any of live forecasts, ready for an input of so many `partitions`."""
@@ -64,31 +63,16 @@ class Outputs:
         for topic in (settings.output, settings.state_topic)[: 1 + settings.live.enabled]:
             found = await topics.durability(self._client, topic)
             if topic not in settings.allow_weaker and (
-                lack := found.shortfall(await self._input_durability())
+                lack := found.shortfall(await topics.durability_to_match(self._client, settings.input))
             ):
                 raise KafkaError(
                     f"topic {topic!r} is less safe than {settings.input!r}: it has {lack}; "
                     f"mend that, or pass --allow-weaker {topic}"
                 )
 
-    async def _input_durability(self) -> Durability:
-        topic = self._settings.input
-        try:
-            self._wanted = await topics.durability(self._client, topic)
-        except errors.TopicAuthorizationFailedError:
-            replicas = min(
-                (each.replicas for each in (await self._client.describe(topic)).leaders.values()), default=1
-            )
-            majority = replicas // 2 + 1 if replicas > 2 else 1
-            if self._wanted is None and replicas > 1:
-                log.warning(
-                    "Without DescribeConfigs on %s, its min.insync.replicas counts as %d.", topic, majority
-                )
-            self._wanted = Durability(replicas, majority, replicas > 1)
-        return self._wanted
-
     async def _prepare(self, partitions: int) -> Limits:
-        client, settings, least = self._client, self._settings, await self._input_durability()
+        client, settings = self._client, self._settings
+        least = await topics.durability_to_match(client, settings.input)
         config = await topics.create_if_missing(
             client, settings.output, partitions, topics.KEEP_FOR_EVER, least
         )

@@ -34,6 +34,14 @@ async def test_frames_and_state_are_created_as_durable_as_the_input(rig):
             assert await durability(client, name) == Durability(3, 2, clean=True)
 
 
+async def test_a_restored_topic_is_created_as_durable_as_the_frames(rig):
+    await rig.create(1, SAFE, replicas=3)
+    await check_topics(Settings(rig.cluster, rig.input, rig.output))
+    await rig.restore(f"{rig.input}.copy")
+    async with rig.cluster.connect() as client:
+        assert await durability(client, f"{rig.input}.copy") == Durability(3, 2, clean=True)
+
+
 @pytest.mark.parametrize(
     ("replicas", "config", "cause"),
     [
