@@ -78,9 +78,7 @@ async def main(cluster, series=100, backlog=10_000):
         await asyncio.sleep(IDLE_SECONDS)
         report("Idle", began)
         counting.cancel()
-    print(
-        f"{metrics['streamcode_recoveries_total']:.0f} recoveries. Targets: 700 MB, {DESCRIPTORS} descriptors."
-    )
+    print(f"{metrics['streamcode_recoveries_total']:.0f} recoveries; targets 700 MB and {DESCRIPTORS} files")
 
 
 if __name__ == "__main__":
