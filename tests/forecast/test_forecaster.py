@@ -305,20 +305,20 @@ def test_a_refused_update_changes_nothing():
 
 
 def test_many_series_each_get_their_own_forecasters_forecasts():
-    series, states = np.column_stack([gappy(), prices(), rain()]), fleet.new_states(3)
-    fleet.observe(states, np.tile([0, 1, 2], 1000), series[:1000].ravel())
+    series, states = np.column_stack([gappy(), prices(), rain()]), fleet.new_states(3, calibrates=True)
+    fleet.observe_forecasts(states, np.tile([0, 1, 2], 1000), series[:1000].ravel())
     states = np.frombuffer(states[::-1].tobytes()).reshape(3, -1).copy()
     forecast, _, _ = fleet.observe_forecasts(states, np.tile([2, 1, 0], 2000), series[1000:].ravel())
     ahead = fleet.predict(states, [2, 1, 0], 1)
     for index in range(3):
-        alone = sc.Forecaster(order=4, seasons=())
+        alone = sc.Forecaster(seasons=())
         np.testing.assert_array_equal(forecast.mean[index::3], alone.backtest(series[:, index]).mean[1000:])
         assert ahead.mean[index] == alone.forecast().mean[0]
 
 
 @pytest.mark.parametrize("values", [prices(6000), rain(6000), np.round(sensor(6000) / 2), np.ones(6000)])
 def test_pit_is_uniform_and_only_an_anomaly_is_surprising(values):
-    surprise, pit = fleet.observe(
+    _, surprise, pit = fleet.observe_forecasts(
         fleet.new_states(1), np.zeros(6001, int), np.append(values, 30 * values.max())
     )
     assert np.histogram(pit[1000:-1], 5, (0, 1))[0] / 5000 == pytest.approx(0.2, abs=0.04)

@@ -14,7 +14,7 @@ def scalars(kind, at=0):
 def test_the_state_version_stands_for_this_layout():
     """Stored models are these bytes. If a field has moved or changed its type, change STATE_VERSION too."""
     structs = [each.dtype for each in (ModelState, Past, Trial, Season, InputLag)]
-    assert (fleet.STATE_VERSION, fleet.STATE_SIZE) == (1016502856, 1160)
+    assert (fleet.STATE_VERSION, fleet.new_states(1).size) == (1016502856, 1624)
     assert [(kind.itemsize, zlib.crc32(repr(scalars(kind)).encode())) for kind in structs] == [
         (2368, 2017733678),
         (192, 4043109898),

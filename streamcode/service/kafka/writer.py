@@ -85,6 +85,10 @@ class Writer:
         """Make the next write to a partition fail unless it lands at `offset`."""
         self._expected[topic, partition] = offset
 
+    def end_of(self, topic: str, partition: int) -> int:
+        """The offset that follows the last record that this writer wrote to a partition."""
+        return self._written[topic, partition] + 1
+
     async def write(self, topic: str, partition: int | None, records: Iterable[Record]) -> int:
         """Write records in order, and return their size in the log before any compression.
 

@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from datetime import timedelta
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -56,6 +57,7 @@ class Submission(msgspec.Struct, frozen=True):
     form: Form
     recorded: int  # the record's timestamp, in ms
     size: int  # bytes
+    place: tuple[int, int] = (0, 0)  # the record's partition and offset
 
     @property
     def horizon(self) -> str:
@@ -94,6 +96,7 @@ def outgoing(series: str, message: object) -> Outgoing:
     return series.encode(), msgspec.json.encode(message)
 
 
+@lru_cache(maxsize=256)  # the fields of a series share their times
 def iso(time: int) -> str:
     return (EPOCH + timedelta(microseconds=time // 1000)).isoformat().replace("+00:00", "Z")
 
@@ -115,6 +118,7 @@ def _read(record: Offered) -> Submission | str:
             message.forecast,
             record.timestamp,
             len(record.value),
+            (record.partition, record.offset),
         )
     except (msgspec.DecodeError, DataError, ValueError, OverflowError, RecursionError) as error:
         return str(error)

@@ -9,12 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamcode.inputs.arrays import Floats
 from streamcode.scoring.climatology import FEWEST
 from streamcode.scoring.timeline import digest
 from streamcode.service.live import pending
 from streamcode.service.live.forms import Point, Statement, edges_of
-from streamcode.service.live.history import PRIOR_SAMPLES, History, Past, Times, recently_used
+from streamcode.service.live.history import PRIOR_SAMPLES, History, Past, recently_used
 from streamcode.service.live.messages import OURS, Submission
+from streamcode.service.live.model.learner import Learner
+from streamcode.service.live.model.outlook import KNOT_COUNT, Request, forecasts_as_of
+from streamcode.service.live.model.pace import Times
+from streamcode.service.live.options import LONGEST_HORIZON
 from streamcode.service.live.state import PartialSum, Step, Track, Waiting
 
 KEPT = 2 * PRIOR_SAMPLES  # samples, so that a forecast may be issued a while before it is read
@@ -32,6 +37,7 @@ class Match(NamedTuple):
     submission: Submission
     outcome: Outcome
     past: Past  # at issue
+    ours: Floats  # the knots of our forecast then
     question: str  # names what was asked, but for its time: answers to the same one can be compared
     first: bool  # no other forecast of this outcome has been scored at this horizon
     mean_error: float  # of a point forecast
@@ -39,7 +45,48 @@ class Match(NamedTuple):
 
 def match_due(step: Step, tracks: list[Track]) -> list[Match]:
     """Take the forecasts whose valid time has come off the `tracks`, and give those that can be scored."""
-    return [match for track in tracks if track.waiting for match in _match_track(step, track)]
+    tracks = [track for track in tracks if track.waiting]
+    _answer(step, tracks)
+    return [match for track in tracks for match in _match_track(step, track)]
+
+
+def _answer(step: Step, tracks: list[Track]) -> None:
+    """Make our own forecast beside each waiting one, as soon as all the samples up to its issue are in."""
+    asked: dict[tuple[int, int, int], tuple[Request, list[Waiting]]] = {}
+    for track in tracks:
+        history, clock = track.history, track.history.clock()
+        now, direct = int(clock[-1]), track.slot < step.settings.direct_slots
+        for waiting in track.waiting:
+            if waiting.ours is not None or waiting.submission.window or waiting.submission.issued >= now:
+                continue
+            if not (count := _known(clock, waiting.submission)):
+                waiting.ours = np.full(KNOT_COUNT, np.nan)
+                continue
+            request = _request(track.learner, int(history.ends[count - 1]), history, count, waiting, direct)
+            asked.setdefault((track.slot, request.end, -request.steps), (request, []))[1].append(waiting)
+    ordered = [asked[key] for key in sorted(asked)]
+    answers = forecasts_as_of([request for request, _ in ordered], step.settings.criterion)
+    for (_, alike), knots in zip(ordered, answers, strict=True):
+        for waiting in alike:
+            waiting.ours = knots.copy()
+
+
+def answer_alone(history: History, count: int, waiting: Waiting, criterion: str) -> Floats:
+    """Our forecast beside a `waiting` one, from the first `count` samples of a history with no learner."""
+    if not count:
+        return np.full(KNOT_COUNT, np.nan)
+    learner, _ = Learner.of(history.times[:count], history.values[:count])
+    request = _request(learner, learner.end, history, count, waiting, True)
+    return np.asarray(forecasts_as_of([request], criterion)[0])
+
+
+def _request(
+    learner: Learner, end: int, history: History, count: int, waiting: Waiting, direct: bool
+) -> Request:
+    pace = learner.review_at(end).pace
+    gap = 0 if pace.step else history.gap(count)
+    steps = pace.steps(int(history.times[count - 1]), waiting.submission.valid, gap)
+    return Request(learner, end, min(steps, LONGEST_HORIZON), direct)
 
 
 def _match_track(step: Step, track: Track) -> list[Match]:
@@ -73,19 +120,25 @@ def trim(step: Step, track: Track) -> None:
     count = len(history.values) - (KEPT if has_input else PRIOR_SAMPLES + SLACK)
     if count < SLACK:
         return
-    clock = history.clock()
+    if track.waiting:
+        _keep_for_waiting(step, track, count)
+    history.drop(count)
+    track.learner.forget(int(history.ends[0]))
+
+
+def _keep_for_waiting(step: Step, track: Track, count: int) -> None:
+    history, clock = track.history, track.history.clock()
     # A prior reaches back from the issue, so it must be taken before the first of its samples goes.
     reach = clock[count + PRIOR_SAMPLES - 1]
     urgent = [each for each in track.waiting if each.past is None and each.submission.issued < reach]
     for waiting in sorted(urgent, key=lambda each: each.submission.issued):
         if not waiting.submission.window:
             step.state.waiting_bytes -= pending.size_of(waiting)
-            waiting.past = _past(step, history, clock, waiting.submission)
+            waiting.past = history.past(_known(clock, waiting.submission))
             step.state.waiting_bytes += pending.size_of(waiting)
     for waiting in track.waiting:
         if waiting.submission.window:
             waiting.partial = _accumulate(waiting, history, clock, count)
-    history.drop(count, step.settings.criterion if has_input else None)
 
 
 def _key(step: Step, submission: Submission, forecaster: str, time: int) -> int:
@@ -98,30 +151,33 @@ def _question(step: Step, submission: Submission) -> str:
     return repr((submission.series, submission.field, submission.window, edges_of(submission.form), moves))
 
 
-def _past(step: Step, history: History, clock: Times, submission: Submission) -> Past:
-    return history.past(int(clock.searchsorted(submission.issued, "right")), step.settings.criterion)
+def _known(clock: Times, submission: Submission) -> int:
+    """How many samples there were at the issue."""
+    return int(clock.searchsorted(submission.issued, "right"))
 
 
 def _match(step: Step, track: Track, clock: Times, key: int, waiting: Waiting, outcome: Outcome) -> Match:
     submission, ours = waiting.submission, _key(step, waiting.submission, OURS, outcome.time)
     if submission.window:
-        totals = _note_total(step, track, submission.window, outcome)
-        past = _past(step, totals, totals.times, submission)
+        totals = _note_total(track, submission.window, outcome)
+        count = _known(totals.times, submission)
+        past, knots = totals.past(count), answer_alone(totals, count, waiting, step.settings.criterion)
     else:
-        past = waiting.past or _past(step, track.history, clock, submission)
+        assert waiting.ours is not None
+        past, knots = waiting.past or track.history.past(_known(clock, submission)), waiting.ours
     first = ours not in track.scored
     track.scored[key] = track.scored[ours] = None
     error = _mean_error(step, track, submission, outcome)
-    return Match(submission, outcome, past, _question(step, submission), first, error)
+    return Match(submission, outcome, past, knots, _question(step, submission), first, error)
 
 
-def _note_total(step: Step, track: Track, window: int, outcome: Outcome) -> History:
+def _note_total(track: Track, window: int, outcome: Outcome) -> History:
     """Sums over a window are a series of their own, with its own prior and baselines."""
     totals = recently_used(track.totals, window, History(), _MOST_WINDOWS)
     if not len(totals.times) or outcome.time > totals.times[-1]:
         totals.extend(np.array([outcome.time]), np.array([outcome.recorded]), np.array([outcome.value]))
     if len(totals.times) >= KEPT + SLACK:
-        totals.drop(SLACK, step.settings.criterion)
+        totals.drop(SLACK)
     return totals
 
 

@@ -1,7 +1,4 @@
-"""Runs our model over each channel, and publishes its forecasts.
-
-The evaluation is prequential: each sample scores the forecast made just before it, beside the naive one.
-"""
+"""Runs our model over each channel, raises its alarms, and publishes its forecasts."""
 
 from collections.abc import Sequence
 
@@ -9,22 +6,30 @@ import numpy as np
 
 from streamcode.forecast import fleet
 from streamcode.forecast.anomalies import detector
-from streamcode.inputs.times import SECOND
-from streamcode.scoring.baselines import NAIVE, Evaluation, percent_moves
+from streamcode.inputs.arrays import Floats, Rows
+from streamcode.scoring.baselines import percent_moves
 from streamcode.scoring.climatology import climatology
 from streamcode.scoring.forecasts import Forecast
 from streamcode.scoring.statements import Vocabulary
-from streamcode.scoring.timeline import Known, digest
-from streamcode.service.live import pending
+from streamcode.scoring.timeline import Known
+from streamcode.service.live import pending, prequential
 from streamcode.service.live.alarms import DRIFT_BITS, alarms_of, watch_drift
 from streamcode.service.live.forms import Quantiles
 from streamcode.service.live.history import PRIOR_SAMPLES
 from streamcode.service.live.messages import OURS, Message, iso, outgoing
+from streamcode.service.live.model.learning import Models, learn
+from streamcode.service.live.model.outlook import Request, distribution_of, forecasts_now
+from streamcode.service.live.model.pace import usual_gaps
+from streamcode.service.live.options import LONGEST_HORIZON
 from streamcode.service.live.samples import Samples
-from streamcode.service.live.state import ONE_SAMPLE, Name, Step, Track
+from streamcode.service.live.state import Name, State, Step, Track
 
-_REFRESH = 64  # samples between one prior and the next, once there are enough
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+
+
+def models_of(state: State, tracks: list[Track]) -> Models:
+    slots = np.array([track.slot for track in tracks], np.intp)
+    return Models(state.models, slots, [track.learner for track in tracks], state.settings.criterion)
 
 
 def tracks_of(step: Step, names: list[Name]) -> list[Track]:
@@ -62,27 +67,22 @@ def evict(step: Step, count: int) -> list[int]:
 
 def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
     """Give the `samples` to their `tracks`. Score the forecast made just before each, and raise alarms."""
-    state, ends = step.state, np.cumsum(samples.counts)
-    for track, rows in zip(tracks, map(slice, (ends - samples.counts).tolist(), ends.tolist()), strict=True):
-        track.history.extend(samples.times[rows], samples.recorded[rows], samples.values[rows])
-    which = np.repeat(np.arange(len(tracks)), samples.counts)
-    slots = np.array([track.slot for track in tracks], np.intp)[which]
-    ours, _, pit = fleet.observe_forecasts(state.models, slots, samples.values)
+    histories, ends = [track.history for track in tracks], np.cumsum(samples.counts)
+    stretches = list(map(slice, (ends - samples.counts).tolist(), ends.tolist()))
+    for history, rows in zip(histories, stretches, strict=True):
+        history.extend(samples.times[rows], samples.recorded[rows], samples.values[rows])
+    models, chosen = models_of(step.state, tracks), prequential.choose(step, samples.counts)
+    wanted = prequential.latest(samples.counts, chosen)
+    learnt = learn(models, histories, samples.counts, samples.times, samples.values, wanted)
+    for history, rows in zip(histories, stretches, strict=True):
+        history.ends = np.concatenate((history.ends, learnt.ends[rows]))
+    prequential.score(step, tracks, samples, chosen, learnt.forecasts)
+    _raise_alarms(step, samples, models.slots, learnt.pit)
 
-    # Where each sample stands among all these tracks' histories, and how many its own track had before it.
-    held = Known.of([track.history.values for track in tracks])
-    place = np.arange(len(which)) + (held.stop - ends)[which]
-    seen = place + (np.array([track.history.dropped for track in tracks]) - held.start)[which]
-    stop = place - np.where(seen > PRIOR_SAMPLES, seen % _REFRESH, 0)
-    known = Known(held.values, np.maximum(stop - PRIOR_SAMPLES, held.start[which]), stop).coarse()
-    latest = np.where(seen > 0, held.values[place - 1], np.nan)
-    names = np.array([digest(repr(name)) for name in samples.names], np.uint64)
-    # Samples may share a time, so their number in the series tells them apart.
-    series = names[which] * (2 * seen.astype(np.uint64) + 1)
-    evaluation = Evaluation.of_windows(samples.values, known, latest, series, samples.times / SECOND)
-    step.enter(OURS, ONE_SAMPLE, evaluation.score(ours))
-    step.enter(NAIVE, ONE_SAMPLE, evaluation.score(evaluation.naive()))
 
+def _raise_alarms(step: Step, samples: Samples, slots: Rows, pit: Floats) -> None:
+    state, which = step.state, np.repeat(np.arange(len(slots)), samples.counts)
+    slots = slots[which]
     found = detector.observe(state.detectors, slots, samples.values)
     for alarm in alarms_of(found, samples.names, which, samples.times, samples.values):
         about = {"status": "anomaly"} | alarm._asdict() | {"time": iso(alarm.time)}
@@ -101,21 +101,29 @@ def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
 
 def publish(step: Step, names: list[Name], tracks: list[Track], horizons: Sequence[int]) -> None:
     """Add to `step` a message for each of the `horizons` of the `tracks`, which have these `names`."""
-    slots = np.array([track.slot for track in tracks], np.intp)
-    times = [int(track.history.times[-1]) for track in tracks]
-    gaps = [track.history.gap(len(track.history.times)) for track in tracks]
+    models, direct = models_of(step.state, tracks), step.settings.direct_slots
+    times = [track.history.times.item(-1) for track in tracks]
+    gaps = usual_gaps([track.history.times for track in tracks])
     for horizon in horizons:
-        forecast = fleet.predict(step.state.models, slots, horizon)
+        valids, requests = [], []
+        for track, time, gap in zip(tracks, times, gaps, strict=True):
+            learner, pace = track.learner, track.learner.reviews[-1].pace
+            valids.append(valid := min(pace.after(time, horizon, gap), 2**63 - 1))
+            steps = min(pace.steps(time, valid, gap), LONGEST_HORIZON)
+            requests.append(Request(learner, learner.end, steps, track.slot < direct))
+        forecast = distribution_of(forecasts_now(models, requests), [each.history.values for each in tracks])
         quantiles = forecast.quantile(LEVELS)
         ready = np.isfinite(quantiles.sum(axis=1)).tolist()
         said = _statements(step.vocabulary, forecast, tracks, horizon) if step.vocabulary else None
+        before = len(step.forecasts)
         for row, ((series, field), values) in enumerate(zip(names, quantiles.tolist(), strict=True)):
-            valid = times[row] + horizon * gaps[row]
-            if ready[row] and times[row] < valid < 2**63:
-                message = Message(OURS, series, field, iso(times[row]), iso(valid), Quantiles(LEVELS, values))
-                message.statement = said[row] if said else None
+            if ready[row] and times[row] < valids[row] < 2**63 - 1:
+                form, statement = Quantiles(LEVELS, values), said[row] if said else None
+                message = Message(
+                    OURS, series, field, iso(times[row]), iso(valids[row]), form, None, None, statement
+                )
                 step.forecasts.append(outgoing(series, message))
-                step.count("published")
+        step.count("published", len(step.forecasts) - before)
 
 
 def _statements(

@@ -1,7 +1,7 @@
 """Where others' forecasts wait for their outcomes, within limits of time and memory.
 
 Every partition is offered every forecast. The one that has its series claims it. The others hold it for a
-while unclaimed, in case the series turns up.
+while unclaimed, in case the series turns up, and then give it up by `ballots`.
 """
 
 from bisect import insort
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from streamcode.inputs.times import MILLISECOND
+from streamcode.service.live import ballots
 from streamcode.service.live.forms import Statement
 from streamcode.service.live.messages import Offered, Submission, outgoing, read_submissions
 from streamcode.service.live.state import Name, Step, Track, Waiting
@@ -16,14 +17,14 @@ from streamcode.service.live.state import Name, Step, Track, Waiting
 LONGEST_WAIT = 86_400_000  # ms past its valid time that a forecast waits for a silent series
 UNCLAIMED_WAIT = 3_600_000
 _SWEEP_EVERY = 60_000
-_BYTES_EACH = 1500  # the budget for each of --forecast-waiting, of which a usual forecast takes half
-_OVERHEAD = 500
+_BYTES_EACH = 1500  # the budget for each of --forecast-waiting, of which a usual forecast takes two thirds
+_OVERHEAD, _OURS = 500, 300
 
 
 def size_of(waiting: Waiting) -> int:
     """The bytes of memory that are charged for a waiting forecast."""
     past = waiting.past
-    return _OVERHEAD + waiting.submission.size + (past.values.nbytes + past.model.nbytes if past else 0)
+    return _OVERHEAD + waiting.submission.size + _OURS + (past.values.nbytes if past else 0)
 
 
 def admit(step: Step, records: Sequence[Offered]) -> list[Name]:
@@ -60,6 +61,7 @@ def claim_held(step: Step, name: Name, track: Track) -> None:
 
 def _claim(step: Step, track: Track, submission: Submission) -> None:
     step.count("claimed")
+    ballots.claim(step, (submission.series, submission.field))
     if submission.issued >= submission.valid:
         step.report_unscored(submission, "late")
         return
@@ -96,6 +98,11 @@ def expire(step: Step, now: int | None) -> None:
         _drop_unclaimed(step, lambda submission: id(submission) not in kept, "dropped")
 
 
+def concur(step: Step) -> None:
+    """Give up the unclaimed forecasts that another partition has, as one with no clock of its own must."""
+    _drop_unclaimed(step, lambda submission: ballots.is_open(step, submission), "unmatched")
+
+
 def drop_statements(step: Step) -> None:
     """They were made in the words of a vocabulary that is no longer ours."""
     _drop_waiting(step, lambda each: isinstance(each.submission.form, Statement), "dropped")
@@ -123,8 +130,7 @@ def _drop_unclaimed(step: Step, goes: Callable[[Submission], bool], status: str)
     for name, submissions in state.unclaimed.items():
         for submission in filter(goes, submissions):
             state.unclaimed_bytes -= _OVERHEAD + submission.size
-            if step.settings.partitions == 1:  # otherwise another partition may well have claimed it
-                step.report_unscored(submission, status)
+            ballots.give_up(step, submission, status)
         if rest := [submission for submission in submissions if not goes(submission)]:
             staying[name] = rest
     state.unclaimed = staying

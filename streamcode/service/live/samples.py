@@ -1,12 +1,14 @@
 """The numbers of a batch of records, gathered by series and field."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from streamcode.inputs.arrays import Floats
-from streamcode.service.live.history import Times
+from streamcode.kernels.jit import bare_kernel
+from streamcode.service.live.model.pace import Times
 from streamcode.service.live.state import Name
 
 LARGEST_SAMPLE = 1e150  # beyond this, squares overflow
@@ -24,26 +26,32 @@ class Samples(msgspec.Struct):
     @classmethod
     def of(cls, names: list[Name], which: Times, times: Times, recorded: Times, values: Floats) -> Self:
         """Gather samples in order of arrival, where sample i is of names[which[i]]. Gaps are left out."""
-        order = np.flatnonzero(np.abs(values) < LARGEST_SAMPLE)
-        order = order[np.argsort(which[order], kind="stable")]
-        present, counts = np.unique(which[order], return_counts=True)
-        return cls([names[each] for each in present], counts, times[order], recorded[order], values[order])
+        counts, order = np.zeros(len(names), np.int64), np.empty(len(values), np.int64)
+        order = order[: _sort(np.asarray(which, np.int64), values, counts, np.empty_like(counts), order)]
+        present = np.flatnonzero(counts)
+        columns = times[order], recorded[order], values[order]
+        return cls([names[each] for each in present.tolist()], counts[present], *columns)
 
     @classmethod
     def of_report(cls, report: Any) -> Self:
-        """The samples in a record encoder's report, but for PCM, whose samples have no times of their own."""
+        """The samples in a report of records, but for PCM, whose samples have no times of their own.
+
+        The names are in order, so that a decoder's report gives the same as the encoder's did.
+        """
         flat = report.samples
-        width = int(flat.field.max(initial=0)) + 1
-        channels, which = np.unique(flat.series.astype(np.int64) * width + flat.field, return_inverse=True)
-        numbers: dict[Name, int] = {}  # two templates of one key may share a field
-        places = []
-        for channel in channels.tolist():
-            series = report.describe(channel // width)
-            name = _text(series.name), _text(series.fields[channel % width])
-            places.append(-1 if series.pcm else numbers.setdefault(name, len(numbers)))
-        which = np.array(places, np.int64)[which]
-        values = np.where(which < 0, np.nan, flat.value)
-        return cls.of(list(numbers), which, flat.time, report.batch.timestamps[flat.record], values)
+        changes = np.flatnonzero(np.diff(flat.series, prepend=-1))
+        numbers, runs = np.unique(flat.series[changes], return_inverse=True)
+        named: list[Name | None] = []
+        firsts = []
+        for series in map(report.describe, numbers.tolist()):
+            firsts.append(len(named))
+            name = _text(series.name)
+            named += [None if series.pcm else (name, _text(field)) for field in series.fields]
+        names = sorted({name for name in named if name})  # two templates of one key may share a field
+        places = {name: place for place, name in enumerate(names)}
+        channels = np.repeat(np.array(firsts, np.int64)[runs], np.diff(changes, append=len(flat.series)))
+        which = np.array([places[name] if name else -1 for name in named], np.int64)[channels + flat.field]
+        return cls.of(names, which, flat.time, report.batch.timestamps[flat.record], flat.value)
 
     @classmethod
     def none(cls) -> Self:
@@ -57,5 +65,22 @@ class Samples(msgspec.Struct):
         return Samples(self.names[start:stop], self.counts[start:stop], *columns)
 
 
+@bare_kernel
+def _sort(which: Times, values: Floats, counts: Times, places: Times, order: Times) -> int:
+    """A counting sort of the samples that have a name and are no gap. Return how many there are."""
+    for at in range(len(which)):
+        if which[at] >= 0 and abs(values[at]) < LARGEST_SAMPLE:
+            counts[which[at]] += 1
+    total = 0
+    for name in range(len(counts)):
+        places[name], total = total, total + counts[name]
+    for at in range(len(which)):
+        if which[at] >= 0 and abs(values[at]) < LARGEST_SAMPLE:
+            order[places[which[at]]] = at
+            places[which[at]] += 1
+    return total
+
+
+@lru_cache(maxsize=4096)
 def _text(name: str) -> str:
     return name[:1000].encode(errors="backslashreplace").decode()

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from streamcode.forecast import fleet
 from streamcode.inputs.arrays import quietly
 from streamcode.inputs.times import SECOND
 from streamcode.scoring.baselines import NAIVE, Evaluation, finite
@@ -16,13 +15,14 @@ from streamcode.scoring.statements import Statements, percent_change
 from streamcode.scoring.timeline import Known, digest
 from streamcode.service.live.forms import forecast_of, shape_of
 from streamcode.service.live.messages import OURS, iso
+from streamcode.service.live.model.outlook import distribution_of
 from streamcode.service.live.options import LONGEST_HORIZON
 from streamcode.service.live.outcomes import Match
 from streamcode.service.live.state import Step
 
 _REPORTED = ("information", "crps", "pinball", "brier", "absolute_error", "hit", "pit")
 _FINE_LEVELS = np.arange(1, 200) / 200
-_AT_ONCE = 2048  # each match brings a prior and a model of a few KB
+_AT_ONCE = 2048  # each match brings a prior of a few KB
 
 
 def score_matches(step: Step, matches: Sequence[Match]) -> None:
@@ -53,7 +53,7 @@ def _score(step: Step, matches: Sequence[Match]) -> tuple[Scores, dict[str, Scor
     histories = [match.past.values for match in matches]
     ahead = [(match.outcome.time - match.past.time) / (match.past.gap or np.inf) for match in matches]
     steps = np.clip(np.rint(ahead), 1, LONGEST_HORIZON).astype(np.intp)
-    ours = fleet.predict(np.stack([match.past.model for match in matches]), np.arange(len(matches)), steps)
+    ours = distribution_of(np.stack([match.ours for match in matches]), histories)
     percent = isinstance(forecast, Statements) and forecast.vocabulary.percent_change
     series = np.array([digest(match.question) for match in matches], np.uint64)
     time = np.array([match.outcome.time / SECOND for match in matches])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamcode.forecast import fleet
 from streamcode.forecast.anomalies import detector
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.baselines import NAIVE
@@ -21,6 +20,7 @@ from streamcode.scoring.statements import Vocabulary
 from streamcode.scoring.totals import PIT_BINS, Totals
 from streamcode.service.live.history import History, Past
 from streamcode.service.live.messages import OURS, Outgoing, Submission
+from streamcode.service.live.model.learner import Learner
 from streamcode.service.live.tally import Tally
 
 Name = tuple[str, str]  # a series and one of its fields
@@ -28,7 +28,9 @@ Name = tuple[str, str]  # a series and one of its fields
 MOST_ENTRIES = 256  # pairs of forecaster and horizon with totals of their own
 MOST_FORECASTERS = 32  # at one horizon, where every two of them are compared
 ONE_SAMPLE = "1 sample"  # the horizon of the forecast made before every sample
+MOST_ALLOWANCE = 65_536  # samples that may be scored at that horizon in one step
 _RECENT_ROWS = 512
+_DIRECT_CHANNELS, _FEWEST_DIRECT = 128, 32  # over all partitions, and in each
 
 
 class StoredVocabulary(NamedTuple):
@@ -48,6 +50,11 @@ class Settings(msgspec.Struct, frozen=True):
     partition: int
     partitions: int
 
+    @property
+    def direct_slots(self) -> int:
+        """The channels in so many first slots may have a direct model."""
+        return max(_DIRECT_CHANNELS // self.partitions, _FEWEST_DIRECT)
+
 
 class PartialSum(msgspec.Struct, frozen=True):
     """A window so far: its sum, the time of its last sample, and its longest silence."""
@@ -63,6 +70,7 @@ class Waiting(msgspec.Struct):
     submission: Submission = msgspec.field(name="claim")
     past: Past | None = None
     partial: PartialSum | None = None
+    ours: Floats | None = None  # our forecast as of its issue, once a later sample has come
 
 
 class Track(msgspec.Struct):
@@ -70,6 +78,7 @@ class Track(msgspec.Struct):
 
     slot: int  # its row of the models, the detectors and the drift bins
     history: History = msgspec.field(default_factory=History)
+    learner: Learner = msgspec.field(default_factory=Learner)
     waiting: list[Waiting] = []  # in order of valid time
     totals: dict[int, History] = {}  # by the window's length: the sums that were outcomes
     # Digests of the latest forecasts scored, to know a repeat.
@@ -77,16 +86,50 @@ class Track(msgspec.Struct):
     errors: dict[int, list[tuple[int, float]]] = {}  # of point forecasts, by forecaster and horizon
 
 
+class Ballot(msgspec.Struct):
+    """The partitions that have given up an unclaimed forecast. The one that will report it keeps it here."""
+
+    status: str
+    voters: list[int] = []
+    submission: Submission | None = None
+
+
+class Notice(msgspec.Struct, array_like=True):
+    """What one step of a partition tells all the others."""
+
+    sender: int
+    given_up: list[tuple[Name, int, str]] = []  # each forecast's channel, number and status
+    claimed: list[Name] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.given_up or self.claimed)
+
+
+class Anchor(msgspec.Struct):
+    """Where the state stands in the topics from which later steps are replayed."""
+
+    frames_topic: bytes = b""  # its id
+    forecast_topic: bytes = b""
+    keyframe: int = 0  # the offset from which to decode
+    end: int = 0  # and the one that follows the frames that the state has had
+    time: float = 0.0  # of the last snapshot, in seconds
+
+
 class State(msgspec.Struct):
     settings: Settings
+    anchor: Anchor = msgspec.field(default_factory=Anchor)
     model_version: int = 0
-    models: Floats = msgspec.field(default_factory=lambda: np.empty((0, fleet.STATE_SIZE)))
+    models: Floats = msgspec.field(default_factory=lambda: np.empty((0, 0)))  # those without seasons
     bins: Floats = msgspec.field(default_factory=lambda: np.empty((0, PIT_BINS)))
     detectors: Floats = msgspec.field(default_factory=lambda: detector.new_states(0))
     detector_version: int = 0
     tracks: dict[Name, Track] = {}  # the one longest without a sample comes first
     # Forecasts of series that this partition has not seen.
     unclaimed: dict[Name, list[Submission]] = msgspec.field(default_factory=dict, name="strangers")
+    owners: dict[Name, int] = {}  # the partition that claims each channel's forecasts
+    ballots: dict[Name, dict[int, Ballot]] = {}
+    allowance: int = MOST_ALLOWANCE
+    turn: int = 0  # the channel with which scoring at ONE_SAMPLE goes on
     waiting: int = 0
     waiting_bytes: int = 0
     unclaimed_bytes: int = msgspec.field(default=0, name="stranger_bytes")
@@ -109,7 +152,7 @@ class Step:
         self.vocabulary = Vocabulary(*state.settings.words) if state.settings.words else None
         self.forecasts: list[Outgoing] = []
         self.scores: list[Outgoing] = []
-        self.saved: list[Outgoing] = []
+        self.notice = Notice(state.settings.partition)
         self.tally = Tally()
         self._board = Scoreboard(memory=_RECENT_ROWS, strict=False)
         self._board.entries, self._board.recent = state.entries, state.recent

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from aiokafka import TopicPartition
@@ -10,12 +12,14 @@ from aiokafka.admin import RecordsToDelete
 
 import streamcode as sc
 from streamcode.service.live.options import LiveOptions
+from streamcode.service.worker import live_topics
 from streamcode.service.worker.settings import Settings
 from tests.support.kafka import administering, consume, create_topic, eventually, produce
 from tests.support.live import START, Partition, message
 from tests.support.rig import Rig
 
 SERIES = "abcd"
+KEPT = {"retention.ms": "-1"}
 VALUES = np.random.default_rng(10).normal(size=(900, 4)).cumsum(axis=0).round(2)
 
 
@@ -79,7 +83,7 @@ def in_order(messages):
 
 async def test_scores_survive_a_kill_and_rebalances(rig):
     await rig.create(2)
-    live = LiveOptions(f"{rig.input}.ours", await create_topic(rig.address, f"{rig.input}.theirs", 3))
+    live = LiveOptions(f"{rig.input}.ours", await create_topic(rig.address, f"{rig.input}.theirs", 3, KEPT))
     flags = "--forecast-output", live.forecast_output, "--forecast-input", live.forecast_input
     with rig.process(*flags) as killed:
         await killed.reaches("recoveries_total", 2)
@@ -129,6 +133,97 @@ async def test_forecasts_are_taken_in_while_the_input_is_silent(rig):
         written = len(await consume(rig.address, f"{rig.output}.state"))
         await asyncio.sleep(0.5)
         assert len(await consume(rig.address, f"{rig.output}.state")) == written
+
+
+def readings(start, stop, series="a", partition=0):
+    return [
+        {
+            "key": name.encode(),
+            "value": b'{"x":%.2f}' % VALUES[at % 900, n % 4],
+            "timestamp_ms": (START + at) * 1000,
+            "partition": partition,
+        }
+        for at in range(start, stop)
+        for n, name in enumerate(series)
+    ]
+
+
+def stamped(at, *messages):
+    return [{"value": value, "timestamp_ms": (START + at) * 1000} for value in messages]
+
+
+async def test_a_forecast_of_an_unknown_series_gets_one_message_among_partitions(rig, monkeypatch):
+    monkeypatch.setattr(live_topics, "_IDLE_SECONDS", 1)
+    await rig.create(3, KEPT)  # the last stays silent
+    live = LiveOptions(forecast_input=await create_topic(rig.address, f"{rig.input}.theirs", 1, KEPT))
+    await produce(
+        rig.address, live.forecast_input, stamped(0, *(message(0, 3, series=name) for name in "abz"))
+    )
+    await rig.send(readings(0, 5, "a", 0) + readings(0, 5, "b", 1))
+
+    async def said(count):
+        found = sorted((each["series"], each["status"]) for each in await read(rig, ".theirs.scores"))
+        return found if len(found) >= count else None
+
+    async with rig.worker(live=live) as worker:
+        await worker.reaches("records", 10)
+        await rig.send(readings(4000, 4001, "a", 0))
+        await worker.reaches("records", 11)
+    for _ in range(2):
+        async with rig.worker(live=live) as worker:
+            await worker.reaches("recovery", 3)
+            await eventually(lambda: said(3))
+    assert await said(3) == [("a", "scored"), ("b", "scored"), ("z", "unmatched")]
+
+
+@pytest.mark.parametrize("rivals", [False, True])
+async def test_the_state_of_slow_series_costs_less_than_their_frames(rig, rivals):
+    await rig.create(1, KEPT)
+    theirs, names = (
+        await create_topic(rig.address, f"{rig.input}.theirs", 1, KEPT),
+        [f"s{n}" for n in range(64)],
+    )
+    live = LiveOptions(f"{rig.input}.ours", theirs if rivals else None)
+    for start in (0, 6):
+        async with rig.worker(live=live) as worker:
+            for at in range(start, start + 6):
+                if rivals:
+                    await produce(
+                        rig.address,
+                        theirs,
+                        stamped(at - 1, *(message(at - 1, at, series=name) for name in names)),
+                    )
+                await rig.send(readings(at, at + 1, names))
+                await worker.reaches("records", 64 * (at - start + 1))
+    share = await rig.stored_bytes(f"{rig.output}.state") / await rig.stored_bytes(rig.output)
+    assert share < (0.8 if rivals else 0.3)
+    if rivals:
+        assert [each["status"] for each in await read(rig, ".theirs.scores")] == ["scored"] * 64 * 12
+
+
+async def test_a_forecast_gets_its_message_after_a_time_without_forecasting(rig):
+    await rig.create(1, KEPT)
+    live = LiveOptions(forecast_input=await create_topic(rig.address, f"{rig.input}.theirs", 1, KEPT))
+    await produce(rig.address, live.forecast_input, stamped(0, message(0, 15), message(0, 25)))
+    for start, options in ((0, {"live": live}), (10, {}), (20, {"live": live})):
+        await rig.send(readings(start, start + 10))
+        async with rig.worker(**options) as worker:
+            await worker.reaches("records", 10)
+    assert [each["status"] for each in await read(rig, ".theirs.scores")] == ["unmatched", "scored"]
+
+
+async def test_the_state_topic_of_the_first_release_opens(rig):
+    await rig.create(1, KEPT)
+    saved = msgspec.msgpack.decode((Path(__file__).parents[2] / "frozen/v1/live-state.msgpack").read_bytes())
+    state = await create_topic(rig.address, f"{rig.output}.state", 1, {"cleanup.policy": "compact"})
+    await produce(rig.address, state, [{"key": key, "value": value} for key, value in saved.items()])
+    live = LiveOptions(forecast_input=await create_topic(rig.address, f"{rig.input}.theirs", 1, KEPT))
+    for start in (760, 800):
+        await rig.send(readings(start, start + 40))
+        async with rig.worker(live=live) as worker:
+            await worker.reaches("records", 40)
+    scored = [each["issued"] for each in await read(rig, ".theirs.scores") if each["status"] == "scored"]
+    assert scored == ["2026-01-01T00:02:00Z"] * 2 + ["2026-01-01T00:02:40Z"] * 2
 
 
 async def test_topics_that_would_lose_or_mix_records_are_refused(rig):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import streamcode as sc
-from streamcode.forecast import fleet
 from tests.support.live import START, Partition, message
 
 NOISE = np.random.default_rng(1).normal(size=2000)
@@ -20,13 +19,13 @@ def test_a_forecast_is_scored_beside_ours_and_the_naive_one_as_of_its_issue():
     partition.step(range(120), NOISE[:120], [(99, message(99, 104))])
     (found,) = partition.said("scored")
     theirs = sc.score(sc.Forecast.normal(0, 1), NOISE[104], prior=NOISE[:100])
-    model = fleet.new_states(1)
-    fleet.observe(model, np.zeros(100, int), NOISE[:100])
+    library = sc.Forecaster(seasons=())
+    library.update(NOISE[:100])
     assert (found["outcome"], found["horizon"]) == (NOISE[104], "5s")
     assert found["scores"]["information"] == pytest.approx(theirs.information[0])
     assert found["scores"]["crps"] == pytest.approx(theirs.crps[0])
     assert found["naive"]["absolute_error"] == pytest.approx(abs(NOISE[104] - NOISE[99]))
-    assert found["streamcode"]["crps"] == pytest.approx(fleet.predict(model, [0], 5).crps(NOISE[104])[0])
+    assert found["streamcode"]["crps"] == pytest.approx(library.forecast(5).crps(NOISE[104])[-1])
 
 
 @pytest.mark.parametrize(

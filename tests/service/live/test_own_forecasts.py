@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import streamcode as sc
-from streamcode.forecast import fleet
 from streamcode.service.live.alarms import watch_drift
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.live.rivals import LiveWithRivals
@@ -17,8 +16,6 @@ NOISE = np.random.default_rng(2).normal(size=3000)
 def test_our_quantiles_are_published_for_each_horizon():
     partition = Partition(horizons=(1, 6))
     partition.step(np.arange(100) * 60, NOISE[:100])
-    model = fleet.new_states(1)
-    fleet.observe(model, np.zeros(100, int), NOISE[:100])
     assert [each["valid"] for each in partition.forecasts] == ["2026-01-01T01:40:00Z", "2026-01-01T01:45:00Z"]
     for horizon, found in zip((1, 6), partition.forecasts, strict=True):
         assert (found["forecaster"], found["series"], found["issued"]) == (
@@ -26,8 +23,10 @@ def test_our_quantiles_are_published_for_each_horizon():
             "a",
             "2026-01-01T01:39:00Z",
         )
-        expected = fleet.predict(model, [0], horizon).quantile(found["forecast"]["levels"])
-        assert found["forecast"]["values"] == expected[0].tolist()
+        library = sc.Forecaster(seasons=60 if horizon > 1 else ())  # an hour, which the samples do not show
+        library.update(NOISE[:100])
+        expected = library.forecast(horizon).quantile(found["forecast"]["levels"])
+        assert found["forecast"]["values"] == pytest.approx(expected[-1])
 
 
 def test_our_messages_are_in_the_form_that_we_read():
@@ -58,6 +57,19 @@ def test_our_model_is_ranked_beside_the_naive_forecast():
     assert (first.forecaster, second.forecaster, first.significant) == ("streamcode", "naive", True)
     assert first.lead == pytest.approx(0.5, abs=0.12)  # a step of white noise has twice its variance
     assert first.shared > 2950
+
+
+def test_a_flood_of_samples_is_scored_in_part_and_every_channel_gets_its_turn():
+    partition, names = Partition(forecast_input=None), np.arange(200).astype(str)
+    for at in range(0, 2000, 400):
+        values = np.tile(NOISE[at : at + 400, None], 200) * 10.0 ** (6 * (names == "77"))
+        step = partition.step(np.repeat(at + np.arange(400), 200), values.ravel(), series=np.tile(names, 400))
+        if not at:
+            first = partition.board.totals()[1]
+    ours = partition.board.totals()[1]
+    assert step.tally.added[0].count == 4096
+    assert ours.summary()["covered_90"] == pytest.approx(0.9, abs=0.04)
+    assert ours.sums["crps"] - first.sums["crps"] > 1e7
 
 
 def test_a_spike_is_an_anomaly():

@@ -20,5 +20,6 @@ def test_a_field_is_one_series_whatever_templates_it_comes_in():
         name: part.tolist() for name, part in zip(samples.names, np.split(samples.values, cuts), strict=True)
     }
     assert values == {("a", "x"): [1.5, 2.5], ("\\xff", "x"): [7], ("a", "y"): [4]}
-    assert samples.times[:2].tolist() == [1767225600 * 10**9, 1767225601 * 10**9]
-    assert samples.recorded[:2].tolist() == [10, 12]
+    assert samples.names == sorted(values)
+    assert samples.times[1:3].tolist() == [1767225600 * 10**9, 1767225601 * 10**9]
+    assert samples.recorded[1:3].tolist() == [10, 12]

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import msgspec
@@ -7,6 +6,7 @@ import pytest
 
 import streamcode as sc
 from streamcode.forecast import fleet
+from streamcode.service.live.journal import Retention
 from streamcode.service.live.tally import LiveTotals
 from tests.support.live import Partition, message
 
@@ -41,6 +41,8 @@ def test_restarts_change_nothing():
         play(broken, number)
         if number in (0, 3, 4, 11, 18, 20):
             broken.restart()
+        if number in (9, 18):
+            broken.live.journal.snapshot_next()
     assert everything(broken) == everything(unbroken)
     assert unbroken.counts["evictions"] == 4
     assert any("window" in each for each in unbroken.said("scored"))
@@ -50,9 +52,9 @@ def test_a_step_that_was_not_committed_leaves_no_trace():
     unbroken, broken = Partition(vocabulary="rainfall"), Partition(vocabulary="rainfall")
     for partition in (unbroken, broken):
         play(partition, 0)
-    saved, offset = dict(broken.saved), broken.offset
+    saved, offset, frames = dict(broken.saved), broken.offset, list(broken.frames)
     play(broken, 1)
-    broken.saved, broken.offset = saved, offset
+    broken.saved, broken.offset, broken.frames = saved, offset, frames
     broken.restart()
     assert broken.live.positions == {0: offset}
     assert play(broken, 1).scores == play(unbroken, 1).scores
@@ -66,12 +68,44 @@ def test_forecasts_offered_again_are_ignored():
     assert partition.counts["received"] == 1
 
 
-def test_the_saved_state_does_not_grow_with_time():
-    partition, sizes = Partition(forecast_input=None), []
-    for number in range(40):
-        partition.step(number * 2400 + np.arange(2400), NOISE)
-        sizes.append(sum(len(value or b"") for value in partition.saved.values()))
-    assert max(sizes[20:]) < 1.2 * max(sizes[:20])
+def test_snapshots_come_once_the_frames_have_paid_for_them():
+    partition, snapshots = Partition(forecast_input=None), set()
+    for number in range(24):
+        partition.step(
+            number * 12_000 + np.arange(12_000), np.random.default_rng(number).integers(99, size=12_000)
+        )
+        assert partition.state_bytes < 0.4 * sum(written.size for written, _ in partition.frames)
+        snapshots.add(partition.saved[b"0/0"])
+    assert len(snapshots) > 2
+
+
+def test_commits_of_samples_alone_save_nothing_but_are_recovered():
+    partition, names = Partition(), np.arange(64).astype(str)
+    for number in range(20):
+        partition.step(np.full(64, 60 * number), NOISE[64 * number :][:64], series=names)
+    assert partition.state_bytes < 1000
+    totals = partition.board.totals()
+    partition.restart()
+    assert partition.board.totals() == totals
+
+
+def test_forecasts_that_their_topic_may_soon_delete_are_copied():
+    partition = Partition()
+    partition.live.journal.retention = Retention(forecast_seconds=0)
+    partition.step(range(5), NOISE[:5], [(4, message(4, 8))])
+    partition.offered.clear()
+    partition.restart()
+    assert partition.step(range(5, 9), NOISE[5:9]).tally.counts["scored"] == 1
+
+
+def test_a_snapshot_comes_before_retention_takes_what_a_replay_needs():
+    partition = Partition()
+    partition.step(range(50), NOISE[:50])
+    partition.live.journal.retention = Retention(seconds=0)
+    partition.step()
+    totals, partition.frames = partition.board.totals(), []
+    partition.restart()
+    assert partition.board.totals() == totals != []
 
 
 def test_other_options_keep_the_totals():
@@ -87,7 +121,7 @@ def test_other_options_keep_the_totals():
     assert partition.board.totals() == after != before
 
 
-def test_models_of_another_release_start_afresh_and_keep_the_totals(monkeypatch):
+def test_models_of_another_release_learn_anew_and_keep_the_totals(monkeypatch):
     partition = Partition(vocabulary="rainfall")
     for number in range(16):
         play(partition, number)
@@ -120,8 +154,17 @@ def test_the_first_stored_format_still_opens():
     assert (partition.counts["received"], partition.counts["scored"]) == (114, 63)
     step = play(partition, 19)
     assert step.tally.counts["scored"] == 5
+    assert all(
+        "crps" in each["streamcode"]
+        for each in partition.said("scored")
+        if each["forecaster"] == "acme" and "window" not in each
+    )
     (window,) = [each for each in partition.said("scored") if "window" in each]
     assert window["outcome"] == pytest.approx(NOISE[2 * 171 : 2 * 771 : 2].sum())
+    counts = partition.counts
+    partition.restart()
+    assert partition.counts == counts
+    assert {value[0] for value in partition.saved.values() if value} == {2}
 
 
 def test_a_worker_counts_its_own_work_and_shows_its_partitions_lifetimes():
@@ -133,14 +176,3 @@ def test_a_worker_counts_its_own_work_and_shows_its_partitions_lifetimes():
     assert totals.lifetime_board().totals() == partition.board.totals()
     totals.release(0)
     assert (totals.counts["scored"], totals.lifetime_counts()["scored"]) == (3, 0)
-
-
-if __name__ == "__main__":  # python -m tests.service.live.test_state FILE freezes the state in a new format
-    frozen = Partition(vocabulary="rainfall", max_series=3)
-    for number in range(19):
-        if number == 17:
-            frozen.restart()
-        play(frozen, number)
-    Path(sys.argv[1]).write_bytes(
-        msgspec.msgpack.encode({key: value for key, value in frozen.saved.items() if value})
-    )
