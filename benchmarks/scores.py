@@ -1,6 +1,5 @@
-"""The figures of docs/scoring.md and docs/live.md: python benchmarks/scores.py [CORPUS]."""
+"""The figures of docs/scoring.md: python benchmarks/scores.py [CORPUS]."""
 
-import json
 import os
 import sys
 import time
@@ -12,10 +11,6 @@ import pandas as pd
 import scoringrules
 
 import streamcode as sc
-from streamcode.service.live.engine import Live, warm_up
-from streamcode.service.live.messages import Offered
-from streamcode.service.live.options import LiveOptions
-from streamcode.service.live.samples import Samples
 
 
 def show(name, scores, *wanted):
@@ -59,38 +54,8 @@ def speed():
     print(f"Ensembles of 20: CRPS {peer / crps:.1f}x scoringrules; every score {len(x) / every:,.0f} rows/s")
 
 
-def live(series, each, rivals, steps=20):
-    options = LiveOptions("ours", "theirs" if rivals else None)
-    warm_up(options)
-    engine, names = Live(options, saved={}), [(f"s{number}", "x") for number in range(series)]
-    random, spent = np.random.default_rng(0), 0.0
-    for number in range(-1, steps):  # the first step fills the histories, and is not timed
-        length = each if number >= 0 else 600
-        at = np.repeat(10**9 + (number + 1) * each - length + np.arange(length), series)
-        which, now = np.tile(np.arange(series), length), int(at[-1])
-        form = {"type": "normal", "mean": 0, "sd": 1}
-        about = {"forecaster": "rival", "field": "x", "issued": now, "valid": now + each, "forecast": form}
-        forecasts = [
-            Offered(
-                json.dumps(about | {"series": name}).encode(), now * 1000, 0, (number + 1) * series + place
-            )
-            for place, (name, _) in enumerate(names if rivals else ())
-        ]
-        values, started = random.normal(size=len(at)).round(2), time.process_time()
-        engine.step(Samples.of(names, which, at * 10**9, at * 1000, values), forecasts)
-        if number >= 0:
-            spent += time.process_time() - started
-    samples = series * each * steps
-    print(
-        f"Live, {series:,} series x {each:,} samples a commit, {'a rival each' if rivals else 'no rivals'}:",
-        f"{samples / spent:,.0f} samples/s, {1000 * spent / steps:.0f} ms a commit",
-    )
-
-
 if __name__ == "__main__":
     if folder := (sys.argv[1:] or [os.environ.get("STREAMCODE_CORPUS")])[0]:
         rain(Path(folder))
         prices(Path(folder))
     speed()
-    for shape in ((10, 5000, False), (1000, 50, False), (1000, 1, False), (1000, 1, True)):
-        live(*shape)

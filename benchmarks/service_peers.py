@@ -26,6 +26,26 @@ def getmany(hosts, topic, count):
     return asyncio.run(read())
 
 
+def confluent(hosts, topic, count):
+    """Reads and parses as most programs do."""
+    import json
+
+    from confluent_kafka import Consumer
+
+    consumer = Consumer(
+        {"bootstrap.servers": hosts, "group.id": f"peer-{topic}", "auto.offset.reset": "earliest"}
+    )
+    consumer.subscribe([topic])
+    seen, began = len(consumer.consume(1, 60)), time.process_time()
+    while seen < count:
+        for message in consumer.consume(10_000, 1):
+            json.loads(message.value())
+            seen += 1
+    rate = seen / (time.process_time() - began)
+    consumer.close()
+    return rate
+
+
 def quix(hosts, topic, count):
     """Keeps a sum for each key, exactly once, and writes no output."""
     from quixstreams import Application
@@ -51,4 +71,4 @@ def quix(hosts, topic, count):
 
 if __name__ == "__main__":
     name, hosts, topic, count = sys.argv[1:]
-    print({"getmany": getmany, "quix": quix}[name](hosts, topic, int(count)))
+    print({"getmany": getmany, "confluent": confluent, "quix": quix}[name](hosts, topic, int(count)))

@@ -35,7 +35,7 @@ async def replay(live: Live, frames: PartitionReader, start: int, end: int) -> N
         return
     decoder, lost = _Decoder(), anchor.frames_topic != frames.topic_id or end < anchor.end
     if not lost:
-        lost = start > anchor.end
+        lost = start > anchor.end + 1  # a marker follows the frames
         async for records in _transactions(frames, max(start, anchor.keyframe), end):
             size = MARKER_BYTES + sum(map(stored_alone, records))
             keyframe = any(is_keyframe_key(record.key) for record in records)
