@@ -83,12 +83,16 @@ def test_a_short_series_is_judged():
     assert alarms(np.append(NOISE[:150], 15), since=0) == {150: "high"}
 
 
-def test_gaps_are_skipped():
-    values = NOISE + 9 * (STEPS == AT)
-    gapped = np.ma.masked_array(values.repeat(2), np.resize([True, False], 2 * len(values)))
-    found = sc.anomalies(gapped)
-    assert np.array_equal(found.bits[1::2], sc.anomalies(values).bits)
-    assert not found.bits[::2].any()
+@pytest.mark.parametrize("gap", [1, 7, 125, 700])
+def test_a_gap_keeps_its_place_in_the_season_and_is_no_anomaly(gap):
+    hidden = (STEPS >= 2000) & (STEPS < 2000 + gap)
+    values = np.ma.masked_array(NOISE / 10 + WAVE + 2 * (STEPS == AT), hidden)
+    assert alarms(values, since=2000) == {AT: "spike"}
+    assert not sc.anomalies(values).bits[hidden].any()
+
+
+def test_a_series_that_is_half_gaps_is_judged():
+    assert alarms(np.where(STEPS % 2, np.nan, NOISE + 9 * (STEPS == AT))) == {AT: "high"}
 
 
 def test_many_series_in_batches_give_what_each_gives_alone():

@@ -25,7 +25,7 @@ from streamcode.inputs.arrays import Flags, Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import clamp
 
-STATE_VERSION = 1  # for whoever stores states. Change it whenever a field moves, or changes its meaning
+STATE_VERSION = 2  # for whoever stores states. Change it whenever a field moves, or changes its meaning
 REASONS = {
     "high": "a value far above those seen before",
     "low": "a value far below those seen before",
@@ -82,7 +82,7 @@ def anomalies(values: ArrayLike) -> Anomalies:
     """Find the anomalies in a series, online: each sample is judged by the samples up to it.
 
     Args:
-        values: One series, oldest first. NaN, None and masked values are gaps, and are skipped.
+        values: One series, oldest first. NaN, None and masked values are gaps, which raise no alarm.
 
     >>> values = np.random.default_rng(0).normal(size=1000)
     >>> values[700] = 9
@@ -114,9 +114,11 @@ def observe(states: Floats, rows: ArrayLike, values: ArrayLike) -> Anomalies:
 @bare_kernel
 def _run(pool: Floats, rows: Rows, values: Floats, bits: Floats, causes: NDArray[np.uint8]) -> None:
     for index in range(len(rows)):
-        if not np.isfinite(values[index]):
-            continue
         state, value = detector_at(pool, rows[index] * STATE_SIZE), clamp(values[index], -1e300, 1e300)
+        if not np.isfinite(values[index]):
+            if state.count > ORDER:
+                statistics.skip(state)
+            continue
         if state.count < ORDER:
             statistics.calibrate(state, value)
             state.count += 1

@@ -24,7 +24,9 @@ ALL_PEAKS = STATISTICS * PEAKS
 class Detector(Struct):
     """All values are in `unit`s from `origin`. A number in a name is a moving average's length in samples."""
 
-    count: int
+    count: int  # of samples
+    steps: int  # samples and gaps since the first ORDER samples
+    unsure: int  # samples to come whose forecasts rest on gaps
     origin: float
     unit: float
     reach: float  # the farthest that samples have lately been from the centre

@@ -54,12 +54,42 @@ def update(state: Detector, sample: float) -> None:
     away = clamp(away, -limit, limit)
     state.reach = clamp(abs(away), at_least(state.reach * (1 - 1 / _SLOW), 1.0), _LARGEST)
     value, slow = state.centre + away, 1 / min(state.count, _SLOW)
-    _errors(state, _predict(state, value), slow)
+    error = _predict(state, value)
+    _errors(state, at_most(error, state.error_32 + _NOTHING) if state.unsure else error, slow)
+    state.unsure = max(state.unsure - 1, 0)
     _levels(state, value, slow)
-    state.block += value
-    if state.count % BLOCK == 0:
+    state.steps, state.block = state.steps + 1, state.block + value
+    if state.steps % BLOCK == 0:
         _patterns(state, np.float32(state.block / BLOCK))
-        state.block = 0.0
+        _close_block(state)
+
+
+@noinline
+def skip(state: Detector) -> None:
+    """Fill a gap with what was expected, so that the lags and the season keep their places."""
+    expected = state.mean_16
+    for lag in range(ORDER):
+        expected += state.weights[lag] * (state.recent[lag] - state.mean_16)
+    _remember(state, clamp(expected, state.centre - state.reach, state.centre + state.reach))
+    state.unsure = min(state.unsure + 1, 2 * ORDER)
+    usual = state.history[state.season] if state.seasonal else state.mean_16
+    _levels(state, usual, 0.0)
+    state.steps, state.block = state.steps + 1, state.block + usual
+    if state.steps % BLOCK == 0:
+        _close_block(state)
+
+
+@inline
+def _remember(state: Detector, value: float) -> None:
+    for lag in range(ORDER - 1, 0, -1):
+        state.recent[lag] = state.recent[lag - 1]
+    state.recent[0] = value
+
+
+@inline
+def _close_block(state: Detector) -> None:
+    make_room(state.history, 0, LAGS - 1)
+    state.history[0], state.block = state.block / BLOCK, 0.0
 
 
 @inline
@@ -73,9 +103,7 @@ def _predict(state: Detector, value: float) -> float:
     step = _STEP * error / (power + state.power + error * error)
     for lag in range(ORDER):
         state.weights[lag] += step * (state.recent[lag] - state.mean_16)
-    for lag in range(ORDER - 1, 0, -1):
-        state.recent[lag] = state.recent[lag - 1]
-    state.recent[0] = value
+    _remember(state, value)
     return abs(error) + _NOTHING
 
 
@@ -124,7 +152,7 @@ def _patterns(state: Detector, block: np.float32) -> None:
     compared = state.count - BLOCK * (state.season + 1)
     echo = state.event_start - 4 * BLOCK <= compared <= state.event_end + 2 * BLOCK
     before = state.distances[state.season]
-    blocks = np.float32(min((state.count - ORDER) // BLOCK, LAGS + _SEASON_BLOCKS))
+    blocks = np.float32(min(state.steps // BLOCK, LAGS + _SEASON_BLOCKS))
     for lag in range(LAGS):
         difference = abs(block - state.history[lag]) + np.float32(_NOTHING)
         seen = min(max(blocks - np.float32(lag + 1), np.float32(1)), np.float32(_SEASON_BLOCKS))
@@ -143,9 +171,7 @@ def _patterns(state: Detector, block: np.float32) -> None:
     state.season_long += (error + _NOTHING - state.season_long) / 12
     found[layout.SEASON_SHORT] = at_least(state.season_short, 2.2)
     found[layout.SEASON_LONG] = at_least(state.season_long, 1.5)
-    make_room(state.history, 0, LAGS - 1)
-    state.history[0] = block
-    if state.count % (_CHOOSING * BLOCK) == 0:
+    if (state.steps + ORDER) % (_CHOOSING * BLOCK) == 0:
         _choose_season(state, int(blocks))
 
 

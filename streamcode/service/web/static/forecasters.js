@@ -4,6 +4,7 @@ import { byId, emptyRow, node, showOptions } from "./dom.js";
 import { count, fixed, percent } from "./format.js";
 
 const EDGE_SHARE = 0.05;  // of outcomes: with more on a band's edge, the table and the histogram disagree
+const CHANCE = 0.5;  // over the root of the count: how far halving two deciles can be out by luck
 
 const menu = byId("horizon");
 let [standings, whyNone, picked] = [[], "", null];
@@ -50,7 +51,8 @@ function drawCalibration(forecasters) {
 
   const names = (some) => some.map(({ name }) => name).join(", ");
   const points = forecasters.filter(({ deciles }) => !deciles);
-  const tied = shown.filter(({ deciles, covered_50 }) => covered_50 - middleHalf(deciles) > EDGE_SHARE);
+  const tied = shown.filter(({ deciles, covered_50, scored }) =>
+    covered_50 - middleHalf(deciles) > EDGE_SHARE + CHANCE / Math.sqrt(scored));
   byId("calibration-note").textContent = [
     !forecasters.length && whyNone,
     points.length && `No distribution to draw: ${names(points)}.`,
