@@ -79,6 +79,11 @@ def test_a_jump_in_a_random_walk_is_a_spike():
     assert alarms((NOISE + 15 * (STEPS == AT)).cumsum())[AT] == "spike"
 
 
+def test_a_wild_value_stands_out_even_from_a_long_heavy_tailed_series():
+    values = np.random.default_rng(0).standard_t(3, 100_000)
+    assert sc.anomalies(np.append(values, 20 * np.abs(values).max())).alarm[-1]
+
+
 def test_a_short_series_is_judged():
     assert alarms(np.append(NOISE[:150], 15), since=0) == {150: "high"}
 

@@ -17,6 +17,7 @@ from streamcode.kernels.structs import make_room
 
 _SLOW = 4096  # samples behind the centre and the usual sizes
 _REACH = 4.0  # a sample counts as at most so many times as far out as any before, so a glitch is soon over
+_FAR_REACH = 1e4  # the same in FAR, which no average follows
 _STEP = 0.05  # of NLMS
 _NEAREST_LAG = 4  # nearer stretches match trivially
 _SEASON_BLOCKS = 256  # behind the choice of a season
@@ -51,6 +52,7 @@ def update(state: Detector, sample: float) -> None:
         offset *= state.unit > _ROUNDING * abs(state.origin)
     limit = _REACH * state.reach
     away = offset / at_least(state.unit, 1e-300) + _ROUNDING - state.centre
+    state.statistics[layout.FAR] = at_most(abs(away), _FAR_REACH * state.reach) + _NOTHING
     away = clamp(away, -limit, limit)
     state.reach = clamp(abs(away), at_least(state.reach * (1 - 1 / _SLOW), 1.0), _LARGEST)
     value, slow = state.centre + away, 1 / min(state.count, _SLOW)
@@ -138,7 +140,6 @@ def _levels(state: Detector, value: float, slow: float) -> None:
     state.balance_64 += (side - state.balance_64) / 64
     found = state.statistics
     found[layout.HIGH], found[layout.LOW] = at_least(away, state.deviation), at_least(-away, state.deviation)
-    found[layout.FAR] = abs(away) + _NOTHING
     found[layout.LEVEL_4] = abs(state.mean_4 - state.centre) + _NOTHING
     found[layout.LEVEL_16] = abs(state.mean_16 - state.centre) + _NOTHING
     found[layout.BALANCE_16] = at_least(abs(state.balance_16 - state.balance), 0.25)

@@ -13,14 +13,14 @@ from streamcode.kernels.scalars import at_least, at_most, clamp, log2
 _WINDOW = 16  # samples that give at most one peak
 _FIRST_WINDOW = 4  # the same while the lists fill
 LEARNING = ORDER + PEAKS * _FIRST_WINDOW  # samples before the first judgement
-_CENSORED = 3  # the largest peaks count as the next one, so that past anomalies do not hide new ones
+_CENSORED = 2  # the largest peaks count as the next one, so that past anomalies do not hide new ones
 _LEAST_EXCESS = 0.5  # summed over the peaks: equal ones, as at a sensor's limit, still leave a margin
 _DOUBT = 1500.0  # over the samples seen, this is added to that
 _ONE_SIDED = 32.0  # how fast a heavy tail dulls HIGH and LOW. They are for a quiet side, where FAR is blind
-_TWO_SIDED = 8.0  # how fast wild outliers on both sides, which are the series' nature, dull the rest
+_TWO_SIDED = 16.0  # how fast wild outliers on both sides, which are the series' nature, dull the rest
 _SETTLED = 512  # samples before the lists hold real peaks, whose spacing can show that
 _MEMORY = 65_536  # samples
-_MARGIN = 0.5  # bits beyond the surprise that is due once in the samples so far
+_MARGIN = 0.75  # bits beyond the surprise that is due once in the samples so far
 _YOUTH = 4096  # samples
 _AGEING = 2.0  # bits more for each doubling of their number after that
 _BITS_A_NAT = 1 / np.log(2)
