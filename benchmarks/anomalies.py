@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.anomalies [LABELLED.json.xz]
 
-The file maps each name, as "group/series", to its `values` and its `windows`: pairs of a first and a last row.
+The file maps each name, as "group/series", to its `values` and its `windows`: each a first and a last row.
 """
 
 import json

@@ -90,7 +90,7 @@ def test_a_short_series_is_judged():
 
 @pytest.mark.parametrize("gap", [1, 7, 125, 700])
 def test_a_gap_keeps_its_place_in_the_season_and_is_no_anomaly(gap):
-    hidden = (STEPS >= 2000) & (STEPS < 2000 + gap)
+    hidden = (STEPS >= 2000) & (2000 + gap > STEPS)
     values = np.ma.masked_array(NOISE / 10 + WAVE + 2 * (STEPS == AT), hidden)
     assert alarms(values, since=2000) == {AT: "spike"}
     assert not sc.anomalies(values).bits[hidden].any()
