@@ -100,9 +100,7 @@ def state_share(rivals, series=64, commits=20_000):
         worst = max(worst, state / frames)
         if number + 1 in (10, 1000, commits):
             case = f"{series} slow series" + ", a rival each" * rivals
-            print(
-                f"{case}, {number + 1:,} commits: state is {state / frames:.2f} of the frames, at most {worst:.2f}"
-            )
+            print(f"{case}, {number + 1:,} commits: state/frames {state / frames:.2f}, at most {worst:.2f}")
 
 
 async def rate(cluster, keys):
@@ -120,11 +118,8 @@ async def rate(cluster, keys):
     ours = done["streamcode_records_total"] / done["process_cpu_seconds_total"]
     peer = [Path(__file__).with_name("service_peers.py"), "confluent", cluster.hosts, topic, str(RECORDS)]
     theirs = float(subprocess.run([sys.executable, *peer], check=True, stdout=subprocess.PIPE).stdout)
-    print(
-        f"{keys:,} keys of eight fields: {ours:,.0f} records per CPU-second (target 120,000); confluent-kafka",
-        f"with json.loads {theirs:,.0f}, so {ours / theirs:.2f}x (target 0.4x). State is",
-        f"{done['streamcode_state_bytes_total'] / done['streamcode_written_bytes_total']:.0%} of what is written",
-    )
+    print(f"{keys:,} keys of eight fields: {ours:,.0f} records per CPU-second (target 120,000)")
+    print(f"  confluent-kafka with json.loads: {theirs:,.0f}, so {ours / theirs:.2f}x (target 0.4x)")
 
 
 if __name__ == "__main__":
