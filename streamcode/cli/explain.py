@@ -1,5 +1,6 @@
 """`streamcode explain`: what carries information about a column, and which rules hold."""
 
+import copy
 import shlex
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,7 +11,9 @@ from streamcode.cli.output import note, plot_text, print_json, print_table, say,
 from streamcode.errors import DataError, OptionError
 
 if TYPE_CHECKING:
+    from streamcode.files.readers import Table
     from streamcode.info import Explanation
+    from streamcode.inputs.zones import Times
 
 _TOP = 15
 
@@ -79,8 +82,7 @@ def explain(
         raise OptionError(f"the target {target!r} cannot be ignored")
     names = [name for name in table if name not in (ignore or ())]
     columns = {name: joined_spellings(table, name, table_options.text, note) for name in names}
-    dates = [name for name in names if table.data[name].dtype.kind == "M" and name != target]
-    times = table.timeline(dates[0]) if dates else None
+    times = _times(table, columns, target, bool(lags))
     found = info.explain(
         columns,
         target,
@@ -125,6 +127,24 @@ def explain(
             else "No lag helps a backtest. To forecast"
         )
         say(f"\n{lead}:\n  {command}")
+
+
+def _times(table: "Table", columns: dict[str, Any], target: str, needed: bool) -> "Times | None":
+    """The rows' times. Among `columns`, numbers that only spell a date become times, and so no candidates."""
+    kept = copy.copy(table)
+    kept.data = {name: table.data[name] for name in columns}
+    try:
+        used = kept.time_columns(target)
+    except DataError as error:
+        if not needed:
+            return None
+        raise DataError(f"{str(error).partition(';')[0]}; pass --date-format, or --ignore it") from None
+    if not used:
+        return None
+    times, column = kept.timeline(used[0], target), columns[used[0]]
+    if times is not None and column.dtype.kind != "M" and column[column == column].max() >= 10_000:  # no years
+        columns[used[0]] = times.instants
+    return times
 
 
 def _flags(options: TableOptions) -> list[str]:

@@ -1,5 +1,6 @@
 """Reads a hubverse hub for `score`: `model-output/MODEL/ROUND-MODEL.csv`, and `target-data` beside it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from streamcode.files.readers import Table, TableOptions, read_table
 from streamcode.scoring.tables.frames import labels
 
 _SUFFIXES = (".csv", ".parquet", ".gz")
+_ROWS = re.compile(r"\brows? (\d++)(?: and (\d++))?+(?! of the outcomes)")
 _NOT_SUBMISSIONS = (".md", ".txt", ".yml", ".yaml", ".json")
 
 
@@ -33,8 +35,8 @@ def target_data(folder: Path) -> str | None:
     return next((str(path) for path in found if path.is_file()), None)
 
 
-def read_hub(paths: list[Path], options: TableOptions) -> Table:
-    """The submissions at `paths` as one table, with each one's folder as its `model_id`."""
+def read_hub(paths: list[Path], options: TableOptions) -> tuple[Table, list[int]]:
+    """The submissions at `paths` as one table, with each one's folder as its `model_id`, and their lengths."""
     parts: dict[str, list[NDArray[Any]]] = {}
     for path in paths:
         table = read_table(path, options)
@@ -47,7 +49,19 @@ def read_hub(paths: list[Path], options: TableOptions) -> Table:
                 parts.setdefault(name, []).append(table[name])
         except DataError as error:
             raise DataError(f"{path}: {error}") from None
-    return Table((name, _joined(parts.pop(name))) for name in list(parts))
+    lengths = list(map(len, parts["model_id"]))
+    return Table((name, _joined(parts.pop(name))) for name in list(parts)), lengths
+
+
+def locate_rows(message: str, paths: list[Path], lengths: list[int]) -> str:
+    """Respell a `message` about rows of the joined table, so that it names each one's file and row there."""
+    starts = np.cumsum([0, *lengths[:-1]])
+
+    def place(row: str) -> str:
+        at = int(np.searchsorted(starts, int(row))) - 1
+        return f"row {int(row) - starts[at]} of {paths[at]}"
+
+    return _ROWS.sub(lambda found: " and ".join(map(place, filter(None, found.groups()))), message)
 
 
 def _model_output(folder: Path) -> Path:

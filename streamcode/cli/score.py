@@ -1,6 +1,7 @@
 """`streamcode score`: scores and ranks the forecasts in a table."""
 
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +10,7 @@ import typer
 
 from streamcode.cli.options import Force, Json, Plot, TableFile, TableOptions, reads_table
 from streamcode.cli.output import format_number, note, plot_text, print_json, print_table, say, write_plot
-from streamcode.errors import OptionError
+from streamcode.errors import DataError, OptionError
 from streamcode.files.output import check_output
 from streamcode.scoring.leads import horizon_order
 
@@ -134,11 +135,16 @@ def score(
     names = [each for name in series or () for each in {name, *name.split(",")}]
     labels = (*names, *filter(None, [forecaster]), "location", "output_type_id")
     reading = replace(table_options, labels=labels)
-    table = hub_folder.read_hub(paths, reading) if paths else read_table(file, reading)
+    table, lengths = hub_folder.read_hub(paths, reading) if paths else (read_table(file, reading), [])
     truth = None if outcomes is None else read_table(outcomes, reading)
     past = prior if prior in ("running", "sample") else read_table(prior, table_options)
     pyarrow.default_memory_pool().release_unused()  # the text of a large hub, which numpy cannot reuse
-    found = evaluate(table, truth, options, past, by, baseline)
+    locate = partial(hub_folder.locate_rows, paths=paths, lengths=lengths) if paths else str
+    try:
+        found = evaluate(table, truth, options, past, by, baseline)
+    except DataError as error:
+        raise DataError(locate(str(error))) from None
+    found.notes = list(map(locate, found.notes))
     parts = breakdown or [HORIZON]
     found.ranking(parts)  # before any file is written, since it may refuse an option
     if output:

@@ -12,7 +12,7 @@ _YEARS = 1000, 2200
 _LEAST_EPOCH = 10**8  # March 1973
 
 
-def from_parts(*parts: NDArray[Any]) -> Instants | None:
+def from_parts(*parts: NDArray[Any] | int) -> Instants | None:
     """Join years, then any of months, days, hours, minutes and seconds. None if one is out of range."""
     every: list[Any] = [*parts, *(0, 1, 1, 0, 0, 0)[len(parts) :]]
     year, month, day, hour, minute, second = every
@@ -23,6 +23,32 @@ def from_parts(*parts: NDArray[Any]) -> Instants | None:
     days = months.astype("M8[D]") + np.asarray(day - 1).astype(np.int64)
     seconds = np.asarray((hour * 60.0 + minute) * 60 + second).astype(np.int64).astype("m8[s]")
     return (days + seconds).astype("M8[us]") if (days.astype("M8[M]") == months).all() else None
+
+
+def from_days_of_year(years: NDArray[Any], days: NDArray[Any], *clock: NDArray[Any]) -> Instants | None:
+    """Join years, days counted from 1, and any of hours, minutes and seconds."""
+    starts = from_parts(years, 1, 1, *clock)
+    if starts is None or not np.all((days >= 1) & (days <= 366) & (days % 1 == 0)):
+        return None
+    return np.asarray(starts + (days.astype(np.int64) - 1).view("m8[D]"))
+
+
+def from_weeks(years: NDArray[Any], weeks: NDArray[Any]) -> Instants | None:
+    """The Mondays of ISO 8601 weeks. None if a year has no such week."""
+    fourths = from_parts(years, 1, 4)  # which is always in week 1
+    if fourths is None or not np.all((weeks >= 1) & (weeks <= 53) & (weeks % 1 == 0)):
+        return None
+    firsts = np.busday_offset(fourths.astype("M8[D]"), 0, "backward", weekmask="Mon")
+    mondays = firsts + (7 * (weeks.astype(np.int64) - 1)).view("m8[D]")
+    fits = (mondays + np.timedelta64(3, "D")).astype("M8[Y]") == fourths.astype("M8[Y]")
+    return np.asarray(mondays, "M8[us]") if fits.all() else None
+
+
+def with_gaps(times: Instants, known: NDArray[np.bool_]) -> Instants:
+    """Put `times` where `known` holds, and NaT elsewhere."""
+    instants = np.full(len(known), np.datetime64("NaT"), "M8[us]")
+    instants[known] = times
+    return instants
 
 
 def from_digits(numbers: NDArray[Any]) -> Instants | None:

@@ -168,7 +168,16 @@ def _choose(ways: dict[str, NDArray[np.datetime64]], century: int | None, guesse
         return first._replace(
             doubt=(0, f"which may be a day with no year; add the years, or pass --date-format {form!r}")
         )
+    if guessed and form in ("%Y-%m", "%Y/%m") and _may_be_years(first.instants):
+        advice = f"give each its first year alone, or pass --date-format {form!r}"
+        return first._replace(doubt=(0, f"which may be a financial year; {advice}"))
     return first
+
+
+def _may_be_years(times: NDArray[np.datetime64]) -> bool:
+    """Whether the 05 of 2004-05 is always the next year's number."""
+    years, months = np.divmod(times.astype("M8[M]").view(np.int64), 12)
+    return bool(np.ptp(years) and ((years + 70) % 100 == months).all())
 
 
 def _is_ordered(times: NDArray[np.datetime64]) -> bool:

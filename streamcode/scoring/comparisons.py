@@ -5,6 +5,7 @@ state. Bits are unfair to two forms. An ensemble loses them for having few membe
 them by skipping hard outcomes, since its width comes from its own errors. So an ensemble and its rival, or
 two single values, are compared by the ratio of their fair CRPS, which for single values is the absolute
 error. A calibrated forecast half as wide has half the CRPS and one more bit, so log2 of the ratio is in bits.
+An event's CRPS is its Brier score, a square, so there half of that logarithm is.
 """
 
 from __future__ import annotations
@@ -56,7 +57,10 @@ class Recent(msgspec.Struct, frozen=True):
         fair = np.where(ensemble, scores.fair_crps, scores.crps)
         if by == "information":  # bits give a point a width, and the right normal one divides its CRPS by √2
             fair = np.where(point, fair / np.sqrt(2), fair)
-        gains = (fair if by in ("crps", "fair_crps") else scores.bounded(by)) * (1 if by in GAINS else -1)
+        gains = fair if by in ("crps", "fair_crps") else scores.bounded(by)
+        if by == "brier":  # which for an event is the CRPS
+            gains = np.where(ensemble & ~np.isnan(gains), fair, gains)
+        gains = gains * (1 if by in GAINS else -1)
         length = scores.bounded("log_score") + np.log2(scores.cell)  # of a density, whatever the rounding
         details = np.stack([scores.outcome, length, fair, _POINT * point + _ENSEMBLE * ensemble], axis=1)
         keys = scores.series ^ (times + 0.0).view(np.uint64)  # adding 0 makes -0.0 the same time as 0.0

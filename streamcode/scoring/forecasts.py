@@ -39,7 +39,10 @@ class Forecast(Distribution):
 
     def exceeds(self, threshold: float) -> Forecast:
         """The forecast of the event "more than `threshold`"."""
-        event = Forecast.event(self._chance_above(threshold), threshold)
+        chance = self._chance_above(threshold)
+        event = Categories(np.stack([1 - chance, chance], axis=1), [threshold])
+        if isinstance(self, ensemble.Ensemble):
+            event.members = self.size
         event.horizon, event.history = self.horizon, self.history
         return event
 

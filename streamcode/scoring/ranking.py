@@ -93,11 +93,19 @@ def rank(
         if not ranked[at]:
             what = "outcome and quantile level" if by in AT_LEVELS else "scored outcome"
             return f"it shares no {what} with another" if has_score[at] else "it has no such score"
-        if (by_crps[at] == 1).any() and "fair_crps" in entries[at].sums:
-            return "an ensemble loses bits for being small, so its leads are log2 of a ratio of fair CRPS"
-        if by in ("crps", *AT_LEVELS) and "fair_crps" in entries[at].sums:
-            return "an ensemble loses for being small, so it and each rival are compared by fair CRPS"
-        return None
+        if passed := [names[each] for each in order[order.index(at) :] if outlasts[each, at]]:
+            return (
+                f"it skips outcomes and is no better than {passed[0]} on the rest, but the leads form a cycle;"
+                " compare them on the same outcomes"
+            )
+        if "fair_crps" not in entries[at].sums or by == "fair_crps":
+            return None
+        fair = "fair Brier score" if "brier" in entries[at].sums else "fair CRPS"
+        if (by_crps[at] == 1).any():
+            return f"an ensemble loses bits for being small, so its leads come from a ratio of {fair}"
+        if by in ("crps", "brier", *AT_LEVELS):
+            return f"an ensemble loses for being small, so it and each rival are compared by {fair}"
+        return None if by == "information" else "an ensemble loses this for being small; crps has a fair form"
 
     standings = []
     for position, at in enumerate(order, 1):

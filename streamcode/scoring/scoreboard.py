@@ -96,6 +96,8 @@ class Scoreboard:
         each = max(found, key=lambda differential: differential.counts.sum())
         by_crps = each is self.crps_differentials.get(pair)
         advantage = each.mean if self.by in GAINS and not by_crps else each.log_ratio
+        if by_crps and "brier" in self.entries[pair[:2]].sums:
+            advantage /= 2
         lead = advantage if by_crps else each.mean
         return Comparison(int(each.counts.sum()), lead, advantage, each.test()[1], by_crps)
 

@@ -196,6 +196,7 @@ def _other_scores(forecast: Distribution, x: Floats, prior: Prior) -> dict[str, 
         chances, happened = forecast.probabilities, forecast.category(x)
         squares = ((chances - (happened == np.arange(chances.shape[1]))) ** 2).sum(axis=1, keepdims=True)
         return found | {
+            "fair_crps": forecast._fair_crps(x),
             "brier": np.asarray(squares / (2 if chances.shape[1] == 2 else 1)),  # an event has one term
             "hit": np.where(chances.argmax(axis=1)[:, None] == happened, 1.0, 0.0),
             "category": happened.astype(np.float64),

@@ -1,6 +1,6 @@
 """Splits CSV and its kin into columns, and accounts for every line that is not a row of data.
 
-Arrow splits even rows, and parses plain numbers as it goes. Text with uneven rows takes the `csv` module.
+Arrow splits even rows, and parses plain numbers and times as it goes. Uneven rows take the `csv` module.
 """
 
 import contextlib
@@ -28,6 +28,8 @@ _BLOCK_BYTES = 1 << 20
 _MOST_TYPED_COLUMNS = 256  # beyond which giving Arrow their types costs more than it saves
 _GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
 _PLAIN = {mark: re.compile(rf" *-?\d{{1,15}}([{mark}]\d+)?([eE][-+]?\d+)?") for mark in ".,"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?)?")
+_TIME = pa.timestamp("us")
 _log = logging.getLogger("streamcode")
 
 
@@ -57,7 +59,7 @@ class Splitter:
                 raise DataError(describe_unknown(name, layout.names))
 
     def split(self, text: bytes, last: bool = True) -> dict[str, Any]:
-        """Return a block's columns by name: Arrow arrays of text or, unless converting, of plain numbers."""
+        """Return a block's columns by name: Arrow arrays of text or, unless converting, of plain values."""
         text = with_doubled_quotes(text, self.layout.dialect)
         start, self._above = after_lines(text, self._above), 0
         stop = self._footer(text, start) if last else len(text)
@@ -146,7 +148,8 @@ class Splitter:
         gaps = [*spelt.intersection(_GAPS[1:]), *options.missing]
         keys = [str(at) for at in range(width)]
         # Arrow finds whether whole numbers stay whole and, at a second try, where floats meet text.
-        tries = [(pa.large_string(), pa.float64())] * (width <= _MOST_TYPED_COLUMNS) + [(pa.large_string(),)]
+        texts = {pa.large_string(): pa.large_string(), _TIME: pa.large_string()}
+        tries = [texts | {pa.float64(): pa.float64(), _TIME: _TIME}] * (width <= _MOST_TYPED_COLUMNS) + [texts]
         for fixed in tries:
             comments.clear()
             with contextlib.suppress(pa.ArrowInvalid):
@@ -159,7 +162,7 @@ class Splitter:
                     pyarrow.csv.ConvertOptions(
                         check_utf8=False,
                         column_types={
-                            key: kind for key, kind in zip(keys, types, strict=True) if kind in fixed
+                            key: fixed[kind] for key, kind in zip(keys, types, strict=True) if kind in fixed
                         },
                         null_values=["", *gaps],
                         true_values=[],
@@ -178,7 +181,7 @@ class Splitter:
             columns[at] = whole(columns[at])
             if columns[at].nbytes > 1 << 24:
                 pa.default_memory_pool().release_unused()
-        if inexact := [at for at, column in enumerate(columns) if _needs_text(column)]:
+        if inexact := [at for at, each in enumerate(columns) if types[at] != _TIME and _needs_text(each)]:
             return self._even(text, start, stop, inexact)
         if self._holds_other_lines(columns) or any(
             _filled(each).any() for each in columns[len(self._names) :]
@@ -199,7 +202,7 @@ class Splitter:
         return dict(zip(self._names, columns, strict=False))
 
     def _types(self, as_text: Collection[int]) -> list[Any]:
-        """Each field's Arrow type: a number where the first rows have plain ones, and otherwise text."""
+        """Each field's Arrow type: a number or time where the first rows have plain ones, or else text."""
         options, mark = self._options, self.decimal or self.usual_decimal
         types = [pa.large_string()] * self.layout.width
         if mark is None or options.converting or options.date_format:
@@ -211,6 +214,8 @@ class Splitter:
                 continue
             if all(map(_PLAIN[mark].fullmatch, cells)):
                 types[at] = pa.float64() if any(mark in cell for cell in cells) else pa.int64()
+            elif all(map(_ISO.fullmatch, cells)):
+                types[at] = _TIME
         return types
 
     def _holds_other_lines(self, columns: list[Any]) -> bool:

@@ -46,7 +46,7 @@ class Inferred:
 def infer_types(
     columns: dict[str, Any], options: TableOptions, usual: str | None, proven: str | None = None
 ) -> Table:
-    """Build a table from Arrow arrays of text, and of numbers that are parsed already.
+    """Build a table from Arrow arrays of text, and of numbers and times that are parsed already.
 
     Args:
         columns: Each column's fields, by name.
@@ -126,6 +126,9 @@ def _are_labels(sample: list[str]) -> bool:
 def _as_parsed(array: Any) -> Inferred:
     if array.null_count == len(array):
         return Inferred(np.empty(0), present=np.zeros(len(array), bool))
+    if pa.types.is_timestamp(array.type):
+        present = as_mask(array.is_valid()) if array.null_count else np.ones(len(array), bool)
+        return Inferred(as_numpy(select(array, present), np.dtype("M8[us]")), present=present)
     whole, everywhere = array.type == pa.int64(), np.ones(len(array), bool)
     values = as_numpy(array, np.int64 if whole else np.float64)
     if not array.null_count:

@@ -16,14 +16,15 @@ from streamcode.files.tables.table import Column
 
 _SPACES = "' \u00a0\u2019\u202f"
 _MINUS = "\u2212"
-_MONEY = "$€£¥"
+_MONEY = "$€£¥₹"
+_LAKHS = r"|[1-9]\d?(,\d\d)+,\d{3}"  # as in India: 12,34,567
 
 
 def _pattern(decimal: str, group: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+{_LAKHS * (group == ',')})"
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?"
     size = rf"(([{_MONEY}] ?)?{digits}( ?[%{_MONEY}])?)"
-    return rf"[-+{_MINUS}]?({size}|inf|infinity)|\({size}\)|{size}-"
+    return rf"[-+{_MINUS}]?({size}|inf|infinity)|([{_MONEY}] *)?\({size}\)|[{_MONEY}] *-?{digits}|{size}-"
 
 
 _GROUP = {".": ",", ",": "."}

@@ -57,8 +57,7 @@ class Table(UserDict[str, Column]):
         """The columns that hold numbers, or would but for a doubt, and are neither empty nor the times."""
         used: list[str] = []
         with contextlib.suppress(DataError):
-            if (time := timeline.find_time(self.data, None)) and self.data[time].dtype.kind != "M":
-                used = (timeline.read_numbers(self.data, time, sure=True) or (None, used))[1]
+            used = self.time_columns()
         return [
             name
             for name, column in self.data.items()
@@ -103,12 +102,16 @@ class Table(UserDict[str, Column]):
         if name is None:
             return None
         column = self[name]
-        if column.dtype.kind in "iuf" and (found := timeline.read_numbers(self.data, name, sure=True)):
-            column = found[0]
-        if column.dtype.kind != "M":
+        if (found := timeline.read_time(self.data, name)) is None:
             advice = "if it should, pass --date-format"
             raise DataError(f"column {name!r} does not hold times: {_first_value(column)}; {advice}")
-        return Times(timeline.with_clock(self.data | {name: column}, name), self.zones.get(name))
+        return Times(found[0], self.zones.get(name))
+
+    def time_columns(self, besides: str | None = None) -> list[str]:
+        """Name the columns that `timeline` reads by default: the one that it finds, then any finer parts."""
+        name = timeline.find_time(self.data, besides)
+        found = None if name is None else timeline.read_time(self.data, name)
+        return found[1] if found else []
 
     def times(self, name: str | None = None) -> Column | None:
         """Return the instants of `timeline`. By default they come only from a column of dates or times."""

@@ -217,6 +217,7 @@ def explain(
     if not 0 < held_out <= 0.5:
         raise OptionError(f"the share held out must be above 0 and at most 0.5, not {held_out!r}")
     columns, clock, dates = _without_times(table, target, bool(lags), times)
+    columns = {name: columns[name] for name in sorted(columns, key=str)}  # so that their order breaks no tie
     codes = categorical_names(categorical, [*columns, *dates]) - set(dates)
     whole = _classes(columns[target], classes, target in codes)
     require_classes(whole, f"the target {target!r}")

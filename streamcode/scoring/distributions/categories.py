@@ -14,9 +14,13 @@ _ROUNDED = 0.0101  # probabilities printed to two places, such as three of 0.33,
 
 
 class Categories(Distribution):
-    """The mean and quantiles are of the category's number; the CRPS is the ranked probability score."""
+    """The mean and quantiles are of the category's number; the CRPS is the ranked probability score.
 
-    _per_entry = ("probabilities",)
+    Attributes:
+        members: How many members of an ensemble each entry's probabilities were counted from, or NaN.
+    """
+
+    _per_entry = ("probabilities", "members")
 
     def __init__(
         self, probabilities: ArrayLike, edges: ArrayLike | None = None, names: Sequence[str] | None = None
@@ -26,6 +30,7 @@ class Categories(Distribution):
         refuse((given < 0) | (given > 1), "a probability is not between 0 and 1")
         refuse(np.abs(total - 1) > _ROUNDED, "the probabilities do not sum to 1")
         self.probabilities: Floats = given / total
+        self.members = np.full((len(given), 1), np.nan)
         self.numbered = edges is None
         self.edges = np.arange(count - 1.0) if edges is None else floats(edges, "edges").ravel()
         if len(self.edges) != count - 1 or not np.all(np.diff(self.edges, prepend=-np.inf) > 0):
@@ -81,6 +86,12 @@ class Categories(Distribution):
     def _crps(self, x: Floats) -> Floats:
         misses = self.probabilities.cumsum(axis=1)[:, None, :-1] - (x[..., None] <= self.bounds)
         return np.asarray((misses**2).sum(axis=-1) + 0 * x)
+
+    def _fair_crps(self, x: Floats) -> Floats:
+        """Without the sampling variance of counted probabilities (Ferro, 2014). For an event, the fair Brier."""
+        below = self.probabilities.cumsum(axis=1)[:, :-1]
+        variance = (below * (1 - below)).sum(axis=1, keepdims=True) / np.maximum(self.members - 1, 1)
+        return np.asarray(np.maximum(self._crps(x) - variance, 0))
 
     def _log_chances(self, x: Floats, prior: PriorLike) -> tuple[Floats, Floats]:
         return np.log(self._mass(x)), np.log(self._pick(prior.shares(self.bounds), x))

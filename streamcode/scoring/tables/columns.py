@@ -10,7 +10,7 @@ from streamcode.errors import DataError, OptionError
 from streamcode.inputs.arrays import Floats, refuse
 from streamcode.scoring.distributions.categories import Categories, number_words
 from streamcode.scoring.forecasts import Forecast
-from streamcode.scoring.tables.frames import Table
+from streamcode.scoring.tables.frames import Table, refuse_rows
 from streamcode.scoring.tables.long import Pivot
 from streamcode.scoring.tables.options import Options, listed
 
@@ -98,7 +98,7 @@ class ForecastColumns:
                 f"the column {column!r} holds words; list them in order, as in --categories no,yes"
             )
         outcomes = table.numbers(column)
-        refuse(np.isinf(outcomes), "the outcome is infinite")
+        refuse_rows(table, np.isinf(outcomes), "the outcome is infinite")
         for each in forecasts.values():
             if isinstance(each, Categories) and self.options.above is None and not self.options.edges:
                 last = each.probabilities.shape[1] - 1

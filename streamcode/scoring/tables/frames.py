@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, describe_unknown
-from streamcode.inputs.arrays import Floats, Rows, floats, is_gap, unmasked
+from streamcode.inputs.arrays import Flags, Floats, Rows, floats, is_gap, refuse, unmasked
 from streamcode.inputs.times import holds_times, parse_time, to_seconds
 
 Labels = NDArray[np.str_]
@@ -93,6 +93,14 @@ class View:
 def row_numbers(table: Table) -> Rows:
     """Where each row of `table` stands in the user's, from 0."""
     return row_numbers(table.table)[table.places] if isinstance(table, View) else np.arange(table.rows)
+
+
+def refuse_rows(table: Table, bad: Flags, problem: str) -> None:
+    """Raise for the first row of `table` that is `bad`, by its number in the user's."""
+    if bad.any():
+        marked = np.zeros((rows := row_numbers(table)).max() + 1, bool)
+        marked[rows[np.flatnonzero(bad)]] = True
+        refuse(marked, problem)
 
 
 def number_rows(columns: Iterable[NDArray[Any]]) -> tuple[Rows, Rows]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.inputs.arrays import Flags, Floats, Rows, floats
+from streamcode.inputs.arrays import Floats, Rows, floats
 from streamcode.scoring.resolution import differ
-from streamcode.scoring.tables.frames import Table, View, number_rows, row_numbers
+from streamcode.scoring.tables.frames import Table, View, number_rows, refuse_rows, row_numbers
 from streamcode.scoring.tables.options import Options, listed
 from streamcode.scoring.timeline import repeats
 
@@ -49,8 +49,8 @@ def pivot(table: Table, options: Options, outcome: str | None) -> Pivot | None:
     levels = None
     if by_level:
         stated = floats(table[index][places], f"the levels in {index!r}").round(9)
-        _refuse(table, np.isnan(stated)[place], "the quantile's level is missing")
-        _refuse(table, ((stated < 0) | (stated > 1))[place], "the quantile's level is not between 0 and 1")
+        refuse_rows(table, np.isnan(stated)[place], "the quantile's level is missing")
+        refuse_rows(table, ((stated < 0) | (stated > 1))[place], "the quantile's level is not between 0 and 1")
         levels, order = np.unique(stated, return_inverse=True)
         place = order[place]
     cells = np.sort(forecast * len(places) + place)
@@ -67,11 +67,11 @@ def pivot(table: Table, options: Options, outcome: str | None) -> Pivot | None:
     if shape[0] * shape[1] > max(_MOST_CELLS, 8 * table.rows):
         raise DataError(f"{shape[0]:,} forecasts with up to {shape[1]:,} different {index} are too uneven")
     values, numbers = np.full(shape, np.nan), table.numbers(column)
-    _refuse(table, np.isinf(numbers), f"{column} is infinite")
+    refuse_rows(table, np.isinf(numbers), f"{column} is infinite")
     values[forecast, place] = numbers
     if by_level:
         crossed = (values < np.fmax.accumulate(values, axis=1))[forecast, place]
-        _refuse(table, crossed, "the quantiles cross: a higher level has a lower value")
+        refuse_rows(table, crossed, "the quantiles cross: a higher level has a lower value")
     if outcome is not None:
         first = _with_outcome(table, table.numbers(outcome), forecast, first)
     return Pivot(View(table, first), name or column, values, levels)
@@ -88,8 +88,3 @@ def _with_outcome(table: Table, outcomes: Floats, forecast: Rows, first: Rows) -
             f"rows {a} and {b} give two outcomes for one series and time; correct one, or {_ADVICE}"
         )
     return first
-
-
-def _refuse(table: Table, bad: Flags, problem: str) -> None:
-    if bad.any():
-        raise DataError(f"row {row_numbers(table)[bad.argmax()] + 1}: {problem}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamcode.errors import DataError, OptionError
-from streamcode.scoring.tables.frames import Table, View, labels, number_rows
+from streamcode.scoring.tables.frames import SEPARATOR, Table, View, labels, number_rows
 
 FORMS = ("point", "normal", "student_t", "quantiles", "ensemble", "event", "probabilities", "statements")
 Names = str | Sequence[str] | None
@@ -105,6 +105,8 @@ def settle(table: Table, truth: Table, given: Options, notes: list[str]) -> tupl
             found[role] = next(
                 (each for each in names if each in (truth if role == "outcome" else table)), None
             )
+        if layout == "hubverse":
+            table = _dated(table, [getattr(given, role) or found[role] for role in ("valid", "lead")], notes)
         if given.lead and given.lead not in table and (given.issued or given.valid or found["valid"]):
             found["valid" if given.issued else "issued"] = None
         used = [*vars(given).values(), *found.values(), *(name for each in _ROLES.values() for name in each)]
@@ -129,6 +131,18 @@ def _numbers_rows(table: Table, name: str) -> bool:
     return bool(_INDEX_COLUMN.fullmatch(name)) and len(number_rows([table[name]])[1]) == table.rows
 
 
+def _dated(table: Table, names: list[Any], notes: list[str]) -> Table:
+    """A target of a whole season, such as its peak, has a gap in each of `names`: the date and the horizon."""
+    if not (names := [name for name in names if name in table]):
+        return table
+    which, first = number_rows(table[name] for name in names)
+    undated = (labels(View(table, first), names) == SEPARATOR * (len(names) - 1))[which]
+    if not undated.any() or undated.all():
+        return table
+    notes.append(f"{undated.sum():,} rows have no {' or '.join(names)}, and are not scored.")
+    return View(table, np.flatnonzero(~undated))
+
+
 def _one_output_type(table: Table, given: Options, notes: list[str]) -> tuple[Table, dict[str, Any]]:
     """A hub's files mix quantiles, samples and more. The first type that fits the options is scored."""
     types, asked = (
@@ -142,5 +156,10 @@ def _one_output_type(table: Table, given: Options, notes: list[str]) -> tuple[Ta
             notes.append(
                 f"Only the output type {name} is scored; {table.rows - len(rows):,} rows are of others."
             )
+            makers = [each for each in (given.forecaster, *_ROLES["forecaster"]) if each and each in table][:1]
+            which, first = number_rows([table[each] for each in makers] or [np.zeros(table.rows)])
+            if len(absent := first[np.bincount(which[rows], minlength=len(first)) == 0]):
+                listing = ", ".join(labels(View(table, absent), makers))
+                notes.append(f"These have no {name} rows, and so no rank: {listing}.")
             return View(table, rows), found
     raise DataError(f"no row has an output_type that can be scored this way: {', '.join(_OUTPUT_TYPES)}")

@@ -1,5 +1,8 @@
 """Joins outcomes that have a table of their own to the forecasts of them, by series and time."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +24,15 @@ class Observed(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> "Observed":
         return Observed(*(each[rows] for each in self))
+
+
+@contextmanager
+def citing_outcomes() -> Iterator[None]:
+    """Say of a row that an error cites that it is in the table of outcomes."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(re.sub(r"\brow \d+", r"\g<0> of the outcomes", str(error), count=1)) from None
 
 
 def current_amounts(truth: Table, names: list[str], time: str | None, notes: list[str]) -> Table:

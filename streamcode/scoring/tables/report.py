@@ -23,6 +23,7 @@ from streamcode.scoring.tables.frames import (
     View,
     labels,
     number_rows,
+    refuse_rows,
     row_numbers,
 )
 from streamcode.scoring.tables.groups import Group, Questions, split
@@ -151,6 +152,9 @@ def evaluate(
     columns = ForecastColumns(table, options, notes)
     forecasts = columns.of_pivot(long) if long else columns.read()
     times, history = read_times(table, options), None
+    for what, each in ("valid", times.valid), ("issue", times.issued):
+        if each is not None:
+            refuse_rows(table, np.isnan(each), f"the {what} time is missing")
     if truth is None:
         outcomes, series = columns.outcomes(table, outcome, forecasts), labels(table, names)
         if unclaimed and times.valid is not None:
@@ -164,9 +168,11 @@ def evaluate(
             observed.check_agreement(own, history, places, derived, notes)
     else:
         names = observed.shared_series(table, truth, names)
-        truth = observed.current_amounts(truth, names, options.valid, notes)
-        series, values = labels(table, names), columns.outcomes(truth, outcome, forecasts)
-        outcomes, history = observed.join(truth, values, names, options.valid, series, times.valid)
+        series = labels(table, names)
+        with observed.citing_outcomes():
+            truth = observed.current_amounts(truth, names, options.valid, notes)
+            values = columns.outcomes(truth, outcome, forecasts)
+            outcomes, history = observed.join(truth, values, names, options.valid, series, times.valid)
     if layout == "hubverse":
         times = before_each_round(times)
     if layout == "forecast_table":

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.errors import DataError, OptionError
-from streamcode.inputs.arrays import refuse
 from streamcode.scoring.leads import horizon_of, seconds_of
-from streamcode.scoring.tables.frames import Labels, Table, labels, number_rows
+from streamcode.scoring.tables.frames import Labels, Table, labels, number_rows, refuse_rows
 from streamcode.scoring.tables.options import Options
 from streamcode.scoring.timeline import repeats
 
@@ -96,7 +95,7 @@ def _lead(table: Table, lead: str, unit: str | None, dated: bool) -> NDArray[Any
     if not is_number and lead not in table and lead[:1].isdigit():
         raise OptionError(f"--lead takes a time such as 2d, 6h or 30m, a number, or a column, not {lead!r}")
     length = np.array([float(lead)]) if is_number else table.numbers(lead)
-    refuse(~np.isfinite(length), "the lead is missing")
+    refuse_rows(table, ~np.isfinite(length), "the lead is missing")
     if not dated:
         return length
     if (seconds := seconds_of(f"1{unit}")) is None:
