@@ -142,7 +142,9 @@ def _times(table: "Table", columns: dict[str, Any], target: str, needed: bool) -
     if not used:
         return None
     times, column = kept.timeline(used[0], target), columns[used[0]]
-    if times is not None and column.dtype.kind != "M" and column[column == column].max() >= 10_000:  # no years
+    if (
+        times is not None and column.dtype.kind != "M" and column[column == column].max() >= 10_000
+    ):  # no years
         columns[used[0]] = times.instants
     return times
 

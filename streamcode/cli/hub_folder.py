@@ -36,7 +36,7 @@ def target_data(folder: Path) -> str | None:
 
 
 def read_hub(paths: list[Path], options: TableOptions) -> tuple[Table, list[int]]:
-    """The submissions at `paths` as one table, with each one's folder as its `model_id`, and their lengths."""
+    """The submissions at `paths` as one table, whose `model_id` is the folder's name, and their lengths."""
     parts: dict[str, list[NDArray[Any]]] = {}
     for path in paths:
         table = read_table(path, options)

@@ -1,6 +1,7 @@
 """The `streamcode` command: finds the subcommand, and turns errors into one line."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -86,6 +87,8 @@ def main() -> None:
     gc.set_threshold(100_000)  # importing numba makes many objects and little garbage
     # Arrow's own pool keeps what has been freed, and doubles the time to read a large table.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold what the locale cannot spell
     log = logging.getLogger("streamcode")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -95,7 +95,7 @@ def rank(
             return f"it shares no {what} with another" if has_score[at] else "it has no such score"
         if passed := [names[each] for each in order[order.index(at) :] if outlasts[each, at]]:
             return (
-                f"it skips outcomes and is no better than {passed[0]} on the rest, but the leads form a cycle;"
+                f"it skips outcomes and is no better than {passed[0]} on the rest, but leads form a cycle;"
                 " compare them on the same outcomes"
             )
         if "fair_crps" not in entries[at].sums or by == "fair_crps":

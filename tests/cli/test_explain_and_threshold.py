@@ -135,3 +135,15 @@ def test_explain_suggests_no_lag_that_the_series_own_past_makes_useless(run):
     table = {"level": level, "copy": level + random.normal(size=2000)}
     found = json.loads(run(table, "explain t.csv --target level --lags 3 --json"))
     assert found["selected"] and found["forecast"] == "streamcode forecast t.csv --column level"
+
+
+@pytest.mark.parametrize("lags", [0, 2])
+def test_neither_serial_dates_nor_the_order_of_columns_change_an_explanation(run, random, lags):
+    days, a = pd.date_range("2024-01-01", periods=200), random.integers(0, 2, 200)
+    table = pd.DataFrame(
+        {"date": days, "a": a, "twin": a, "y": 2 * np.roll(a, lags) + (days.day_of_week > 4)}
+    )[::-1]
+    serial = table.assign(date=(table.date - pd.Timestamp("1899-12-30")).dt.days).iloc[:, ::-1]
+    first, second = (run(each, f"explain t.csv --target y --lags {lags} --json") for each in (table, serial))
+    assert first == second
+    assert "weekday" in json.loads(first)["selected"]

@@ -160,6 +160,17 @@ def test_a_type_that_would_not_come_back_is_refused_by_name(packed, value, name)
         packed(from_duckdb(value))
 
 
+def test_geometry_is_refused_unless_it_is_held_in_metadata(run, packed):
+    copy = "copy (select 'POINT(1 2)'::geometry x) to 'shapes.parquet' (geoparquet_version '{}')"
+    duckdb.sql(copy.format("V1"))
+    packed(Path("shapes.parquet").read_bytes())
+    run("decompress in.sc -o out.parquet")
+    assert duckdb.sql("select x::varchar from 'out.parquet'").fetchall() == [("POINT (1 2)",)]
+    duckdb.sql(copy.format("V2"))
+    with pytest.raises(DataError, match="GEOMETRY"):
+        run("compress shapes.parquet")
+
+
 @pytest.mark.parametrize("value", ["'infinity'::timestamp", "'-infinity'::date", "'infinity'::timestamptz"])
 def test_infinite_times_fit_only_in_parquet(run, packed, value):
     packed(from_duckdb(value))

@@ -76,3 +76,14 @@ def test_a_mark_for_gaps_is_not_taken_for_a_value(read, mark):
         read(content).numbers("value")
     assert str(read(content, missing=(mark,)).numbers("value")[-1]) == "nan"
     assert read(content, missing=("none",)).numbers("value")[-1] == float(mark)
+
+
+def test_years_name_columns_after_several_of_labels(read):
+    rows = "".join(f"Land {at},L{at},{at}.5,{at}.25,{at}.75\n" for at in range(12))
+    table = read("Source,Survey\n\nCountry,Code,1990,1991,1992\n" + rows)
+    assert (list(table), table.rows) == (["Country", "Code", "1990", "1991", "1992"], 12)
+
+
+def test_accounts_and_lakhs_are_numbers(read):
+    table = read('a,b\n" $(1,100.50)","12,34,567.5"\n$-3.25,"1,000.5"\n"$ 2.00",3\n')
+    assert (table["a"].tolist(), table["b"].tolist()) == ([-1100.5, -3.25, 2], [1234567.5, 1000.5, 3])

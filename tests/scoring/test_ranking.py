@@ -188,3 +188,39 @@ def test_masked_values_are_gaps():
     y, guess = np.ma.array([1, 99, 3, 4], mask=[0, 1, 0, 0]), np.ma.array([1, 2, 99, 4], mask=[0, 0, 1, 0])
     found = sc.score_table({"y": y, "guess": guess}, outcome="y", point="guess", by="mae").summary()[0]
     assert (found["count"], found["skipped"], found["mae"]) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("by", ["bits", "brier"])
+def test_nor_does_it_lose_on_an_event(by):
+    random, board = np.random.default_rng(5), sc.Scoreboard(by)
+    signal = random.normal(size=(10_000, 1))
+    y = signal[:, 0] + random.normal(size=10_000)
+    forecasts = {
+        str(size): Forecast.from_ensemble(signal + random.normal(size=(10_000, size))) for size in (3, 30)
+    }
+    forecasts |= {
+        "normal": Forecast.normal(signal[:, 0], 1),
+        "biased": Forecast.normal(signal[:, 0] + 0.5, 1),
+    }
+    for name, forecast in forecasts.items():
+        board.add(name, sc.score(forecast.exceeds(0.5), y))
+    *calibrated, last = board.ranking(baseline="normal")
+    assert last.forecaster == "biased"
+    assert [each.skill for each in calibrated] == pytest.approx([0 if by == "bits" else 1] * 3, abs=0.03)
+    assert sum("fair Brier" in (each.note or "") for each in calibrated) == 2
+
+
+def test_the_fair_brier_score_is_ferros():
+    members = [[0, 0, 0, 1, 1], [1, 1, 1, 1, 1], [0, 1, np.nan, np.nan, 1]]
+    fair = sc.score(Forecast.from_ensemble(members).exceeds(0.5), [1, 0, 0]).fair_crps
+    assert fair == pytest.approx([0.6**2 - 2 * 3 / (25 * 4), 1, (2 / 3) ** 2 - 2 / (9 * 2)])
+
+
+def test_a_skipper_that_a_cycle_leaves_ahead_is_named():
+    random = np.random.default_rng(0)
+    hard = np.arange(400) % 2 == 0
+    y = random.normal(size=400)
+    full = y + np.where(hard, 9, 0.1) * random.normal(size=400)
+    table = {"y": y, "full": full, "skips": np.where(hard, np.nan, full), "even": y + random.normal(size=400)}
+    ranking = sc.score_table(table, outcome="y", point=["full", "skips", "even"], by="mae").ranking()
+    assert "no better than full" in next(each.note for each in ranking if each.forecaster == "skips")

@@ -25,7 +25,7 @@ _FULL_DATE = r"(\w+,? )?(\d{4}\W\w+\W\d+|\w+\W+\w+\W+\d{4}|\d{8})(\D.*)?"
 _JSON_NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d{1,4})?")
 _LONG_NUMBER = re.compile(rb"[0-9][0-9.]{15,}+(?:[eE][-+]?\d+)?")
 _SHORT = r"-?(0|[1-9]\d*)([.,]\d+)?"
-_UNIT = r".*[%$€£¥].*"
+_UNIT = r".*[%$€£¥₹].*"
 
 
 def convert(name: str, fields: Fields, options: TableOptions, usual: str | None, proven: str | None) -> Any:
@@ -62,6 +62,16 @@ def convert(name: str, fields: Fields, options: TableOptions, usual: str | None,
     spread[present] = values
     kind = pa.from_numpy_dtype(values.dtype)
     return as_arrow(spread, pa.timestamp(kind.unit, zone) if zone else kind, bitmap(present))
+
+
+def is_code(fields: Fields, values: NDArray[Any], mark: str) -> bool:
+    """Whether `fields`, read as `values` under a decimal `mark`, are labels or lose more than a unit."""
+    if values.dtype.kind not in "iuf":
+        return bool(values.dtype == object)
+    if not (present := ~np.isnan(values)).any():
+        return True
+    cells = pc.utf8_trim_whitespace(select(fields, present))
+    return not (matching(cells, _UNIT).any() or _survive(cells, values[present], mark))
 
 
 def _own_buffers(fields: Fields) -> list[Any]:

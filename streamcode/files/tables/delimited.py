@@ -149,7 +149,9 @@ class Splitter:
         keys = [str(at) for at in range(width)]
         # Arrow finds whether whole numbers stay whole and, at a second try, where floats meet text.
         texts = {pa.large_string(): pa.large_string(), _TIME: pa.large_string()}
-        tries = [texts | {pa.float64(): pa.float64(), _TIME: _TIME}] * (width <= _MOST_TYPED_COLUMNS) + [texts]
+        tries = [texts | {pa.float64(): pa.float64(), _TIME: _TIME}] * (width <= _MOST_TYPED_COLUMNS) + [
+            texts
+        ]
         for fixed in tries:
             comments.clear()
             with contextlib.suppress(pa.ArrowInvalid):
@@ -212,9 +214,9 @@ class Splitter:
             cells = [row[at] for row in sample if row[at] not in _GAPS]
             if at in as_text or name in options.text + options.labels:
                 continue
-            if all(map(_PLAIN[mark].fullmatch, cells)):
+            if not options.exact and all(map(_PLAIN[mark].fullmatch, cells)):
                 types[at] = pa.float64() if any(mark in cell for cell in cells) else pa.int64()
-            elif all(map(_ISO.fullmatch, cells)):
+            elif cells and all(map(_ISO.fullmatch, cells)):
                 types[at] = _TIME
         return types
 

@@ -254,7 +254,9 @@ def _is_names(layout: Layout, rows: list[Row]) -> bool:
         return True
     names = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,4}", cell)]
     labels = sum(at not in layout.kinds for at in range(min(len(cells), _JUDGED_COLUMNS)))
-    if len(names) < max(2, len(cells) - max(1, labels)) or names != list(range(names[0], names[0] + len(names))):
+    if len(names) < max(2, len(cells) - max(1, labels)) or names != list(
+        range(names[0], names[0] + len(names))
+    ):
         return False
     lasts, years = [row.cells[-1].strip() for row in rows[1:60]], re.compile(r"(19|20)\d\d")
     if years.fullmatch(str(names[0])):

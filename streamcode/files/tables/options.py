@@ -23,6 +23,7 @@ class TableOptions:
         text: The columns to keep as text.
         labels: More to keep as text, if the table has them.
         converting: Lose nothing, as a conversion must: cells are split as text, and a total stays a row.
+        exact: Keep as text the codes, and the numbers too long for their type, as a conversion would.
     """
 
     delimiter: str | None = None
@@ -37,6 +38,7 @@ class TableOptions:
     sheet: str | None = None
     converting: bool = False
     labels: tuple[str, ...] = ()
+    exact: bool = False
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):

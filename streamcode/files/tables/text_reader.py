@@ -22,6 +22,7 @@ from streamcode.files.tables.conversion import (
     common_type,
     convert,
     holds_wide_integers,
+    is_code,
     with_long_numbers_quoted,
 )
 from streamcode.files.tables.delimited import Splitter
@@ -51,7 +52,19 @@ def parse_text(data: bytes, options: TableOptions) -> Table:
         typed.doubts |= table.doubts
         return typed
     splitter = Splitter(data, options)
-    table = infer_types(splitter.split(data), options, splitter.usual_decimal, splitter.decimal)
+    columns, marks = splitter.split(data), (splitter.usual_decimal, splitter.decimal)
+    table = infer_types(columns, options, *marks)
+    if options.exact:
+        unparsed = (name for name, each in columns.items() if each.type == pa.large_string())
+        mark = splitter.decimal or splitter.usual_decimal or ","
+        codes = [
+            name
+            for name in unparsed
+            if name not in table.doubts and is_code(columns[name], table[name], mark)
+        ]
+        table.update(
+            infer_types({name: columns[name] for name in codes}, replace(options, labels=(*codes,)), mark)
+        )
     splitter.report()
     while (
         len(table) > 1

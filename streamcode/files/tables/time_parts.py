@@ -1,4 +1,4 @@
-"""Joins a time that is spread over columns: a year with its month, quarter or week, or a date with its clock."""
+"""Joins a time that is spread over columns: a year with its month or week, or a date with its clock."""
 
 import re
 from collections.abc import Mapping

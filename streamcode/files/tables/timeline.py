@@ -57,7 +57,7 @@ def find_time(columns: Columns, besides: str | None) -> str | None:
 
 
 def _refuse_if_ordering(name: str, column: NDArray[Any], first: bool) -> None:
-    """Text orders the rows if it looks like dates where they are expected, or anywhere if its years run on."""
+    """Text orders rows if it looks like dates where they are expected, or anywhere if its years run on."""
     named = names_time(name)
     if column.dtype == object:
         sample = [text for text in column[:200] if isinstance(text, str) and text]
@@ -143,7 +143,7 @@ def _is_daily(serials: NDArray[Any]) -> bool:
 
 
 def read_time(columns: Columns, name: str) -> Joined | None:
-    """Read a column of times or numbers as times, with the columns that complete it. None if it is neither."""
+    """Read a column of times or numbers as times, with the columns that complete it, or return None."""
     column = columns[name]
     found = (column, [name]) if column.dtype.kind == "M" else None
     if column.dtype.kind in "iuf":

@@ -88,7 +88,7 @@ class Categories(Distribution):
         return np.asarray((misses**2).sum(axis=-1) + 0 * x)
 
     def _fair_crps(self, x: Floats) -> Floats:
-        """Without the sampling variance of counted probabilities (Ferro, 2014). For an event, the fair Brier."""
+        """Less the sampling variance of counted probabilities (Ferro, 2014): an event's fair Brier score."""
         below = self.probabilities.cumsum(axis=1)[:, :-1]
         variance = (below * (1 - below)).sum(axis=1, keepdims=True) / np.maximum(self.members - 1, 1)
         return np.asarray(np.maximum(self._crps(x) - variance, 0))

@@ -50,7 +50,9 @@ def pivot(table: Table, options: Options, outcome: str | None) -> Pivot | None:
     if by_level:
         stated = floats(table[index][places], f"the levels in {index!r}").round(9)
         refuse_rows(table, np.isnan(stated)[place], "the quantile's level is missing")
-        refuse_rows(table, ((stated < 0) | (stated > 1))[place], "the quantile's level is not between 0 and 1")
+        refuse_rows(
+            table, ((stated < 0) | (stated > 1))[place], "the quantile's level is not between 0 and 1"
+        )
         levels, order = np.unique(stated, return_inverse=True)
         place = order[place]
     cells = np.sort(forecast * len(places) + place)

@@ -132,7 +132,7 @@ def _numbers_rows(table: Table, name: str) -> bool:
 
 
 def _dated(table: Table, names: list[Any], notes: list[str]) -> Table:
-    """A target of a whole season, such as its peak, has a gap in each of `names`: the date and the horizon."""
+    """A target of a whole season, such as its peak, has gaps in all of `names`: the date and the horizon."""
     if not (names := [name for name in names if name in table]):
         return table
     which, first = number_rows(table[name] for name in names)
@@ -156,7 +156,9 @@ def _one_output_type(table: Table, given: Options, notes: list[str]) -> tuple[Ta
             notes.append(
                 f"Only the output type {name} is scored; {table.rows - len(rows):,} rows are of others."
             )
-            makers = [each for each in (given.forecaster, *_ROLES["forecaster"]) if each and each in table][:1]
+            makers = [each for each in (given.forecaster, *_ROLES["forecaster"]) if each and each in table][
+                :1
+            ]
             which, first = number_rows([table[each] for each in makers] or [np.zeros(table.rows)])
             if len(absent := first[np.bincount(which[rows], minlength=len(first)) == 0]):
                 listing = ", ".join(labels(View(table, absent), makers))

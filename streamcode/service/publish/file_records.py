@@ -7,7 +7,7 @@ lines go as they are. `publish` and `demo` play them.
 import time
 from codecs import BOM_UTF8
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,7 @@ class FileRecords:
         if self.key_column or self.time_column:
             if self.lines or self.pcm:
                 raise OptionError("--key-column and --time-column are for tables, not --lines or --pcm")
-            yield from self._rows(read_table(self.path, self.table, nanoseconds=True))
+            yield from self._rows(read_table(self.path, self._exact, nanoseconds=True))
             return
         with open_source(self.path) as source:
             kind = "pcm" if self.pcm else "lines" if self.lines else _format_of(source)
@@ -71,9 +71,11 @@ class FileRecords:
                 raise OptionError(f"{self.path} holds raw samples; describe them with --pcm, such as int16,2")
             elif self.path == "-":
                 data = b"".join(iter(lambda: source.read(_READ_BYTES), b""))
-                yield from self._rows(parse_table(data, self.table))
+                table = parse_table(data, self._exact)
+                table.mark_gaps(self.table.missing)
+                yield from self._rows(table)
             else:
-                yield from self._rows(read_table(self.path, self.table, nanoseconds=True))
+                yield from self._rows(read_table(self.path, self._exact, nanoseconds=True))
 
     def opened(self, loop: bool = False) -> Blocks:
         """The blocks, again and again if `loop`. A file that is unreadable or empty is refused at once."""
@@ -81,6 +83,10 @@ class FileRecords:
         if (first := next(filter(None, blocks), None)) is None:
             raise DataError(f"{self.path} holds nothing to send")
         return chain([first], blocks, chain.from_iterable(iter(self.blocks, None)) if loop else ())
+
+    @property
+    def _exact(self) -> TableOptions:
+        return replace(self.table, exact=True)
 
     @property
     def _key(self) -> bytes | None:
@@ -162,7 +168,7 @@ def chunk_records(key: bytes | None, data: bytes, pcm: Pcm, size: int) -> list[R
 
 
 def _timestamps(table: Table, name: str) -> list[int]:
-    if name in table.numeric:
+    if table[name].dtype.kind != "M":
         stamps = list(map(_milliseconds, table[name].tolist()))
     else:
         stamps = np.asarray(table.times(name)).astype("M8[ms]").view(np.int64).tolist()
@@ -171,9 +177,9 @@ def _timestamps(table: Table, name: str) -> list[int]:
     return stamps
 
 
-def _milliseconds(number: float) -> int:
+def _milliseconds(time: float | str | None) -> int:
     try:
-        return parse_time(number, small_epochs=False) // MILLISECOND
+        return parse_time(time or 0, small_epochs=False) // MILLISECOND
     except DataError:
         return 0
 

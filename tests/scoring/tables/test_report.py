@@ -201,3 +201,24 @@ def test_a_misspelt_label_is_noticed():
 def test_mistakes_are_named(table, options, words):
     with pytest.raises(sc.StreamcodeError, match=words):
         sc.score_table(table, **options).ranking()
+
+
+def test_a_hub_says_whom_and_what_it_leaves_out_and_which_file_is_wrong(tmp_path):
+    names = {"quantile_level": "output_type_id", "predicted": "value", "forecast_date": "reference_date"}
+    hub = HUB.rename(columns=names).assign(output_type="quantile", target="flu")
+    hub.loc[hub.model == "poor", "output_type"] = "sample"
+    peak = hub[:5].assign(target="peak", horizon=np.nan, target_end_date=pd.NaT, observed=np.nan)
+    for model, rows in pd.concat([peak, hub]).groupby("model"):
+        (tmp_path / model).mkdir()
+        rows.drop(columns="model").to_csv(tmp_path / model / "round.csv", index=False)
+    found = json.loads(run(tmp_path, "--json"))
+    assert found["overall"][0]["wis"] == pytest.approx(by_intervals(HUB).wis["good"].mean())
+    assert found["notes"][1:] == [
+        "These have no quantile rows, and so no rank: poor.",
+        "5 rows have no target_end_date or horizon, and are not scored.",
+    ]
+    rows = pd.read_csv(path := tmp_path / "good/round.csv", dtype=str)
+    rows.loc[7, "value"] = "0"
+    rows.to_csv(path, index=False)
+    with pytest.raises(sc.DataError, match=r"row 8 of \S+good/round.csv: the quantiles cross"):
+        run(tmp_path)
