@@ -9,6 +9,7 @@ import numpy as np
 from zarr.abc.codec import ArrayBytesCodec
 from zarr.registry import register_codec
 
+from streamcode import numcodecs
 from streamcode.codec.chunks import chunk_options, decode_chunk, encode_chunk
 from streamcode.errors import DamagedError, OptionError
 
@@ -48,7 +49,10 @@ class Streamcode(ArrayBytesCodec):  # type: ignore[misc]
 
     def validate(self, *, shape: tuple[int, ...], dtype: Any, chunk_grid: Any) -> None:
         if shape and not -len(shape) <= self.axis < len(shape):
-            raise OptionError(f"axis={self.axis} is not among the array's {len(shape)} dimensions")
+            raise OptionError(
+                f"axis={self.axis} is not among the array's {len(shape)} dimensions. xarray keeps the codec "
+                "of a store that it opened: give to_zarr a new streamcode.zarr.encoding(dataset)"
+            )
 
     def compute_encoded_size(self, input_byte_length: int, chunk_spec: Any) -> int:
         raise NotImplementedError
@@ -86,6 +90,7 @@ def encoding(
     time: str = "time",
     level: str = "default",
     max_error: float | Mapping[str, float] | None = None,
+    zarr_format: int = 3,
 ) -> dict[str, dict[str, Any]]:
     """The `encoding` for `Dataset.to_zarr` that codes every variable but text, and keeps how it was packed.
 
@@ -94,7 +99,10 @@ def encoding(
         time: The name of the time dimension. Variables without it are coded along their first.
         level: "fast", "default" or "max".
         max_error: One bound for all data variables that are stored as plain floats, or bounds by name.
+        zarr_format: The one that `to_zarr` is given, 2 or 3.
     """
+    if zarr_format not in (2, 3):
+        raise OptionError(f"zarr_format must be 2 or 3, not {zarr_format!r}")
     if time not in dataset.dims:
         raise OptionError(f"time={time!r} is not among the dimensions: {', '.join(map(repr, dataset.dims))}")
     bounds = max_error if isinstance(max_error, Mapping) else dict.fromkeys(dataset.data_vars, max_error)
@@ -115,6 +123,9 @@ def encoding(
             if value is not None
         ]
         axis = variable.dims.index(time) if time in variable.dims else 0
-        codec = Streamcode(level, bounds.get(name) if plain else None, axis, keep)
-        found[name] = stored | {"serializer": codec, "compressors": None}
+        options = level, bounds.get(name) if plain else None, axis, keep
+        if zarr_format == 3:
+            found[name] = stored | {"serializer": Streamcode(*options), "compressors": None}
+        else:
+            found[name] = stored | {"compressors": [numcodecs.Streamcode(*options)]}
     return found

@@ -76,7 +76,8 @@ def test_appending_moves_no_value_past_the_bound(bound):
     assert np.abs(array[...].astype(float) - data).max() <= bound
 
 
-def test_a_dataset_keeps_its_times_gaps_and_packing():
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_dataset_keeps_its_times_gaps_and_packing(version):
     gappy = np.where(FIELD > 9, np.nan, FIELD).transpose(1, 0, 2)
     dataset = xr.Dataset(
         dict.fromkeys(("heat", "marked", "packed"), (("x", "time", "y"), gappy)),
@@ -86,12 +87,15 @@ def test_a_dataset_keeps_its_times_gaps_and_packing():
     dataset["marked"].values = np.where(gappy == -7, 1, gappy)
     dataset["packed"].encoding = {"dtype": "i2", "scale_factor": 0.02, "_FillValue": -32768}
     dataset.coords["y"], store = np.array([*"abcdefé"], object), {}
-    dataset.to_zarr(store, encoding=encoding(dataset, max_error=0.5))
+    dataset.to_zarr(
+        store, encoding=encoding(dataset, max_error=0.5, zarr_format=version), zarr_format=version
+    )
     back = xr.open_zarr(store, chunks=None)
     xr.testing.assert_equal(back.coords.to_dataset(), dataset.coords.to_dataset())
     for name, bound in {"heat": 0.5, "marked": 0.5, "packed": 0.0101}.items():
         np.testing.assert_allclose(back[name], dataset[name], rtol=0, atol=bound)
-    assert back["heat"].encoding["serializer"] == Streamcode(max_error=0.5, axis=1)
+    codec = back["heat"].encoding["serializer"] if version == 3 else back["heat"].encoding["compressors"][0]
+    assert (codec.max_error, codec.axis) == (0.5, 1)
 
 
 def test_bytes_stay_exact_and_damage_is_refused():

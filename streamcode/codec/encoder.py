@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -54,7 +55,8 @@ class Encoder:
         self._keyframe_every = positive("keyframe_every", keyframe_every)
         self._max_frame_bytes = positive("max_frame_bytes", max_frame_bytes)
         self._writer = _writer(stream, row)
-        self._coder: PayloadCoder | None = None
+        self._coder: PayloadCoder | None = None  # that of the latest keyframe
+        self._coders: list[tuple[Model, PayloadCoder]] = []  # the level's own, and then any rival
         self._rounders: list[Rounder] = []
         self._fitted = MAX_VALUES  # the rows of the last frame that `max_frame_bytes` cut short
         self._written, self._last_alone = False, True
@@ -107,24 +109,24 @@ class Encoder:
     def _begin(self, layout: Layout, columns: Columns) -> None:
         if self._coder and self._written and layout[:4] != self._coder.layout[:4]:
             raise DataError(f"this stream has {self._coder.layout.describe()}, not {layout.describe()}")
-        plan = plan_for(self._model, layout)
-        if plan.prior == Plan().prior and needs_large_prior(columns):
-            plan = plan._replace(prior=12)
-        write_layout(layout, plan)  # which refuses unsupported types
+        # Where the extra stages of "max" cost more to learn than they save, the default's bytes stand.
+        rivals = [replace(self._model, level="default")] if self._model.level == "max" else []
+        coders = [(model, _new_coder(model, layout, columns)) for model in (self._model, *rivals)]
         bounds = bounds_of(self._max_error, layout) if self._max_error else []
+        for _, coder in coders:
+            coder.units[: len(bounds)] = [unit_of(bound) for bound in bounds]
         self._rounders = [Rounder(bound) for bound in bounds]
-        self._coder, self._key_row = PayloadCoder(layout, plan), None
-        self._coder.units[: len(bounds)] = [unit_of(bound) for bound in bounds]
+        self._coders, self._coder, self._key_row = coders, coders[0][1], None
 
     def _frame(self, columns: Columns, rows: int, slack: int, alone: bool) -> bytes:
         """Write one frame, of as many of the first rows as the limits allow. `alone` allows a recipe."""
-        coder, writer, every = self._coder, self._writer, self._keyframe_every
-        assert coder
+        (model, coder), writer, every = self._coders[0], self._writer, self._keyframe_every
         channels, given = coder.layout.channels, rows
         key = self._key_row is None or (every is not None and writer.row - self._key_row >= every)
+        key |= coder is not self._coder  # nothing builds on a rival's keyframe
         if key:
             coder.reset()
-            self._key_row, layout = writer.row, write_layout(coder.layout, coder.plan)
+            self._coder, self._key_row, layout = coder, writer.row, write_layout(coder.layout, coder.plan)
         rows = min(rows, MAX_VALUES // (channels or 1), every or rows)
         limit = self._max_frame_bytes
         if limit:
@@ -133,8 +135,8 @@ class Encoder:
             rows = min(rows, max(64 * limit, 1), 2 * self._fitted)
         while True:
             part = take(columns, 0, rows) if rows < given else columns
-            fast = self._model.level == "fast" and rows * channels >= MIN_FAST_VALUES
-            searched = self._model if alone and key and not limit else None
+            fast = model.level == "fast" and rows * channels >= MIN_FAST_VALUES
+            searched = model if alone and key and not limit else None
             coded = encode_payload(coder, part, fast, slack * channels, limit, searched)
             if not isinstance(coded, int):
                 break
@@ -142,6 +144,14 @@ class Encoder:
                 raise self._too_small("one of these rows")
             rows = self._fitted = max(coded, 1)
         self._fitted = max(self._fitted, rows)
+        for model, rival in self._coders[1:] if searched else ():
+            rival.reset()
+            other = encode_payload(rival, part, fast, slack * channels, None, model)
+            assert not isinstance(other, int)
+            if len(its := write_layout(rival.layout, rival.plan)) + len(other[0]) < len(layout) + len(
+                coded[0]
+            ):
+                self._coder, layout, coded = rival, its, other
         if key:
             return writer.keyframe(layout, coded[0], rows, coded[1], self._metadata)
         return writer.frame(coded[0], rows, coded[1])
@@ -182,14 +192,21 @@ def compress(
 
     def code(span: tuple[int, int]) -> bytes:
         options: dict[str, Any] = {"width": width, "hill": hill, "dictionaries": dictionaries}
-        options |= {"metadata": metadata, "stream": stream, "row": span[0]}
-        # Where the extra stages of "max" cost more to learn than they save, the default's bytes stand.
-        levels, block = [level] + ["default"] * (level == "max"), take(columns, *span)
-        encoders = [Encoder(tried, criterion, max_error, **options) for tried in levels]
-        return min((encoder.block(layout, block, span[1] - span[0]) for encoder in encoders), key=len)
+        encoder = Encoder(
+            level, criterion, max_error, metadata=metadata, stream=stream, row=span[0], **options
+        )
+        return encoder.block(layout, take(columns, *span), span[1] - span[0])
 
     end = FrameWriter(Payload.SAMPLES, stream, rows).end()
     return b"".join([*in_order(code, pairwise(edges), threads), end])
+
+
+def _new_coder(model: Model, layout: Layout, columns: Columns) -> PayloadCoder:
+    plan = plan_for(model, layout)
+    if plan.prior == Plan().prior and needs_large_prior(columns):
+        plan = plan._replace(prior=12)
+    write_layout(layout, plan)  # which refuses unsupported types
+    return PayloadCoder(layout, plan)
 
 
 def _writer(stream: int | None, row: int) -> FrameWriter:

@@ -16,6 +16,9 @@ _USUAL = (
     Plan(own=3, deadband=15, prior=8),
     Plan(own=2, near=1, deadband=15, prior=8),
     Plan(row=1, deadband=15, prior=8),
+    Plan(own=4, memory=9, long=10),
+    Plan(own=2, near=2, memory=9, long=10),
+    Plan(own=2, row=2, levels=1, memory=9, long=10),
 )
 
 

@@ -36,19 +36,21 @@ _COARSEST = 5  # fineness
 _WEIGHTS, _ROUGH, _GAINS = (LANES + part * MAX_ORDER * LANES for part in (1, 2, 3))
 
 
-def fit(plane: NDArray[np.int32], span: int, most: int) -> tuple[NDArray[np.int16], int]:
-    """The codes of the reflection coefficients by stage, lane and span, and their fineness.
+def fit(plane: NDArray[np.int32], span: int, most: int) -> tuple[NDArray[np.int16], int, float]:
+    """The codes of the reflection coefficients by stage, lane and span, their fineness, and the bits a value
+    that they promise to save.
 
     There are as many stages as pay, up to `most`, which is a multiple of TAPS.
     """
     codes = np.empty((most, LANES, -(-(len(plane) // LANES - 1) // span)), np.int16)
     windowed, sums = np.empty((MAX_ORDER + _CHUNK + 1) * LANES, np.float32), np.empty(_GAINS + MAX_ORDER)
-    order, fineness = _fit(plane, span, codes, windowed, sums)
-    return codes[:order], fineness
+    order, fineness, gain = _fit(plane, span, codes, windowed, sums)
+    return codes[:order], fineness, gain
 
 
 @primitive
-def _sqrt(_: Any, vector: Any) -> Typed:
+def square_root(_: Any, vector: Any) -> Typed:
+    """That of each lane, exactly rounded."""
     return vector(vector), lambda _, b, __, v: call(b, f"llvm.sqrt.{vector.suffix}", vector.llvm, *v)
 
 
@@ -101,9 +103,9 @@ def _excess(order: int, sums: Any, energy: Lanes) -> Lanes:
 
 
 @bare_kernel
-def _fit(plane: Any, span: int, codes: Any, windowed: Any, sums: Any) -> tuple[int, int]:
-    """Fill `codes`, and return the best order and fineness."""
-    (most, _, spans), steps, finer = codes.shape, len(plane) // LANES - 1, 0.0
+def _fit(plane: Any, span: int, codes: Any, windowed: Any, sums: Any) -> tuple[int, int, float]:
+    """Fill `codes`, and return the best order and fineness, and the bits a value that all stages save."""
+    (most, _, spans), steps, finer, saved = codes.shape, len(plane) // LANES - 1, 0.0, 0.0
     for stage in range(most):
         sums[_GAINS + stage] = 0
     for index in range(spans):
@@ -119,7 +121,7 @@ def _fit(plane: Any, span: int, codes: Any, windowed: Any, sums: Any) -> tuple[i
             square = reflection * reflection
             energy *= 1 - square
             sums[_GAINS + stage] += total(square / (1 - 0.5 * square))  # near -ln(1 - square)
-            size = 1 - _sqrt(1 - absolute(reflection))
+            size = 1 - square_root(1 - absolute(reflection))
             code = where(reflection < 0, 0 - size, size)
             rough, finest = (
                 rint(code * 2**_COARSEST) * 2.0**-_COARSEST,
@@ -129,6 +131,8 @@ def _fit(plane: Any, span: int, codes: Any, windowed: Any, sums: Any) -> tuple[i
             step_up(sums[_ROUGH:], stage, rough * (2 - absolute(rough)))
             for place in range(LANES):
                 codes[stage, place, index] = lane(finest, place)
+        halvings = reinterpret(load(sums, 0, LANES) + 1, np.int64) - reinterpret(energy + 1, np.int64)
+        saved += total(halvings >> 44) / (2 * 256 * LANES * spans)
         # A further bit of fineness leaves a quarter of the excess, and pays until that is 1 / span a stage.
         excess = 1 + _excess(most, sums, energy) * (span / most)
         finer += total((reinterpret(excess, np.int64) - ONE_BITS) >> 44) / (2 * 256 * LANES * spans)
@@ -144,4 +148,4 @@ def _fit(plane: Any, span: int, codes: Any, windowed: Any, sums: Any) -> tuple[i
                 codes[stage, place, index] = (
                     codes[stage, place, index] >> MAX_FINENESS - fineness - 1
                 ) + 1 >> 1
-    return order, fineness
+    return order, fineness, saved

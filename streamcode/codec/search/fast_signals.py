@@ -12,13 +12,14 @@ from streamcode.codec.fast.columns import BINS, FITTED, STORED
 from streamcode.codec.fast.fields import signed
 from streamcode.codec.fast.grids import UNIT, Grid, widened_if_short
 from streamcode.codec.fast.hills import hills
-from streamcode.codec.fast.lpc import Tuning, find_errors
+from streamcode.codec.fast.lpc import MAX_FINENESS, Tuning, find_errors
 from streamcode.codec.fast.planes import WEIGHT_BITS, deal, mix
 from streamcode.codec.fast.rans import STATE_BYTES, STEP_WORDS, write_errors
 from streamcode.codec.fast.shuffles import LANES
 from streamcode.codec.fast.signals import Neighbours, Plane
 from streamcode.codec.search.fast_bins import Binner
 from streamcode.codec.search.fast_lpc import fit
+from streamcode.codec.search.fast_tones import fit_tone
 from streamcode.codec.wire import varint
 from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import bit_length
@@ -29,6 +30,7 @@ _PAIRED = 768  # steps from which a second set of states is worth its bytes
 _TRIAL = 96, 256  # the least and the most steps in a trial of mixes
 _TRIAL_EVERY = 8192  # steps
 _FITTED = 64  # the steps to which a mix is fitted
+_TONAL = 6  # bits a value that a predictor saves, from which a closer fit may save more
 _ALL_LANES, _LANE_BITS = 2**LANES - 1, 1 << np.arange(LANES)
 
 
@@ -63,11 +65,22 @@ def _model(plane: Plane, neighbours: Neighbours, linked: bool, start: int) -> _M
     """Fit and run the predictor of a plane cut at `start`. Leaves the errors in `neighbours.spare`."""
     steps = len(plane) // LANES - 1
     span, width_codes = -(-steps // -(-steps // _SPAN)), np.empty(steps * LANES, np.uint8)
-    codes, fineness = fit(plane, span, 16 if steps >= 512 else 8 if steps >= 128 else 4)
-    tuning = Tuning(int(linked), int(steps >= _PAIRED), fineness, _opening_width(plane), power=5)
+    most, width = 16 if steps >= 512 else 8 if steps >= 128 else 4, _opening_width(plane)
     errors = neighbours.errors[start:], neighbours.spare
-    find_errors(plane, tuple(tuning), span, codes, *errors, width_codes, neighbours.work)
-    return _Model(tuning, span, codes, width_codes)
+
+    def run(codes: NDArray[np.int16], fineness: int) -> _Model:
+        tuning = Tuning(int(linked), int(steps >= _PAIRED), fineness, width, power=5)
+        find_errors(plane, tuple(tuning), span, codes, *errors, width_codes, neighbours.work)
+        return _Model(tuning, span, codes, width_codes)
+
+    def price(fitted: tuple[NDArray[np.int16], int]) -> int:
+        """In quarters of a bit, as width codes count."""
+        return int(run(*fitted).width_codes.sum(dtype=np.int64)) + 4 * fitted[0].size * fitted[1]
+
+    codes, fineness, gain = fit(plane, span, most)
+    if gain < _TONAL:
+        return run(codes, fineness)
+    return run(*min((codes, fineness), (fit_tone(plane, span, most), MAX_FINENESS), key=price))
 
 
 @bare_kernel

@@ -49,7 +49,7 @@ class Model:
     @property
     def takes_recipes(self) -> bool:
         """Whether the encoder is free to choose among models, or the user has asked for a certain one."""
-        return self in (Model(), Model("max"))
+        return self in _FREE
 
     def plan(self, channels: int, signal: bool) -> Plan:
         """The plan for linked channels: of one `signal` sampled evenly, or else the columns of a table."""
@@ -73,6 +73,9 @@ class Model:
             plan = plan._replace(prior=0, deadband=0)
         levels = int(self.dictionaries or 0).bit_length()
         return plan._replace(hill=GAUSSIAN if self.hill == "gaussian" else LEARNT, dictionaries=levels)
+
+
+_FREE = Model(), Model("max")
 
 
 def needs_large_prior(columns: Columns) -> bool:

@@ -1,7 +1,4 @@
 import hashlib
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,6 +11,7 @@ from streamcode.errors import DamagedError
 from tests.codec.fast import cases, soak
 from tests.codec.fast.cases import walk
 from tests.support import soaking
+from tests.support.processors import AVX2, run_on
 
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 
@@ -114,18 +112,9 @@ def test_a_cut_or_lengthened_payload_is_refused():
             decode_block(forged, np.empty_like(block).T, WRITTEN)
 
 
-@pytest.mark.parametrize(
-    ("cpu", "features", "forgeries"), [("generic", "", 0), ("haswell", "+avx2,+fma", 4000)]
-)
-def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, features, forgeries, tmp_path):
-    from llvmlite.binding import get_host_cpu_features
-
-    if features and not get_host_cpu_features().get("avx2"):
-        cpu, features = "generic", ""
-    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
-    environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": str(int(forgeries > 0))}
-    command = [sys.executable, "-W", "error::RuntimeWarning", cases.__file__, str(forgeries)]
-    printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+@pytest.mark.parametrize(("cpu", "forgeries"), [("generic", 0), (AVX2, 4000)])
+def test_other_processors_write_the_same_bytes_and_stay_in_bounds(cpu, forgeries, tmp_path_factory):
+    printed = run_on(tmp_path_factory, cpu, cases.__name__, forgeries, checked=forgeries > 0)
     payloads = b"".join(encode_block(block.T) for block in cases.blocks().values())
     assert printed.strip() == hashlib.sha256(payloads).hexdigest()
 
@@ -137,3 +126,9 @@ def test_columns_of_mixed_habits_come_back():
 def test_a_long_rough_column_takes_bins_of_its_own_type():
     steps = np.random.default_rng(0).choice([-40, -1, 0, 1, 40], 200_000)
     assert bits(steps.cumsum().astype(np.int16)) < 2.4
+
+
+@pytest.mark.parametrize("hertz", [97, 997, 4997])
+def test_a_loud_pure_tone_costs_little_more_than_its_noise(hertz):
+    tone = 8e6 * np.sin(np.arange(200_000) * np.pi * hertz / 24_000)
+    assert bits(np.rint(tone + np.random.default_rng(0).normal(size=len(tone))).astype(np.int32)) < 4.5

@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import streamcode as sc
+from streamcode.codec.decoder import layout_of
+from streamcode.codec.frames import parse
 from tests.codec.recipes.soak import soak
 from tests.codec.support import bits, exactly, noise, size, walk
 from tests.frozen.recipe_streams import (
@@ -66,6 +68,11 @@ def test_absent_readings_cost_what_it_takes_to_say_so(wide):
     assert size(take(NAMED, whole(6 * TICKS, 10) > 0)) < wide + 0.47 * 6 * TICKS / 8
 
 
+def test_a_few_late_readings_cost_little(wide):
+    late = np.arange(6 * TICKS) + 100 * (whole(6 * TICKS, 100) == 0)
+    assert size(take(NAMED, np.argsort(late, kind="stable"))) < 1.15 * wide
+
+
 def test_long_data_frames_and_parquet_files_gain_too(wide, streamcode, tmp_path):
     frame = pd.DataFrame(NAMED).astype({"sensor": "category"})
     blob = sc.compress(frame)
@@ -108,6 +115,27 @@ def test_computed_values_cost_what_their_whole_numbers_do(formula):
     assert size(formula(numbers)) < 1.02 * size(numbers)
 
 
+@pytest.mark.parametrize("rows", [1000, 30_000])
+def test_standardized_counts_cost_little_more_than_the_counts(rows):
+    numbers = walk(rows, 30)
+    assert size((numbers - numbers.mean()) / numbers.std()) < 1.25 * size(numbers)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        lambda n: np.rint(8e6 * np.sin(n * np.pi / 480) + noise(len(n))).astype(np.int32),
+        lambda n: np.rint(3e4 * np.sin(n * np.pi * 440 / 24_000) + noise(len(n))).astype(np.int16),
+        lambda n: (np.sin(n * 0.05) + np.sin(n * 0.31)).astype(np.float32),
+        lambda n: np.rint(n * n / 50 + noise(len(n))).astype(np.int32),
+    ],
+    ids=["hum", "pitch", "chord", "parabola"],
+)
+def test_tones_and_smooth_curves_cost_no_more_than_online(curve):
+    values = curve(np.arange(20_000))
+    assert size(values) < 1.02 * online(values)
+
+
 @pytest.mark.parametrize("axis", [np.arange(9000) * 0.01, np.linspace(-1, 7, 9000), np.arange(5, 95, 0.01)])
 def test_an_axis_costs_a_few_bytes(axis):
     assert size(axis) <= 60
@@ -132,6 +160,11 @@ def test_a_wide_short_table_costs_what_one_column_would():
     assert size(values.reshape(10, 2000)) < 1.03 * size(values)
 
 
+def test_a_few_steps_of_a_grid_of_decimals_cost_what_their_digits_do():
+    grid = whole(2000, 10**5) + np.rint(noise(20_000) * 2).astype(np.int64).reshape(10, 2000).cumsum(axis=0)
+    assert size(grid / 10) < 1.02 * size(grid)
+
+
 def test_frames_that_are_all_keyframes_have_recipes_and_others_build_on_their_models():
     rows = np.arange(1000) * 0.01
     encoder, decoder = sc.Encoder(), sc.Decoder()
@@ -143,6 +176,18 @@ def test_frames_that_are_all_keyframes_have_recipes_and_others_build_on_their_mo
 @pytest.mark.parametrize("name", ["long", "counts", "seasons"])
 def test_max_is_no_larger(name):
     assert size(BLOCKS[name], level="max") <= size(BLOCKS[name])
+
+
+def test_max_is_no_larger_in_keyframes_and_goes_back_to_its_own_model():
+    parts = (np.maximum(np.rint(noise(8192) * 20 - 25), 0) / 10).reshape(8, 1024)
+    most, usual, decoder = sc.Encoder("max"), sc.Encoder(), sc.Decoder()
+    for rows in [*parts, walk(200) / 10]:
+        assert len(frame := most.encode(rows, keyframe=True)) <= len(usual.encode(rows, keyframe=True))
+        assert exactly(decoder.decode(frame)) == exactly(rows)
+    frames = [most.encode(rows) for rows in parts]
+    assert exactly(decoder.decode(b"".join(frames))) == exactly(parts.ravel())
+    assert [bool(parse(frame).key) for frame in frames] == [True] + [False] * 7
+    assert layout_of(parse(frames[0]).key)[1].long
 
 
 def test_random_tables_come_back():

@@ -21,6 +21,7 @@ from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
 from streamcode.codec.search.recipes.sketch import find_period, seldom_recurs
+from streamcode.codec.search.recipes.smoothness import is_foretold
 from streamcode.codec.search.recipes.transforms import (
     Draft,
     Side,
@@ -30,6 +31,7 @@ from streamcode.codec.search.recipes.transforms import (
     by_period,
     by_polynomial,
     by_runs,
+    chained,
     plain,
     unchanged,
 )
@@ -125,7 +127,7 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
             and (ranks := draft.then(_by_ranks, search.side)).head != draft.head
         ):
             drafts[index] = ranks
-        elif options.transforms and (options.sure or (search.aside and draft.line.kind == INTEGER)):
+        elif options.transforms and (options.sure or (search.aside and options.whole)):
             drafts[index] = draft.then(options.transforms[0], search.side)
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
@@ -169,12 +171,7 @@ def _computed(
 ) -> Draft | None:
     """Leave the errors of a polynomial in the `chosen` columns, counted in the column's own last digit."""
     column, sources = columns[index], [columns[source] for source in chosen]
-    formula = (
-        None
-        if column.kind == INTEGER
-        else next(filter(None, find_formulas(column.samples, column.kind)), None)
-    )
-    head, line = by_formula(formula, column, search.side) if formula else Draft(b"", column)
+    head, line = (_to_integers(column) or unchanged)(column, search.side)
     assert line
     if not (polynomial := fit_polynomial(line, sources, rows, 0.1 if line.kind == INTEGER else 1e-300)):
         return None
@@ -201,15 +198,23 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
     for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
         lags, strength = find_seasons(line, rows, search.period)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
+        if found and not search.period and is_foretold(line):
+            continue
         # Unrelated series that take turns have nothing to tell but their own last values.
         period = search.period or (int(lags[0]) if strength > 0.995 else 0)
-        if line.kind == INTEGER and 1 < period < len(line.samples) // 2 and line.present is None:
-            found.append(partial(_by_differences, period))
+        if 1 < period < len(line.samples) // 2 and line.present is None and (whole := _to_integers(line)):
+            found.append(chained(whole, partial(_by_differences, period)))
         elif found and not doubtful and line.coding == CHANNEL:
             drafts[index] = drafts[index].then(found[0], search.side)
             continue
         alone = len(lines) == 1 and line.present is None
-        if alone and line.coding == CHANNEL and rows >= _LEAST_BEATING and has_beats(line):
+        if (
+            alone
+            and line.coding == CHANNEL
+            and rows >= _LEAST_BEATING
+            and has_beats(line)
+            and not is_foretold(line)
+        ):
             found.append(_by_beats)
             longest = max(longest, _SEASONAL_TRIAL // 8)
         longest = max([longest, *(lag for lag in lags.tolist() if lag != search.period)])
@@ -222,6 +227,14 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)
     return drafts
+
+
+def _to_integers(line: Line) -> Transform | None:
+    """The transform that leaves a line's whole numbers, if it has such."""
+    if line.kind in (INTEGER, FLOAT16):
+        return unchanged if line.kind == INTEGER else None
+    formula = next(filter(None, find_formulas(line.samples, line.kind)), None)
+    return partial(by_formula, formula) if formula else None
 
 
 def _by_seasons(lags: Integers, line: Line, side: Side) -> Draft:

@@ -29,7 +29,7 @@ from streamcode.codec.recipes.rows import Integers
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import nearest
 
-_PICKS = 48
+_PICKS, _NEIGHBOURS = 48, 256
 _MOST_CORRECTION = 64  # in the last place
 # Zeros of common scales, and then one in each octave, since only the octave decides how a sum is rounded.
 _OFFSETS = [273.15, 32.0, 40.0, 50.0, 100.0, 500.0, 1000.0, 90.0, 180.0, *(3.0 * 2**n for n in range(16))]
@@ -117,7 +117,7 @@ def _precision(values: Floats, noise: float, significant: bool) -> int:
     return found
 
 
-@inline
+@bare_kernel
 def _denominator(values: Floats, noise: float, places: int, digits: int) -> float:
     """The least number of which nearly all the values are fractions, as far as they were printed; or 0."""
     best = 0.0
@@ -139,19 +139,21 @@ def _denominator(values: Floats, noise: float, places: int, digits: int) -> floa
 
 
 @bare_kernel
-def _survey(samples: Integers, kind: int, picks: Integers, values: Floats) -> tuple[int, int, int, float]:
-    """Return the count of the picks, their places, their significant digits and their denominator."""
-    count, noise = _pick(samples, kind, picks, values), 1e-15 if kind == FLOAT64 else 2.4e-7
-    places, digits = _precision(values[:count], noise, False), _precision(values[:count], noise, True)
-    plain = 0 <= digits < 6 or count < 8
-    return count, places, digits, 0.0 if plain else _denominator(values[:count], noise, places, digits)
+def _survey(
+    samples: Integers, kind: int, noise: float, picks: Integers, values: Floats
+) -> tuple[int, int, int]:
+    """Return the count of the picks, their places and their significant digits."""
+    count = _pick(samples, kind, picks, values)
+    return count, _precision(values[:count], noise, False), _precision(values[:count], noise, True)
 
 
 def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula | None]:
     """Return the formula of plain decimals if the samples are such, or else any other that suits them."""
     picks, values = np.empty(_PICKS, np.int64), np.empty(_PICKS)
-    count, places, digits, denominator = _survey(samples, kind, picks, values)
+    noise = 1e-15 if kind == FLOAT64 else 2.4e-7
+    count, places, digits = _survey(samples, kind, noise, picks, values)
     picks, values = picks[:count], values[:count]
+    denominator = 0.0 if 0 <= digits < 6 or count < 8 else _denominator(values, noise, places, digits)
     if denominator and (places < 0 or 10**places % int(denominator)):  # or they are just round decimals
         formulas = _fractions(denominator, places)
     elif count >= 8 and 0 < digits < 15 and _spans_decades(values):
@@ -164,6 +166,7 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
         formulas = chain(
             _progressions(samples) if kind == FLOAT64 else (),
             _decimals(places, values) if places >= 0 and digits < 14 else (),
+            _scaled(samples) if kind == FLOAT64 and not 0 <= digits < 14 else (),
         )
     found, least = None, count + 1
     for formula in formulas:
@@ -216,3 +219,23 @@ def _progressions(samples: Integers) -> Iterator[Formula]:
         if rate := float(round(1 / step)):
             yield Formula(rate)
             yield Formula(rate, True, first)
+
+
+def _scaled(samples: Integers) -> Iterator[Formula]:
+    """Counts times any factor, plus any offset, as when they were standardized or unpacked from netCDF."""
+    values = samples[max(len(samples) // 2 - _NEIGHBOURS // 2, 0) :][:_NEIGHBOURS].view(np.float64)
+    with np.errstate(all="ignore"):
+        distinct = np.unique(values[np.abs(values) < 1e100])
+        gaps = np.diff(distinct)
+        if len(gaps) < 16 or np.count_nonzero(gaps < 1.001 * gaps.min()) < 3:
+            return
+        steps = np.rint(gaps / gaps.min())
+        if not np.abs(gaps / gaps.min() - steps).max() < 0.01 or steps.max() > 1e6:
+            return
+        values = samples.view(np.float64)
+        values = values[np.abs(values) < 1e100]
+        # From the value nearest to 0, no sum cancels, so all are right but for their last place.
+        offset, far = (float(values[pick(np.abs(values))]) for pick in (np.argmin, np.argmax))
+        count = float(np.rint((far - offset) / (distinct[-1] - distinct[0]) * steps.sum()))
+    if 0 < abs(count) < 1e12 and (step := (far - offset) / count) > 1e-100:
+        yield from (Formula(step, False, offset), Formula(1 / step, True, offset))

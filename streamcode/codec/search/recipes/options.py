@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from streamcode.codec.grids.floats import FLOAT16, INTEGER
+from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.recipes.formulas import LITERAL
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.state import FLAGS, RESTARTS, STEPS, VALUES
 from streamcode.codec.recipes.tags import LOW_BYTES
 from streamcode.codec.search.recipes.formulas import find_formulas, invert
 from streamcode.codec.search.recipes.sketch import Sketch, glimpse, sketch
+from streamcode.codec.search.recipes.smoothness import is_foretold
 from streamcode.codec.search.recipes.transforms import (
     Transform,
     by_formula,
@@ -32,10 +33,19 @@ class Options(NamedTuple):
     sparse: bool = False  # whether its values may lie so far apart on their grid that ranks would be better
     smooth: bool = False  # whether they fill it so evenly that a prior would have nothing to learn
     ranks_first: bool = False  # whether ranks, where the values recur, are better than the transforms
+    whole: bool = False  # whether the transforms leave integers that stand for nearly all of each sample
 
 
 def options_for(line: Line, modulus: int = 0) -> Options:
     """Look at a line. `modulus` is a period in its values that its steps may depend on."""
+    options = _for_any(line, modulus)
+    if (options.transforms or options.sparse) and is_foretold(line):
+        computed = find_formulas(line.samples, line.kind)[1] if line.kind in (FLOAT64, FLOAT32) else None
+        return Options([partial(by_formula, computed)] if computed else [], steady=options.steady)
+    return options
+
+
+def _for_any(line: Line, modulus: int) -> Options:
     if line.kind == INTEGER:
         return _for_integers(sketch(glimpse(line.samples)), modulus)
     if line.kind == FLOAT16:
@@ -54,7 +64,8 @@ def options_for(line: Line, modulus: int = 0) -> Options:
         transforms = [unchanged, *transforms]
     found = [chained(partial(by_formula, formula), transform) for transform in transforms]
     if computed and not exact:
-        return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True)
+        near = line.kind == FLOAT64 and 16 * literal < len(numbers)
+        return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True, whole=near)
     sparse, smooth = bool(computed) or whole.sparse, whole.smooth and not computed
     return Options(found, exact and whole.sure, False, sparse, smooth)
 
@@ -85,7 +96,7 @@ def _for_integers(drawn: Sketch, modulus: int) -> Options:
     sparse |= drawn.step_bits > 8 * changes and drawn.toggled_bits < 0.15 * drawn.toggled_span  # named states
     repeats = drawn.steps - changes
     smooth = not found and repeats < 1.2 * drawn.least_steps and 16 * drawn.least_steps > changes
-    return Options(found, sure, _is_steady(drawn), sparse, smooth)
+    return Options(found, sure, _is_steady(drawn), sparse, smooth, whole=True)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:

@@ -114,13 +114,19 @@ def _is_clock(samples: Integers) -> bool:
     return 16 * min(rises, falls) <= max(rises, falls)
 
 
+def _is_shuffled_clock(samples: Integers) -> bool:
+    """Whether a column keeps rising when seen from afar, as times do of which some came late."""
+    rises, falls = _count_moves(samples[:: len(samples) // 64 + 1].copy())
+    return rises > 16 + 8 * falls
+
+
 def _in_turns(columns: list[Line]) -> Integers | None:
     """Label each row's series, by the fewest columns that bring the others nearest."""
     names, measured, shared_times = list[int](), list[int](), False
     for index, column in enumerate(columns):
         start = column.samples[:2048]
         rises, falls = _count_moves(start)
-        if _is_clock(start):
+        if _is_clock(start) or (rises + falls < 0.6 * len(start) and _is_shuffled_clock(column.samples)):
             shared_times |= rises + falls < 0.6 * len(start)
             continue
         measured.append(index)
@@ -191,7 +197,9 @@ def _ticks(columns: list[Integers], numbers: Integers, count: int) -> Integers |
         rises, falls = _count_moves(times)
         if rises + falls < 0.7 * rows and _is_clock(times):
             ticks = np.append(0, np.cumsum(times[1:] != times[:-1]))
-        elif 16 * falls < rises + 16 * count and len(number_distinct(times, rows * 2 // 3)[1]):
+        elif (16 * falls < rises + 16 * count or _is_shuffled_clock(times)) and len(
+            number_distinct(times, rows * 2 // 3)[1]
+        ):
             ticks = np.unique(times, return_inverse=True)[1]
         else:
             continue
