@@ -12,7 +12,8 @@ AVX2 = "haswell" if get_host_cpu_features().get("avx2") else "generic"
 
 def run_on(tmp_path_factory, cpu, module, *arguments, checked=False):
     """Return what a module prints. numba's cache cannot tell kernels that are `checked` for bounds."""
-    cache = tmp_path_factory.getbasetemp() / f"kernels-{cpu}-{checked}"
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"kernels-{cpu}-{checked}"
     settings = {
         "NUMBA_CPU_NAME": cpu,
         "NUMBA_CPU_FEATURES": "+avx2,+fma" if checked and cpu == "haswell" else "",

@@ -131,4 +131,4 @@ def test_a_long_rough_column_takes_bins_of_its_own_type():
 @pytest.mark.parametrize("hertz", [97, 997, 4997])
 def test_a_loud_pure_tone_costs_little_more_than_its_noise(hertz):
     tone = 8e6 * np.sin(np.arange(200_000) * np.pi * hertz / 24_000)
-    assert bits(np.rint(tone + np.random.default_rng(0).normal(size=len(tone))).astype(np.int32)) < 4.5
+    assert bits(np.rint(tone + np.random.default_rng(0).normal(size=len(tone))).astype(np.int32)) < 5

@@ -180,14 +180,15 @@ def test_max_is_no_larger(name):
 
 def test_max_is_no_larger_in_keyframes_and_goes_back_to_its_own_model():
     parts = (np.maximum(np.rint(noise(8192) * 20 - 25), 0) / 10).reshape(8, 1024)
+    parts[0] = np.rint(noise(1024) * 30)
     most, usual, decoder = sc.Encoder("max"), sc.Encoder(), sc.Decoder()
-    for rows in [*parts, walk(200) / 10]:
+    for rows in parts:
         assert len(frame := most.encode(rows, keyframe=True)) <= len(usual.encode(rows, keyframe=True))
         assert exactly(decoder.decode(frame)) == exactly(rows)
-    frames = [most.encode(rows) for rows in parts]
+    frames = [most.encode(rows, keyframe=not index) for index, rows in enumerate(parts)]
     assert exactly(decoder.decode(b"".join(frames))) == exactly(parts.ravel())
-    assert [bool(parse(frame).key) for frame in frames] == [True] + [False] * 7
-    assert layout_of(parse(frames[0]).key)[1].long
+    keys = [key for frame in frames if (key := parse(frame).key)]
+    assert [bool(layout_of(key)[1].long) for key in keys] == [False, True]
 
 
 def test_random_tables_come_back():

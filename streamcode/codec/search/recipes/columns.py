@@ -198,13 +198,11 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
     for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
         lags, strength = find_seasons(line, rows, search.period)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
-        if found and not search.period and is_foretold(line):
-            continue
         # Unrelated series that take turns have nothing to tell but their own last values.
         period = search.period or (int(lags[0]) if strength > 0.995 else 0)
         if 1 < period < len(line.samples) // 2 and line.present is None and (whole := _to_integers(line)):
             found.append(chained(whole, partial(_by_differences, period)))
-        elif found and not doubtful and line.coding == CHANNEL:
+        elif found and not doubtful and line.coding == CHANNEL and not is_foretold(line):
             drafts[index] = drafts[index].then(found[0], search.side)
             continue
         alone = len(lines) == 1 and line.present is None
