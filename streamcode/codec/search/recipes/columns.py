@@ -21,7 +21,7 @@ from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
 from streamcode.codec.search.recipes.sketch import find_period, seldom_recurs
-from streamcode.codec.search.recipes.smoothness import is_foretold
+from streamcode.codec.search.recipes.smoothness import PURE, is_foretold
 from streamcode.codec.search.recipes.transforms import (
     Draft,
     Side,
@@ -198,6 +198,8 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
     for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
         lags, strength = find_seasons(line, rows, search.period)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
+        if found and not search.period and is_foretold(line, PURE):
+            continue
         # Unrelated series that take turns have nothing to tell but their own last values.
         period = search.period or (int(lags[0]) if strength > 0.995 else 0)
         if 1 < period < len(line.samples) // 2 and line.present is None and (whole := _to_integers(line)):

@@ -13,7 +13,7 @@ from streamcode.kernels.jit import bare_kernel
 
 _WINDOWS, _WINDOW, _STAGES = 8, 24, 6
 _STEPS = _WINDOWS * _WINDOW
-_MOST_LEFT = 2.0**-8  # of the steps' variance
+SMOOTH, PURE = 2.0**-8, 2.0**-16  # shares of the steps' variance
 
 
 @bare_kernel
@@ -50,8 +50,8 @@ def _share_left(samples: Integers, kind: int, forward: Floats, backward: Floats)
     return 1.0 if 4 * repeats > 3 * _STEPS else left
 
 
-def is_foretold(line: Line) -> bool:
-    """Whether a line's latest steps all but give its next."""
+def is_foretold(line: Line, share: float = SMOOTH) -> bool:
+    """Whether a line's latest steps leave less than this `share` of its next in doubt."""
     if len(line.samples) < 2 * _STEPS:
         return False
-    return _share_left(line.samples, line.kind, np.empty(_STEPS), np.empty(_STEPS)) < _MOST_LEFT
+    return _share_left(line.samples, line.kind, np.empty(_STEPS), np.empty(_STEPS)) < share
