@@ -26,7 +26,7 @@ from streamcode.service.pipeline import Pipeline, PipelineOptions
 from streamcode.service.sizes import BATCH_HEADER_BYTES, MARKER_BYTES
 
 START = 1_767_349_200  # seconds
-RECORDS = 1_500_000
+RECORDS = 1_000_000
 
 
 def loss(path):
@@ -81,7 +81,7 @@ def readings(levels, seconds, offset=0):
     ]
 
 
-def state_share(rivals, series=64, commits=20_000):
+def state_share(rivals, series=64, commits=1000):
     """Each series has a sample a minute, and each minute a commit. Sizes are those in Kafka's log."""
     live, pipeline = Live(LiveOptions("ours", "theirs" if rivals else None)), Pipeline(PipelineOptions())
     live.resume(0)
@@ -98,27 +98,27 @@ def state_share(rivals, series=64, commits=20_000):
         state += sum(len(key) + len(value or b"") + 8 for key, value in saved)
         state += (BATCH_HEADER_BYTES + MARKER_BYTES) * bool(saved)
         worst = max(worst, state / frames)
-        if number + 1 in (10, 1000, commits):
+        if number + 1 in (10, commits):
             case = f"{series} slow series" + ", a rival each" * rivals
             print(f"{case}, {number + 1:,} commits: state/frames {state / frames:.2f}, at most {worst:.2f}")
 
 
-async def rate(cluster, keys):
+async def rate(cluster, keys=100):
     """Start-up is left out: the count runs from the first commit."""
-    random, topic = np.random.default_rng(0), f"wide-{keys}"
-    walks = random.uniform(10, 90, (keys, 8)) + random.normal(0, 0.05, (RECORDS // keys, keys, 8)).cumsum(
-        axis=0
-    )
-    await fill(cluster, topic, (each for at, rows in enumerate(walks) for each in readings(rows, START + at)))
-    with worker(
-        cluster, topic, "--forecast-output", f"{topic}.forecasts", "--flush-interval", "1"
-    ) as committed:
-        first = await committed(1)
-        done = await committed(RECORDS) - first
-    ours = done["streamcode_records_total"] / done["process_cpu_seconds_total"]
+    random, rates = np.random.default_rng(0), []
+    walks = random.uniform(10, 90, (keys, 8)) + random.normal(0, 0.05, (RECORDS // keys, keys, 8)).cumsum(0)
+    records = [each for at, rows in enumerate(walks) for each in readings(rows, START + at)]
+    for topic, options in (("plain", ()), ("wide", ("--forecast-output", "wide.forecasts"))):
+        await fill(cluster, topic, records)
+        with worker(cluster, topic, *options) as committed:
+            first = await committed(1)
+            done = await committed(RECORDS, 2) - first
+        rates.append(done["streamcode_records_total"] / done["process_cpu_seconds_total"])
+    plain, ours = rates
     peer = [Path(__file__).with_name("service_peers.py"), "confluent", cluster.hosts, topic, str(RECORDS)]
     theirs = float(subprocess.run([sys.executable, *peer], check=True, stdout=subprocess.PIPE).stdout)
     print(f"{keys:,} keys of eight fields: {ours:,.0f} records per CPU-second (target 120,000)")
+    print(f"  without forecasts: {plain:,.0f}")
     print(f"  confluent-kafka with json.loads: {theirs:,.0f}, so {ours / theirs:.2f}x (target 0.4x)")
 
 
@@ -134,5 +134,4 @@ if __name__ == "__main__":
             state_share(with_rivals)
     if "rate" in wanted:
         with local_cluster() as local:
-            for count in (100, 1000):
-                asyncio.run(rate(local, count))
+            asyncio.run(rate(local))

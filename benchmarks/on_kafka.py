@@ -73,7 +73,7 @@ def worker(cluster, topic, *options):
     command += ["--input", topic, "--output", f"{topic}.frames", *options] if topic else options
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    async def committed(records):
+    async def committed(records, pause=0.2):
         while True:
             text = (await asyncio.to_thread(opener.open, f"{url}/metrics")).read().decode()
             families = text_string_to_metric_families(text)
@@ -82,7 +82,7 @@ def worker(cluster, topic, *options):
                 metrics[sample.name] += sample.value
             if metrics["streamcode_recoveries_total"] and metrics["streamcode_records_total"] >= records:
                 return metrics
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(pause)
 
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:

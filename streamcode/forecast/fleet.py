@@ -35,9 +35,9 @@ def new_states(
     return pool[None] if count == 1 else np.tile(pool, (count, 1))
 
 
-def teach(state: Floats, values: Floats) -> None:
-    """Give `values`, which are contiguous and writable, to the series in the first row of `state`."""
-    run(state, NO_ROWS, values.reshape(-1, 1), 1, NO_ENTRIES, NO_HILLS, NO_SCORES)
+def teach(states: Floats, values: Floats, rows: Rows = NO_ROWS) -> None:
+    """Give `values`, which are contiguous and writable, to the series in `rows`, or else to the first."""
+    run(states, _rows(states, rows), values.reshape(-1, 1), 1, NO_ENTRIES, NO_HILLS, NO_SCORES)
 
 
 def observe_forecasts(states: Floats, rows: ArrayLike, values: ArrayLike) -> tuple[Hills, Floats, Floats]:

@@ -23,6 +23,7 @@ from streamcode.service.live.scoring import score_matches
 from streamcode.service.live.state import Notice, Settings, State, Step, StoredVocabulary
 
 _TRACKS_AT_ONCE = 2048
+_SAMPLES_AT_ONCE = 32_768  # so that a step's arrays stay in the cache
 
 
 class Live:
@@ -145,13 +146,12 @@ class Live:
         state, samples, publishing = self.state, given.samples, 0.0
         at_once = min(state.settings.max_series, _TRACKS_AT_ONCE)
         with quietly():
-            prequential.replenish(step)
+            chosen = prequential.choose(step, samples.counts)
             ballots.receive(step, given.notices)
             offered = dict.fromkeys(pending.admit(step, given.forecasts))
-            for start in range(0, len(samples.names), at_once):
-                part = samples.part(start, start + at_once)
+            for channels, part in samples.parts(at_once, _SAMPLES_AT_ONCE):
                 tracks = own_forecasts.tracks_of(step, part.names)
-                own_forecasts.observe(step, tracks, part)
+                own_forecasts.observe(step, tracks, part, chosen[channels])
                 score_matches(step, outcomes.match_due(step, tracks))
                 if horizons:
                     began = time.thread_time()

@@ -25,6 +25,7 @@ from streamcode.service.live.samples import Samples
 from streamcode.service.live.state import Name, State, Step, Track
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+_DRIFT_TAIL = 100  # where not all are scored, so many of a channel's samples in a commit count towards drift
 
 
 def models_of(state: State, tracks: list[Track]) -> Models:
@@ -65,15 +66,15 @@ def evict(step: Step, count: int) -> list[int]:
     return [track.slot for track in leaving]
 
 
-def observe(step: Step, tracks: list[Track], samples: Samples) -> None:
-    """Give the `samples` to their `tracks`. Score the forecast made just before each, and raise alarms."""
+def observe(step: Step, tracks: list[Track], samples: Samples, chosen: Rows) -> None:
+    """Give the `samples` to their `tracks`, score us on the last `chosen` of each, and raise alarms."""
     histories, ends = [track.history for track in tracks], np.cumsum(samples.counts)
     stretches = list(map(slice, (ends - samples.counts).tolist(), ends.tolist()))
     for history, rows in zip(histories, stretches, strict=True):
         history.extend(samples.times[rows], samples.recorded[rows], samples.values[rows])
-    models, chosen = models_of(step.state, tracks), prequential.choose(step, samples.counts)
-    wanted = prequential.latest(samples.counts, chosen)
-    learnt = learn(models, histories, samples.counts, samples.times, samples.values, wanted)
+    models, wanted = models_of(step.state, tracks), prequential.latest(samples.counts, chosen)
+    judged = prequential.latest(samples.counts, np.clip(_DRIFT_TAIL, chosen, samples.counts))
+    learnt = learn(models, histories, samples.counts, samples.times, samples.values, judged, wanted)
     for history, rows in zip(histories, stretches, strict=True):
         history.ends = np.concatenate((history.ends, learnt.ends[rows]))
     prequential.score(step, tracks, samples, chosen, learnt.forecasts)

@@ -23,6 +23,7 @@ _STRETCH = 64  # samples of a channel that share a prior, once there are enough
 def choose(step: Step, counts: Rows) -> Rows:
     """How many of its latest samples to score, for channels that have had these `counts` in this step."""
     state = step.state
+    state.allowance = min(state.allowance + ALLOWANCE, MOST_ALLOWANCE)
     if counts.sum() > state.allowance:
         counts = np.minimum(counts, max(state.allowance // len(counts), _STRETCH))
         order = np.roll(np.arange(len(counts)), -state.turn)
@@ -31,10 +32,6 @@ def choose(step: Step, counts: Rows) -> Rows:
         state.turn += len(counts) - len(left_out)
     state.allowance -= int(counts.sum())
     return counts
-
-
-def replenish(step: Step) -> None:
-    step.state.allowance = min(step.state.allowance + ALLOWANCE, MOST_ALLOWANCE)
 
 
 def latest(counts: Rows, chosen: Rows) -> Flags:

@@ -1,5 +1,6 @@
 """The numbers of a batch of records, gathered by series and field."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Self
 
@@ -58,11 +59,16 @@ class Samples(msgspec.Struct):
         empty = np.empty(0, np.int64)
         return cls([], empty, empty, empty, np.empty(0))
 
-    def part(self, start: int, stop: int) -> "Samples":
-        """Those of names[start:stop]."""
-        rows = slice(int(self.counts[:start].sum()), int(self.counts[:stop].sum()))
-        columns = self.times[rows], self.recorded[rows], self.values[rows]
-        return Samples(self.names[start:stop], self.counts[start:stop], *columns)
+    def parts(self, most_names: int, most_samples: int) -> Iterator[tuple[slice, "Samples"]]:
+        """The samples of a few names at a time, and at least one, with the places of those names."""
+        bounds, start = np.append(0, np.cumsum(self.counts)), 0
+        while start < len(self.names):
+            fitting = int(bounds.searchsorted(bounds[start] + most_samples, "right")) - 1
+            stop = max(min(start + most_names, fitting), start + 1)
+            names, rows = slice(start, stop), slice(bounds[start], bounds[stop])
+            columns = self.times[rows], self.recorded[rows], self.values[rows]
+            yield names, Samples(self.names[names], self.counts[names], *columns)
+            start = stop
 
 
 @bare_kernel

@@ -67,7 +67,7 @@ def test_a_flood_of_samples_is_scored_in_part_and_every_channel_gets_its_turn():
         if not at:
             first = partition.board.totals()[1]
     ours = partition.board.totals()[1]
-    assert step.tally.added[0].count == 4096
+    assert sum(each.count for each in step.tally.added if each.forecaster == "naive") == 4096
     assert ours.summary()["covered_90"] == pytest.approx(0.9, abs=0.04)
     assert ours.sums["crps"] - first.sums["crps"] > 1e7
 

@@ -103,13 +103,15 @@ class Learner(msgspec.Struct, dict=True):
         else:
             self.last = int(pace.ticks(times[-1:])[0])
         slow, seasons = pace.step >= _SLOW, review.seasons
-        if self.end - review.first >= (_FEWEST_SLOW if slow else _FEWEST_FAST):
+        rows = self.end - review.first
+        rests = rows > HISTORY and self.progress // _LONGEST_WAIT % 2  # so a row is searched once
+        if rows >= (_FEWEST_SLOW if slow else _FEWEST_FAST) and not rests:
             favoured = (*seasons, *(int(period) for period in pace.periods if period % 1 == 0))
             if not set(found := find_seasons(self.latest(), favoured)) <= set(seasons):
                 seasons, anew = found, True
         if (pace, seasons) != (review.pace, review.seasons):
             self.reviews.append(Review(self.end, review.first, pace, seasons, _cycle(pace, seasons)))
-        known = max(min(self.progress, self.end - review.first), _FIRST_REVIEW)
+        known = max(min(self.progress, rows), _FIRST_REVIEW)
         self.due = self.progress + min(known * (1 if slow else 3), _LONGEST_WAIT)
         return anew
 

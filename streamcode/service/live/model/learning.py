@@ -56,17 +56,26 @@ class Models(NamedTuple):
 
 class Learnt(NamedTuple):
     forecasts: Hills  # made just before each wanted sample. One whose step has had a sample gets none
-    pit: Floats  # of every sample
+    pit: Floats  # of each judged sample, and NaN for the others
     ends: Rows  # how many rows its learner had after each
 
 
 def learn(
-    models: Models, histories: Sequence[Recent], counts: Rows, times: Times, values: Floats, wanted: Flags
+    models: Models,
+    histories: Sequence[Recent],
+    counts: Rows,
+    times: Times,
+    values: Floats,
+    judged: Flags,
+    wanted: Flags,
 ) -> Learnt:
-    """Take in samples, of which each channel has so many in turn. They are the last of its history."""
+    """Take in samples, of which each channel has so many in turn. They are the last of its history.
+
+    The last of each channel's are `judged`, and the last of those are `wanted` with their forecasts.
+    """
     stops = np.cumsum(counts)
     starts, active = stops - counts, np.arange(len(counts))
-    moves, ends, pit = np.empty(len(values), np.intp), np.empty(len(values), np.intp), np.empty(len(values))
+    (moves, ends), pit = np.empty((2, len(values)), np.intp), np.full(len(values), np.nan)
     entries, hills, hill_count = np.zeros(np.count_nonzero(wanted), Entry.dtype), [], 0
     entries["centre"], places = np.nan, np.cumsum(wanted) - 1
     while len(active):
@@ -85,18 +94,25 @@ def learn(
         added = np.diff(after[lasts], prepend=0)
         ends[samples] = after + np.repeat(_extend(learners, cursors, rows, added) - after[lasts], taken)
 
-        row_pit, asked = np.empty(len(rows) + 1), np.full(len(rows), -1)
-        judged = np.flatnonzero(wanted[samples] & (moved > 0))
-        asked[after[judged] - 1] = places[samples[judged]]
-        for states, slots, part in models.groups(active, added):
-            forecasts, _, row_pit[1:][part] = fleet.observe_forecasts(states, slots, rows[part])
+        # A channel's first rows are only learnt, which is quicker, and its last ones are also judged.
+        last = judged[samples]
+        tail, samples = np.repeat(last, moved), samples[last & (moved > 0)]
+        heads = added - np.diff(np.append(0, np.cumsum(tail))[after[lasts]], prepend=0)
+        head, rows = rows[~tail], rows[tail]
+        for states, slots, part in models.groups(active, heads) if len(head) else ():
+            fleet.teach(states, head[part], slots)
+        known = np.flatnonzero(~np.isnan(rows))
+        row_pit, asked = np.empty(len(rows)), np.full(len(rows), -1)
+        asked[known] = np.where(wanted[samples], places[samples], -1)
+        for states, slots, part in models.groups(active, added - heads):
+            forecasts, _, row_pit[part] = fleet.observe_forecasts(states, slots, rows[part])
             if len(kept := np.flatnonzero((own := asked[part]) >= 0)):
                 found = forecasts.entries[kept]
                 used, which = np.unique(found["hill"], return_inverse=True)
                 found["hill"] = hill_count + which
                 entries[own[kept]], hill_count = found, hill_count + len(used)
                 hills.append(forecasts.hills[used].tobytes())
-        pit[samples] = np.where(moved > 0, row_pit[after], np.nan)
+        pit[samples] = row_pit[known]
 
         for at in np.flatnonzero(cursors[:, PROGRESS] >= cursors[:, DUE]).tolist():
             index, history = int(active[at]), histories[active[at]]
