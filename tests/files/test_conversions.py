@@ -181,6 +181,13 @@ def test_infinite_times_fit_only_in_parquet(run, packed, value):
             run(f"decompress in.sc -o out.{kind}")
 
 
+def test_a_plain_bound_on_whole_numbers_leaves_the_hours(run, packed):
+    packed("date,HH,mm\n" + "".join(f"20240301,{hour},{hour}\n" for hour in range(24)), "--max-error 3")
+    run("decompress in.sc -o out.csv")
+    back = pd.read_csv("out.csv")
+    assert back.HH.tolist() == list(range(24)) != back.mm.tolist()
+
+
 def test_far_int96_times_survive_or_are_refused(run, packed, read):
     def int96(table):
         pq.write_table(table, file := io.BytesIO(), use_deprecated_int96_timestamps=True, store_schema=False)

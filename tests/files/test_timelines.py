@@ -117,3 +117,10 @@ def test_a_late_row_may_spell_its_time_otherwise(read, late, due):
         "2024-05-04T00:00",
         due,
     ]
+
+
+def test_a_week_of_the_month_is_no_week_of_the_year(read):
+    assert read(newest_first("Year,Month,Week", MONTHS.strftime("%Y,%m,1"))).time_columns() == [
+        "Year",
+        "Month",
+    ]

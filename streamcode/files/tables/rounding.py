@@ -22,6 +22,7 @@ from streamcode.files.tables import numbers
 from streamcode.files.tables.arrow import lengths, matching, select
 from streamcode.files.tables.options import TableOptions
 from streamcode.files.tables.spans import DelimitedSpans, JsonSpans, Spans
+from streamcode.files.tables.time_parts import names_part
 from streamcode.files.tables.timeline import names_time
 
 _ONE_DIGIT = Context(1, ROUND_DOWN)
@@ -149,7 +150,8 @@ class TextRounder:
     def _bound(self, name: str) -> float:
         if isinstance(self._bounds, Mapping):
             return self._bounds.get(name, 0.0)
-        return 0.0 if name in self._options.text or name == "t" or names_time(name) else self._bounds
+        timed = name == "t" or names_time(name) or names_part(name)
+        return 0.0 if timed or name in self._options.text else self._bounds
 
     def _fitting(self, cells: Any) -> NDArray[np.bool_]:
         """Which cells are numbers under the table's decimal mark. While that is open, 1.234 is not."""

@@ -20,12 +20,13 @@ _NAMES = {
     "month": "month|mo|mon|mm|monat",
     "day": "day|dy|dd|tag",
     "day of year": "doy|yday|day.?of.?year",
-    "week": "week|wk|iso.?week|kw|woche",
+    "week": "week|wk|iso.?week|woche",
     "quarter": "quarter|qtr|quartal",
     "hour": "hour|hr|hh|hour.?ending|stunde",
     "minute": "minute|min",
     "second": "second|sec",
 }
+_ALSO_MEASURES = ("mm", "min", "hr", "dy")  # rain, a minimum, a heart rate, a step
 _TIME_OF_DAY = ("hour", "minute", "second")
 # What may follow a year, finest first.
 _CHAINS = (
@@ -35,8 +36,14 @@ _CHAINS = (
     ("month",),
     ("quarter",),
 )
+_WEEKS_OF_MONTH = 6
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])m)?", re.IGNORECASE)
+
+
+def names_part(name: str) -> bool:
+    """Whether a column's name alone shows that it holds a part of a time, such as the hour."""
+    return name.lower() not in _ALSO_MEASURES and bool(re.fullmatch("|".join(_NAMES.values()), name.lower()))
 
 
 def from_year(columns: Columns, name: str) -> Joined | None:
@@ -51,6 +58,8 @@ def from_year(columns: Columns, name: str) -> Joined | None:
         if chain[0] == "quarter":
             times = number_times.from_parts(years, 3.0 * within - 2)
         elif chain[0] == "week":
+            if (within <= _WEEKS_OF_MONTH).all() and _parts(columns, ("month",)):
+                continue
             times = number_times.from_weeks(years, within)
         elif chain[0] == "day of year":
             times = number_times.from_days_of_year(years, within, *rest)
