@@ -150,6 +150,15 @@ class Pipeline:
         records, size = self._room()
         return records <= 0 or size <= 0 or self._waiting_records >= FULL_RECORDS
 
+    @property
+    def memory(self) -> int:
+        """About how many bytes the models take, unless they are parked."""
+        return self._encoder.memory
+
+    def park(self) -> None:
+        """Keep the models compressed until the next flush."""
+        self._encoder.park()
+
     def pieces(self, batch: Batch) -> Iterator[Batch]:
         """Cut a batch so that no piece adds more than its last record to a pipeline that is `full`.
 

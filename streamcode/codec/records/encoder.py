@@ -20,6 +20,7 @@ from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tokens import SLACK, Rows, Tokens
 from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
+from streamcode.codec.search.records.parking import CAN_PARK, Parked
 from streamcode.codec.search.records.plans import choose_settings
 from streamcode.codec.search.records.reader import Reader
 from streamcode.codec.search.records.scanner import Scanned
@@ -80,6 +81,7 @@ class RecordEncoder:
         self._survey = Survey(options, self._settings, self._schemas)
         self._unmatched = {*options.series_fields, options.time_field or ""} - {""}
         self._segment: Segment | None = None
+        self._parked = Parked()
         self._segments = self._evicted = 0
         self._stretch = 1 << 30  # the most records to scan at once
 
@@ -98,6 +100,11 @@ class RecordEncoder:
         """The series fields and time field that no record has had so far, and so may be misspelt."""
         return sorted(self._unmatched)
 
+    def park(self) -> None:
+        """Keep the models compressed until the next `encode`. The frames are the same either way."""
+        if CAN_PARK and self._segment and not self._parked:
+            self._parked.park(self._segment, self._reader.structs)
+
     def encode(self, batch: Batch, keyframe: bool = False) -> Report:
         """Code every record, and return a report that holds the frames.
 
@@ -109,6 +116,7 @@ class RecordEncoder:
             self._writer.kind = Payload.LINES if batch.lines else Payload.RECORDS
         elif len(batch) and batch.lines != (self._writer.kind == Payload.LINES):
             raise DataError("one encoder codes either Kafka records or lines, not both")
+        self._parked.wake()
         if keyframe:
             self._segment = None
         report, chunks = Report(batch), find_chunks(batch, self.options.pcm)

@@ -151,6 +151,7 @@ class Worker:
             self._note(number, f"partition {number} will be recovered after: {in_words(error)}")
         finally:
             self._observer.released(number)
+            self._turns.residence.release((self._settings.input, number))
 
     def _note(self, subject: object, problem: str | None, level: int = logging.WARNING) -> None:
         if problem is None:

@@ -7,6 +7,7 @@ offset past it.
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -68,6 +69,7 @@ class Partition:
         self._commit_seconds, self._has_turn = 0.0, False
         self._oldest = time.monotonic()  # the earliest that a waiting record may have arrived
         self._arrivals = Arrivals()
+        self._coded = -math.inf  # when records were last coded
 
     async def open(self, limits: Limits) -> None:
         settings, number, client = self._settings, self._number, self._around.client
@@ -231,6 +233,16 @@ class Partition:
                 await self._live.write(self._writer, commit)
         commit.latency = time.monotonic() - self._oldest
         self._around.observer.committed(commit)
+        if frames:
+            del commit, frames
+            await self._park_if_crowded()
+
+    async def _park_if_crowded(self) -> None:
+        turns, topic, now = self._around.turns, self._settings.input, time.monotonic()
+        rest, self._coded = now - self._coded, now
+        if not turns.residence.keeps((topic, self._number), self._pipeline.memory, rest):
+            async with turns.coding:
+                await asyncio.to_thread(self._pipeline.park)
 
     async def _write(self, records: list[Record]) -> int:
         """Write a batch for each, and return their size. Keyframes and notes say which log they are of."""

@@ -9,15 +9,21 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from streamcode.service.worker.residence import Residence
+
 TURNS = 3  # each may take 100 MB while it codes, and a fraction of that while it waits
 SPARES = 12
 LONG_SECONDS = 2.0
 
 
 class Turns:
-    """One for a process. `coding` is for the work itself, which never waits for a broker."""
+    """One for a process. `coding` is for the work itself, which never waits for a broker.
+
+    `residence` bounds what partitions hold between their turns.
+    """
 
     def __init__(self) -> None:
+        self.residence = Residence()
         self.coding = asyncio.Semaphore(TURNS)
         self._shared, self._spares = asyncio.Semaphore(TURNS), SPARES
         self._own = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(TURNS))

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 import uuid
+from types import SimpleNamespace
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -13,7 +14,7 @@ from aiokafka.protocol.admin import DeleteGroupsRequest
 
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import KafkaError
-from streamcode.service.kafka.failures import RETRY_SECONDS
+from streamcode.service.kafka import failures
 from streamcode.service.kafka.topics import KEEP_FOR_EVER, leaders, topic_config
 from streamcode.service.worker import partition
 from tests.support.kafka import administering, consume, create_topic, delete_before, eventually
@@ -26,7 +27,7 @@ async def forget_offsets(rig):
     assert answer.results[0][1] == 0
 
 
-async def test_the_broker_is_down_for_longer_than_requests_are_retried(rig, kafka):
+async def test_the_broker_is_down_for_longer_than_requests_are_retried(rig, kafka, monkeypatch, caplog):
     await rig.create(2)
     await rig.send(100)
     async with rig.worker(flush_interval=2) as tally:
@@ -36,8 +37,10 @@ async def test_the_broker_is_down_for_longer_than_requests_are_retried(rig, kafk
         await asyncio.sleep(0.6)
         kafka.kill()
         try:
-            await asyncio.sleep(RETRY_SECONDS + 3)
-            assert "out of reach" in tally.status.problem
+            with monkeypatch.context() as hurried:  # so that the retries run out within a second
+                hurried.setattr(failures, "time", SimpleNamespace(monotonic=lambda: 30 * time.monotonic()))
+                await eventually(lambda: caplog.text.count("will be recovered") >= 2)
+            await eventually(lambda: "out of reach" in tally.status.problem)
         finally:
             await asyncio.to_thread(kafka.start)
         await rig.send(100)
@@ -87,7 +90,7 @@ async def test_a_long_recovery_causes_no_rebalance_and_survives_one(rig, monkeyp
 async def test_coding_that_outlasts_the_session_timeout_causes_no_rebalance(rig, monkeypatch):
     """Kernels are compiled before a worker joins. This stands for any that were not."""
     flush = partition.Pipeline.flush
-    monkeypatch.setattr(partition.Pipeline, "flush", lambda self: time.sleep(4) or flush(self))
+    monkeypatch.setattr(partition.Pipeline, "flush", lambda self: time.sleep(3) or flush(self))
     await rig.create()
     await rig.send(10)
     async with rig.worker(session_timeout=2) as tally:
