@@ -87,7 +87,8 @@ class Consumer:
         until_end: Stop at the topic's present end, instead of waiting for more.
         allow_gaps: Only log a gap or a damaged frame. Otherwise it raises a `StreamError` in its place among
             the records, and iterating again goes on after it.
-        security: `tls`, `ca_file`, `cert_file`, `key_file`, `sasl`, `username` and `password`.
+        security: `tls`, `ca_file`, `cert_file`, `key_file`, `sasl`, `username`, `password`, `oauth_url`,
+            `oauth_scope`, `oauth_extensions` and `aws_region`.
 
     Attributes:
         partition: That of the last record yielded.

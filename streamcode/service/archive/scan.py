@@ -38,7 +38,8 @@ def scan(
         until: Only event times before this one.
         fields: Only these fields, beside the series and the time.
         allow_gaps: Only log that the table is incomplete.
-        security: `tls`, `ca_file`, `cert_file`, `key_file`, `sasl`, `username` and `password`.
+        security: `tls`, `ca_file`, `cert_file`, `key_file`, `sasl`, `username`, `password`, `oauth_url`,
+            `oauth_scope`, `oauth_extensions` and `aws_region`.
 
     Raises:
         StreamError: If the archive has a gap, or records that cannot be decoded or placed.
