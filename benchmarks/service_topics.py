@@ -40,7 +40,7 @@ async def send(cluster, records):
     return len(records) * len(TOPICS) * PARTITIONS
 
 
-async def main(cluster, series=100, backlog=10_000):
+async def main(cluster, series=10, backlog=2000):
     async with cluster.connect() as client:
         for topic in TOPICS:
             await ensure_topic(client, topic, PARTITIONS)
