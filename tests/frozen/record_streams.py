@@ -13,7 +13,7 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from tests.codec.records import binary
-from tests.codec.records.kit import START
+from tests.codec.records.kit import START, records_of
 
 FOLDER = Path(__file__).parent
 
@@ -106,6 +106,7 @@ def later_samples():
     changed = Batch.of(list(changes()))
     return {
         "binary": (RecordOptions(schemas=binary.SCHEMAS), Batch.of(list(binaries()))),
+        "rare-types": (RecordOptions(schemas=binary.SCHEMAS), Batch.of(records_of(binary.RARE_MESSAGES * 3))),
         "changes": (RecordOptions(), changed.take(range(0, len(changed), 2))),
         "unique-keys": (RecordOptions(), changed.take(range(1, len(changed), 2))),
         "evictions": (RecordOptions(max_series=150), changed),

@@ -5,6 +5,7 @@ elements of an array have clocks or series of their own. Each is then a reading,
 it. Name-and-value elements of one series and time are one reading.
 """
 
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ _SIZED = -1
 _FIELD = 2  # a row of the places, after FIRST and END
 _RECORD, _TIME = range(2)
 _SYMBOL = KIND  # the kind of an enum or a truth value, until Python has put it in words
+_WIDE = KIND - 1  # likewise, that of the bytes of a decimal with too many digits to be a sample
 _TWENTY_DIGITS = 10**19 - (1 << 64)  # as an int64
 _LAST_SECOND = 253402300800  # of the year 9999
 
@@ -124,6 +126,12 @@ def _name_cells(
         kinds[symbols] = kinds[symbols] ^ _SYMBOL | np.where(is_truth, WORD, STRING)[which.ravel()]
         values[symbols] = len(strings.lengths) + which.ravel()
         strings = Column.join([strings, Column.of([chains.spell(*each, 0).encode() for each in spelt])])
+    if len(wide := np.flatnonzero(kinds & KIND == _WIDE)):
+        scales = segment.state["slots"]["spelling"][slots[wide]] >> spellings.SCALE_AT & spellings.SCALE
+        wholes = (int.from_bytes(each or b"", signed=True) for each in strings.take(values[wide]).strings())
+        words = [f"{Decimal(f'{n}e-{scale}'):f}".encode() for n, scale in zip(wholes, scales, strict=True)]
+        kinds[wide], values[wide] = kinds[wide] ^ _WIDE | WORD, len(strings.lengths) + np.arange(len(wide))
+        strings = Column.join([strings, Column.of(words)])
     keys = segment.state["slots"]["field"][slots].astype(np.int64)
     if chains.has_names:
         owners = part.elements.owners[places]
@@ -277,9 +285,8 @@ def _add_cells(
     whole = token.exponent >= 0 and not token.form >> forms.PLACES_AT & forms.PLACES
     whole &= not is_float and not slot.spelling >> spellings.SCALE_AT & spellings.SCALE
     digits = count_digits(token.number) + token.exponent
-    exact = whole and (
-        digits < 19 or (digits == 19 and (token.exponent == 0 or slot.spelling & spellings.KIND > 0))
-    )
+    fits = slot.spelling & spellings.KIND > 0 and shifted(token.number, token.exponent) ^ token.number >= 0
+    exact = whole and (digits < 19 or (digits == 19 and (token.exponent == 0 or fits)))
     long = whole and not exact and digits <= WIDEST_INTEGER
     if quotes or long or not number:
         start = bounds[texts]
@@ -352,6 +359,9 @@ def _spell(
             else read_fixed(out, at, 8, kind == spellings.BIG)
         )
         return WORD, put_digits(out, at, number, 19 + (number >= _TWENTY_DIGITS))
+    is_big = slot.spelling & spellings.KIND in (spellings.BIG, spellings.SHORTEST_BIG)
+    if is_big and not slot.spelling & spellings.UNSIGNED and length <= spellings.WIDTH:
+        return _WIDE, at + length
     for place in range(at, at + length * (quotes > 0)):
         if out[place] == _BACKSLASH or out[place] == _QUOTE:
             return ESCAPED if quotes == 1 else QUOTED_TWICE, at + length

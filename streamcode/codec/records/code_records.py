@@ -69,6 +69,7 @@ def code_records(
     start_payload(coder, data, hooks)
     decoding, chained = coder.decoding, state.chained
     state.literal_at = done = at = 0
+    bits = spent(coder)
     for row in rows:
         if decoding:
             row.token = at
@@ -76,7 +77,7 @@ def code_records(
             break
         if not _has_room(state, row):
             break
-        at, bits, literal, ordinal = row.token, spent(coder), state.literal_at, row.source
+        at, literal, ordinal = row.token, state.literal_at, row.source
         if not decoding:
             row.source = (state.record_sources[ordinal] or state.source_count + 1) - 1
         fresh = code_head(state, data, row)
@@ -109,15 +110,15 @@ def code_records(
                 place = code_slot(state, data, wide(frame.source), place, wide(token.slot), steady)
             slot, token.slot = state.slots[place], place
             place += not chained
-            which = wide(slot.field)
+            which, role = wide(slot.field), wide(slot.role)
             field = state.fields[which]
-            if roles.STRUCTURE >> slot.role & 1:
-                if slot.role != roles.END:
+            if roles.STRUCTURE >> role & 1:
+                if role != roles.END:
                     scopes.code_scope(state, data, slot, token)
-                frame = scopes.current(state)
+                    frame = scopes.current(state)
                 token.kind, token.series, token.column = NULL, frame.series, frame.source
                 field.bytes += coder.at - position
-                if slot.role == roles.END:
+                if role == roles.END:
                     break
                 continue
             owner, before = wide(frame.source), previous
@@ -127,12 +128,12 @@ def code_records(
             shared = not own.seen or (field.prefers_shared and own.channel == 0)
             shared |= field.refers and _follows_itself(field, which)
             model = field.shared if shared else own
-            values += which >= ENVELOPE and (slot.role == roles.VALUE or slot.role == roles.CLOCK)
+            values += which >= ENVELOPE and (role == roles.VALUE or role == roles.CLOCK)
 
             referred = field.refers and references.code_reference(
                 state, data, which, owner, own, model, token
             )
-            if slot.role == roles.LOOP:
+            if role == roles.LOOP:
                 if code_loop(state, data, which, own, token):
                     place -= slot.column
             elif not referred:
@@ -168,14 +169,14 @@ def code_records(
                 references.note_decimal(state, field, owner, own, token)
                 if which == TIMESTAMP:
                     state.stamp = shifted(token.number, token.exponent)
-                if slot.role == roles.VALUE and which >= ENVELOPE and not token.form & forms.TIME:
+                if role == roles.VALUE and which >= ENVELOPE and not token.form & forms.TIME:
                     if chained and own.series != frame.series + 1:
                         scopes.find_column(state, frame, own, which)
                     samples, token.column = samples + 1, own.column if chained else slot.column
-            if chained and roles.TAGS >> slot.role & 1:
+            if chained and roles.TAGS >> role & 1:
                 scopes.note_tag(state, slot, token)
             if not own.seen:
-                own.seen, own.is_tag, own.hits, own.styles = True, slot.role == roles.TAG, 255, 255
+                own.seen, own.is_tag, own.hits, own.styles = True, role == roles.TAG, 255, 255
             own.kind, token.series = token.kind, frame.series
             field.bytes += coder.at - position
         state.values = values
@@ -183,7 +184,8 @@ def code_records(
             break
         if fresh:
             source.model_end = state.model_index.count
-        row.end, row.bits, row.literal = at, spent(coder) - bits, state.literal_at - literal
+        earlier, bits = bits, spent(coder)
+        row.end, row.bits, row.literal = at, bits - earlier, state.literal_at - literal
         row.samples, done = samples, done + 1
     return done, 0 if decoding else finish(coder, data)
 

@@ -186,10 +186,10 @@ class RecordEncoder:
             raw = np.where(segment.templates.wholes(rows["template"]) == roles.CHUNK, rows["size"], 0)
             rows = rows[: max(1, int(np.searchsorted(raw.cumsum(), room, "right")))]
         counts = rows["end"] - rows["token"]
-        bounds = _TOKEN_BYTES * (counts + 1)  # a record's head costs as much as a token
-        most = min(int(bounds.sum()), room + int(bounds.max()))
+        # A record's head costs as much as a token.
+        most = min(_TOKEN_BYTES * (len(tokens) + len(rows)), room + _TOKEN_BYTES * (int(counts.max()) + 1))
         data = np.empty(most + _SPARE_BYTES, np.uint8)
-        literals = np.empty(int(rows["size"].sum()) + len(tokens) + SLACK, np.uint8)
+        literals = np.empty(len(scanned.text) + len(tokens) + SLACK, np.uint8)
         count, length = code_records(
             segment.states, segment.pool, data, rows, tokens, scanned.text, literals, room, policy_hooks()
         )

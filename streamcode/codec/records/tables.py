@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.limits import MAX_MODELS, MAX_STRING_BYTES, MAX_STRINGS
-from streamcode.codec.records.memory import copy, equal
+from streamcode.codec.records.memory import copy, equal, wide
 from streamcode.codec.records.tokens import Text
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import read_word
@@ -35,7 +35,7 @@ class Strings(Struct):
     index: Index
     count: int
     bounds: Annotated[Array, np.int32, MAX_STRINGS + 1]
-    text: Annotated[Array, np.uint8, MAX_STRING_BYTES]
+    text: Annotated[Array, np.uint8, MAX_STRING_BYTES + 8]
 
 
 @inline
@@ -54,6 +54,17 @@ def hash_text(text: Text, start: int, length: int) -> int:
         hashed = mix(hashed, np.int64(word))  # type: ignore[arg-type]
         start += 8
     return hashed
+
+
+@inline
+def same_text(one: Text, one_at: int, other: Text, other_at: int, length: int) -> bool:
+    """Compare two strings: short ones a word at a time, which may read 8 bytes past their ends."""
+    if length > 16:
+        return bool(equal(one, one_at, other, other_at, length))
+    last = max(length - 8, 0)
+    differences = read_word(one, one_at) ^ read_word(other, other_at)
+    differences |= read_word(one, one_at + last) ^ read_word(other, other_at + last)
+    return bool(length == 0 or differences >> np.uint64(8 * max(8 - length, 0)) == 0)
 
 
 @inline
@@ -98,8 +109,10 @@ def add_all(indexes: NDArray[np.void], keys: NDArray[np.int64]) -> None:
 @inline
 def holds(strings: Strings, number: int, text: Text, start: int, length: int) -> bool:
     """Is the string of this `number` the given one?"""
-    at = strings.bounds[number]
-    return bool(strings.bounds[number + 1] - at == length and equal(strings.text, at, text, start, length))
+    at = wide(strings.bounds[number])
+    return bool(
+        strings.bounds[number + 1] - at == length and same_text(strings.text, at, text, start, length)
+    )
 
 
 @inline

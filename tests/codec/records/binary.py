@@ -200,6 +200,17 @@ BINARY_MESSAGES = [
     sparkplug(START),
     b'[{"bn":"a:","bt":1767349200,"n":"x","v":1},{"n":"y","t":-1,"v":2},{"bn":"b:","n":"x","v":3}]',
 ]
+_WIDE = {"logicalType": "decimal", "precision": 38, "scale": 18}
+WIDE_AVRO = avro_schema(
+    price={"type": "bytes"} | _WIDE, fee={"type": "fixed", "name": "F", "size": 16} | _WIDE
+)
+SCHEMAS[77] = WIDE_AVRO
+RARE_MESSAGES = [
+    framed(77, avro(WIDE_AVRO, {"price": Decimal("2137.5"), "fee": Decimal("-99.01")})),
+    framed(77, avro(WIDE_AVRO, {"price": Decimal("-1234.567890123456789012"), "fee": Decimal("1e19")})),
+    cbor2.dumps({"v": [0.1, 0.5, 1e5, -0.0], "w": [1e5, 0.5], "p": Decimal("-2.50")}, canonical=True),
+    cbor2.dumps({"at": FULL_DATUM["at"], "v": 1}, datetime_as_timestamp=True),
+]
 
 
 def mangled_binary(rng, original):

@@ -19,7 +19,7 @@ from streamcode.codec.records.span import Span
 from streamcode.codec.wire import Cursor, sized, varint
 from streamcode.errors import StreamError
 from streamcode.inputs.pcm import Pcm
-from tests.codec.records.binary import BINARY_MESSAGES, SCHEMAS, mangled_binary
+from tests.codec.records.binary import BINARY_MESSAGES, RARE_MESSAGES, SCHEMAS, mangled_binary
 from tests.codec.records.kit import MESSAGES, mangled_messages, records_of, round_trip
 from tests.frozen.record_streams import frozen_frames, thaw
 
@@ -90,7 +90,7 @@ def main(rounds=3000, seed=0):
         thaw(name)
     for name in ("binary", "changes", "evictions"):
         thaw(name, 2)
-    damaged = [mangled_binary(rng, rng.choice(BINARY_MESSAGES)) for _ in range(4 * rounds)]
+    damaged = [mangled_binary(rng, rng.choice(BINARY_MESSAGES + RARE_MESSAGES)) for _ in range(4 * rounds)]
     report = round_trip(records_of(damaged), schemas=SCHEMAS, series_fields=("device",), time_field="at")
     report.samples  # noqa: B018
     round_trip(records_of(mangled_messages(rng, 4 * rounds), (b"a", None)), time_field="Time").samples  # noqa: B018
@@ -102,6 +102,7 @@ def main(rounds=3000, seed=0):
         numbers[:12],
         [b"1", None, b"\0"],
         BINARY_MESSAGES * 2,
+        RARE_MESSAGES * 2,
     ]
     encoders = (RecordEncoder(RecordOptions(time_field="t"), schemas=SCHEMAS) for _ in streams)
     frames = [

@@ -14,7 +14,8 @@ _POINT_TIMES = """
     fixed64 start_time_unix_nano = 2 [role = UNSAMPLED, places = 9];
     fixed64 time_unix_nano = 3 [role = CLOCK, places = 9, telling = 1];
 """
-_TOTALS = "fixed64 count = 4 [flag = IMPLICIT]; double sum = 5;"
+_COUNT = "fixed64 count = 4 [flag = IMPLICIT];"
+_TOTALS = f"{_COUNT} double sum = 5;"
 _ATTRIBUTES = "[role = TAG, flag = PAIR];"
 
 _OTLP = f"""
@@ -48,7 +49,8 @@ message Exponential {{
 }}
 message Summaries {{ repeated Summary _points = 1; }}
 message Summary {{
-    {_POINT_TIMES} {_TOTALS} repeated Quantile _quantiles = 6; Attribute _attributes = 7 {_ATTRIBUTES}
+    {_POINT_TIMES} {_COUNT} double sum = 5 [flag = IMPLICIT];
+    repeated Quantile _quantiles = 6; Attribute _attributes = 7 {_ATTRIBUTES}
 }}
 message Quantile {{ double quantile = 1 [role = TAG, flag = IMPLICIT]; double _value = 2 [flag = IMPLICIT]; }}
 """

@@ -43,6 +43,13 @@ _WELL_KNOWN = {"google.protobuf.Timestamp": Type(members.STRING, _TIMESTAMP)} | 
     )
     for name in ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
 }
+_WELL_KNOWN["google.protobuf.Duration"] = Type(
+    members.RECORD,
+    children=[
+        replace(_SCALARS["int64"], name=name, number=number, flags=members.IMPLICIT)
+        for number, name in enumerate(("seconds", "nanos"), 1)
+    ],
+)
 
 
 def compile_proto(texts: Sequence[str], annotated: bool = False) -> Type:
@@ -63,6 +70,7 @@ def compile_proto(texts: Sequence[str], annotated: bool = False) -> Type:
 class _Parser:
     def __init__(self, annotated: bool) -> None:
         self._annotated, self._types = annotated, dict(_WELL_KNOWN)
+        self._entries: set[Type] = set()  # the messages that are a map's key and value
         self._fields: list[tuple[Type, str, str, Type, dict[str, str]]] = []
         self._words: deque[str] = deque()
         self._implicit = False
@@ -86,7 +94,8 @@ class _Parser:
                 elif word == "enum":
                     self._types[name] = self._read_enum()
                 else:
-                    owner.inner.append(self._types.setdefault(name, Type(members.RECORD)))
+                    owner.inner.append(Type(members.RECORD))
+                    self._types.setdefault(name, owner.inner[-1])
                     self._read_body(owner.inner[-1], name, True)
                 continue
             statement = self._read_statement(word)
@@ -96,6 +105,8 @@ class _Parser:
                 scope = statement[1]
             elif word == "option":
                 self._implicit |= statement[1:4] == ["features.field_presence", "=", "IMPLICIT"]
+                if statement[1:4] == ["map_entry", "=", "true"]:  # as a registry may spell a map
+                    self._entries.add(owner)
             elif owner.shape == members.RECORD and "=" in statement and word not in ("extend", "extensions"):
                 self._add_field(owner, scope, statement, plain)
 
@@ -122,14 +133,12 @@ class _Parser:
         kind, rest = statement[at - 2], statement[at + 3 :]
         options = {rest[n - 1]: rest[n + 1] for n, word in enumerate(rest) if word == "="}
         if kind == ">":
-            entry, key, value = Type(members.RECORD), statement[2], statement[4]
-            named = key == "string"
-            self._fields.append((entry, scope, key, Type(0, name="key", number=1), {}))
-            self._fields.append(
-                (entry, scope, value, Type(0, name="value", number=2, flags=members.HIDDEN * named), {})
-            )
-            kind, field.flags = f"{scope}.{field.name} entry", members.PAIR if named else members.REPEATED
-            self._types[kind] = entry
+            kind = f"{scope}.{field.name} entry"
+            self._types[kind] = entry = Type(members.RECORD)
+            self._fields.append((entry, scope, statement[2], Type(0, name="key", number=1), {}))
+            self._fields.append((entry, scope, statement[4], Type(0, name="value", number=2), {}))
+            self._entries.add(entry)
+            owner.inner.append(entry)  # Confluent's message indexes count it
         elif statement[0] == "repeated":
             field.flags = members.REPEATED
         elif self._implicit and plain and at == 2 and options.get("features.field_presence") != "EXPLICIT":
@@ -143,6 +152,10 @@ class _Parser:
             names = (".".join([*parts[:count], kind.lstrip(".")]) for count in range(len(parts), -1, -1))
             found = _SCALARS.get(kind) or next(filter(None, map(self._types.get, names)), field)
             member = replace(found, name=field.name, number=field.number, flags=field.flags)
+            if found in self._entries:
+                member.flags = members.PAIR
+            if owner in self._entries:
+                member.flags = (members.HIDDEN | members.DEFAULTED) * (member.number == 2)
             if self._annotated:
                 _annotate(member, options)
             owner.children.append(member)

@@ -39,8 +39,10 @@ def tokenize(
         if scope.cursor == scope.stop:
             if depth == 0:
                 break
-            lex.close(lexer, tokens, scope, at)
             depth -= 1
+            if scope.kind == members.ARRAY and lexer.scopes[depth].kind == members.ARRAY:
+                _name_tuple(lexer, tokens, scope)
+            lex.close(lexer, tokens, scope, at)
             scope = lexer.scopes[depth]
             continue
         member, field = schemas.members[scope.cursor], scope.node
@@ -61,9 +63,8 @@ def tokenize(
         elif members.RECORD <= member.shape <= members.MAP:
             is_item = scope.kind != members.RECORD
             if is_item:
-                lex.mark(
-                    lexer, tokens, at, at, field, roles.OPEN if scope.kind == members.ARRAY else roles.NEST, 0
-                )
+                opens = scope.kind == members.ARRAY and (member.shape != members.ARRAY or lexer.asks)
+                lex.mark(lexer, tokens, at, at, field, roles.OPEN if opens else roles.NEST, 0)
             depth += 1
             scope = lex.enter(lexer, depth, field, False, is_item)
             scope.kind, scope.cursor, scope.stop, scope.left = member.shape, member.start, member.stop, 0
@@ -90,6 +91,16 @@ def _next_block(lexer: lex.Lexer, text: Text, tokens: Tokens, scope: lex.Scope, 
         body = _read_long(lexer, text, body, end)[1]
         lex.mark(lexer, tokens, body, body, scope.node, roles.NEST, 0)
     return body
+
+
+@noinline
+def _name_tuple(lexer: lex.Lexer, tokens: Tokens, scope: lex.Scope) -> None:
+    """End an array within an array, as `lexer.name_tuple` does. Its block's tokens lie around the rest."""
+    for index in range(scope.first + 1, lexer.count - 1):
+        token = tokens[index]
+        if token.field != scope.node or (roles.STRUCTURE >> token.role & 1 and token.role != roles.BLANK):
+            return
+    lex.name_places(lexer, tokens, scope.node, scope.first + 1, lexer.count - scope.first - 2)
 
 
 @inline
@@ -123,9 +134,7 @@ def _mark_scalar(
 @noinline
 def _set_decimal(lexer: lex.Lexer, text: Text, token: Token) -> None:
     """Read two's complement, which some writers make a byte longer than it need be."""
-    width = max(1, min(token.length, 8))
-    number = binary.read_fixed(text, token.start + max(token.length - 8, 0), width, True)
-    binary.set_if_exact(lexer, text, token, number)
+    binary.set_big_endian(lexer, text, token)
     if token.kind == TEXT and 0 < token.length <= spellings.WIDTH:
         token.spelling = token.spelling & ~spellings.KIND | spellings.BIG | token.length << spellings.WIDTH_AT
-        binary.set_if_exact(lexer, text, token, number)
+        binary.set_big_endian(lexer, text, token)

@@ -15,6 +15,8 @@ from streamcode.kernels.scalars import exponent, nearest, read_word
 _LONGEST_VARINT = 10
 _UNIQUE_SINGLES, _UNIQUE_DOUBLES = 10**6, 10**SAFE_DIGITS  # below these, no two decimals are one float
 _MOST_DAYS = 1 << 40
+_FIFTH = pow(5, -1, 1 << 64) - (1 << 64)  # multiplying a word by this divides it by 5, if that is exact
+_FULL_WORD = 9.2e18
 
 
 @inline
@@ -113,7 +115,7 @@ def mark_number(
     if spellings.is_float(spelling):
         _set_float(lexer.nodes[field], token, number, width)
     elif width > 8:
-        set_if_exact(lexer, text, token, number)
+        set_big_endian(lexer, text, token)
     else:
         set_integer(token, unsigned(number, width) if spelling & spellings.UNSIGNED else number)
     return stop
@@ -127,6 +129,47 @@ def set_if_exact(lexer: lex.Lexer, text: Text, token: Token, number: int) -> Non
         set_integer(token, number)
     else:
         token.kind = TEXT
+
+
+@noinline
+def set_big_endian(lexer: lex.Lexer, text: Text, token: Token) -> None:
+    """Make `token` the two's complement in its bytes, which may outgrow a word if it ends in enough zeros."""
+    start, length = token.start, wide(token.length)
+    number = read_fixed(text, start + max(length - 8, 0), max(1, min(length, 8)), True)
+    set_if_exact(lexer, text, token, number)
+    if token.kind == DECIMAL or not 8 < length <= spellings.WIDTH:
+        return
+    high, power = read_fixed(text, start + max(length - 16, 0), min(length - 8, 8), True), 0
+    size = high * 2.0**64 + number + 2.0**64 * (number < 0)
+    while abs(size) > _FULL_WORD:
+        number, high = (number >> 1 & (1 << 63) - 1) | high << 63, high >> 1
+        size, power = size / 10, power + 1
+    for _ in range(power):
+        number *= _FIFTH
+    printed = spellings.put_wide(lexer.scratch, 0, number, power, token.spelling)
+    if power and printed == length and equal(lexer.scratch, 0, text, start, length):
+        set_integer(token, number)
+        token.exponent += power
+
+
+@noinline
+def share_float_widths(lexer: lex.Lexer, text: Text, token: Token) -> None:
+    """Give one slot to a field whose CBOR floats are each as narrow as they can be."""
+    node, width = lexer.nodes[token.field], wide(token.length)
+    node.widths |= width
+    if node.widths == width or token.kind != DECIMAL:
+        return
+    bits, own = read_fixed(text, token.start, width, True), token.spelling
+    if width < 8:
+        bits = floats.widen(bits, floats.FLOAT32 if width == 4 else floats.FLOAT16)
+    if spellings.narrowest(bits) == width:
+        widest = 8 if node.widths & 8 else 4
+        token.spelling = spellings.CBOR_FLOAT | widest << spellings.WIDTH_AT
+        _set_float(node, token, bits if widest == 8 else floats.shorten(bits, floats.FLOAT32), widest)
+        if token.kind == DECIMAL:
+            lex.take_prefix(token, 1)
+        else:
+            token.spelling = own
 
 
 @noinline

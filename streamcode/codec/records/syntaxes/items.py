@@ -4,16 +4,17 @@ Fields are named as in JSON. A size that is not written in the shortest way stay
 """
 
 from streamcode.codec.records.memory import peek
-from streamcode.codec.records.syntaxes import binary, roles, spellings
+from streamcode.codec.records.syntaxes import binary, forms, roles, spellings
 from streamcode.codec.records.syntaxes import lexer as lex
 from streamcode.codec.records.syntaxes.binary import read_fixed, unsigned
 from streamcode.codec.records.syntaxes.decimals import count_digits
-from streamcode.codec.records.tokens import DECIMAL, ROOT, Text, Tokens
+from streamcode.codec.records.tokens import DECIMAL, ROOT, Text, Token, Tokens
 from streamcode.kernels.jit import inline, noinline
 
 # The first seven are CBOR's major types.
 _NATURAL, _NEGATIVE, _BYTES, _TEXT, _ARRAY, _MAP, _TAG, _FLOAT, _BOOLEAN, _NIL, _TIME, _BAD = range(12)
-_BREAK, _INDEFINITE = 0xFF, -1
+_BREAK, _INDEFINITE, _PAIR = 0xFF, -1, 0x82
+_NO_TAG, _EPOCH, _FRACTION, _BIG_FLOAT, _RATIO = -1, 1, 4, 5, 30  # CBOR's tags
 _PREFIXES = (
     *(spellings.MSGPACK_BYTES, spellings.MSGPACK_TEXT, spellings.MSGPACK_ARRAY, spellings.MSGPACK_MAP),
     *(spellings.CBOR_BYTES, spellings.CBOR_TEXT, spellings.CBOR_ARRAY, spellings.CBOR_MAP),
@@ -72,7 +73,7 @@ def _cbor_head(text: Text, at: int) -> tuple[int, int, int]:
 def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, cbor: bool) -> int:
     """Mark the scalars of the one map or array that `text[at:end]` must be."""
     depth, scope = 0, lex.enter(lexer, 0, ROOT, False, False)
-    scope.left, is_key = 1, False
+    scope.left, scope.role, is_key, tag, places = 1, roles.VALUE, False, _NO_TAG, 0
     while not lexer.failed:
         broken = scope.left < 0 and (is_key or scope.is_array) and at < end and peek(text, at) == _BREAK
         if scope.left == 0 or broken:
@@ -92,7 +93,10 @@ def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, cb
         if kind == _BAD or body > end or ((has_bytes or is_container) and size > end - body):
             lexer.failed = True
         elif kind == _TAG:
-            at = body
+            at, tag = body, size
+            if tag == _FRACTION:
+                at, tag, places = _open_fraction(text, at, end)
+            continue
         elif is_key:
             lexer.failed = kind != _TEXT and kind > _NEGATIVE
             if kind == _TEXT:
@@ -110,16 +114,47 @@ def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, at: int, end: int, cb
             if is_container:
                 role = roles.OPEN if scope.is_array and (kind == _MAP or lexer.asks) else roles.NEST
                 _mark_sized(lexer, text, tokens, at, body, body, scope.member, role, kind + 4 * cbor, size)
+                is_number = (tag == _FRACTION) | (tag == _BIG_FLOAT) | (tag == _RATIO)
                 depth += 1
                 scope = lex.enter(lexer, depth, scope.member, kind == _ARRAY, True)
-                scope.left = size
+                scope.left, scope.role = size, roles.UNSAMPLED if is_number else roles.VALUE
             else:
                 token = tokens[lexer.count]
                 _mark_scalar(lexer, text, tokens, at, body, scope.member, kind, size, cbor)
+                is_tagged = tag != _NO_TAG or places > 0 or scope.role != roles.VALUE
+                if is_tagged and (kind <= _NEGATIVE or kind == _FLOAT):
+                    _heed_tag(token, tag, places)
+                elif cbor and kind == _FLOAT and not lexer.failed:
+                    binary.share_float_widths(lexer, text, token)
                 token.spelling |= spellings.LISTED * (scope.is_array and kind != _NIL)
             is_key, at = not scope.is_array, body + size * has_bytes
+        tag, places = _NO_TAG, 0
     lexer.failed |= at != end
     return lex.NUMERIC
+
+
+@noinline
+def _open_fraction(text: Text, at: int, end: int) -> tuple[int, int, int]:
+    """Pass over a decimal fraction's exponent if it suits a scale. Return the place, tag and scale."""
+    if at + 2 < end and peek(text, at) == _PAIR:
+        kind, power, after = _cbor_head(text, at + 1)
+        fits = -spellings.SCALE <= power < 0 if kind == _NEGATIVE else kind == _NATURAL and power == 0
+        if fits and after < end and peek(text, after) >> 5 <= _NEGATIVE:
+            return after, _NO_TAG, -power
+    return at, _FRACTION, 0
+
+
+@noinline
+def _heed_tag(token: Token, tag: int, places: int) -> None:
+    """A tagged number is a decimal with so many `places`, or a time, or else a part of something unknown."""
+    is_epoch = token.number > 0 and -9 <= token.exponent <= 11 - count_digits(token.number)
+    if places:
+        token.spelling |= places << spellings.SCALE_AT
+        token.exponent -= places * (token.number != 0)
+    elif tag == _EPOCH and token.kind == DECIMAL and is_epoch:
+        token.spelling, token.form, token.free = token.spelling | spellings.TIME, forms.TIME, 0
+    else:
+        token.role = roles.UNSAMPLED
 
 
 @inline

@@ -9,6 +9,7 @@ from streamcode.codec.records.memory import equal, find_byte, peek
 from streamcode.codec.records.syntaxes import chars, roles, spellings
 from streamcode.codec.records.syntaxes import lexer as lex
 from streamcode.codec.records.syntaxes.chars import class_of, is_digit, seek, seek_unescaped, skip
+from streamcode.codec.records.tables import same_text
 from streamcode.codec.records.tokens import ROOT, Text, Tokens
 from streamcode.kernels.jit import inline
 
@@ -87,7 +88,7 @@ def tokenize(lexer: lex.Lexer, text: Text, tokens: Tokens, begin: int, end: int)
 @inline
 def _after_schema(text: Text, at: int, end: int) -> int:
     """Pass over the schema that Kafka Connect puts before a payload. It is only fixed text."""
-    if end - at <= len(_SCHEMA) or not equal(text, at, _SCHEMA, 0, len(_SCHEMA)):
+    if end - at <= len(_SCHEMA) or not same_text(text, at, _SCHEMA, 0, len(_SCHEMA)):
         return at
     depth, place = 1, at + len(_SCHEMA)
     while depth and place < end:

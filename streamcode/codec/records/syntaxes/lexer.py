@@ -60,6 +60,7 @@ class Node(Struct):
     kind: UInt8
     meaning: UInt8
     places: UInt8  # the decimal places that its binary floats have needed
+    widths: UInt8  # a bit for each width that its CBOR floats have had
 
 
 class Scope(Struct):
@@ -251,15 +252,17 @@ def _next_group(lexer: Lexer, tokens: Tokens, scope: Scope) -> None:
 @noinline
 def name_tuple(lexer: Lexer, tokens: Tokens, scope: Scope) -> None:
     """End an array within an array. If it is a few scalars, such as a price and a size, each is a field."""
-    if (
-        2 <= scope.items <= _LONGEST_TUPLE
-        and scope.items == lexer.count - scope.first
-        and scope.kind != CONTAINER
-    ):
-        for index in range(scope.items):
-            token = tokens[scope.first + index]
-            token.field = numbered(lexer, scope.node, NUMBER, index)
-            token.spelling &= ~(spellings.LISTED * lexer.asks)  # it is then a scope, with one of each
+    if scope.items == lexer.count - scope.first and scope.kind != CONTAINER:
+        name_places(lexer, tokens, scope.node, scope.first, scope.items)
+
+
+@inline
+def name_places(lexer: Lexer, tokens: Tokens, parent: int, first: int, count: int) -> None:
+    """Name `count` scalars, from the token `first` on, by their places under `parent`, if they are few."""
+    for index in range(count if 2 <= count <= _LONGEST_TUPLE else 0):
+        token = tokens[first + index]
+        token.field = numbered(lexer, parent, NUMBER, index)
+        token.spelling &= ~(spellings.LISTED * lexer.asks)  # it is then a scope, with one of each
 
 
 @inline

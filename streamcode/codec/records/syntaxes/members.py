@@ -19,7 +19,8 @@ UNKNOWN, NUMBER, STRING, RECORD, FILE, ARRAY, MAP, UNION, NULL, FIXED = range(10
 
 # Flags. An IMPLICIT member is left out when it is zero. A PAIR is a key and a value, and the key names the
 # field. An INDEXED list has a field for each place. DATATYPE gives the type of a TYPED integer that follows.
-REPEATED, IMPLICIT, HIDDEN, PAIR, INDEXED, DATATYPE, TYPED = (1 << n for n in range(7))
+# A DEFAULTED member is zero if it is left out, but most writers put it in.
+REPEATED, IMPLICIT, HIDDEN, PAIR, INDEXED, DATATYPE, TYPED, DEFAULTED = (1 << n for n in range(8))
 
 
 @dataclass(eq=False)

@@ -122,7 +122,8 @@ def print_chains(
                 at, depth = _close(out, at, scopes, depth), depth - 1
             if at + slot.length > limit or state.failed:
                 return False
-            copy(out, at, state.fixed, slot.start, slot.length)
+            if slot.length:
+                copy(out, at, state.fixed, slot.start, slot.length)
             start = at = at + slot.length
             scopes[depth, _ITEMS] += role != roles.CLOSE and role != roles.SPLIT
             if roles.STRUCTURE >> role & 1:

@@ -111,7 +111,12 @@ def tokenize(
                 binary.mark_prefixed(lexer, tokens, body, start, start, field, opening, spellings.VARINT_SIZE)
             if member.flags & members.PAIR:
                 key, _, name, after = _read_field(text, start, stop)
-                if key == 8 | _SIZED and after >= 0:
+                kind = schemas.members[member.start]
+                if kind.shape == members.NUMBER:
+                    given = key == 8 | _wire_of(kind.spelling) and after >= 0
+                    step = _read_key(text, name, after, kind.spelling) if given else 0
+                    field, start = lex.numbered(lexer, field, lex.NUMBER, step), after if given else start
+                elif key == 8 | _SIZED and after >= 0:
                     field, start = lex.child(lexer, field, lex.KEY, text, name, after - name), after
                     if role == roles.TAG and lexer.nodes[field].meaning == lex.METRIC:
                         role, lexer.telling = roles.METRIC, lexer.telling | 2
@@ -138,6 +143,17 @@ def _enter(
     scope.start = scope.cursor = message.start
     scope.stop, scope.end, scope.role, scope.last = message.stop, end, role, 0
     return scope
+
+
+@noinline
+def _read_key(text: Text, at: int, end: int, spelling: int) -> int:
+    """Read the whole number that is a map's key."""
+    width = spellings.width_of(spelling)
+    if width > 0:
+        number = read_fixed(text, at, width, False)
+        return binary.unsigned(number, width) if spelling & spellings.UNSIGNED else number
+    number = read_varint(text, at, end)[0]
+    return spellings.unzigzag(number) if spelling & spellings.KIND == spellings.ZIGZAG else number
 
 
 @inline
@@ -176,7 +192,7 @@ def _find_member(
 
 @inline
 def _is_left_out(lexer: lex.Lexer, member: Member) -> bool:
-    implicit = member.flags & members.IMPLICIT > 0 and member.shape == members.NUMBER
+    implicit = member.flags & (members.IMPLICIT | members.DEFAULTED) > 0 and member.shape == members.NUMBER
     return implicit and lexer.fills_zeros and 0 < member.number <= _LAST_NUMBER
 
 
@@ -185,7 +201,8 @@ def _refine(
     lexer: lex.Lexer, text: Text, token: Token, member: Member, tag: int, length: int, datatype: int
 ) -> None:
     """Let a number that could be left out share its slot with zero, and sign Sparkplug's short integers."""
-    if _is_left_out(lexer, member) and token.kind == DECIMAL and token.number != 0:
+    shares = member.flags & members.IMPLICIT > 0 and _is_left_out(lexer, member)
+    if shares and token.kind == DECIMAL and token.number != 0:
         token.spelling |= tag << spellings.TAG_AT
         lex.take_prefix(token, length)
     elif member.flags & members.TYPED and 1 <= datatype <= 3:

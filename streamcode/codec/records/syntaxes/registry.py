@@ -32,6 +32,7 @@ from streamcode.kernels.scalars import read_word
 
 _BYTE_ORDER_MARK = 0xEFBBBF  # which .NET producers write
 _FRAMING = 5  # Confluent's bytes before a datum
+_LIKELY_ID = 1 << 20  # a schema's id is below this, and not 0
 _DEEPEST_MESSAGE = 8  # in a Protobuf file
 _SHORT_TEXT = 12  # bytes to a token, at most, in a table without numbers; longer ones are taken for prose
 _MOST_FIXED_BYTES = 1 << 22  # in one record
@@ -42,6 +43,10 @@ _ODD = chars.CONTROL | chars.UNUSUAL
 @inline
 def read_value(lexer: lex.Lexer, schemas: Schemas, text: Text, tokens: Tokens, start: int, end: int) -> bool:
     """Mark the tokens of `text[start:end]`, and say whether it is in any syntax."""
+    if start == end:  # all that Protobuf writes of a message of zeros
+        file = schemas.members[schemas.default]
+        is_proto = file.shape == members.FILE
+        return is_proto and _read_message(lexer, schemas, text, tokens, end, end, wide(file.inner), False)
     first, at, last = peek(text, start), start, end
     while last > start and chars.class_of(text, last - 1) == chars.NEWLINE:
         last -= 1
@@ -49,6 +54,9 @@ def read_value(lexer: lex.Lexer, schemas: Schemas, text: Text, tokens: Tokens, s
     root = (
         _schema_of(schemas, read_fixed(text, start + 1, 4, True) & 0xFFFFFFFF) if framed else schemas.default
     )
+    is_avro = root > 0 and schemas.members[root].shape != members.FILE
+    if is_avro and _read_avro(lexer, schemas, text, tokens, start, end, root, framed):
+        return True
     if framed:
         at += _FRAMING
     elif last - start > 3 and read_word(text, start) >> np.uint64(40) == np.uint64(_BYTE_ORDER_MARK):
@@ -81,6 +89,27 @@ def _schema_of(schemas: Schemas, schema_id: int) -> int:
 
 
 @noinline
+def _read_avro(
+    lexer: lex.Lexer,
+    schemas: Schemas,
+    text: Text,
+    tokens: Tokens,
+    start: int,
+    end: int,
+    root: int,
+    framed: bool,
+) -> bool:
+    """A bare datum may start with a zero too, so a value that names no known schema is tried both ways."""
+    either = framed and root == schemas.default
+    framed = framed and (not either or 0 < read_fixed(text, start + 1, 4, True) < _LIKELY_ID)
+    for attempt in range(1 + either):
+        at = start + _FRAMING * (framed != (attempt == 1))
+        if _accept(lexer, text, tokens, avro.tokenize(lexer, schemas, text, tokens, at, end, root), end):
+            return True
+    return False
+
+
+@noinline
 def _read_binary(
     lexer: lex.Lexer,
     schemas: Schemas,
@@ -94,12 +123,8 @@ def _read_binary(
     first, member = peek(text, at), schemas.members[root]
     if first == 0 and end - at >= _FRAMING:
         lexer.unschooled, at, first = True, at + _FRAMING, 0
-    if root and member.shape != members.FILE:
-        if _accept(lexer, text, tokens, avro.tokenize(lexer, schemas, text, tokens, at, end, root), end):
-            lexer.unschooled = False
-            return True
-        if lexer.unschooled:
-            return False
+    if root and member.shape != members.FILE and lexer.unschooled:
+        return False
     message = wide(member.inner) if member.shape == members.FILE else 0
     if lexer.unschooled:
         message, at = _choose_message(schemas, text, at, end, root)
@@ -110,7 +135,9 @@ def _read_binary(
         return True
     if is_text:
         return False
-    for cbor in (False, True):
+    # CBOR's short array of numbers from 24 up also passes for MessagePack's map with keys from 24 up.
+    favours_cbor = first < 0x90 and peek(text, at + 1) & 0xDC == 0x18
+    for cbor in (favours_cbor, not favours_cbor):
         if first >= 0x80 and _accept(
             lexer, text, tokens, items.tokenize(lexer, text, tokens, at, end, cbor), end
         ):

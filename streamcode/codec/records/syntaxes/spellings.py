@@ -7,10 +7,10 @@ text.
 
 import numpy as np
 
-from streamcode.codec.grids.floats import FLOAT16, FLOAT32, bits_of, shorten, single
+from streamcode.codec.grids.floats import FLOAT16, FLOAT32, bits_of, shorten, single, widen
 from streamcode.codec.records.syntaxes import forms
 from streamcode.codec.records.syntaxes.chars import put
-from streamcode.codec.records.syntaxes.decimals import shifted, to_float
+from streamcode.codec.records.syntaxes.decimals import MAX_DIGITS, count_digits, shifted, to_float
 from streamcode.codec.records.tokens import Text, Token
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length
@@ -18,7 +18,7 @@ from streamcode.kernels.scalars import bit_length
 # How a decimal is written.
 KIND = 15
 DIGITS, VARINT, ZIGZAG, LITTLE, BIG, FLOAT_LITTLE, FLOAT_BIG = range(7)
-MSGPACK_INT, MSGPACK_TIME, CBOR_INT, TIMESTAMP, SHORTEST_BIG, WRAPPED = range(7, 13)
+MSGPACK_INT, MSGPACK_TIME, CBOR_INT, TIMESTAMP, SHORTEST_BIG, WRAPPED, CBOR_FLOAT = range(7, 14)
 
 WIDTH_AT, WIDTH = 4, 31  # in bytes
 
@@ -45,6 +45,8 @@ TAG_AT = 29  # Protobuf's tag, if it is written only with a value that is not ze
 LIMIT = 1 << 61
 
 DAY, BILLION = 86400, 10**9
+WIDE_BYTES = 16  # of the widest shortest integer, which holds 38 digits
+_STRIDE = 16  # a byte times ten to this fits in a word
 
 
 @inline
@@ -54,7 +56,7 @@ def width_of(spelling: int) -> int:
 
 @inline
 def is_float(spelling: int) -> bool:
-    return FLOAT_LITTLE <= spelling & KIND <= FLOAT_BIG
+    return FLOAT_LITTLE <= spelling & KIND <= FLOAT_BIG or spelling & KIND == CBOR_FLOAT
 
 
 @inline
@@ -151,16 +153,48 @@ def put_integer(out: Text, at: int, number: int, spelling: int) -> int:
 
 
 @noinline
+def narrowest(bits: int) -> int:
+    """The bytes of the narrowest float that holds the float64 with these `bits`."""
+    if widen(shorten(bits, FLOAT32), FLOAT32) != bits:
+        return 8
+    return 2 if widen(shorten(bits, FLOAT16), FLOAT16) == bits else 4
+
+
+@noinline
+def put_wide(out: Text, at: int, number: int, power: int, spelling: int) -> int:
+    """Write `number` times ten to the `power`, which may outgrow a word, in big-endian two's complement."""
+    is_shortest = spelling & KIND == SHORTEST_BIG
+    end = _put_fixed(out, at, number, WIDE_BYTES if is_shortest else width_of(spelling), True)
+    while power > 0:
+        factor, carry, power = shifted(1, min(power, _STRIDE)), 0, power - _STRIDE
+        for place in range(end - 1, at - 1, -1):
+            carry += factor * np.int64(out[place])  # type: ignore[assignment]
+            out[place], carry = carry & 255, carry >> 8
+    start = at
+    while is_shortest and start < end - 1 and out[start] == 255 * (out[start + 1] > 127):
+        start += 1
+    for place in range(start, end):
+        at = put(out, at, np.int64(out[place]))  # type: ignore[arg-type]
+    return at
+
+
+@noinline
 def put_binary(out: Text, at: int, token: Token, spelling: int) -> int:
     """Write a decimal `token` in a `spelling` whose kind is not DIGITS."""
+    kind, power = spelling & KIND, token.exponent + (spelling >> SCALE_AT & SCALE)
     if is_float(spelling):
         number, width = bits_of(value_of_token(token, spelling)), width_of(spelling)
         if token.number == 0 and token.form & forms.MINUS_ZERO:
             number = -(1 << 63)
+        if kind == CBOR_FLOAT:
+            width = narrowest(number)
+            at, spelling = put(out, at, 0xF9 + (width >> 2)), FLOAT_BIG | width << WIDTH_AT
         if width != 8:
             number = shorten(number, FLOAT32 if width == 4 else FLOAT16)
+    elif (kind in (BIG, SHORTEST_BIG)) and power > 0 and count_digits(token.number) + power >= MAX_DIGITS:
+        return put_wide(out, at, token.number, power, spelling)
     else:
-        number = shifted(token.number, token.exponent + (spelling >> SCALE_AT & SCALE))
+        number = shifted(token.number, power)
         if spelling & MEANING == DAYS:
             number //= DAY
     if spelling >> TAG_AT:

@@ -10,14 +10,23 @@ from numpy.typing import NDArray
 
 from streamcode.codec.records import limits
 from streamcode.codec.records.coder_state import CoderState, Slot
-from streamcode.codec.records.memory import copy, equal, wide
+from streamcode.codec.records.memory import copy, wide
 from streamcode.codec.records.syntaxes import forms, roles, spellings
 from streamcode.codec.records.syntaxes.decimals import count_digits
-from streamcode.codec.records.tables import Index, add, append, find, has_room, hash_text, holds, mix
+from streamcode.codec.records.tables import (
+    Index,
+    add,
+    append,
+    find,
+    has_room,
+    hash_text,
+    holds,
+    mix,
+    same_text,
+)
 from streamcode.codec.records.tokens import DECIMAL, KEY, NULL, ROOT, TEXT, Row, Rows, Text, Token, Tokens
 from streamcode.codec.search.records.scanner import NO_SCHEMA, TOO_LARGE
 from streamcode.kernels.jit import bare_kernel, inline, noinline
-from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Array, Struct
 
 _MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
@@ -156,7 +165,7 @@ def _identify(
     root.role, root.field, root.spelling, root.gap, root.lead, root.start = roles.SPLIT, ROOT, 0, 0, 0, 0
     root.number = root.column = identity = depth = 0
     assigner.openers[0], has_series = row.token - 1, False
-    for at in range(row.token, row.end):
+    for at in range(row.token, row.end - 1):  # the last is the record's end
         token = tokens[at]
         role = token.role
         if roles.STRUCTURE >> role & 1:
@@ -215,10 +224,7 @@ def _is_slot_of(state: CoderState, slot: Slot, token: Token, text: Text) -> bool
     start = token.start - token.lead - token.gap
     if not same or slot.length != token.gap:
         return False
-    if token.gap > 8:
-        return bool(equal(state.fixed, slot.start, text, start, token.gap))
-    differences = read_word(state.fixed, slot.start) ^ read_word(text, start)
-    return bool(token.gap == 0 or differences >> np.uint64(64 - 8 * token.gap) == 0)
+    return token.gap == 0 or same_text(state.fixed, wide(slot.start), text, start, wide(token.gap))
 
 
 @noinline

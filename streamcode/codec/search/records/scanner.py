@@ -45,6 +45,7 @@ def scan(
     text: Text,
     places: Integers,
     columns: Integers,
+    done: int,
     enveloped: bool,
     rows: Rows,
     tokens: Tokens,
@@ -52,8 +53,9 @@ def scan(
     """Fill in rows and tokens until they, the records or the fields run out, and return how many were taken.
 
     `places` says where the first key, value and headers are in the text.
-    `columns` has a row for each record: the lengths of its key, value and headers, its timestamp and its
-    offset, and 1 if it is a PCM chunk. A token is left free before each record's.
+    `columns` has these of each record: the lengths of its key, value and headers, its timestamp and its
+    offset, and 1 if it is a PCM chunk. The first `done` are passed over.
+    A token is left free before each record's.
     """
     lexer = lexers[0]
     while lexer.index.count < FIXED_FIELDS:
@@ -61,22 +63,22 @@ def scan(
     key_at, value_at, headers_at = places[0], places[1], places[2]
     lexer.count = total = 0
     for index in range(len(rows)):
-        row, first = rows[index], lexer.count + 1
-        key, length, listed = columns[index, 0], columns[index, 1], columns[index, 2]
+        row, first, record = rows[index], lexer.count + 1, np.uint64(done + index)
+        key, length, listed = columns[0, record], columns[1, record], columns[2, record]
         row.size = max(key, 0) + max(length, 0) + max(listed, 0)
-        row.start, row.length, row.offset, row.token = value_at, length, columns[index, 4], first
+        row.start, row.length, row.offset, row.token = value_at, length, columns[4, record], first
         total, end = total + row.size, value_at + max(length, 0)
         lexer.count, lexer.limit = first, min(first + MAX_RECORD_TOKENS, len(tokens) - 2)
         lexer.too_large = lexer.full = lexer.unschooled = False
         if index > 0 and (first + _SPARE_TOKENS + max(listed, 0) > len(tokens) or total > MAX_TEXT):
             return index
         if enveloped:
-            _mark_envelope(lexer, text, tokens, columns[index, 3], key_at, key, headers_at, listed)
+            _mark_envelope(lexer, text, tokens, columns[3, record], key_at, key, headers_at, listed)
         lex.begin(lexer, value_at)
         row.template = CHAINED
-        if columns[index, 5]:
+        if columns[5, record]:
             set_integer(lex.mark(lexer, tokens, value_at, end, PCM_VALUE, roles.CHUNK, 0), length)
-        elif length <= 0 or not read_value(lexer, schemas[0], text, tokens, value_at, end):
+        elif length < 0 or not read_value(lexer, schemas[0], text, tokens, value_at, end):
             if lexer.full and lexer.index.count > _FEW_FIELDS:
                 return index
             if lexer.too_large and index > 0 and first + MAX_RECORD_TOKENS > lexer.limit:
@@ -136,18 +138,17 @@ class Scanned:
         for records in chunks:
             is_chunk[records] = 1
         lengths = [column.lengths for column in batch.columns]
-        self._columns = np.array([*lengths, batch.timestamps, batch.offsets, is_chunk], np.int64).T.copy()
+        self._columns = np.array([*lengths, batch.timestamps, batch.offsets, is_chunk], np.int64)
         self.done = 0
 
     def scan(self, lexers: NDArray[np.void], schemas: SchemaTable, most: int) -> tuple[Rows, Tokens]:
         """Scan from `done` on, for at most so many records or as many as a frame may hold."""
-        columns = self._columns[self.done : self.done + min(most, MAX_TOKENS)]
-        size = _TOKENS_A_BYTE * len(self.text) + _SPARE_TOKENS * len(columns)
+        count = min(most, MAX_TOKENS, len(self.batch) - self.done)
+        size = _TOKENS_A_BYTE * len(self.text) + _SPARE_TOKENS * count
         size += MAX_RECORD_TOKENS * (schemas.source is not None)
-        rows, tokens = np.empty(len(columns), Row.dtype), np.empty(min(size, MAX_TOKENS), Token.dtype)
-        count = scan(
-            lexers, schemas.states, self.text, self._places, columns, not self.batch.lines, rows, tokens
-        )
+        rows, tokens = np.empty(count, Row.dtype), np.empty(min(size, MAX_TOKENS), Token.dtype)
+        given = self.text, self._places, self._columns, self.done, not self.batch.lines
+        count = scan(lexers, schemas.states, *given, rows, tokens)
         return rows[:count], tokens
 
     def take(self, count: int) -> Batch:
@@ -155,8 +156,8 @@ class Scanned:
         start, self.done = self.done, self.done + count
         if count == len(self.batch):
             return self.batch
-        lengths = self._columns[start : self.done, :3]
-        ends = self._places + np.maximum(lengths, 0).sum(0)
+        lengths = self._columns[:3, start : self.done]
+        ends = self._places + np.maximum(lengths, 0).sum(1)
         keys, values, headers = (
             Column(self.text[first:end].tobytes(), column.lengths[start : self.done])
             for first, end, column in zip(self._places, ends, self.batch.columns, strict=True)
