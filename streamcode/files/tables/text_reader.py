@@ -54,8 +54,15 @@ def parse_text(data: bytes, options: TableOptions) -> Table:
     splitter = Splitter(data, options)
     columns, marks = splitter.split(data), (splitter.usual_decimal, splitter.decimal)
     table = infer_types(columns, options, *marks)
+    splitter.report()
+    while (
+        len(table) > 1
+        and splitter.is_padding(last := next(reversed(table.data)))
+        and is_empty(table.data[last])
+    ):
+        del table[last]
     if options.exact:
-        unparsed = (name for name, each in columns.items() if each.type == pa.large_string())
+        unparsed = (name for name in table if columns[name].type == pa.large_string())
         mark = splitter.decimal or splitter.usual_decimal or ","
         codes = [
             name
@@ -65,13 +72,6 @@ def parse_text(data: bytes, options: TableOptions) -> Table:
         table.update(
             infer_types({name: columns[name] for name in codes}, replace(options, labels=(*codes,)), mark)
         )
-    splitter.report()
-    while (
-        len(table) > 1
-        and splitter.is_padding(last := next(reversed(table.data)))
-        and is_empty(table.data[last])
-    ):
-        del table[last]
     return table
 
 

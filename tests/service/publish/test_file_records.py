@@ -23,7 +23,7 @@ def test_a_time_column_with_another_number_or_a_gap_names_the_row(text, tmp_path
 
 
 def test_codes_and_long_numbers_are_sent_as_they_stand(tmp_path):
-    (tmp_path / "t.csv").write_text("zip,land,ts,flow,cost\n00501,NA,1727000000.123456789,1.50,$3\n")
+    (tmp_path / "t.csv").write_text("zip,land,ts,flow,cost,\n00501,NA,1727000000.123456789,1.50,$3,\n")
     ((record,),) = FileRecords(str(tmp_path / "t.csv"), key_column="zip", time_column="ts").blocks()
     assert record.value == b'{"zip":"00501","land":"NA","ts":"1727000000.123456789","flow":1.5,"cost":3}'
     assert (record.key, record.timestamp) == (b"00501", 1727000000123)
