@@ -4,6 +4,7 @@ Two models share the work. The `online` one learns from every sample, and gives 
 has some history. The `direct` one gives all else, and is learnt from the latest rows only when it is asked.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Self
 
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from streamcode.errors import DataError
 from streamcode.forecast import saved
 from streamcode.forecast.checks import LARGEST, as_series, fractional
+from streamcode.forecast.direct.layout import KNOTS
 from streamcode.forecast.fleet import MAX_HORIZON, NO_ENTRIES, NO_HILLS, NO_ROWS, NO_SCORES
 from streamcode.forecast.forms import Knots, counted
 from streamcode.forecast.hills import Hills
@@ -23,7 +25,7 @@ from streamcode.forecast.online.layout import model_of, new_model
 from streamcode.forecast.refits import Refits
 from streamcode.forecast.seasons import find_seasons
 from streamcode.forecast.settings import COUNTS_FROM, Inputs, Lag, Seasons, Settings, by_name
-from streamcode.inputs.arrays import Floats
+from streamcode.inputs.arrays import Flags, Floats
 from streamcode.inputs.options import whole_number
 from streamcode.model.hill import Hill
 from streamcode.scoring.forecasts import Forecast, Spliced, Whole
@@ -32,6 +34,7 @@ _FIRST_SEARCH = 32
 _BATCH = 256  # single values wait for this many, or for a forecast, since a call costs more than a sample
 _CLIMATOLOGY_SAMPLES = 1024
 _ONLINE_FROM = 64  # rows, before which the direct model also gives the next step
+_LONG_GAP = 4  # rows, after which the next step is several from the last sample, and so the direct model's
 _FIRST_ROW, _ONE_STEP = np.zeros(1, np.intp), np.ones(1, np.intp)
 _SCALARS = (float, int, np.floating, np.integer)
 
@@ -110,7 +113,7 @@ class Forecaster:
         future = self._future(inputs, horizon) if inputs is not None or self._settings.lags else {}
         counts = self._whole and self._count >= COUNTS_FROM
         parts: list[Forecast] = []
-        if online := self._count >= _ONLINE_FROM and not future:
+        if online := self._count >= _ONLINE_FROM and not future and not self._in_long_gap():
             first = Hills(np.empty(1, Entry.dtype), np.empty(1, Hill.dtype))
             look_ahead(self._models, _FIRST_ROW, _ONE_STEP, first.entries, first.hills)
             parts.append(Whole(first, first.hurdle) if counts else first)
@@ -176,23 +179,43 @@ class Forecaster:
                 raise DataError(f"input {name!r} has {len(column):,} rows, but the horizon is {horizon:,}")
         return future
 
+    def _in_long_gap(self) -> bool:
+        rows = self._history.rows
+        return math.isnan(rows.item(-1, 0)) and bool(self._after_long_gaps(rows[-HISTORY // 2 :, 0])[-1])
+
+    def _after_long_gaps(self, values: Floats) -> Flags:
+        """Which rows end a long gap whose start the direct model still holds, in a series with no inputs."""
+        places = np.arange(len(values))
+        lasts = np.maximum.accumulate(np.where(np.isnan(values), -HISTORY, places))
+        return (places - lasts >= _LONG_GAP) & (places - lasts < HISTORY // 2) & (not self._settings.inputs)
+
     def _backtest(self, rows: Floats, horizon: int) -> Forecast:
         horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         count, known = self._count, self._settings.known
-        direct = len(rows) if horizon > 1 or known else min(max(_ONLINE_FROM - count, 0), len(rows))
-        seen = np.concatenate([self._history.rows, rows[:direct]]) if count else rows[:direct]
+        seen = np.concatenate([self._history.rows, rows]) if count else rows
         # Entry i is issued when `count + i + 1 - horizon` rows have come.
         issued = np.arange(count + 1 - horizon, count + 1 - horizon + len(rows))
         fractions = np.flatnonzero(fractional(rows[:, 0])) if self._whole else [-1]
         counts = (issued >= COUNTS_FROM) & (issued <= count + (fractions[0] if len(fractions) else len(rows)))
-        start = Knots(self._refits.backtest(self._settings, seen, count + direct, direct, horizon))
-        self._feed(rows[:direct])
-        forecast = counted(start, counts[:direct], start.hurdle)
-        if direct < len(rows):
-            entries = np.empty(len(rows) - direct, Entry.dtype)
-            rest = Hills(entries, self._feed(rows[direct:], entries))
-            sources = (np.arange(len(rows)) >= direct).astype(np.intp)
-            forecast = Spliced([forecast, counted(rest, counts[direct:], rest.hurdle)], sources)
+        direct = (issued < _ONLINE_FROM) | (horizon > 1 or bool(known))
+        if np.isnan(seen[:, 0]).any():
+            direct |= np.append(False, self._after_long_gaps(seen[:-1, 0]))[len(seen) - len(rows) :]
+        knots, made = np.full((np.count_nonzero(direct), len(KNOTS) + 1), np.nan), issued[direct]
+        stop = int(made[-1]) + horizon if len(made) else count
+        knots[made >= count] = self._refits.backtest(
+            self._settings, seen[: len(seen) - (count + len(rows) - stop)], stop, made[made >= count], horizon
+        )
+        start = Knots(knots)
+        forecast = counted(start, counts[direct], start.hurdle)
+        if direct.all():
+            self._feed(rows)
+        else:
+            entries = np.empty(len(rows), Entry.dtype)
+            hills = self._feed(rows, entries)
+            rest = Hills(np.compress(~direct, entries), hills)
+            forecast = Spliced(
+                [forecast, counted(rest, counts[~direct], rest.hurdle)], (~direct).astype(np.intp)
+            )
         forecast.horizon = horizon
         return forecast
 

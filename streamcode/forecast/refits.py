@@ -68,10 +68,9 @@ class Refits:
         return self._models[known].forecast(job)
 
     @staticmethod
-    def backtest(settings: Settings, rows: Floats, count: int, entries: int, horizon: int) -> Floats:
-        """Rows for `forms.Knots`: what was said of each of the last `entries` rows, from among those."""
-        knots, offset = np.full((entries, len(KNOTS) + 1), np.nan), count - len(rows)
-        counts = np.arange(count - entries, count - horizon + 1)
+    def backtest(settings: Settings, rows: Floats, count: int, counts: Rows, horizon: int) -> Floats:
+        """Rows for `forms.Knots`: what was said when each of the rising `counts` of rows had come."""
+        knots, offset = np.full((len(counts), len(KNOTS) + 1), np.nan), count - len(rows)
         firsts, stops = _spans(rows[:, 0], count, counts, settings.kept)
         changes = np.flatnonzero(
             np.diff(firsts, prepend=-1, append=-1) | np.diff(stops, prepend=-1, append=-1)
@@ -91,7 +90,7 @@ class Refits:
                         settings, own, fitted, origins, np.full(high - low, horizon), periods, settings.known
                     )
                 )
-            places = np.concatenate([np.arange(*run) for run in batch]) + horizon - 1
+            places = np.concatenate([np.arange(*run) for run in batch])
             knots[places] = forecast_jobs(jobs, options_of(settings, settings.known), pooled=False)
         return knots
 

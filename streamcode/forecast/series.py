@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamcode.errors import DataError
 from streamcode.forecast.checks import as_series
 from streamcode.forecast.settings import Lag, parse_lag
-from streamcode.inputs.arrays import Floats, Rows
+from streamcode.inputs.arrays import Flags, Floats, Rows
 from streamcode.inputs.calendar import Calendar, find_calendar
 from streamcode.inputs.zones import Ticks, Times
 
@@ -132,8 +132,12 @@ def _lags(table: Mapping[str, Any], own: str, texts: list[str]) -> tuple[list[La
     return lags, inputs
 
 
-def indicators(name: str, column: NDArray[Any]) -> dict[str, Floats]:
-    """An input of 0 and 1 for each of the commonest words in a column of text."""
-    missing = np.array([word is None for word in column], bool)
-    common = [word for word, _ in Counter(column[~missing]).most_common(_WORDS)]
-    return {f"{name}={word}": np.where(missing, np.nan, column == word) for word in common}
+def indicators(name: str, column: NDArray[Any], seen: Flags | slice = slice(None)) -> dict[str, Floats]:
+    """An input of 0 and 1 for each of the commonest words in the `seen` rows of a column of text.
+
+    A blank counts as a word, as it stands for an ordinary day in a column of holidays.
+    """
+    words = np.where(np.equal(column, np.array(None)), "", column)
+    counts = Counter(words[seen])
+    common = sorted(counts, key=lambda word: (-counts[word], str(word)))[:_WORDS]
+    return {f"{name}={word}": (words == word).astype(np.float64) for word in common}

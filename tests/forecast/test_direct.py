@@ -1,5 +1,7 @@
 """What direct forecasts add: trends, short and long series, known inputs, counts and paths."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -153,3 +155,49 @@ def test_a_positive_series_is_followed_at_once_to_0_or_below(level):
         forecaster.update(part)
         said = median(forecaster.forecast(3))[-1]
     assert said == median(sc.backtest(values, 3))[-1] == pytest.approx(level, abs=2)
+
+
+def feed(count):
+    return 50 + 10 * np.sin(np.arange(count) * 2 * np.pi / 48) + noise(count)
+
+
+@pytest.mark.parametrize(("age", "kept"), [(3, 0), (60, 200)])
+def test_a_burst_is_not_taken_for_the_level_of_the_far_future(age, kept):
+    values = feed(3600) - 50
+    forecast = ahead(values[:3000] + 200 * (np.arange(3000) >= 3000 - age), 600)
+    assert median(forecast)[1] == pytest.approx(values[3001] + 200, abs=4)
+    assert np.abs(median(forecast) - values[3000:] - kept)[100:].mean() < 4 + kept / 10
+
+
+def test_a_change_of_level_may_take_two_steps():
+    values = feed(3100) - 100 - np.clip(np.arange(3100) - 2999, 0, 2) * 100
+    assert np.abs(median(ahead(values[:3030], 48)) - values[3030:3078]).mean() < 2
+
+
+def test_a_change_of_habit_is_met_before_the_next_fit():
+    values = np.append(noise(4200), 2 * np.sin(np.arange(800) / 40)) - 50
+    errors = np.abs(median(sc.backtest(values, 4)) - values)[4700:]
+    assert errors.mean() < 1.1 * np.abs(values[4700:] - values[4696:-4]).mean()
+
+
+@pytest.mark.parametrize("horizon", [1, 9])
+def test_a_backtest_across_long_gaps_is_what_would_have_been_said(horizon):
+    values, forecaster = feed(1300), sc.Forecaster()
+    values[1010:1040] = values[1100:1105] = np.nan
+    past = sc.backtest(values, horizon).mean
+    for start, stop in pairwise([0, 1013, 1014, 1030, 1040, 1041, 1105, 1200]):
+        forecaster.update(values[start:stop])
+        assert forecaster.forecast(horizon).mean[-1] == past[stop + horizon - 1]
+
+
+def test_a_counter_goes_on_counting_through_a_gap():
+    total = np.random.default_rng(0).poisson(20, 1110).cumsum()
+    forecast = ahead(np.append(total[:1000], np.full(100, np.nan)), 10)
+    assert median(forecast) == pytest.approx(total[1100:], abs=200)
+
+
+def test_a_wave_that_has_passed_does_not_widen_a_total():
+    rates = 5 + 200 * np.exp(-(((np.arange(210) - 70) / 20) ** 2))
+    total = np.random.default_rng(0).poisson(rates).cumsum()
+    low, high = ahead(total[:180], 30).quantile([0.1, 0.9])[-1]
+    assert low <= total[-1] <= high < low + 1000

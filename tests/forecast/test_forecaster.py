@@ -225,9 +225,7 @@ def test_a_gap_widens_the_forecast_as_a_longer_horizon_does():
     forecaster.update(np.cumsum(noise(2000)))
     before = forecaster.forecast(9).quantile([0.1, 0.9])
     forecaster.update([np.nan] * 8)
-    assert np.ptp(forecaster.forecast(2).quantile([0.1, 0.9]), axis=1) == pytest.approx(
-        np.ptp(before[8]), rel=0.2
-    )
+    np.testing.assert_allclose(forecaster.forecast().quantile([0.1, 0.9])[0], before[8])
     assert np.ptp(before[8]) / np.ptp(before[0]) == pytest.approx(3, rel=0.15)
 
 
@@ -333,8 +331,8 @@ def test_on_real_recordings(corpus):
         values = read_table(corpus / f"telemetry/{file}.csv").numbers(column)
         forecast = sc.backtest(values, day)
         errors = np.abs(forecast.quantile(0.5)[:, 0] - values)
-        assert errors[500:].mean() < 1.02 * np.abs(values - np.roll(values, day))[500:].mean()
-        assert 0.84 <= coverage(forecast, values) <= 0.92
+        assert errors[500:].mean() < np.abs(values - np.roll(values, day))[500:].mean()
+        assert 0.88 <= coverage(forecast, values) <= 0.92
 
 
 def test_state_saved_by_the_first_release_still_opens():

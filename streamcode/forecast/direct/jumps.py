@@ -1,21 +1,24 @@
 """Tells glitches and changes of level from a series' usual moves, before the experts see a sample.
 
 A glitch is left out. A new level goes into an offset, so that the experts see the series carry on as before,
-and neither a slow level nor a trend nor a seasonal profile is upset by it.
+and neither a slow level nor a trend nor a seasonal profile is upset by it. A new level may yet prove a burst.
 """
 
 import numpy as np
 
-from streamcode.forecast.direct.layout import HURDLE, Member, Plan
+from streamcode.forecast.direct.layout import HURDLE, Member, Plan, State
 from streamcode.kernels.jit import inline, noinline
 
 _SETTLED = 32  # samples, before which no level counts as new
+_MOST_DOUBTED = 2  # samples in a row; the first may have caught a change of level half way
+_BURST = 8  # steps, after which a new level is as likely as not to be for good
 
 
 @inline
 def open_jumps(member: Member) -> None:
     state = member.state
-    state.gap, state.still, state.stillest, state.doubted = 0, 0, 0, False
+    state.gap, state.still, state.stillest, state.doubted = 0, 0, 0, 0
+    state.shift, state.shifted = 0.0, 0
     state.offset, state.worst, state.lowest, state.highest = 0.0, 0.0, np.inf, -np.inf
 
 
@@ -33,18 +36,25 @@ def screen(plan: Plan, member: Member, sample: float, expected: float, recurs: b
         return min(sample, member.reach)
     jump, reach = sample - state.offset - expected, 2 * state.worst
     if abs(jump) > reach and abs(jump + state.offset) < abs(state.offset) / 2:  # back at the old level
-        jump, state.offset = jump + state.offset, 0.0
+        jump, state.offset, state.shift = jump + state.offset, 0.0, 0.0
     settled = state.time > max(_SETTLED, 1.5 * plan.periods[max(plan.seasons - 1, 0)])
     new = (
         settled and abs(jump) > reach and not state.lowest - reach / 2 <= sample <= state.highest + reach / 2
     )
     wild = abs(jump) > member.wild and abs(sample - before) > member.wild
-    if (new or wild) and not (state.doubted or recurs):
-        state.doubted = True
-        return expected
     if new and state.doubted and abs(sample - before) < abs(jump) / 4:
-        shift = jump - (sample - before) / 2
-        jump, state.offset = jump - shift, state.offset + shift
-    state.doubted, state.worst = False, max(state.worst, abs(jump))
+        state.shift, state.shifted = jump - (sample - before) / 2, state.time - state.doubted
+        jump, state.offset = jump - state.shift, state.offset + state.shift
+    elif not recurs and state.doubted < (_MOST_DOUBTED if new else int(wild)):
+        state.doubted += 1
+        return expected
+    state.doubted, state.worst = 0, max(state.worst, abs(jump))
     state.lowest, state.highest = min(state.lowest, sample), max(state.highest, sample)
     return sample - state.offset
+
+
+@inline
+def chance_of_return(state: State, horizon: int) -> float:
+    """That the last new level is a burst, and ends within `horizon` steps, by the Lindy effect."""
+    age = state.time - state.shifted + 1
+    return float(_BURST / (_BURST + age) * horizon / (horizon + age))

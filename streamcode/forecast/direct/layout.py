@@ -20,6 +20,7 @@ RATES = np.array([1, 0.55, 0.25, 0.08, 0.02, 0.002])  # of the exponentially wei
 MOST_PERIODS = 3
 MOST_ORDER = 32
 MOST_TRIALS = 768  # origins from which a node learns
+RECORD_STRIDE = 5  # steps between the origins that add to a record; few periods are multiples of it
 AR_REACH = 256  # steps for which the autoregression is worked out
 PROFILES = 4  # for each period: a long mean, a short mean, the last cycle, and the median of a few
 LONG_MEAN, SHORT_MEAN, LAST_CYCLE, MEDIAN = range(PROFILES)
@@ -49,8 +50,10 @@ class State(Struct):
     still: int  # steps since the series moved
     stillest: int  # the longest such spell that has ended
     latest: float  # the latest known sample, even if it was taken for a glitch
-    doubted: bool  # whether it was
+    doubted: int  # how many in a row were
     offset: float  # what changes of level have added
+    shift: float  # the last of them
+    shifted: int  # and when it began
     worst: float  # the largest error one step ahead, such changes and glitches aside
     lowest: float  # sample
     highest: float
@@ -74,6 +77,7 @@ class Member(Struct):
     least: float  # value seen
     floor: float  # the least above 0, unless 0 is common
     setback: float  # for a running total, all that it has ever fallen; else infinite
+    surges: bool  # whether it is one whose rate comes in waves, as in an epidemic
     fitted: int  # samples
     reach: float  # errors in trials are cut to this
     top: float  # the largest sample, on this scale
@@ -97,6 +101,15 @@ class Node(Struct):
     clump: float  # for a hurdle: the chance of 0 is exp(-centre / clump)
     loss: float  # the logarithm of the pinball loss, in the series' own units
     trials: float  # about how many independent ones taught it
+    record_trust: float  # the weight of its recent record, which is the rest
+    recorded: int  # the origin of the last entry
+    reviewed: int  # how many of `Work.later` have been looked at
+    entries: float  # this and the next four are exponentially weighted sums
+    own_errors: float
+    naive_errors: float
+    distances: float  # between the two
+    surprises: float  # errors over widths
+    usual_surprise: float  # their mean in all trials
 
 
 class Lesson(Struct):
@@ -159,6 +172,7 @@ class Work(NamedTuple):
     samples: Floats  # on the scale of the member that is learning
     origins: Structs  # the state at each trial's origin
     emphases: Floats  # of each origin
+    later: Structs  # members by the states at every few samples after those fitted
     bases: Floats  # trials by bases
     reaches: Floats  # trials by bases: the steps of trend that each needs
     slopes: Floats  # trials by trends
@@ -194,8 +208,8 @@ def feature_count(seasons: int, lags: int) -> int:
     return LEVELS + 7 + 3 * PROFILES * seasons + 3 * lags
 
 
-def new_work(plan: np.void, length: int) -> Work:
-    """Room for series of up to `length` samples."""
+def new_work(plan: np.void, length: int, unfitted: int) -> Work:
+    """Room for series of up to `length` samples, of which up to `unfitted` come after those fitted."""
     trials, features = min(length, MOST_TRIALS) + 2, int(plan["features"])
     bases = (1 + PROFILES * int(plan["seasons"])) * LEVELS + 1
     return Work(
@@ -207,6 +221,7 @@ def new_work(plan: np.void, length: int) -> Work:
         np.empty(length),
         np.empty(trials, State.dtype),
         np.empty(trials),
+        np.empty((2, unfitted // RECORD_STRIDE + 1), State.dtype),
         np.empty((trials, bases)),
         np.empty((trials, bases)),
         np.empty((trials, TRENDS)),

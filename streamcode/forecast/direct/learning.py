@@ -27,6 +27,7 @@ from streamcode.forecast.direct.layout import (
     Series,
     Work,
 )
+from streamcode.forecast.direct.records import open_record
 from streamcode.forecast.direct.scales import from_scale, to_scale
 from streamcode.forecast.direct.spreads import (
     CONSTANT,
@@ -43,6 +44,7 @@ from streamcode.kernels.scalars import clamp
 
 _JUDGED = np.searchsorted(KNOTS, np.array([0.15, 0.5, 0.85]) - 1e-9)
 _RECENCY = 0.6  # a trial's weight grows with this power of its time
+_SURGE_RECENCY = 3  # and this much more for a total that surges, whose earlier waves say little
 _OVERLAP = 0.75  # trials that are this power of the horizon apart count as independent
 _FEWEST_TRIALS, _FEWEST_FOR_CORRECTION = 4, 20
 _OPTIMISM = (
@@ -71,6 +73,8 @@ def learn(plan: Plan, own: Series, work: Work, index: int, length: int, prior: P
             due -= density
             if due <= 0:
                 work.origins[count], work.emphases[count] = member.state, emphasis / density
+                if member.surges:
+                    work.emphases[count] *= ((time - first + 1) / span) ** _SURGE_RECENCY
                 count, due = count + 1, due + 1
     fit_autoregression(member, tracks, work.responses[index], 2 * HORIZONS[member.nodes - 1], work.spare)
     for place in range(member.nodes):
@@ -97,13 +101,14 @@ def learn(plan: Plan, own: Series, work: Work, index: int, length: int, prior: P
             _learn_hurdle(own, work, node, trials, known, lesson)
         else:
             _learn_spread(plan, own, work, index, place, trials, known, lesson)
+        open_record(plan, work, index, place, 0 if member.kind == HURDLE else trials)
 
 
 @inline
 def _extrapolate(work: Work, index: int, place: int, growth: float) -> None:
     work.nodes[index, place] = work.nodes[index, place - 1]
     node = work.nodes[index, place]
-    node.growth = growth
+    node.growth, node.record_trust = growth, 0.0
     scale_widths(node, (HORIZONS[place] / HORIZONS[place - 1]) ** growth)
     for feature in range(work.corrections.shape[2]):
         work.corrections[index, place, feature] = work.corrections[index, place - 1, feature] / 2
@@ -155,6 +160,10 @@ def _learn_spread(
             for term in range(WIDTH_TERMS):
                 node.widths[side, term] = node.size * (term == CONSTANT)
     fit_hill(work, count, node, known, lesson, False)
+    if member.surges:  # that a wave once outran its forecasts does not say that it will again
+        middle = node.hill[len(KNOTS) // 2]
+        for knot in range(len(KNOTS)):
+            node.hill[knot] -= middle
     node.loss = _loss(own, work, index, node, count)
     if place:
         steps = math.log(HORIZONS[place] / HORIZONS[place - 1])

@@ -75,7 +75,7 @@ class Model:
 
     def __init__(self, job: Job, options: Options) -> None:
         self._plans, self._options = _plans(job.periods, options), options
-        self._work = new_work(self._plans[0], job.fitted * 3 // 2 + 2)
+        self._work = new_work(self._plans[0], job.fitted * 3 // 2 + 2, job.fitted // 2 + 2 + _end_gap(job))
         self._effects = _fit_effects(job)
         self._prior, self._taught = first_prior(self._work.corrections.shape[2]), new_pool(0)
 
@@ -112,6 +112,10 @@ def _forecast_group(jobs: list[Job], plans: Structs, options: Options, pooled: b
     )
     requests = Requests(np.cumsum([0, *(len(job.horizons) for job in jobs)]), origins, horizons)
     longest, prior = max(len(job.values) for job in jobs), first_prior(features)
+    unfitted = max(
+        (len(job.values) - job.fitted + _end_gap(job) for job in jobs if len(job.values) > job.fitted),
+        default=0,
+    )
 
     def run_all(chosen: Rows, knots: Floats) -> list[Pool]:
         tasks = min(
@@ -122,7 +126,7 @@ def _forecast_group(jobs: list[Job], plans: Structs, options: Options, pooled: b
 
         def task(index: int) -> Pool:
             taught = new_pool(features if knots is _NO_KNOTS else 0)
-            work = new_work(plans[0], longest)
+            work = new_work(plans[0], longest, unfitted)
             run(plans, panel, work, prior, taught, chosen[index::tasks].copy(), False, requests, knots)
             return taught
 
@@ -130,10 +134,24 @@ def _forecast_group(jobs: list[Job], plans: Structs, options: Options, pooled: b
 
     if pooled and len(jobs) > 2:
         teachers = min(max(len(jobs) // 4, _FEWEST_TEACHERS), _MOST_TEACHERS, len(jobs))
-        prior = prior_from(run_all(np.arange(teachers) * len(jobs) // teachers, _NO_KNOTS))
+        ranked = np.array(sorted(range(len(jobs)), key=lambda index: _rank(jobs[index])))
+        prior = prior_from(
+            run_all(ranked[(2 * np.arange(teachers) + 1) * len(jobs) // (2 * teachers)], _NO_KNOTS)
+        )
     knots = np.empty((len(horizons), len(KNOTS) + 1))
     run_all(np.arange(len(jobs)), knots)
     return knots
+
+
+def _rank(job: Job) -> tuple[int, float, list[bytes]]:
+    """Orders jobs by what they hold, so that a table has the same teachers however it is sorted."""
+    arrays = job.values, job.horizons, job.known, job.lagged
+    return job.fitted, job.values.item(0), [each.tobytes() for each in arrays if each is not None]
+
+
+def _end_gap(job: Job) -> int:
+    """How many of the fitted rows come after the last sample among them."""
+    return int(np.argmin(np.isnan(job.values[job.fitted - 1 :: -1])))
 
 
 def on_all_cores(work: Callable[[int], Result], count: int) -> list[Result]:

@@ -5,6 +5,7 @@ import math
 from streamcode.forecast.direct.centres import (
     corrected,
 )
+from streamcode.forecast.direct.jumps import chance_of_return
 from streamcode.forecast.direct.layout import (
     HORIZONS,
     HURDLE,
@@ -13,6 +14,7 @@ from streamcode.forecast.direct.layout import (
     Series,
     Work,
 )
+from streamcode.forecast.direct.records import towards_naive, update_record, width_factor
 from streamcode.forecast.direct.scales import from_scale
 from streamcode.forecast.direct.spreads import (
     chance_of_more,
@@ -47,14 +49,19 @@ def predict(plan: Plan, own: Series, work: Work, horizon: int, knots: Floats) ->
         knots[knot] = 0
     for index in range(1 + work.members[1].used):
         member, scaled = work.members[index], work.spare[1]
+        for place in range(lower, upper + 1):
+            update_record(plan, own, work, index, place)
         consult_row(plan, work, index, member.state, horizon, 0)
-        for knot in range(len(KNOTS)):
-            scaled[knot] = 0
+        shift, back = member.state.shift, chance_of_return(member.state, horizon)
+        for knot in range(len(KNOTS)):  # the quantiles on the side of the old level go back to it
+            scaled[knot] = -shift if (KNOTS[knot] if shift > 0 else 1 - KNOTS[knot]) < back else 0.0
         for place in range(lower, upper + 1):
             part = nearness if place == upper else 1 - nearness
             knots[0] += part * _add_node(plan, own, work, index, place, horizon, part, scaled)
         # A series that has never been negative is bent to stay above 0, or if it is often 0, cut off there.
-        knee = min(member.floor, max(from_scale(member, scaled[len(KNOTS) // 2]), member.floor / 8)) / 2
+        # One that is rarely 0 is bent from its least other value, which rounding would not take to 0.
+        middle = max(from_scale(member, scaled[len(KNOTS) // 2]), member.floor / 8)
+        knee = min(member.floor / (2 if member.least else 1), middle / 2)
         for knot in range(len(KNOTS)):
             value = from_scale(member, scaled[knot])
             if member.least >= 0 and value < knee:
@@ -77,6 +84,7 @@ def _add_node(
     state, chance = member.state, 1.0
     centre = centre_of(plan, own, work, index, node, state, horizon, 0)
     centre += corrected(work.corrections[index, place], work.features[0])
+    centre += towards_naive(plan, node, work.bases[0], centre)
     stuck = state.still > max(2 * state.stillest, plan.periods[0], _SHORTEST_STALL)
     centre = (state.latest if stuck and member.kind != HURDLE else centre + state.offset) + effect_at(
         own, index, state.time + horizon
@@ -87,6 +95,8 @@ def _add_node(
         below = above = mean / chance
     else:
         below, above = width_of(node.widths[0], work.terms[0]), width_of(node.widths[1], work.terms[0])
+        factor = width_factor(plan, node)
+        below, above = below * factor, above * factor
     for knot in range(len(KNOTS)):
         z = node.hill[knot]
         scaled[knot] += part * (centre + z * (above if z > 0 else below))

@@ -18,6 +18,7 @@ _RARE = 0.005  # and below which they are taken for small amounts
 _LIFT = 0.1  # of the mean: added before the logarithm of a series that is often 0
 _NARROW = 1.3  # within this ratio of the largest value to the least, the logarithm is as good as straight
 _RISES, _SETBACK = 48, 0.02  # a running total has risen so often, and fallen by less than this share of that
+_SURGE = 4.0  # a total surges if its rise in one quarter of its history is so many times that in another
 _WILD = 4.0  # times the usual range
 _HEADROOM = 0.1  # above the largest sample, before the logarithm is undone along a line
 
@@ -60,10 +61,12 @@ def choose_scales(values: Floats, members: Structs, spare: Floats) -> None:
     if low == high:
         low, high = least, most
     members[0].setback = _setback(values)
+    surges = members[0].setback < np.inf and _surges(values)
     for index in range(2):
         member = members[index]
+        member.surges = surges
         member.kind = LOGARITHM if index else HURDLE if intermittent else PLAIN
-        member.used = not index or (0 <= _NARROW * least < most and not intermittent)
+        member.used = not index or (0 <= _NARROW * least < most and not (intermittent or surges))
         member.least, member.unit = least, max(abs(low), abs(high), 1e-300)
         member.floor = floor if zeros < _RARE * known else 0.0
         member.shift = 0.0 if intermittent else -middle
@@ -105,6 +108,24 @@ def _setback(values: Floats) -> float:
             fallen += before - value
         before = before if np.isnan(value) else value
     return fallen if rises >= _RISES and fallen < _SETBACK * risen else np.inf
+
+
+@noinline
+def _surges(values: Floats) -> bool:
+    """Whether a running total rises unevenly in amount, unlike a meter, and in proportion, unlike prices."""
+    least = least_share = np.inf
+    most = most_share = 0.0
+    for quarter in range(4):
+        first = last = np.nan
+        for value in values[quarter * len(values) // 4 : (quarter + 1) * len(values) // 4 + 1]:
+            if not np.isnan(value):
+                first, last = value if np.isnan(first) else first, value
+        if not np.isnan(first):
+            rise = last - first
+            share = rise / (abs(first) + abs(last) + 1e-300)
+            least, most = min(least, rise), max(most, rise)
+            least_share, most_share = min(least_share, share), max(most_share, share)
+    return most > _SURGE * least and most_share > _SURGE * least_share
 
 
 @noinline

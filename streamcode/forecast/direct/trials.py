@@ -131,4 +131,7 @@ def centre_of(
         terms[HEIGHT] = max(
             centre + effect + state.offset - to_scale(member, member.least if index else 0.0), 0.0
         )
+    if member.surges:  # of all these, only the latest error forgets a wave that has passed
+        for term in range(HEIGHT + 1):
+            terms[term] *= term in (CONSTANT, ERRORS)
     return centre

@@ -14,8 +14,9 @@ from streamcode.forecast.direct.model import Job, Options, forecast_jobs
 from streamcode.forecast.fleet import MAX_HORIZON
 from streamcode.forecast.forms import Knots, counted
 from streamcode.forecast.periods import calendar_periods, choose_periods, local_times, searches_too
+from streamcode.forecast.series import indicators
 from streamcode.forecast.settings import COUNTS_FROM, MAX_LAGS, Seasons, Settings, rows_needed
-from streamcode.forecast.tables.frames import Frame, time_column
+from streamcode.forecast.tables.frames import Frame, is_index, time_column
 from streamcode.forecast.tables.panels import Grid, Group, group_by_calendar, lay_out
 from streamcode.forecast.tables.public_holidays import is_holiday
 from streamcode.inputs.arrays import Floats, Rows, floats
@@ -63,6 +64,7 @@ def forecast_table(
     """
     ahead = None if future is None else Frame(future, "`future`")
     known = [name for name in ahead.names if name not in (series, time, value)] if ahead else []
+    known = [name for name in known if not is_index(name)]
     long = _LongTable(Frame(table, "the table"), ahead, known, series, time, value, holidays, seasons)
     columns = long.forecast(whole_number("horizon", horizon, 1, MAX_HORIZON), _levels(quantiles), 0)
     return long.frame.like(columns)
@@ -140,19 +142,33 @@ class _LongTable:
         others = [
             name for name in frame.names if name not in (series, time, value, *known) and frame.is_input(name)
         ]
-        ahead, behind = (
-            [each for name in names for each in frame.inputs(name, future, later)]
-            for names in (known, others)
-        )
+        self.inputs = [[frame.inputs(name, future, later) for name in names] for names in (known, others)]
+        self.values = np.append(values, np.full(len(later), np.nan))
         self.groups = group_by_calendar(codes, times) if len(values) else []
-        behind = [column for column in behind if self._varies(column)]
+
+    def _choose_inputs(self, held: int) -> None:
+        """Make the columns. Only rows before the last `held` steps have a say in which there are."""
+        seen = self.past.copy()
+        for group in self.groups if held and any(self.inputs) else ():
+            lasts = group.places[np.cumsum(np.bincount(group.owners)) - 1]
+            seen[group.rows] = group.places <= lasts[group.owners] - held
+        ahead, behind = (
+            [
+                each
+                for column in columns
+                for each in (indicators("", column, seen).values() if column.dtype == object else [column])
+            ]
+            for columns in self.inputs
+        )
+        behind = [column for column in behind if self._varies(np.where(seen, column, np.nan))]
         if max(len(ahead), len(behind)) > MAX_LAGS:
             raise DataError(f"the table has more than {MAX_LAGS} inputs; keep the columns that matter")
-        self.columns = np.column_stack([np.append(values, np.full(len(later), np.nan)), *ahead, *behind])
+        self.columns = np.column_stack([self.values, *ahead, *behind])
         self.known, self.options = len(ahead), Options(backs=(1,) * len(behind))
 
     def forecast(self, horizon: int, levels: list[float], held: int) -> dict[str, Any]:
         """The result's columns, for forecasts made `held` steps before each series' end."""
+        self._choose_inputs(held)
         count, jobs = len(self.labels), dict[int, Job]()
         instants, outcomes = np.full((count, horizon), "NaT", "M8[us]"), np.full((count, horizon), np.nan)
         counts, shared, uncovered = np.zeros((3, count), bool)

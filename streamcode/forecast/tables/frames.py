@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from streamcode.errors import DataError, describe_unknown
 from streamcode.forecast.checks import as_series
-from streamcode.forecast.series import indicators
 from streamcode.inputs.arrays import Floats, Rows, refuse
 from streamcode.inputs.zones import Times
 
@@ -22,17 +21,14 @@ class Frame:
         self._library, self._what = type(given).__module__.partition(".")[0], what
         self._periods = {}
         try:
-            if hasattr(given, "set_index") and hasattr(given, "dtypes"):
+            if hasattr(type(given), "set_index") and hasattr(type(given), "dtypes"):
                 self._library = "pandas"
-                self._periods = {
-                    name: kind for name, kind in given.dtypes.items() if str(kind).startswith("period")
-                }
-                columns = [
-                    each.dt.start_time if name in self._periods else each for name, each in given.items()
-                ]
-                self.table = pa.table(
-                    [pa.array(each) for each in columns], names=list(map(str, given.columns))
-                )
+                columns = []
+                for name, each in given.items():
+                    if hasattr(each.dtype, "freq"):
+                        self._periods[name], each = each.dtype, each.dt.start_time
+                    columns.append(pa.array(each))
+                self.table = pa.table(columns, names=list(map(str, given.columns)))
             else:
                 self.table = pa.table(given)
         except (TypeError, ValueError, pa.ArrowException) as error:
@@ -93,10 +89,10 @@ class Frame:
 
     def is_input(self, name: str) -> bool:
         kind = self.column(name).type
-        return _is_number(kind) or _is_text(kind)
+        return (_is_number(kind) or _is_text(kind)) and not is_index(name)
 
-    def inputs(self, name: str, future: "Frame | None", future_rows: Rows) -> list[Floats]:
-        """A column, followed by some rows of `future`, as numbers. Text gives indicators."""
+    def inputs(self, name: str, future: "Frame | None", future_rows: Rows) -> NDArray[Any]:
+        """A column, followed by some rows of `future`, as numbers or as objects if it is text."""
         text = _is_text(self.column(name).type)
 
         def read(frame: Frame) -> NDArray[Any]:
@@ -109,8 +105,7 @@ class Frame:
         later = np.full(len(future_rows), None if text else np.nan)
         if future is not None and name in future.names:
             later = read(future)[future_rows]
-        column = np.concatenate([read(self), later])
-        return list(indicators(name, column).values()) if text else [column]
+        return np.concatenate([read(self), later])
 
     def like(self, columns: dict[str, Any]) -> Any:
         """A frame of the same library. Columns that this one has too keep their types."""
@@ -126,14 +121,11 @@ class Frame:
             return table
         import pandas
 
-        plain = {name: pa.types.is_floating(table[name].type) for name in table.column_names}
-        frame = pandas.DataFrame(
-            {
-                name: np.array(table[name]) if is_plain else table[name].to_pandas().array
-                for name, is_plain in plain.items()
-            },
-            copy=False,
-        )
+        arrays = {
+            name: np.array(column) if _is_plain(column.type) else column.to_pandas().array
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+        frame = pandas.DataFrame(arrays, copy=False)
         periods = {name: kind for name, kind in self._periods.items() if name in columns}
         return frame.astype(periods) if periods else frame
 
@@ -152,6 +144,20 @@ def time_column(instants: NDArray[Any], kind: Any) -> Any:
     if pa.types.is_integer(kind):
         return ticks
     return ticks.cast(pa.timestamp("us", getattr(kind, "tz", None))).cast(kind, safe=False)
+
+
+def is_index(name: str) -> bool:
+    """Whether a column holds pandas' row labels, which Arrow and Parquet keep."""
+    return name.startswith("__index_level_")
+
+
+def _is_plain(kind: Any) -> bool:
+    """Whether numpy holds a type as pandas does, which spares a slow conversion."""
+    return bool(
+        pa.types.is_floating(kind)
+        or pa.types.is_integer(kind)
+        or (pa.types.is_timestamp(kind) and not kind.tz)
+    )
 
 
 def _is_view(kind: Any) -> bool:

@@ -27,9 +27,7 @@ SALES = pd.concat(
 )
 
 
-@pytest.mark.parametrize(
-    "make", [pd.DataFrame, pl.from_pandas, lambda table: pa.Table.from_pandas(table, preserve_index=False)]
-)
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_a_frame_of_the_same_kind_comes_back(make):
     found = sc.forecast_table(make(SALES), horizon=3, quantiles=[0.025, 0.5])
     assert type(found) is type(make(SALES))
@@ -40,11 +38,40 @@ def test_a_frame_of_the_same_kind_comes_back(make):
     assert found["q0.5"].tolist() == pytest.approx([100, 120, 100] * 3, abs=3)
 
 
+def many_shops():
+    words = np.resize(list("abcdef"), 30)
+    return pd.concat(long(name, months(30), 50 + noise(30, name).cumsum(), word=words) for name in range(20))
+
+
 def test_the_order_of_rows_does_not_matter():
-    shuffled = SALES.sample(frac=1, random_state=0).sort_values(
-        "unique_id", key=lambda names: names.map("zam".index)
+    table = many_shops()
+    one, other = (
+        sc.forecast_table(each, 3).sort_values(["unique_id", "ds"], ignore_index=True)
+        for each in (table, table.sample(frac=1, random_state=0))
     )
-    pd.testing.assert_frame_equal(sc.forecast_table(shuffled, 3), sc.forecast_table(SALES, 3))
+    pd.testing.assert_frame_equal(one, other, check_exact=True)
+
+
+def test_the_row_labels_that_arrow_keeps_are_no_input():
+    assert sc.forecast_table(pa.table(SALES), 3)["mean"].to_pylist() == list(
+        sc.forecast_table(SALES, 3)["mean"]
+    )
+
+
+def test_later_rows_do_not_choose_a_backtests_inputs():
+    table = many_shops().assign(opened=0)
+    late = table.ds >= months(30)[-6]
+    changed = table.assign(y=table.y + 50 * late, word=table.word.where(~late, "new"), opened=late)
+    said = sc.forecast_table(table[~late], 6)["mean"].tolist()
+    assert sc.backtest_table(changed, 6)["mean"].tolist() == said
+
+
+def test_a_column_of_events_may_be_blank_on_ordinary_days():
+    days = pd.date_range("2023-01-01", periods=410)
+    fair = (noise(410, 1) > 1.5) & (np.arange(410) < 400) | (np.arange(410) == 403)
+    table = long("a", days, 100 + 40 * fair + noise(410), event=np.where(fair, "fair", None))
+    found = sc.forecast_table(table[:400], 10, future=table[400:].drop(columns="y"))
+    assert found["q0.5"].tolist() == pytest.approx(100 + 40 * fair[400:], abs=3)
 
 
 @pytest.mark.parametrize(
