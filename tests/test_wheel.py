@@ -17,7 +17,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 ROOT = Path(__file__).parent.parent
-OPTIONAL = {"numcodecs", "zarr", "pandas", "polars"}  # imported only for their own objects
+OPTIONAL = {"pandas", "polars", "numcodecs", "zarr", "aws_msk_iam_sasl_signer", "botocore"}  # or in extras
 BROUGHT_BY_NUMBA = {"llvmlite"}
 
 
