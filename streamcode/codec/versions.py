@@ -24,6 +24,11 @@ class FormatVersion(IntEnum):
         return self >= FormatVersion.V2
 
     @property
+    def primes_literals(self) -> bool:
+        """Whether the zstd dictionary of a stream of lines starts with the definitions of plain tables."""
+        return self >= FormatVersion.V2
+
+    @property
     def has_recipes(self) -> bool:
         """Whether a payload of samples may be a recipe."""
         return self >= FormatVersion.V2

@@ -64,7 +64,7 @@ class Segment:
         state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
         state["chained"] = version.chains_slots
         self.templates = Chains(state) if version.chains_slots else Templates(state, settings.keyed)
-        self.literals, self.chunks = Literals(), Chunks(version)
+        self.literals, self.chunks = Literals(version.primes_literals and not enveloped), Chunks(version)
         self.records = 0
         self._described: dict[int, Series] = {}
 

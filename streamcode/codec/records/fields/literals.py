@@ -1,5 +1,6 @@
 """The bytes that no model codes, under zstd, with those of earlier frames as its dictionary."""
 
+import msgspec
 import zstandard
 
 from streamcode.codec.wire import Bytes
@@ -10,11 +11,26 @@ _MAGIC = zstandard.FRAME_HEADER  # the same in every frame, and so left out
 _LEVELS = {"fast": (3,), "default": (3,), "max": (3, 17)}  # on random digits, trying harder does worse
 
 
-class Literals:
-    """Either direction, from one keyframe to the next."""
+def _plain_columns(count: int) -> bytes:
+    """The definitions of a line of so many values between commas."""
+    parents, names = [*range(5, 5 + count)], [b"%d" % column for column in range(count)]
+    texts, fields = [b"", *[b","] * (count - 1), b"\n"], [8, *[1] * (count - 1), -4 - count]
+    roles, spellings = b"\1" * count + b"\0", [0] * (count + 1)
+    return msgspec.msgpack.encode([0, [], parents, names, texts, roles, spellings, fields, [], []])
 
-    def __init__(self) -> None:
-        self._history = b""
+
+_PRIMER = b"".join(map(_plain_columns, range(16, 0, -1)))  # part of the format
+
+
+class Literals:
+    """Either direction, from one keyframe to the next.
+
+    Args:
+        primed: Start with the definitions of plain tables, which would be much of a small file.
+    """
+
+    def __init__(self, primed: bool) -> None:
+        self._history = _PRIMER * primed
 
     def pack(self, content: bytes, level: str) -> bytes:
         """Compress a body's `content` as hard as `level` asks."""
