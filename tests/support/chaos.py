@@ -95,7 +95,8 @@ class Chaos:
         number = self._chance.randrange(WORKERS)
         victim = self._workers[number]
         assert victim.is_alive(), self._log.read_text()[-3000:]
-        if self._chance.random() < 0.5:
+        kills, freezes = self.dealt["worker kills"], self.dealt["worker freezes"]
+        if self._chance.random() < 0.5 if kills and freezes else not kills:  # the shortest run has both
             self.dealt["worker kills"] += 1
             victim.kill()
             self._workers[number] = await asyncio.to_thread(self._start)

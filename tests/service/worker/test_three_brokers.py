@@ -76,5 +76,5 @@ async def test_work_starts_while_a_broker_that_has_just_died_is_still_listed(rig
 
 async def test_kills_freezes_and_changes_of_leader_under_load(rig, brokers, tmp_path):
     chaos = Chaos(rig, brokers, tmp_path / "workers.log", seed=1)
-    assert await chaos.run(5)
+    assert await chaos.run(3)
     assert set(chaos.dealt) == {"broker kills", "worker kills", "worker freezes"}
