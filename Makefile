@@ -36,7 +36,8 @@ programs:  ## Install the programs that the tests need, if any is missing
 	@$(PYTHON) tests/support/programs.py
 
 test: programs lint  ## Run every check, on a broker of its own
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m tests.support.warm
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamcode needs Python 3.11 or later: make PYTHON=...")'

@@ -54,3 +54,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "kafka" in item.fixturenames:
             item.add_marker("broker")
+    # Files that wait for a broker start first, so that none is left to finish alone.
+    waiting = {item.path for item in items if item.get_closest_marker("broker")}
+    items.sort(key=lambda item: item.path not in waiting)
