@@ -39,6 +39,13 @@ def test_an_event_raises_one_alarm_soon_and_it_says_why(values, reasons):
     assert reason in detector.REASONS
 
 
+@pytest.mark.parametrize("times", [3, 10, 100])
+def test_a_lasting_rise_in_spread_is_one_event_and_a_spike_within_it_another(times):
+    runs = np.random.default_rng(0).normal(size=(20, len(STEPS))) * np.where(AFTER, times, 1)
+    assert [len(alarms(each)) for each in runs].count(1) >= 18
+    assert sum(AT + 700 in alarms(each + 15 * times * (STEPS == AT + 700)) for each in runs) >= 15
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -16,6 +16,7 @@ from streamcode.forecast.anomalies.layout import (
     LOW,
     ORDER,
     STATE_SIZE,
+    STATISTICS,
     SUDDEN,
     Detector,
     detector_at,
@@ -25,7 +26,7 @@ from streamcode.inputs.arrays import Flags, Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import clamp
 
-STATE_VERSION = 2  # for whoever stores states. Change it whenever a field moves, or changes its meaning
+STATE_VERSION = 3  # for whoever stores states. Change it whenever a field moves, or changes its meaning
 REASONS = {
     "high": "a value far above those seen before",
     "low": "a value far below those seen before",
@@ -45,6 +46,7 @@ _NAMES = np.array(  # "", and then each statistic's reason. FAR is told as HIGH 
 )
 _QUIET, _MOST_QUIET = 48, 512  # an event is over after so many calm samples, and as many as it has lasted
 _ESCALATION = 2.0  # a sample with so many times the bits of any before it in an event starts another
+_WIDER = 1.25  # recent errors are at least so many times the usual ones, if the spread has grown
 _ONSET = 16  # samples at the start of an event in which none does
 
 
@@ -99,25 +101,33 @@ def new_states(count: int) -> Floats:
     return np.zeros((count, STATE_SIZE))
 
 
-def observe(states: Floats, rows: ArrayLike, values: ArrayLike) -> Anomalies:
-    """Give sample i to the series in `states[rows[i]]`, in order. A value that is not finite is a gap."""
+def observe(states: Floats, rows: ArrayLike, values: ArrayLike, steps: ArrayLike = 1) -> Anomalies:
+    """Give sample i to the series in `states[rows[i]]`, in order.
+
+    A value that is not finite is a gap. A sample that comes several `steps` after its series' last has gaps
+    before it.
+    """
     rows = np.array(rows, np.intp)
     if len(rows) and rows.view(np.uintp).max() >= len(states):
         raise IndexError(f"there are only {len(states):,} states")
     if states.shape[1:] != (STATE_SIZE,) or not states.flags.c_contiguous:
         raise ValueError(f"states must be contiguous rows of {STATE_SIZE} numbers")
     found = Anomalies(np.zeros(len(rows)), np.zeros(len(rows), np.uint8))
-    _run(states.reshape(-1), rows, np.array(values, np.float64).reshape(len(rows)), found.bits, found.cause)
+    values, steps = np.array(values, np.float64).reshape(len(rows)), np.full(len(rows), steps, np.intp)
+    _run(states.reshape(-1), rows, values, steps, found.bits, found.cause)
     return found
 
 
 @bare_kernel
-def _run(pool: Floats, rows: Rows, values: Floats, bits: Floats, causes: NDArray[np.uint8]) -> None:
+def _run(
+    pool: Floats, rows: Rows, values: Floats, steps: Rows, bits: Floats, causes: NDArray[np.uint8]
+) -> None:
     for index in range(len(rows)):
         state, value = detector_at(pool, rows[index] * STATE_SIZE), clamp(values[index], -1e300, 1e300)
-        if not np.isfinite(values[index]):
-            if state.count > ORDER:
-                statistics.skip(state)
+        missing = not np.isfinite(values[index])
+        for _ in range(max(steps[index] - 1, 0) + missing if state.count > ORDER else 0):
+            statistics.skip(state)
+        if missing:
             continue
         if state.count < ORDER:
             statistics.calibrate(state, value)
@@ -125,26 +135,31 @@ def _run(pool: Floats, rows: Rows, values: Floats, bits: Floats, causes: NDArray
             continue
         state.count += 1
         statistics.update(state, value)
+        if state.widened and state.spread_32 < state.spread and state.count > state.event_start + _QUIET:
+            state.widened = 0
         if state.count > tails.LEARNING:
             bits[index], which = tails.judge(state)
-            if bits[index] > state.alarm_bits and _starts_event(state, bits[index], which < SUDDEN):
-                causes[index] = 1 + (
-                    which if which != FAR else HIGH if state.recent[0] > state.centre else LOW
-                )
+            if bits[index] > state.alarm_bits:
+                # The tails take thousands of samples to learn a wider spread.
+                if state.widened and state.error_32 > _WIDER * state.error:
+                    which = tails.cause_at_present_spread(state)
+                if _starts_event(state, bits[index], which):
+                    side = HIGH if state.recent[0] > state.centre else LOW
+                    causes[index] = 1 + (side if which == FAR else which)
         tails.learn(state)
 
 
 @inline
-def _starts_event(state: Detector, bits: float, sudden: bool) -> bool:
+def _starts_event(state: Detector, bits: float, which: int) -> bool:
     """Slow statistics ring on long after an event, but must not hide a sudden one that follows it."""
-    now = state.count
+    now, sudden = state.count, which < SUDDEN
     ongoing = now <= state.event_end + min(_QUIET + state.event_end - state.event_start, _MOST_QUIET)
     afresh = sudden and now > max(state.sudden_end, state.event_start) + _QUIET
     escalates = bits > _ESCALATION * state.event_bits and now > state.event_start + _ONSET
-    starts = afresh or escalates or not ongoing
+    starts = which < STATISTICS and (afresh or escalates or not ongoing)
     state.event_end, state.event_bits = now, bits if starts else max(bits, state.event_bits)
     if sudden:
         state.sudden_end = now
     if starts:
-        state.event_start = now
+        state.event_start, state.widened = now, 1
     return starts

@@ -72,6 +72,7 @@ class Detector(Struct):
     event_end: int
     sudden_end: int  # when a sudden statistic last passed the threshold
     event_bits: float  # its largest surprise
+    widened: int  # 1 while the spread has stayed above the usual since it started
 
 
 STATE_SIZE = Detector.dtype.itemsize // 8

@@ -6,7 +6,7 @@ know the series' scale or distribution. The constants are empirical.
 
 import numpy as np
 
-from streamcode.forecast.anomalies.layout import FAR, HIGH, LOW, ORDER, PEAKS, STATISTICS, Detector
+from streamcode.forecast.anomalies.layout import FAR, HIGH, LOW, ORDER, PEAKS, SPIKE, STATISTICS, Detector
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import at_least, at_most, clamp, log2
 
@@ -23,6 +23,7 @@ _MEMORY = 65_536  # samples
 _MARGIN = 0.75  # bits beyond the surprise that is due once in the samples so far
 _YOUTH = 4096  # samples
 _AGEING = 2.0  # bits more for each doubling of their number after that
+_RECORD = 2.0  # times as far out as any sample before
 _BITS_A_NAT = 1 / np.log(2)
 MOST_BITS = 1000.0
 
@@ -37,10 +38,33 @@ def judge(state: Detector) -> tuple[float, int]:
         return state.start_bits * float(farthest) ** 2, 0  # short of its tail, it is taken to be Gaussian
     most, cause = 0.0, 0
     for which in range(STATISTICS - 1, -1, -1):
-        nats = (state.statistics[which] * state.inverse_starts[which] - 1) / state.scales[which]
-        bits = state.start_bits + nats * _BITS_A_NAT
+        bits = _bits(state, which, state.statistics[which])
         most, cause = at_least(bits, most), which if bits > state.alarm_bits else cause
     return at_most(most, MOST_BITS), cause
+
+
+@noinline
+def cause_at_present_spread(state: Detector) -> int:
+    """The first statistic to pass the threshold if the tails grow as the errors have, or else STATISTICS.
+
+    That errs on the side of silence, as the tails have grown somewhat already, so a clear record passes too.
+    """
+    if state.statistics[FAR] > _RECORD * max(
+        state.peaks[FAR * PEAKS], state.candidates[FAR], state.maxima[FAR]
+    ):
+        return FAR
+    growth = at_least(state.error_32 / state.error, 1.0)
+    for which in range(STATISTICS):
+        statistic = state.statistics[which] / (1.0 if which == SPIKE else growth)  # that one is relative
+        if _bits(state, which, statistic) > state.alarm_bits:
+            return which
+    return STATISTICS
+
+
+@inline
+def _bits(state: Detector, which: int, statistic: float) -> float:
+    nats = (statistic * state.inverse_starts[which] - 1) / state.scales[which]
+    return float(state.start_bits + nats * _BITS_A_NAT)
 
 
 @inline

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamcode.forecast import fleet
 from streamcode.forecast.anomalies import detector
-from streamcode.inputs.arrays import Floats, Rows
+from streamcode.inputs.arrays import Rows
 from streamcode.scoring.baselines import percent_moves
 from streamcode.scoring.climatology import climatology
 from streamcode.scoring.forecasts import Forecast
@@ -17,7 +17,7 @@ from streamcode.service.live.alarms import DRIFT_BITS, alarms_of, watch_drift
 from streamcode.service.live.forms import Quantiles
 from streamcode.service.live.history import PRIOR_SAMPLES
 from streamcode.service.live.messages import OURS, Message, iso, outgoing
-from streamcode.service.live.model.learning import Models, learn
+from streamcode.service.live.model.learning import Learnt, Models, learn
 from streamcode.service.live.model.outlook import Request, distribution_of, forecasts_now
 from streamcode.service.live.model.pace import usual_gaps
 from streamcode.service.live.options import LONGEST_HORIZON
@@ -78,19 +78,19 @@ def observe(step: Step, tracks: list[Track], samples: Samples, chosen: Rows) -> 
     for history, rows in zip(histories, stretches, strict=True):
         history.ends = np.concatenate((history.ends, learnt.ends[rows]))
     prequential.score(step, tracks, samples, chosen, learnt.forecasts)
-    _raise_alarms(step, samples, models.slots, learnt.pit)
+    _raise_alarms(step, samples, models.slots, learnt)
 
 
-def _raise_alarms(step: Step, samples: Samples, slots: Rows, pit: Floats) -> None:
+def _raise_alarms(step: Step, samples: Samples, slots: Rows, learnt: Learnt) -> None:
     state, which = step.state, np.repeat(np.arange(len(slots)), samples.counts)
     slots = slots[which]
-    found = detector.observe(state.detectors, slots, samples.values)
+    found = detector.observe(state.detectors, slots, samples.values, learnt.moves)
     for alarm in alarms_of(found, samples.names, which, samples.times, samples.values):
         about = {"status": "anomaly"} | alarm._asdict() | {"time": iso(alarm.time)}
         step.scores.append(outgoing(alarm.series, about))
         step.tally.alarms.append(alarm)
         step.count("anomalies")
-    drift = watch_drift(state.bins, slots, pit)
+    drift = watch_drift(state.bins, slots, learnt.pit)
     for row in np.flatnonzero(drift >= DRIFT_BITS):
         name, field = samples.names[which[row]]
         about = {"status": "drift", "series": name, "field": field, "time": iso(int(samples.times[row]))}

@@ -83,7 +83,6 @@ class Counts:
         return Savings(*(self.totals[name] for name in Savings._fields))
 
     def families(self) -> Iterator[Metric]:
-        """Its metrics, but for those of `forecasts`."""
         status = self.status
         for name, meaning in COUNTERS.items():
             yield counter(name, meaning, self.totals[name])
@@ -93,3 +92,4 @@ class Counts:
         meaning = "How long the oldest input record that is not yet committed has waited."
         yield gauge("lag_seconds", meaning, status.lag_seconds(time.time()), "partition")
         yield from self._latencies.collect()
+        yield from self.forecasts.collect()

@@ -11,6 +11,8 @@ from prometheus_client import Metric
 from streamcode.forecast import fleet
 from streamcode.forecast.anomalies import detector
 from streamcode.forecast.anomalies.layout import BLOCK, LAGS
+from streamcode.forecast.history import HISTORY
+from streamcode.forecast.seasons import find_seasons
 from streamcode.inputs.arrays import Floats
 from streamcode.scoring.baselines import NAIVE, Evaluation
 from streamcode.scoring.forecasts import Forecast
@@ -18,6 +20,8 @@ from streamcode.scoring.scoreboard import Scoreboard
 from streamcode.service.live.alarms import DRIFT_BITS, Alarm, alarms_of, watch_drift
 from streamcode.service.live.history import PRIOR_SAMPLES
 from streamcode.service.live.messages import OURS
+from streamcode.service.live.model.learner import PACE_SAMPLES, Learner
+from streamcode.service.live.model.pace import Times
 from streamcode.service.live.samples import LARGEST_SAMPLE
 from streamcode.service.live.state import ONE_SAMPLE
 from streamcode.service.live.tally import COUNTS, LiveTotals, Tally
@@ -25,7 +29,7 @@ from streamcode.service.metrics.families import counter, gauge
 from streamcode.service.metrics.traces import Trace
 
 SCORED_SAMPLES = 512  # at a visit
-SAMPLE = -1  # the sample's totals are kept as those of a partition
+SAMPLE = -1  # a sample's totals are kept as those of a partition, with this number or a lower one
 _SAMPLED = " Measured on a sample of the series, unless live forecasting is on."
 _UNSCORED = ("invalid", "late", "unmatched", "revised", "dropped")
 _LABELS = ["forecaster", "horizon"]
@@ -41,10 +45,24 @@ def one_step_forecasts(values: Floats, criterion: str = "information") -> tuple[
     return fleet.observe_forecasts(fleet.new_states(1, criterion), np.zeros(len(values), np.intp), values)
 
 
+def calendar_forecasts(times: Times, values: Floats) -> tuple[Forecast, Floats]:
+    """The forecast made just before each sample and its surprise, on the calendar of the `times`."""
+    learner, ends = Learner.of(times, values)
+    rows = learner.between(0, learner.end)
+    if not np.diff(ends).all():  # samples that share a step must each have a forecast
+        rows, ends = values, np.arange(1, len(values) + 1)
+    periods = tuple(int(each) for each in learner.reviews[-1].pace.periods if each % 1 == 0)
+    model = fleet.new_states(1, "information", find_seasons(rows[-HISTORY:], periods))
+    forecast, surprise, _ = fleet.observe_forecasts(model, np.zeros(len(rows), np.intp), rows)
+    return forecast[ends - 1], surprise[ends - 1]
+
+
 def _watch(trace: Trace, values: Floats, new: int) -> list[Alarm]:
     """A break in a trace is no anomaly of the series, so none counts while the detector remembers one."""
     first = np.zeros(new, np.intp)
-    found = detector.observe(trace.detector, first, values[-new:])
+    recent = slice(-new - PACE_SAMPLES, None)
+    _, ends = Learner.of(trace.times[recent], values[recent])
+    found = detector.observe(trace.detector, first, values[-new:], np.diff(ends, prepend=0)[-new:])
     if trace.resumed:
         found.cause[: max(trace.resumed + LAGS * BLOCK - (trace.count - new), 0)] = 0
     return alarms_of(found, [trace.origin[1:]], first, trace.times[-new:], values[-new:])
@@ -61,10 +79,13 @@ class Forecasts:
         self._lost: dict[tuple[str, str], float] = defaultdict(float)
 
     def add(self, partition: int, tally: Tally) -> None:
-        if partition != SAMPLE and not self.live:
+        if partition > SAMPLE and not self.live:
             self.live = True
-            self.totals.release(SAMPLE)
+            self.totals.partitions.clear()
             self._last.clear()
+        if partition <= SAMPLE and self.live:  # another topic's sample has no place in the live ranking
+            self.totals.counts.update(tally.counts)
+            return
         self.totals.add(partition, tally)
         self._last[partition] = tally
         self._reasons.update(alarm.reason for alarm in tally.alarms)
@@ -73,11 +94,8 @@ class Forecasts:
             self._gained[totals.forecaster, totals.horizon] += max(bits, 0)
             self._lost[totals.forecaster, totals.horizon] += max(-bits, 0)
 
-    def measure(self, trace: Trace, new: int) -> list[Alarm]:
-        """Score both criteria and the naive forecast on the latest of the `new` samples of `trace`.
-
-        Returns the alarms that the new samples raise.
-        """
+    def measure(self, trace: Trace, new: int) -> Tally:
+        """Watch the `new` samples of `trace`, and score three forecasters on the latest of them."""
         if new > len(trace.values):
             trace.resumed = trace.count - len(trace.values)
         values, new = without_huge(trace.values), min(new, len(trace.values))
@@ -94,8 +112,8 @@ class Forecasts:
         drift = watch_drift(trace.deciles, np.zeros(new, np.intp), pit[-new:])
         alarms = _watch(trace, values, new)
         counts = Counter(anomalies=len(alarms), drifts=int((drift >= DRIFT_BITS).sum()))
-        self.add(SAMPLE, Tally(counts, added, alarms=alarms, lifetime_board=self._board))
-        return alarms
+        self.add(SAMPLE, tally := Tally(counts, added, alarms=alarms, lifetime_board=self._board))
+        return tally
 
     def board(self) -> Scoreboard:
         """The scores of this worker's partitions or, while it has none, of those that it had."""

@@ -9,13 +9,14 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
 from streamcode.codec.records.report import Report
+from streamcode.inputs.times import SECOND
 from streamcode.service.events import Commit, Event, Status
 from streamcode.service.metrics.alarm_log import AlarmLog
 from streamcode.service.metrics.budget import HURRIED_SECONDS, Budget, Sampler
 from streamcode.service.metrics.code_lengths import CodeLengths
 from streamcode.service.metrics.counts import Counts
 from streamcode.service.metrics.families import by_label
-from streamcode.service.metrics.forecasts import Forecasts
+from streamcode.service.metrics.forecasts import SAMPLE, Forecasts, calendar_forecasts
 from streamcode.service.metrics.savings import SavingsHistory
 from streamcode.service.metrics.series import SeriesLabels, SeriesTable
 from streamcode.service.metrics.traces import Trace, Traces
@@ -86,6 +87,7 @@ class Monitor(Counts):
         trace = Trace(times=np.arange(64), values=np.sin(np.arange(64.0)).round(2))
         CodeLengths().measure(trace, 64)
         Forecasts().measure(trace, 64)
+        calendar_forecasts(trace.times * 3600 * SECOND, trace.values)
 
     def committed(self, commit: Commit) -> None:
         super().committed(commit)
@@ -103,7 +105,7 @@ class Monitor(Counts):
         try:
             self._read(commit.partition, commit.coded)
             self._coding.take_turn()
-            if not self.forecasts.live:
+            if not all(each.forecasts.live for each in self.topics.values() or [self]):
                 self._scoring.take_turn()
             if self._scoring.budget.allows():
                 with self._scoring.budget.spending():
@@ -114,7 +116,13 @@ class Monitor(Counts):
             self._complained = True
 
     def _score(self, trace: Trace, new: int) -> None:
-        self.alarms.add(trace.origin[0], self.forecasts.measure(trace, new))
+        name = self.topic_of(partition := trace.origin[0])
+        owner = self.topics.get(name, self)
+        if not owner.forecasts.live:
+            tally = owner.forecasts.measure(trace, new)
+            self.alarms.add(partition, tally.alarms)
+            if owner is not self:
+                self.forecasts.add(SAMPLE - list(self.topics).index(name), tally)
 
     def _read(self, partition: int, report: Report) -> None:
         if not self._reading.allows():
@@ -136,8 +144,6 @@ class Monitor(Counts):
     def collect(self) -> Iterator[Metric]:
         counts = {name: each.families() for name, each in self.topics.items()}
         yield from by_label("topic", counts) if counts else self.families()
-        live = {name: each.forecasts.collect() for name, each in self.topics.items() if each.forecasts.live}
-        yield from by_label("topic", live) if live else self.forecasts.collect()
 
 
 class TopicMonitor(Counts):

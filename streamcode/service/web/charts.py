@@ -6,7 +6,7 @@ import numpy as np
 
 from streamcode.service.metrics import Monitor
 from streamcode.service.metrics.alarm_log import Logged, place_of
-from streamcode.service.metrics.forecasts import one_step_forecasts, without_huge
+from streamcode.service.metrics.forecasts import calendar_forecasts, without_huge
 from streamcode.service.metrics.traces import Channel, Trace
 from streamcode.service.web.views import View
 
@@ -76,7 +76,7 @@ def chart(trace: Trace, samples: int, alarms: list[Logged], at: int | None = Non
     stop = len(trace.values) if at is None else min(at + samples // 3 + 1, len(trace.values))
     start = max(stop - samples, 0)
     values = without_huge(trace.values[:stop][-LEARNT_SAMPLES:])
-    forecast, surprise, _ = one_step_forecasts(values)
+    forecast, surprise = calendar_forecasts(trace.times[:stop][-LEARNT_SAMPLES:], values)
     shown = np.arange(len(values))[start - stop :]
     times = trace.times[start:stop] / 1e6
     places = (place_of(each.alarm, trace) for each in alarms)

@@ -42,7 +42,7 @@ def summary(monitor: Monitor) -> View:
         "ranking_is_old": bool(monitor.forecasts.live and not monitor.forecasts.totals.partitions),
         "alarms": [_alarm(monitor, each) for each in monitor.alarms.listed],
         "only_sound": bool(entries) and all(entry.pcm for entry in entries),
-        "sampled": not monitor.forecasts.live,
+        "sampled": not all(each.forecasts.live for each in monitor.topics.values() or [monitor]),
     }
 
 

@@ -82,6 +82,18 @@ def test_a_spike_is_an_anomaly():
     assert partition.counts["drifts"] == 0
 
 
+def test_alarms_are_the_librarys_across_gaps_and_restarts():
+    hours, partition = np.arange(1200), Partition()
+    values = 5 * np.sin(hours * np.pi / 12) + 0.3 * NOISE[:1200] + 4 * (hours == 1100)
+    values[500:511] = values[800:809] = np.nan
+    for part in np.split(np.delete(hours, slice(800, 809)), [505, 800]):  # one gap has no records at all
+        partition.step(3600 * part, values[part])
+        partition.restart()
+    found, said = sc.anomalies(values), partition.said("anomaly")
+    assert found.alarm[1100]
+    assert [each["bits"] for each in said] == found.bits[found.alarm].tolist()
+
+
 def test_lasting_miscalibration_is_drift():
     partition = Partition()
     partition.step(range(3000), NOISE * np.where(np.arange(3000) < 2400, 1, 0.001))

@@ -58,6 +58,7 @@ class Learnt(NamedTuple):
     forecasts: Hills  # made just before each wanted sample. One whose step has had a sample gets none
     pit: Floats  # of each judged sample, and NaN for the others
     ends: Rows  # how many rows its learner had after each
+    moves: Rows  # the steps of its calendar from the sample before
 
 
 def learn(
@@ -124,7 +125,7 @@ def learn(
         starts[active] = reached
         active = active[reached < stops[active]]
     joined = bytearray().join([*hills, bytes(fleet.NO_HILLS.itemsize)])  # a missing entry names a hill too
-    return Learnt(Hills(entries, np.frombuffer(joined, fleet.NO_HILLS.dtype)), pit, ends)
+    return Learnt(Hills(entries, np.frombuffer(joined, fleet.NO_HILLS.dtype)), pit, ends, moves)
 
 
 def _ticks(learners: list[Learner], starts: Rows, stops: Rows, times: Times) -> Times:

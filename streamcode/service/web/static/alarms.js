@@ -8,7 +8,7 @@ let rows = new Map();  // by address, so that focus and clicks survive a refresh
 
 export function showAlarms({ alarms, sampled, topics }, whyNone) {
   rows = new Map(alarms.map((alarm) => [addressOf(alarm), rows.get(addressOf(alarm)) ?? rowOf(alarm, topics.length > 1)]));
-  showRows(byId("alarm-rows"), rows.size ? [...rows.values()] : [emptyRow(whyNone ?? "No alarm has been raised", 3)]);
+  showRows(byId("alarm-rows"), rows.size ? [...rows.values()] : [emptyRow(whyNone ?? "No alarm since this worker started", 3)]);
   byId("alarms-note").textContent = sampled ? "on a sample of the series" : "";
   markAlarm();
 }
@@ -22,5 +22,5 @@ function rowOf(alarm, withTopic) {
   const link = node("a", "", node("span", "name", where), node("small", "", alarm.why));
   link.href = addressOf(alarm);
   link.addEventListener("click", () => byId("trace").scrollIntoView({ block: "nearest" }));
-  return node("tr", "", node("td", "", link), node("td", "wraps", moment(alarm.time)), node("td", "", fixed(alarm.bits, 0)));
+  return node("tr", "", node("td", "", link), node("td", "", ...moment(alarm.time).split(" ").map((part) => node("div", "", part))), node("td", "", fixed(alarm.bits, 0)));
 }
