@@ -7,7 +7,7 @@ import typer
 from streamcode.cli.options import TableOptions
 from streamcode.cli.output import print_json, say
 from streamcode.cli.service_options import Json, codes_records, connects, option, reads_table
-from streamcode.errors import OptionError
+from streamcode.errors import DataError, OptionError
 
 COMPRESSIONS = ("gzip", "snappy", "lz4", "zstd")
 
@@ -68,14 +68,17 @@ def publish(
         cluster, topic, partitions, rate, compression, coding if encode else None, dated
     )
 
-    async def send() -> Sent:
+    async def send() -> tuple[Sent, bool]:
         # A file that cannot be read must not leave a new topic behind.
         blocks = source.blocks() if file == "-" else source.opened(loop)
-        return await publication.run(blocks, stop_on_signals())
+        stopping = stop_on_signals()
+        return await publication.run(blocks, stopping), stopping.is_set()
 
-    sent = cluster.run(send())
+    sent, stopped = cluster.run(send())
     if as_json:
         print_json(sent)
     else:
         coded = f", coded into {sent.sent_bytes:,}" if encode else ""
         say(f"Sent {sent.records:,} records to {topic}: {sent.raw_bytes:,} bytes{coded}.")
+    if stopped and not loop:
+        raise DataError(f"a signal stopped it after {sent.records:,} records, before the end of the input")

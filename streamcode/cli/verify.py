@@ -77,7 +77,8 @@ def verify(
 
 
 def _plain(verdict: "Verdict") -> dict[str, object]:
-    return vars(verdict) | {"gaps": [gap._asdict() for gap in verdict.gaps]}
+    notes = {"gaps": verdict.gaps, "generations": verdict.generations}
+    return vars(verdict) | {name: [each._asdict() for each in found] for name, found in notes.items()}
 
 
 def _print(verdicts: list["Verdict"]) -> None:
@@ -102,6 +103,8 @@ def _print(verdicts: list["Verdict"]) -> None:
     for verdict in verdicts:
         for gap in verdict.gaps:
             say(f"Gap in partition {verdict.partition}: {gap}.")
+        for each in verdict.generations:
+            say(f"Gap of unknown size in partition {verdict.partition}: {each}.")
         for erasure in verdict.erasures:
             if erasure.records:
                 what = f"{erasure.records:,} records of {', '.join(erasure.series)}"

@@ -11,7 +11,7 @@ from tests.frozen.archives import FIRST, SAMPLE, SECOND
 
 async def test_the_frozen_archive_gives_its_records_and_tells_of_its_gap():
     parts = []
-    with pytest.raises(sc.StreamError, match=r"20 offset\(s\) were lost in 1 gap\(s\)$"):
+    with pytest.raises(sc.StreamError, match=r"20 offset\(s\) were lost in 1 gap\(s\); 1 time.* replaced"):
         await Restoration(None, str(SAMPLE), parts.append, offloaded=True).run(asyncio.Event())
     kept = [(0, record) for record in FIRST if b"pump-2" not in (record.value or b"")]
     found = [(part.generation, record) for part in parts for record in part.batch.records()]

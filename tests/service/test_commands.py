@@ -84,7 +84,7 @@ async def test_a_pipe_is_sent_as_it_comes_and_restored_as_csv(rig, run):
         publisher.stdin.write(b'{"flow":1.50}\r\n{"flow":-2}\n')
         await eventually(lambda: consume(rig.address, rig.input))
         publisher.terminate()
-        assert publisher.wait(30) == 0
+        assert publisher.wait(30) == 1  # more may have been due
     assert [record[3] for record in await rig.sent()] == [b'{"flow":1.50}', b'{"flow":-2}']
     async with rig.worker():
         await rig.comes_back()

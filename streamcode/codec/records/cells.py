@@ -22,7 +22,7 @@ from streamcode.codec.records.syntaxes import forms, roles, spellings
 from streamcode.codec.records.syntaxes.binary import read_fixed, read_varint
 from streamcode.codec.records.syntaxes.chars import put_digits
 from streamcode.codec.records.syntaxes.decimals import count_digits, shifted
-from streamcode.codec.records.syntaxes.numbers import print_number
+from streamcode.codec.records.syntaxes.numbers import _SCIENTIFIC, print_number
 from streamcode.codec.records.syntaxes.times import UTC_FORM, print_time
 from streamcode.codec.records.templates.chains import Chains
 from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, NULL, SLACK, TEXT, Rows, Text, Token, Tokens
@@ -283,6 +283,7 @@ def _add_cells(
         return count + 1, texts
     number = token.kind == DECIMAL and not token.form & forms.TIME
     whole = token.exponent >= 0 and not token.form >> forms.PLACES_AT & forms.PLACES
+    whole &= not token.form & _SCIENTIFIC
     whole &= not is_float and not slot.spelling >> spellings.SCALE_AT & spellings.SCALE
     digits = count_digits(token.number) + token.exponent
     fits = slot.spelling & spellings.KIND > 0 and shifted(token.number, token.exponent) ^ token.number >= 0

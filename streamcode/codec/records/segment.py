@@ -14,10 +14,11 @@ from streamcode.codec.records.fields.literals import Literals
 from streamcode.codec.records.limits import MAX_FIELDS, MAX_TEMPLATES
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.settings import Settings
-from streamcode.codec.records.syntaxes import roles
+from streamcode.codec.records.syntaxes import roles, spellings
 from streamcode.codec.records.tables import string
 from streamcode.codec.records.templates.chains import Chains
-from streamcode.codec.records.templates.registry import Templates, pcm_fields
+from streamcode.codec.records.templates.names import unescape_json
+from streamcode.codec.records.templates.registry import Template, Templates, pcm_fields
 from streamcode.codec.records.tokens import CHAINED, KEY, TEXT, Rows
 from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.inputs.pcm import Pcm
@@ -28,6 +29,7 @@ _READINGS = ("v", "val", "value")  # keys that a name takes the place of
 # In version 2, where a series may gain fields, its id holds how many it had, added to this.
 _COUNTED = MAX_TEMPLATES // 2
 _MAX_DESCRIBED = 1 << 16
+_BINARY = spellings.KIND | spellings.PREFIX | spellings.MEANING
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ class Segment:
                 self._described.clear()
             source, template = divmod(series % SEGMENT_SERIES, MAX_TEMPLATES)
             if isinstance(self.templates, Templates):
-                tags, bare, layout = self._template_tags(source), [*_BARE], self.templates[template]
+                layout = self.templates[template]
+                tags, bare = self._template_tags(source, layout), [*_BARE]
                 fields, pcm = layout.value_names, layout.pcm
             else:
                 tags, bare = self._series_tags(source)
@@ -193,12 +196,12 @@ class Segment:
                 if kind > TEXT:
                     found.append((role, which, self.templates.spell(which, spelling, number, exponent)))
                 elif kind == TEXT and number:
-                    found.append(
-                        (role, which, string(state["strings"], number - 1).decode(errors="backslashreplace"))
-                    )
+                    start, length = int(slots["start"][slot]), int(slots["length"][slot])
+                    before = b"" if spelling & _BINARY else state["fixed"][start : start + length].tobytes()
+                    found.append((role, which, _unquoted(string(state["strings"], number - 1), before)))
         return found[::-1]
 
-    def _template_tags(self, source: int) -> dict[str, str]:
+    def _template_tags(self, source: int, template: Template) -> dict[str, str]:
         state = self.state
         start, end = state["sources"]["model"][source], state["sources"]["model_end"][source]
         models, keys = state["models"][start:end], state["model_index"]["entries"]["key"][start:end]
@@ -206,4 +209,15 @@ class Segment:
         tags = [
             (key % MAX_FIELDS, string(state["strings"], text - 1)) for key, tag, text in found if tag and text
         ]
-        return {self.field_name(which): text.decode(errors="backslashreplace") for which, text in tags}
+        marked = zip(template.pieces, template.roles, strict=False)
+        pieces = (piece for piece, role in marked if role != roles.OPEN)
+        before = dict(zip(template.fields, pieces, strict=True))
+        return {self.field_name(which): _unquoted(text, before.get(which, b"")) for which, text in tags}
+
+
+def _unquoted(tag: bytes, before: bytes) -> str:
+    """A tag without the escapes of the JSON strings that the text `before` it opens."""
+    text = tag.decode(errors="backslashreplace")
+    for opening in (b'\\"', b'"'):
+        text = unescape_json(text) if before.endswith(opening) else text
+    return text

@@ -114,7 +114,9 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
         name = f"{name}#field" if name in ("series", "time") else name
         if len(places) and (fields is None or name in fields):
             values, sort = _typed(kind & np.uint8(kinds.KIND), cells.value[places], texts)
-            if listed := bool(flags & kinds.IN_ARRAY):  # a null in place of an array is no list of one null
+            # Two fields of one record may have one name, as in {"a.b": 1, "a": {"b": 2}}.
+            listed = bool(flags & kinds.IN_ARRAY or np.bincount(cells.reading[places]).max() > 1)
+            if listed:  # a null in place of an array is no list of one null
                 valid = np.from_dlpack(values.is_valid().cast(pa.int8())) > 0
                 kept = np.flatnonzero((kind & kinds.IN_ARRAY > 0) | valid)
                 values, places = values.take(from_numpy(kept, pa.int64())), places[kept]

@@ -114,7 +114,9 @@ class PartitionDecoder:
             return
         if isinstance(note, Gap):
             self._found.gap(self._partition, record.offset, note)
-        elif note is None:
+        elif note:
+            self._found.generation(self._partition, record.offset, note)
+        else:
             yield from self._unwrap(record, record.offset)
 
     def _unwrap(self, record: Stored | Record, frame: int) -> Iterator[Restored]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamcode.errors import KafkaError, StreamError
-from streamcode.service.frame_keys import Gap
+from streamcode.service.frame_keys import Gap, NewGeneration
 
 log = logging.getLogger("streamcode")
 
@@ -29,6 +29,7 @@ class Findings:
     foreign: int = 0  # records that are not frames
     unknown: int = 0  # records whose series or time was needed, and cannot be known
     gaps: dict[tuple[int, Gap], int] = field(default_factory=dict)  # by partition, with their notes' offsets
+    generations: dict[tuple[int, NewGeneration], int] = field(default_factory=dict)  # likewise
     told: list[str] = field(default_factory=list)  # the messages that were logged
     matched: bool = False
     example: tuple[str, int] | None = None  # a record's series and time, while none has matched
@@ -48,6 +49,12 @@ class Findings:
         if (partition, gap) not in self.gaps:
             self.gaps[partition, gap] = offset
             self.tell(partition, offset, f"GAP: {gap}")
+
+    def generation(self, partition: int, offset: int, note: NewGeneration) -> None:
+        """Nothing can show that the log before it had been read to its end."""
+        if (partition, note) not in self.generations:
+            self.generations[partition, note] = offset
+            self.tell(partition, offset, f"GAP of unknown size: {note}, and any later records are lost")
 
     def lost_before(self, partition: int, offset: int, count: int) -> None:
         """Take a keyframe's word that the gaps before its `offset` hold `count` offsets in all."""
@@ -74,6 +81,9 @@ class Findings:
         counted = {
             f"offset(s) were lost in {len(self.gaps):,} gap(s)": lost,
             "offset(s) were lost in gaps whose notes have expired": self.unlisted,
+            "time(s) a partition of the input was replaced, with whatever it held unread": len(
+                self.generations
+            ),
             "place(s) could not be decoded, or are gone": self.faults + self.foreign,
             "record(s) cannot be read without their keyframe": self.skipped,
             "record(s) have a series or a time that cannot be known": self.unknown,

@@ -14,8 +14,8 @@ from streamcode.service.archive.columns import as_arrow, chosen_readings, from_n
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.archive.readings import is_text
 
-_LONG_DIGITS = 19  # a number of so many may be too long for a token, and then travels as text
-_NUMBER = re.compile(rb"-?[0-9]+(\.[0-9]+)?")
+# A number travels as text if it is too long, too large or too small for a token, or is not finite.
+_NUMBER = r"^(-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|NaN|-?Infinity)$"
 
 
 class Rows(NamedTuple):
@@ -50,11 +50,10 @@ def csv_rows(part: Restored) -> Rows:
 def _numbers(cells: Cells) -> Integers:
     """The places of the values that are numbers, in quotes or not."""
     values, text = cells.kind & kinds.ROLE == kinds.VALUE, is_text(cells.kind)
-    long = np.flatnonzero(values & text & np.append(cells.kind[1:] < kinds.SPELT, True)[: len(text)])
-    long = long[cells.texts.lengths[cells.value[long]] >= _LONG_DIGITS]
-    text[long] = [
-        not _NUMBER.fullmatch(each or b"") for each in cells.texts.take(cells.value[long]).strings()
-    ]
+    unread = np.flatnonzero(values & text & np.append(cells.kind[1:] < kinds.SPELT, True)[: len(text)])
+    if len(unread):
+        numbers = pc.match_substring_regex(as_arrow(cells.texts.take(cells.value[unread])), _NUMBER)
+        text[unread] = np.from_dlpack(numbers.cast(pa.int8())) == 0
     return np.flatnonzero(values & ~text)
 
 

@@ -107,17 +107,23 @@ async def _narrow(
 
 
 async def find_gaps(reader: PartitionReader, start: int, end: int, findings: Findings) -> None:
-    """Tell `findings` of every gap, reading only between keyframes whose counts of lost offsets differ."""
+    """Tell `findings` of every note, reading only between keyframes whose sums of the notes differ."""
+
+    def noted(watermark: Watermark) -> int:
+        return watermark.lost + watermark.generation
+
     try:
-        total, lost = (await Tail.read(reader, start, end)).watermark.lost, 0
-        while lost < total and start < end:
-            low, start = await _bisect(reader, start, end, lambda at: _watermark(at).lost > lost)  # noqa: B023
+        total, seen = noted((await Tail.read(reader, start, end)).watermark), 0
+        while seen < total and start < end:
+            low, start = await _bisect(reader, start, end, lambda at: noted(_watermark(at)) > seen)  # noqa: B023
             async for batch in reader.read(low, start):
                 for record in batch.records():
                     if isinstance(note := note_of(record.key, record.value), Gap):
                         findings.gap(reader.partition, record.offset, note)
+                    elif note:
+                        findings.generation(reader.partition, record.offset, note)
             if keyframe := await _next_keyframe(reader, start, end):
-                lost = _watermark(keyframe).lost
-                findings.lost_before(reader.partition, keyframe.offset, lost)
+                seen = noted(_watermark(keyframe))
+                findings.lost_before(reader.partition, keyframe.offset, _watermark(keyframe).lost)
     except (KafkaError, StreamError):  # as in `seek`, which then has every frame read
         return

@@ -15,7 +15,7 @@ from streamcode.service.archive.offloaded.archive_source import ArchiveSource, f
 from streamcode.service.archive.offloaded.layout import Erasure
 from streamcode.service.archive.sources import Source
 from streamcode.service.archive.topic_source import RETRY_SECONDS, TopicSource
-from streamcode.service.frame_keys import Gap
+from streamcode.service.frame_keys import Gap, NewGeneration
 from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.kafka.reader import PartitionReader
 from streamcode.service.kafka.topics import partition_count
@@ -28,6 +28,7 @@ class Verdict:
     partition: int
     records: int = 0  # that were decoded
     gaps: list[Gap] = field(default_factory=list)
+    generations: list[NewGeneration] = field(default_factory=list)
     erasures: Sequence[Erasure] = ()
     compared: list[Compared] = field(default_factory=list)
 
@@ -72,6 +73,7 @@ class Verification:
                     raise OptionError(f"stopped before the end of {source.name!r}")
                 verdict.compared = [await each.finish() for each in some]
                 verdict.gaps = [gap for partition, gap in findings.gaps if partition == number]
+                verdict.generations = [note for at, note in findings.generations if at == number]
         return verdicts, findings
 
 

@@ -91,7 +91,20 @@ async def test_a_new_generation_with_the_very_same_records_is_no_repeat(rig, res
     records, note = records_of(plant(60)), note_record(NewGeneration("plant", 1, 0, "made anew"))
     await fill(rig, [*frames_of(records), note, *frames_of(records, watermark=Watermark(generation=1))])
     done = await restore()
-    assert done.status == 0
+    assert done.status == 1
     assert [(line.get("generation", 0), line["offset"]) for line in done.lines] == [
         (generation, offset) for generation in (0, 1) for offset in range(60)
     ]
+
+
+async def test_a_replaced_input_is_a_gap_of_unknown_size_to_every_reader(rig, restore, command):
+    first, second = records_of(plant(180)), records_of(plant(360, start=900))
+    frames = [*frames_of(first), note_record(NewGeneration("plant", 1, 0, "made anew"))]
+    await fill(rig, frames + frames_of(second, watermark=Watermark(1000 * (EIGHT + 3600), generation=1)))
+    assert (await command("offload", "--input", rig.output, "--to", "kept", "--until-end")).status == 0
+    late = "--since", EIGHT + 60 * 410
+    for done in (await restore(*late), await command("restore", "--from", "kept", *late)):
+        assert (done.status, done.offsets) == (1, list(range(330, 360)))
+        assert "GAP of unknown size: generation 1 of plant" in done.said
+    done = await command("verify", "--from", "kept")
+    assert done.status == 3 and "generation 1 of plant" in done.out

@@ -75,6 +75,27 @@ async def test_csv_keeps_long_integers_and_says_what_it_cannot_show(rig, restore
     assert done.status == 1 and "1 record(s) have no number" in done.said
 
 
+async def test_csv_has_numbers_of_any_size(rig, restore):
+    numbers = [1e20, 1.5e300, 5e-324, float("-inf"), 0.5]
+    await fill(rig, frames_of(records_of([{"device": "a", "n": "one", "v": each} for each in numbers])))
+    rows = csv.DictReader((await restore("--format", "csv")).out.splitlines())
+    assert [float(row["value"]) for row in rows] == numbers
+
+
+async def test_a_series_is_found_and_erased_however_json_escapes_its_name(rig, restore, command):
+    names = ["café/1", 'a"b', "c\\n"]
+    rows = [
+        json.dumps({"device": name, "ts": EIGHT}, ensure_ascii=escaped).encode()
+        for name in names
+        for escaped in (False, True)
+    ]
+    await fill(rig, frames_of(records_of(rows)))
+    for place, name in enumerate(names):
+        assert (await restore("--series", name)).offsets == [2 * place, 2 * place + 1]
+    assert (await command("offload", "--input", rig.output, "--to", "kept", "--erase", "café/*")).status == 0
+    assert (await command("restore", "--from", "kept")).offsets == [2, 3, 4, 5]
+
+
 async def test_only_a_star_is_a_pattern(rig, restore):
     names = ["rack[1]", "rack1", "rack?", "rack.1", "shelf\n1"]
     keyed = [Record(name.encode(), b"1", 0, n) for n, name in enumerate(names)]

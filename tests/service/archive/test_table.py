@@ -33,6 +33,7 @@ def tabulate(rows, size=30, options=PLANT):
     [
         ([1, 2**53 + 1, -(2**63), 2**63 - 1, None], pa.int64(), None),
         ([1, 2.5, None, 1e300], pa.float64(), None),
+        ([1e16, 0.5, 1e20], pa.float64(), None),
         ([21.0, 22.0], pa.float64(), None),
         ([1, 2**64 - 1], pa.decimal128(38), [Decimal(1), Decimal(2**64 - 1)]),
         ([True, None, False], pa.bool_(), None),
@@ -47,6 +48,10 @@ def test_a_field_gets_the_narrowest_type_that_loses_nothing(values, kind, expect
     monkeypatch.setattr(table, "_HELD_FRAMES", 1)
     found = tabulate([{"device": "a", "ts": EIGHT, "v": value} for value in values], 1 if apart else 30)
     assert (found["v"].type, found["v"].to_pylist()) == (kind, expected or values)
+
+
+def test_two_fields_with_one_name_are_both_kept():
+    assert tabulate([{"a.b": 1, "a": {"b": 2}}])["a.b"].to_pylist() == [[1, 2]]
 
 
 def test_elements_with_a_time_of_their_own_are_rows():

@@ -58,7 +58,7 @@ async def test_only_the_last_generation_is_compared(verify):
         note_record(NewGeneration("plant", 1, 0, "made anew")),
     ]
     frames += frames_of(RECORDS, watermark=Watermark(generation=1))
-    assert await verify(RECORDS, frames) == (0, {"same": 200}, 200)
+    assert await verify(RECORDS, frames) == (3, {"same": 200}, 200)
 
 
 async def test_a_partition_with_no_frames_at_all(rig, command):

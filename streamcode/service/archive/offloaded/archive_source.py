@@ -54,6 +54,8 @@ class ArchiveSource:
             return partition
         for noted in index.gaps:
             findings.gap(number, noted.offset, noted.gap)
+        for each in index.generations:
+            findings.generation(number, each.offset, each.note)
         for fault in index.faults:
             findings.fault(number, fault.offset, fault.cause)
         findings.lost_before(number, *index.lost)

@@ -19,7 +19,7 @@ from xxhash import xxh3_64_hexdigest
 from streamcode.errors import DamagedError, OptionError
 from streamcode.service.archive.decoding import Stored
 from streamcode.service.archive.offloaded.stores import Store
-from streamcode.service.frame_keys import Gap
+from streamcode.service.frame_keys import Gap, NewGeneration
 
 FORMAT = 1
 MAX_NAMES = 2000  # of series in an index
@@ -61,6 +61,11 @@ class NotedGap(Struct, frozen=True):
     gap: Gap
 
 
+class NotedGeneration(Struct, frozen=True):
+    offset: int
+    note: NewGeneration
+
+
 class Fault(Struct, frozen=True):
     offset: int
     cause: str
@@ -80,6 +85,7 @@ class Index(Struct, frozen=True):
     segments: tuple[SegmentFile, ...] = ()
     series: tuple[str, ...] | None = ()  # all in the segments; None if they are many, or not known
     gaps: tuple[NotedGap, ...] = ()
+    generations: tuple[NotedGeneration, ...] = ()
     lost: tuple[int, int] = (0, 0)  # a keyframe's offset, and its count of the offsets in gaps before it
     faults: tuple[Fault, ...] = ()
     erasures: tuple[Erasure, ...] = ()

@@ -22,6 +22,7 @@ from streamcode.service.archive.offloaded.layout import (
     ConflictError,
     Fault,
     NotedGap,
+    NotedGeneration,
     Partition,
     digest,
     prepare_archive,
@@ -132,7 +133,9 @@ class Copier:
         known = {noted.gap for noted in index.gaps}
         gaps = (NotedGap(offset, gap) for (_, gap), offset in found.gaps.items() if gap not in known)
         lost = max(index.lost, found.lost.get(number, (0, 0)), key=lambda each: each[1])
-        index = replace(index, gaps=(*index.gaps, *gaps), lost=lost)
+        met = (NotedGeneration(offset, note) for (_, note), offset in found.generations.items())
+        generations = tuple(dict.fromkeys((*index.generations, *met)))
+        index = replace(index, gaps=(*index.gaps, *gaps), generations=generations, lost=lost)
         if draft and len(draft.frames) > self._written:
             segment = draft.write(self._files)
             segments = (*index.segments[: -1 if self._written else None], segment)
@@ -141,9 +144,10 @@ class Copier:
             return
         self._files.commit(index)
         self._index = index
-        self._copied.faults += len(found.told) - len(found.gaps)
+        self._copied.faults += len(found.told) - len(found.gaps) - len(found.generations)
         found.told.clear()
         found.gaps.clear()
+        found.generations.clear()
         if draft and len(draft.frames) > self._written:
             self._copied.segments += 1
             self._copied.records += draft.records - self._counted
