@@ -77,8 +77,10 @@ def verify(
 
 
 def _plain(verdict: "Verdict") -> dict[str, object]:
-    notes = {"gaps": verdict.gaps, "generations": verdict.generations}
-    return vars(verdict) | {name: [each._asdict() for each in found] for name, found in notes.items()}
+    return vars(verdict) | {
+        "gaps": [gap._asdict() for gap in verdict.gaps],
+        "generations": [generation._asdict() for generation in verdict.generations],
+    }
 
 
 def _print(verdicts: list["Verdict"]) -> None:
@@ -103,8 +105,8 @@ def _print(verdicts: list["Verdict"]) -> None:
     for verdict in verdicts:
         for gap in verdict.gaps:
             say(f"Gap in partition {verdict.partition}: {gap}.")
-        for each in verdict.generations:
-            say(f"Gap of unknown size in partition {verdict.partition}: {each}.")
+        for generation in verdict.generations:
+            say(f"Gap of unknown size in partition {verdict.partition}: {generation}.")
         for erasure in verdict.erasures:
             if erasure.records:
                 what = f"{erasure.records:,} records of {', '.join(erasure.series)}"
