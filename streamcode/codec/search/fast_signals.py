@@ -30,7 +30,7 @@ _PAIRED = 768  # steps from which a second set of states is worth its bytes
 _TRIAL = 96, 256  # the least and the most steps in a trial of mixes
 _TRIAL_EVERY = 8192  # steps
 _FITTED = 64  # the steps to which a mix is fitted
-_TONAL = 6  # bits a value that a predictor saves, from which a closer fit may save more
+_TONAL = 6.5  # bits a value that a predictor saves, from which a closer fit may save more
 _ALL_LANES, _LANE_BITS = 2**LANES - 1, 1 << np.arange(LANES)
 
 

@@ -68,6 +68,20 @@ def test_absent_readings_cost_what_it_takes_to_say_so(wide):
     assert size(take(NAMED, whole(6 * TICKS, 10) > 0)) < wide + 0.47 * 6 * TICKS / 8
 
 
+@pytest.mark.parametrize(("count", "shared"), [(20, 0), (300, 0), (5, 1)], ids=["20", "300", "alike"])
+def test_series_are_found_however_many_or_alike(count, shared):
+    ticks = 30_000 // count
+    steps = np.rint(noise(ticks * count).reshape(ticks, count) * 2.0 ** whole(count, 7))
+    values = whole(count, 10**5) + steps.cumsum(axis=0)
+    if shared:
+        values = walk(ticks, 40)[:, None] + np.rint(noise(ticks * count, 1)).reshape(ticks, count)
+    times, kept = np.arange(ticks) * 60, whole(ticks * count, 10) > 0
+    long = {"time": times.repeat(count), "id": np.tile(np.arange(count), ticks), "value": values.ravel() / 10}
+    wide = size({"time": times} | {f"s{n}": column / 10 for n, column in enumerate(values.T)})
+    assert size(long) < 1.05 * wide
+    assert size(take(long, kept)) < (1.15 + 0.1 * shared) * (wide + 0.47 * kept.size / 8)
+
+
 def test_a_few_late_readings_cost_little(wide):
     late = np.arange(6 * TICKS) + 100 * (whole(6 * TICKS, 100) == 0)
     assert size(take(NAMED, np.argsort(late, kind="stable"))) < 1.15 * wide

@@ -20,6 +20,8 @@ from streamcode.kernels.scalars import bit_length
 
 _MOST_COLUMNS = 64
 _GLIMPSE, _PROBES = 1 << 15, 512
+_LEAST_ROUNDS = 24
+_MOST_ALIKE = 16  # series: more that are alike do as well in the order of their rows
 _LEAST_SAVING = 0.75  # bits a row
 
 
@@ -122,17 +124,19 @@ def _is_shuffled_clock(samples: Integers) -> bool:
 
 def _in_turns(columns: list[Line]) -> Integers | None:
     """Label each row's series, by the fewest columns that bring the others nearest."""
-    names, measured, shared_times = list[int](), list[int](), False
+    names, measured, shared_times = list[int](), list[int](), list[Integers]()
     for index, column in enumerate(columns):
         start = column.samples[:2048]
-        rises, falls = _count_moves(start)
-        if _is_clock(start) or (rises + falls < 0.6 * len(start) and _is_shuffled_clock(column.samples)):
-            shared_times |= rises + falls < 0.6 * len(start)
-            continue
-        measured.append(index)
+        held = sum(_count_moves(start)) < 0.6 * len(start)
+        if clock := _is_clock(start) or (held and _is_shuffled_clock(column.samples)):
+            shared_times += [column.samples] if held else []
+        else:
+            measured.append(index)
         # Floats can name series too, in an array, but then they are short.
         short = column.kind == INTEGER or not (start[:64] & (1 << 12) - 1).any()
-        if short and _is_name(column.samples[:_GLIMPSE]):
+        # Many series that take turns in order look like a clock, but one that often starts again.
+        cycles = not clock or min(_count_moves(column.samples)) >= _LEAST_ROUNDS
+        if short and cycles and _is_name(column.samples[:_GLIMPSE]):
             names.append(index)
 
     def saving(keys: tuple[int, ...]) -> float:
@@ -151,7 +155,17 @@ def _in_turns(columns: list[Line]) -> Integers | None:
         if most <= saved:
             break
         chosen, saved, sizes, names = keys, most, (1,), [name for name in names if name not in keys]
-    return _joined([columns[key].samples for key in chosen]) if chosen else None
+    if chosen:
+        return _joined([columns[key].samples for key in chosen])
+    # Series that are much alike lie no nearer to their own past than to each other.
+    keys_and_times = ((columns[name].samples, times) for name in names for times in shared_times)
+    return next((key for key, times in keys_and_times if _fills_grid(key[:_GLIMPSE], times[:_GLIMPSE])), None)
+
+
+def _fills_grid(key: Integers, times: Integers) -> bool:
+    """Whether a key has few values, most of which come at each time, and hardly any twice."""
+    keys, ticks, cells = (len(number_distinct(c, len(c))[1]) for c in (key, times, _joined([times, key])))
+    return keys <= _MOST_ALIKE and cells > 0.97 * len(key) and keys * ticks < 1.5 * cells
 
 
 def _is_name(samples: Integers) -> bool:
