@@ -80,6 +80,15 @@ tests:
       - {expr: *firing, eval_time: 80m, exp_samples: []}
       - {expr: *firing, eval_time: 92m, exp_samples: *lost}
 
+  - name: an input that was made anew
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'streamcode_generations_total{job="streamcode", instance="a"}', values: 0x9 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+      - {expr: *firing, eval_time: 12m, exp_samples: *lost}
+
   - name: a topic in trouble is named, though its neighbour works
     interval: 1m
     input_series:

@@ -25,9 +25,11 @@ groups:
         expr: >-
           increase(streamcode_lost_records_total[1h]) > 0
           or (streamcode_lost_records_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or increase(streamcode_generations_total[1h]) > 0
+          or (streamcode_generations_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
         labels: {severity: critical}
         annotations:
-          summary: Retention deleted input before it was read. Lengthen the input topic's retention.
+          summary: Input was deleted or replaced before it was known to be read. The log has the offsets and the cause.
 
       - alert: StreamcodeStalled
         expr: streamcode_lag_records > 0 and on (job, instance, topic) increase(streamcode_records_total[5m]) == 0

@@ -172,7 +172,7 @@ class Segment:
         tags: dict[str, str] = {}
         bare = [*_BARE]
         for role, which, text in sorted(
-            self._tags(source), key=lambda tag: (tag[1] != KEY, tag[0] != roles.METRIC)
+            self._tags(source), key=lambda tag: (tag[1] != KEY, tag[0] != roles.METRIC, self._option(tag[1]))
         ):
             name = first = self.field_name(which)
             count = 1
@@ -182,6 +182,14 @@ class Segment:
                 tags[name] = text
             bare += [name] * (role == roles.METRIC)
         return tags, bare
+
+    def _option(self, field: int) -> int:
+        """The place of the series field that names `field`, so that names do not follow a record's order."""
+        assert isinstance(self.templates, Chains)
+        name, asked = self.field_name(field), self.templates.asked[1:]
+        if name in asked:
+            return asked.index(name)
+        return next((place for place, each in enumerate(asked) if name.endswith(f".{each}")), 0)
 
     def _tags(self, source: int) -> list[tuple[int, int, str]]:
         """Return the role, field and text of each tag of a source's parents and then of its own."""

@@ -28,12 +28,14 @@ COUNTERS = {
     "recoveries": "Times that a partition was taken up from what the topics hold.",
     "rebalances": "Rebalances of the consumer group.",
     "lost_records": "Input offsets in gaps: gone from the input, and not in the frames.",
+    "generations": "Times that a partition was made anew or lost its tail: each a gap of unknown size.",
 }
 EVENTS = {
     Event.ABORT: "aborts",
     Event.RECOVERY: "recoveries",
     Event.REBALANCE: "rebalances",
     Event.GAP: "lost_records",
+    Event.GENERATION: "generations",
 }
 # The other counters each sum a field of Commit, which has the counter's name unless it is given here.
 _SUMMED = [name for name in COUNTERS if name not in ("commits", *EVENTS.values())]

@@ -213,6 +213,7 @@ class Partition:
             self._around.observer.happened(Event.GAP, note.size)
         else:
             log.warning("In partition %d, %s.", self._number, note)
+            self._around.observer.happened(Event.GENERATION)
 
     async def _commit(self, position: int) -> None:
         began = time.monotonic()

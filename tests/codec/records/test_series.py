@@ -32,6 +32,12 @@ def test_series_fields_replace_the_key():
     assert named_samples(report) == {("b0,0", "v"): [0, 2], ("b1,1", "v"): [1, 3]}
 
 
+def test_series_are_named_in_the_order_of_the_options_whatever_the_records_order():
+    values = ['{"site":"a","dev":"b","v":1}', '{"dev":"a","site":"b","v":2}', '{"dev":"b","site":"a","v":3}']
+    report = round_trip(records_of(values), series_fields=("site", "dev"))
+    assert named_samples(report) == {("a,b", "v"): [1, 3], ("b,a", "v"): [2]}
+
+
 def test_columns_name_the_fields_of_lines():
     options = {"columns": ("at", "site", "rain"), "series_fields": ("site",), "time_field": "at"}
     report = round_trip(records_of(["1970-01-02,x,0.5,7"]), **options)

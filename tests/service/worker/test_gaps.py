@@ -129,6 +129,7 @@ async def test_an_input_that_is_refilled_while_the_worker_is_frozen(rig):
         await rig.send(150)
         served.send_signal(signal.SIGCONT)
         await served.reaches("records_total", 250)
+        await served.reaches("generations_total", 1)
     assert await rig.decoded() == first + await rig.sent()
     assert await outline(rig) == [(NewGeneration, 1, 0)]
 
