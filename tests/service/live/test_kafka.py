@@ -19,7 +19,7 @@ from tests.support.live import START, Partition, message
 from tests.support.rig import Rig
 
 SERIES = "abcd"
-KEPT = {"retention.ms": "-1"}
+KEPT = {"retention.ms": "-1"}  # or the broker deletes records with such old timestamps at its next check
 VALUES = np.random.default_rng(10).normal(size=(900, 4)).cumsum(axis=0).round(2)
 
 
@@ -82,7 +82,7 @@ def in_order(messages):
 
 
 async def test_scores_survive_a_kill_and_rebalances(rig):
-    await rig.create(2)
+    await rig.create(2, KEPT)
     live = LiveOptions(f"{rig.input}.ours", await create_topic(rig.address, f"{rig.input}.theirs", 3, KEPT))
     flags = "--forecast-output", live.forecast_output, "--forecast-input", live.forecast_input
     with rig.process(*flags) as killed:
@@ -121,7 +121,7 @@ async def test_scores_survive_a_kill_and_rebalances(rig):
 
 
 async def test_forecasts_are_taken_in_while_the_input_is_silent(rig):
-    await rig.create()
+    await rig.create(1, KEPT)
     await rig.send(
         [{"key": b"a", "value": b'{"x":%d}' % at, "timestamp_ms": (START + at) * 1000} for at in range(9)]
     )
@@ -229,7 +229,7 @@ async def test_the_state_topic_of_the_first_release_opens(rig):
 async def test_topics_that_would_lose_or_mix_records_are_refused(rig):
     with pytest.raises(sc.OptionError, match="two jobs"):
         Settings(rig.cluster, rig.input, rig.output, live=LiveOptions(rig.input))
-    await rig.create()
+    await rig.create(1, KEPT)
     await create_topic(rig.address, f"{rig.output}.state")
     with pytest.raises(sc.StreamcodeError, match="compact"):
         async with rig.worker(live=LiveOptions(f"{rig.input}.ours")):
@@ -237,7 +237,7 @@ async def test_topics_that_would_lose_or_mix_records_are_refused(rig):
 
 
 async def test_forecasts_that_retention_deleted_are_a_logged_gap(rig, caplog):
-    await rig.create()
+    await rig.create(1, KEPT)
     theirs = await create_topic(rig.address, f"{rig.input}.theirs")
     await produce(rig.address, theirs, [b"first"])
     async with rig.worker(live=LiveOptions(forecast_input=theirs)):
