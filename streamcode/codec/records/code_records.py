@@ -11,7 +11,15 @@ from streamcode.codec.channel.hooks import Hooks, start_payload
 from streamcode.codec.channel.state import channel_at
 from streamcode.codec.channel.step import code_sample
 from streamcode.codec.entropy.rangecoder import Data, finish, spent
-from streamcode.codec.records.coder_state import ALONE, IN_ARRAY, IN_ROW, CoderState, Field
+from streamcode.codec.records.coder_state import (
+    ALONE,
+    IN_ARRAY,
+    IN_ROW,
+    CoderState,
+    Field,
+    FieldModel,
+    Source,
+)
 from streamcode.codec.records.fields import delta_model, references, scopes
 from streamcode.codec.records.fields.heads import code_head
 from streamcode.codec.records.fields.strings import code_loop, code_text
@@ -22,7 +30,19 @@ from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes import forms, roles
 from streamcode.codec.records.syntaxes.decimals import shifted
 from streamcode.codec.records.tables import add, find
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, NULL, TEXT, TIMESTAMP, Row, Rows, Text, Tokens
+from streamcode.codec.records.tokens import (
+    DECIMAL,
+    ENVELOPE,
+    NULL,
+    TEXT,
+    TIMESTAMP,
+    TOKEN_SIZE,
+    TOKENS_AHEAD,
+    Row,
+    Rows,
+    Text,
+    Tokens,
+)
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Pool
@@ -31,6 +51,8 @@ _RECORD_MODELS = MAX_TEMPLATE_SLOTS + ENVELOPE  # the most that one record of ve
 # Past about 1 MB the channels outgrow the CPU's cache, so the next source's is prefetched. That was measured
 # to save a quarter of this loop's time with 1,000 series.
 _CACHED, _SMALL_CHANNEL = 1 << 17, 576  # elements of the pool
+_SOURCE_BYTES, _MODEL_BYTES = Source.dtype.itemsize, FieldModel.dtype.itemsize
+_FEW_MODELS = 4  # of the next source, which are prefetched too
 # Cutting a body hides repeats from zstd, so one with many literals is left to run over into pieces.
 # Cutting by the raw bytes of literals was seen to cost up to this many times zstd's size.
 _LITERAL_RATIO = 16
@@ -88,10 +110,8 @@ def code_records(
         source, template = state.sources[row.source], state.templates[row.template]
         if fresh:
             source.model = state.model_index.count
-        coming = state.sources[source.successor].channel
-        if state.pool_used > _CACHED and coming > 0 and source.channel != coming:
-            for line in range(coming, coming + _SMALL_CHANNEL, 8):
-                prefetch(pool, 8 * line)
+        if state.pool_used > _CACHED:
+            _prefetch_successor(state, pool, source)
         place, number, previous = wide(template.slot), wide(source.model), wide(-1)
         samples = values = state.stamp = 0
         steady = chained and code_steady(state, data, row, tokens)
@@ -106,6 +126,7 @@ def code_records(
                 break
             token, position = tokens[at], coder.at
             at += 1
+            prefetch(tokens, TOKEN_SIZE * (at + TOKENS_AHEAD))
             if chained:
                 place = code_slot(state, data, wide(frame.source), place, wide(token.slot), steady)
             slot, token.slot = state.slots[place], place
@@ -188,6 +209,17 @@ def code_records(
         row.end, row.bits, row.literal = at, bits - earlier, state.literal_at - literal
         row.samples, done = samples, done + 1
     return done, 0 if decoding else finish(coder, data)
+
+
+@inline
+def _prefetch_successor(state: CoderState, pool: Pool, source: Source) -> None:
+    coming = state.sources[source.successor]
+    prefetch(state.sources, _SOURCE_BYTES * coming.successor)
+    for offset in range(0, _MODEL_BYTES * (_FEW_MODELS + 1), 64):
+        prefetch(state.models, _MODEL_BYTES * coming.model + offset)
+    if coming.channel > 0 and source.channel != coming.channel:
+        for line in range(coming.channel, coming.channel + _SMALL_CHANNEL, 8):
+            prefetch(pool, 8 * line)
 
 
 @inline

@@ -56,6 +56,10 @@ class Token(Struct):
     splits: UInt8  # not 0 if it tells sources apart, though it is no tag
 
 
+# A large batch's tokens outgrow the CPU's cache, so each pass over them prefetches so many ahead.
+TOKEN_SIZE, TOKENS_AHEAD = Token.dtype.itemsize, 24
+
+
 class Row(Struct):
     """One record: where its bytes and tokens lie, and what coding it came to."""
 

@@ -113,6 +113,13 @@ def test_a_short_array_is_not_taken_for_the_other_formats_map(dumps):
     assert fields_of(dumps({0: 25, 1: 2})) == {"0": [25], "1": [2]}
 
 
+def test_long_numbers_in_text_are_read_whole():
+    words = ["12345678", "00000000", "1234567.8", "12345678.5", "-1767349200250", "1234567:", "9" * 18]
+    values = [f'{{"v":"{word}"}}' for word in words]
+    found = named_samples(round_trip(records_of(values)))
+    assert found == {("k", "v"): [float(word) for word in words if ":" not in word]}
+
+
 def test_cbor_floats_of_changing_widths_cost_what_json_does():
     rng = random.Random(1)
     rows = [{"w": [round(rng.gauss(20, 0.3), 1) for _ in range(4)]} for _ in range(2000)]

@@ -49,6 +49,10 @@ def in_units(model: FieldModel, stamp: int) -> int:
 @inline
 def _predict(model: FieldModel, predictor: int, stamp: int) -> int:
     if predictor == _TIED:
+        if stamp == model.stamp or abs(model.last) < _LEAST_CLOCK:  # these two cases only save time
+            return model.last
+        if model.last == model.stamp:
+            return stamp
         return model.last + in_units(model, stamp) - in_units(model, model.stamp)
     return model.last + model.step * (predictor == _STEP)
 

@@ -1,5 +1,7 @@
 """Numbers from text to tokens and back, in any usual spelling."""
 
+import numpy as np
+
 from streamcode.codec.records.limits import MAX_EXPONENT
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, forms
@@ -7,13 +9,30 @@ from streamcode.codec.records.syntaxes.chars import DASH, ZERO, is_digit, is_sig
 from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, stripped
 from streamcode.codec.records.tokens import Text, Token
 from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import read_word
 
 _SMALL_E, _LARGE_E = b"eE"
+_BYTES = 0x0101010101010101
 
 # The bits of a form that only numbers have.
 _PLUS, _SCIENTIFIC = 1 << 16, 1 << 18
 _CAPITAL, _EXPONENT_PLUS, _TWO_DIGITS, _THREE_DIGITS = (1 << n for n in range(19, 23))
 _LEAD_AT, _LEAD = 23, 31  # scientific: the significant digits before the point
+
+
+@inline
+def _are_digits(bits: int) -> bool:
+    """Are all 8 bytes digits? Their upper halves must then be 3, also after adding 6 to each."""
+    return bool((bits ^ ZERO * _BYTES | bits + 6 * _BYTES ^ ZERO * _BYTES) & ~(15 * _BYTES) == 0)
+
+
+@inline
+def _eight_digits(word: int) -> int:
+    """Read 8 digits at once, by joining neighbours into pairs, fours and the whole (SWAR)."""
+    bits = word & 15 * _BYTES
+    bits = (bits >> 8 & 0x00FF00FF00FF00FF) * 10 + (bits & 0x00FF00FF00FF00FF)
+    bits = (bits >> 16 & 0x0000FFFF0000FFFF) * 100 + (bits & 0x0000FFFF0000FFFF)
+    return (bits >> 32) * 10_000 + (bits & 0xFFFFFFFF)
 
 
 @inline
@@ -23,6 +42,9 @@ def parse_number(text: Text, at: int, end: int, token: Token) -> bool:
     at += is_sign(sign)
     first, point = at, -1
     number = dropped = 0
+    word = int(np.int64(read_word(text, at)))
+    if end - at >= 8 and _are_digits(word):  # as in a clock
+        number, at = _eight_digits(word), at + 8
     while at < end:
         byte = peek(text, at)
         if not is_digit(byte):

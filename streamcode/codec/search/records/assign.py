@@ -24,9 +24,23 @@ from streamcode.codec.records.tables import (
     mix,
     same_text,
 )
-from streamcode.codec.records.tokens import DECIMAL, KEY, NULL, ROOT, TEXT, Row, Rows, Text, Token, Tokens
+from streamcode.codec.records.tokens import (
+    DECIMAL,
+    KEY,
+    NULL,
+    ROOT,
+    TEXT,
+    TOKEN_SIZE,
+    TOKENS_AHEAD,
+    Row,
+    Rows,
+    Text,
+    Token,
+    Tokens,
+)
 from streamcode.codec.search.records.scanner import NO_SCHEMA, TOO_LARGE
 from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Array, Struct
 
 _MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
@@ -168,6 +182,7 @@ def _identify(
     for at in range(row.token, row.end - 1):  # the last is the record's end
         token = tokens[at]
         role = token.role
+        prefetch(tokens, TOKEN_SIZE * (at + TOKENS_AHEAD))
         if roles.STRUCTURE >> role & 1:
             token.number = token.column = 0
             if role == roles.SPLIT:
