@@ -115,7 +115,7 @@ def forecast(
     column = _only_column(given, series) if column is None else column
     each = _read_series(given, column, series, time, lag or [], backtest)
     if horizon is None:
-        horizon = 1 if backtest else min(map(blank_rows, each.values())) or _STEPS
+        horizon = 1 if backtest else min(filter(None, map(blank_rows, each.values())), default=_STEPS)
     request = Request(horizon, criterion, None if season is None else list(filter(None, season)), holidays)
     chosen = list(each.values())
     results = dict(
@@ -224,13 +224,14 @@ def names_series(given: "Table", column: str, times: Any) -> str | None:
 
 
 def _filled_ahead(given: "Table", values: Any, times: Any, groups: dict[Any, Any]) -> list[str]:
-    """The columns of numbers that are filled in each series' last row, if none of those rows has a value."""
+    """The columns of numbers that are filled in the series' last rows with no value, if most have none."""
     import numpy as np
 
     order = np.arange(len(values))
     ticks = order if times is None else times.instants.view(np.int64)
     lasts = [order[rows][np.argmax(ticks[rows])] for rows in groups.values() if len(order)]
-    if not lasts or not np.isnan(values[lasts]).all():
+    lasts = [row for row in lasts if np.isnan(values[row])]
+    if 2 * len(lasts) <= len(groups):
         return []
     return [
         name for name in given.measures if name not in given.doubts and not np.isnan(given[name][lasts]).any()
@@ -291,7 +292,7 @@ def _shown(table: dict[str, Any]) -> list[list[Any]]:
     numbers = {name: each for name, each in table.items() if re.fullmatch(r"mean|q[-.e\d]+", name)}
     stacked = np.column_stack(list(numbers.values()))
     spreads = np.ptp(stacked, axis=1)
-    spread = spreads[spreads > 0].min(initial=np.abs(stacked).max() or 1)
+    spread = spreads[spreads > 1e-9 * np.abs(stacked).max(axis=1)].min(initial=np.abs(stacked).max() or 1)
     decimals = max(0, 2 - math.floor(math.log10(spread)))
     spec = f",.{decimals}f" if decimals < 10 and np.abs(stacked).max() < 1e15 else ".8g"
     shown = []

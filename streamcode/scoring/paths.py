@@ -14,6 +14,7 @@ from streamcode.scoring.distributions.base import Distribution
 
 _PERSISTENCES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0)
 _SMOOTHINGS = (-0.5, -0.25, 0.0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95)
+_LEARNT = 4  # the variance of a straight line's end, in that of its samples' mean
 _FEW = 8  # samples, with which a random walk is assumed
 
 
@@ -22,8 +23,11 @@ def sample_paths(
 ) -> Floats:
     """Draw `count` paths, in the shape (count, steps), of a series with this history and these periods."""
     persistence, smoothing = _dependence(history, seasons)
-    shocks = np.random.default_rng(seed).standard_normal((len(forecast), count))
-    ranks = signal.lfilter([1, -smoothing], [1, -persistence], shocks, axis=0).argsort().argsort()
+    shocks = np.random.default_rng(seed).standard_normal((len(forecast) + 1, count))
+    errors = signal.lfilter([1, -smoothing], [1, -persistence], shocks[1:], axis=0)
+    # All steps share the error in what was learnt from the history, which is large if that is short.
+    shared = np.sqrt(_LEARNT / max(int(np.count_nonzero(~np.isnan(history))), 1)) * shocks[0]
+    ranks = (errors + errors.std(axis=1, keepdims=True) * shared).argsort().argsort()
     return np.take_along_axis(forecast.quantile((np.arange(count) + 0.5) / count), ranks, axis=1).T
 
 

@@ -170,3 +170,16 @@ def test_a_peak_keeps_its_local_hour_when_the_clocks_change(forecast):
     values = 10 + 90 * (local.astype(int) % 24 == 15) + np.resize(LOAD, 551) / 100
     rows = forecast({"time": times, "load": values}, "--horizon", "24", "--json")["forecasts"]
     assert [(row["time"][11:13], round(row["q0.5"], -1)) for row in rows if row["q0.5"] > 20] == [("15", 100)]
+
+
+def test_a_series_that_has_ended_does_not_hide_the_blank_rows_of_the_others(forecast):
+    heat = np.random.default_rng(1).normal(20, 5, 100)
+    load = [*(LOAD[:100] + 3 * heat)[:-2], "", ""]
+    columns = {
+        "shop": ["a"] * 100 + ["b"] * 100 + ["gone"] * 30,
+        "time": HOURS[np.r_[:100, :100, :30]],
+        "load": [*load, *load, *[4] * 30],
+        "heat": heat[np.r_[:100, :100, :30]],
+    }
+    rows = forecast(columns, "--series", "shop", "--column", "load", "--json")["forecasts"]
+    assert [row["q0.5"] for row in rows] == pytest.approx([*(LOAD[:100] + 3 * heat)[-2:]] * 2 + [4, 4], abs=5)

@@ -190,10 +190,21 @@ def test_a_backtest_across_long_gaps_is_what_would_have_been_said(horizon):
         assert forecaster.forecast(horizon).mean[-1] == past[stop + horizon - 1]
 
 
-def test_a_counter_goes_on_counting_through_a_gap():
-    total = np.random.default_rng(0).poisson(20, 1110).cumsum()
-    forecast = ahead(np.append(total[:1000], np.full(100, np.nan)), 10)
-    assert median(forecast) == pytest.approx(total[1100:], abs=200)
+@pytest.mark.parametrize("gap", [slice(500, 800), slice(900, 1097), slice(1000, 1100)])
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_counter_goes_on_counting_through_a_gap(gap, way):
+    total = way * np.random.default_rng(0).poisson(20, 1130).cumsum().astype(float)
+    total[gap] = np.nan
+    assert median(ahead(total[:1100], 30)) == pytest.approx(total[1100:], abs=200)
+
+
+def test_totals_allow_for_a_level_that_is_poorly_known():
+    covered = 0
+    for seed in range(100):
+        values = 50 + noise(54, seed)
+        low, high = ahead(values[:40], 14).totals(200)[-1].quantile([0.1, 0.9])[0]
+        covered += low < values[40:].sum() < high
+    assert 72 <= covered <= 90
 
 
 def test_a_wave_that_has_passed_does_not_widen_a_total():

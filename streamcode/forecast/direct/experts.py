@@ -155,6 +155,8 @@ def take(plan: Plan, member: Member, tracks: Floats, sample: float, recurs: bool
     for season in range(plan.seasons if time else 0):
         sums = FIRST_SEASONAL + SEASONAL * season + LONG_SUM
         expected += _smoothed(tracks, sums, plan.periods[season], time, time - 1, _PARTS)
+    if not np.isnan(state.bridge):
+        expected = tracks[time - 1, SAMPLE] + state.bridge
     sample = screen(plan, member, sample, expected, recurs)
     _extend(tracks, time, SAMPLE, sample)
     earlier, spare[0] = 0.0, sample

@@ -18,7 +18,7 @@ _BURST = 8  # steps, after which a new level is as likely as not to be for good
 def open_jumps(member: Member) -> None:
     state = member.state
     state.gap, state.still, state.stillest, state.doubted = 0, 0, 0, 0
-    state.shift, state.shifted = 0.0, 0
+    state.shift, state.shifted, state.believed, state.bridge = 0.0, 0, 0, np.nan
     state.offset, state.worst, state.lowest, state.highest = 0.0, 0.0, np.inf, -np.inf
 
 
@@ -43,11 +43,12 @@ def screen(plan: Plan, member: Member, sample: float, expected: float, recurs: b
     )
     wild = abs(jump) > member.wild and abs(sample - before) > member.wild
     if new and state.doubted and abs(sample - before) < abs(jump) / 4:
-        state.shift, state.shifted = jump - (sample - before) / 2, state.time - state.doubted
+        state.shift, state.shifted = jump - (sample - before) / 2, state.believed + 1
         jump, state.offset = jump - state.shift, state.offset + state.shift
     elif not recurs and state.doubted < (_MOST_DOUBTED if new else int(wild)):
         state.doubted += 1
         return expected
+    state.believed, state.bridge = state.time, np.nan
     state.doubted, state.worst = 0, max(state.worst, abs(jump))
     state.lowest, state.highest = min(state.lowest, sample), max(state.highest, sample)
     return sample - state.offset

@@ -53,7 +53,9 @@ class State(Struct):
     doubted: int  # how many in a row were
     offset: float  # what changes of level have added
     shift: float  # the last of them
-    shifted: int  # and when it began
+    shifted: int  # and the earliest that it may have begun
+    believed: int  # the time of the latest sample that was not doubted
+    bridge: float  # a running total's step across the present gap, or NaN
     worst: float  # the largest error one step ahead, such changes and glitches aside
     lowest: float  # sample
     highest: float

@@ -56,6 +56,16 @@ def advance(plan: Plan, own: Series, work: Work, index: int, sample: float) -> N
                 other = time + way * int(plan.periods[season] + 0.5) + slip
                 if other != time and 0 <= other < max(time, member.fitted):
                     recurs |= abs(sample_at(member, own, index, other) - sample) < leap / 2
+    if (
+        np.isnan(sample)
+        and time
+        and not (member.state.gap or len(own.backs))
+        and work.members[0].setback < np.inf
+    ):
+        end = time + 1  # a gap is entered only once its end is known, and no trial starts within it
+        while np.isnan(own.values[end]):
+            end += 1
+        member.state.bridge = (sample_at(member, own, index, end) - member.state.latest) / (end - time + 1)
     take(plan, member, work.tracks[index], sample, recurs, work.spare[0])
 
 

@@ -75,12 +75,12 @@ def blank_rows(series: Series) -> int:
 def forecast_each(each: list[Series], request: Request, note: Note) -> list[Result]:
     """Forecast the steps after each series. Several learn from each other."""
     horizon, pasts, laid = whole_number("horizon", request.horizon, 1, MAX_HORIZON), [], []
+    if (names := known_ahead(each[0])) and not any(map(blank_rows, each)):
+        raise DataError(
+            f"{names[0]}@0 is known in advance, so {each[0].name!r} must end with rows that have it "
+            "and no value"
+        )
     for series in each:
-        if (names := known_ahead(series)) and not blank_rows(series):
-            raise DataError(
-                f"{names[0]}@0 is known in advance, so {series.name!r} must end with rows that have it "
-                "and no value"
-            )
         pasts.append(_cut(series, len(series.values) - blank_rows(series)))
         laid.append(_lay_out(series, len(pasts[-1].values), horizon, request))
     if any(known_ahead(series) and blank_rows(series) < horizon for series in each):
