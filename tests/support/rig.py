@@ -140,7 +140,8 @@ class Rig:
     @contextmanager
     def process(self, *options, **popen):
         topics = ["--kafka", self.address, "--input", self.input, "--output", self.output]
-        quick = ["--http", "127.0.0.1:0", "--flush-interval", "0.2", "--session-timeout", "3"]
+        usual = {"--http": "127.0.0.1:0", "--flush-interval": "0.2", "--session-timeout": "3"}
+        quick = [word for pair in usual.items() if pair[0] not in options for word in pair]
         served = Served(
             [*topics, *quick, *options], self._folder / f"serve-{next(self._numbers)}.log", **popen
         )
