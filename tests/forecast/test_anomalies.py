@@ -91,6 +91,11 @@ def test_a_wild_value_stands_out_even_from_a_long_heavy_tailed_series():
     assert sc.anomalies(np.append(values, 20 * np.abs(values).max())).alarm[-1]
 
 
+def test_a_large_shift_of_a_smooth_wave_is_one_event():
+    runs = np.random.default_rng(0).normal(size=(20, len(STEPS))).cumsum(axis=1) / 10 + WAVE + 25 * AFTER
+    assert [len(alarms(each[: AT + 300])) for each in runs].count(1) >= 18
+
+
 def test_a_short_series_is_judged():
     assert alarms(np.append(NOISE[:150], 15), since=0) == {150: "high"}
 

@@ -15,6 +15,7 @@ from streamcode.forecast.anomalies.layout import (
     HIGH,
     LOW,
     ORDER,
+    SPIKE,
     STATE_SIZE,
     STATISTICS,
     SUDDEN,
@@ -140,23 +141,28 @@ def _run(
         if state.count > tails.LEARNING:
             bits[index], which = tails.judge(state)
             if bits[index] > state.alarm_bits:
+                sudden, fresh = which < SUDDEN, False
                 # The tails take thousands of samples to learn a wider spread.
                 if state.widened and state.error_32 > _WIDER * state.error:
                     which = tails.cause_at_present_spread(state)
-                if _starts_event(state, bits[index], which):
+                    fresh = which == SPIKE
+                if _starts_event(state, bits[index], which < STATISTICS, sudden, fresh):
                     side = HIGH if state.recent[0] > state.centre else LOW
                     causes[index] = 1 + (side if which == FAR else which)
         tails.learn(state)
 
 
 @inline
-def _starts_event(state: Detector, bits: float, which: int) -> bool:
-    """Slow statistics ring on long after an event, but must not hide a sudden one that follows it."""
-    now, sudden = state.count, which < SUDDEN
+def _starts_event(state: Detector, bits: float, stands_out: bool, sudden: bool, fresh: bool) -> bool:
+    """Slow statistics ring on long after an event, but must not hide a sudden one that follows it.
+
+    A wider spread is itself one sudden change after another, among which only a `fresh` one counts.
+    """
+    now = state.count
     ongoing = now <= state.event_end + min(_QUIET + state.event_end - state.event_start, _MOST_QUIET)
-    afresh = sudden and now > max(state.sudden_end, state.event_start) + _QUIET
+    afresh = now > state.event_start + _QUIET and (fresh or (sudden and now > state.sudden_end + _QUIET))
     escalates = bits > _ESCALATION * state.event_bits and now > state.event_start + _ONSET
-    starts = which < STATISTICS and (afresh or escalates or not ongoing)
+    starts = stands_out and (afresh or escalates or not ongoing)
     state.event_end, state.event_bits = now, bits if starts else max(bits, state.event_bits)
     if sudden:
         state.sudden_end = now

@@ -52,7 +52,7 @@ def cause_at_present_spread(state: Detector) -> int:
     if state.statistics[FAR] > _RECORD * max(
         state.peaks[FAR * PEAKS], state.candidates[FAR], state.maxima[FAR]
     ):
-        return FAR
+        return SPIKE
     growth = at_least(state.error_32 / state.error, 1.0)
     for which in range(STATISTICS):
         statistic = state.statistics[which] / (1.0 if which == SPIKE else growth)  # that one is relative

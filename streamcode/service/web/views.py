@@ -42,7 +42,8 @@ def summary(monitor: Monitor) -> View:
         "ranking_is_old": bool(monitor.forecasts.live and not monitor.forecasts.totals.partitions),
         "alarms": [_alarm(monitor, each) for each in monitor.alarms.listed],
         "only_sound": bool(entries) and all(entry.pcm for entry in entries),
-        "sampled": not all(each.forecasts.live for each in monitor.topics.values() or [monitor]),
+        "sampled": not monitor.forecasts.live,
+        "alarms_sampled": not all(each.forecasts.live for each in monitor.topics.values() or [monitor]),
     }
 
 

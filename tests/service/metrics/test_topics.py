@@ -46,7 +46,8 @@ def test_a_topic_without_live_forecasts_is_watched_beside_one_with_them(feed):
     count, summary = sc.anomalies(values.round(2)).alarm.sum(), views.summary(whole)
     assert feed.metric("anomalies_total", topic="plain") == summary["totals"]["anomalies"] == count > 0
     assert feed.metric("anomalies_total", topic="forecast") == 0
-    assert (summary["alarms"][0]["topic"], summary["sampled"], summary["forecasters"]) == ("plain", True, [])
+    assert (summary["alarms"][0]["topic"], summary["alarms_sampled"]) == ("plain", True)
+    assert (summary["forecasters"], summary["sampled"]) == ([], False)
 
 
 def test_sampled_alarms_and_charts_keep_the_season_across_missing_samples(feed):

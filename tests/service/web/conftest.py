@@ -7,7 +7,7 @@ from tests.support.feed import feed, new_feed, walk  # noqa: F401
 
 HASTE = """{
   const wait = setTimeout;
-  window.setTimeout = (then, ms, ...rest) => wait(then, Math.min(ms, 700), ...rest);
+  window.setTimeout = (then, ms, ...rest) => wait(then, Math.min(ms, 300), ...rest);
 }"""
 
 

@@ -49,11 +49,10 @@ async def says_why_empty(page, words):
     await expect(page.locator("#trace-chart .js-line")).to_have_count(0)
 
 
-async def is_whole(elements):
-    """Whether each is shown, and none is cut."""
-    return await elements.evaluate_all(
-        "all => all.length && all.every(e => e.clientWidth > 20 && e.scrollWidth <= e.clientWidth)"
-    )
+async def is_whole(page, selector):
+    """Whether each match is shown, and none is cut. It is one step, as a refresh replaces the rows."""
+    whole = "all.length && all.every(e => e.clientWidth > 20 && e.scrollWidth <= e.clientWidth)"
+    return await page.evaluate(f"css => (all => {whole})([...document.querySelectorAll(css)])", selector)
 
 
 async def test_the_cards_show_the_monitor_and_names_stay_text(feed, url, walk, page, monkeypatch):
@@ -133,7 +132,7 @@ async def test_the_view_outlasts_a_reload_and_a_restart_and_is_never_mislabelled
 
 
 async def test_the_list_is_searched_and_walked_by_keyboard_and_fits_a_phone(feed, url, page):
-    pumps(feed, 40)
+    pumps(feed, 24)
     feed.commit([(b"valve", b'{"open":%d%s}' % (n, b',"leak":7' * (n % 2))) for n in range(30)])
     feed.commit([(b"valve", b'{"leak":8,"open":30}')], keyframe=True)
     await page.goto(url)
@@ -159,7 +158,7 @@ async def test_the_list_is_searched_and_walked_by_keyboard_and_fits_a_phone(feed
     await expect(page.locator("#field")).to_be_focused()
 
     await page.set_viewport_size({"width": 390, "height": 800})
-    assert await is_whole(page.locator("#series-rows .name, #series-rows td + td, #ranking-rows td"))
+    assert await is_whole(page, "#series-rows .name, #series-rows td + td, #ranking-rows td")
     await page.fill("#search", "017 Heat")
     await expect(page.locator("#series-rows tr")).to_have_count(1)
     await row(page, "pump-017").click()
@@ -197,7 +196,7 @@ async def test_the_ranking_follows_its_figures_and_every_forecaster_is_named(fee
     await expect(page.locator("#ranking-rows tr").first).to_contain_text("pickyclearly ahead of the next")
     for width in (390, 700, 1101, 1280):
         await page.set_viewport_size({"width": width, "height": 900})
-        assert await is_whole(page.locator("#ranking-rows :is(.name, td + td)"))
+        assert await is_whole(page, "#ranking-rows :is(.name, td + td)")
 
     feed.monitor.released(0)  # as when the broker stops
     await expect(page.locator("#ranking-note")).to_contain_text("The last ranking")
@@ -210,9 +209,9 @@ async def test_an_alarm_leads_to_its_place_long_after_and_topics_are_listed(feed
     monkeypatch.setattr(traces, "RECENT_COMMITS", 2)
     monitor = feed.monitor
     feed.monitor = monitor.topic("plant", "plant -> plant.frames")
-    values = np.random.default_rng(3).normal(size=7000)
+    values = np.random.default_rng(3).normal(size=6000)
     values[999] = 25
-    for part in np.split(values, 7):
+    for part in np.split(values, 6):
         feed.series(b"pump", part)
     sizes = {"records": 10, "input_bytes": 900, "zstd_bytes": 400, "frame_bytes": 75, "state_bytes": 25}
     monitor.topic("yard").committed(Commit(3, **sizes))

@@ -6,10 +6,10 @@ import { fixed, moment, seriesName } from "./format.js";
 
 let rows = new Map();  // by address, so that focus and clicks survive a refresh
 
-export function showAlarms({ alarms, sampled, topics }, whyNone) {
+export function showAlarms({ alarms, alarms_sampled, topics }, whyNone) {
   rows = new Map(alarms.map((alarm) => [addressOf(alarm), rows.get(addressOf(alarm)) ?? rowOf(alarm, topics.length > 1)]));
   showRows(byId("alarm-rows"), rows.size ? [...rows.values()] : [emptyRow(whyNone ?? "No alarm since this worker started", 3)]);
-  byId("alarms-note").textContent = sampled ? "on a sample of the series" : "";
+  byId("alarms-note").textContent = alarms_sampled ? "on a sample of the series" : "";
   markAlarm();
 }
 

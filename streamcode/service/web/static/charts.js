@@ -14,8 +14,12 @@ const axis = (more) => ({
   spikecolor: colour("faint"), spikethickness: 1, spikedash: "solid", ...more,
 });
 
+const drawn = new Map();  // by chart: what is in it, since drawing that again is slow
+
 function draw(id, empty, traces, layout) {
-  const chart = byId(id);
+  const [chart, content] = [byId(id), JSON.stringify([empty, traces, layout])];
+  if (drawn.get(id) === content) return;
+  drawn.set(id, content);
   chart.toggleAttribute("data-empty", Boolean(empty));
   if (empty) {
     chart.dataset.empty = empty;
