@@ -42,11 +42,12 @@ WIDEST_INTEGER = 38  # digits
 _QUOTE, _APOSTROPHE, _BACKSLASH = b"\"'\\"
 _DEPTHS = 64
 _SIZED = -1
-_FIELD = 2  # a row of the places, after FIRST and END
+_FIELD, _TOKEN = 2, 3  # rows of the places, after FIRST and END
 _RECORD, _TIME = range(2)
 _SYMBOL = KIND  # the kind of an enum or a truth value, until Python has put it in words
 _WIDE = KIND - 1  # likewise, that of the bytes of a decimal with too many digits to be a sample
 _TWENTY_DIGITS = 10**19 - (1 << 64)  # as an int64
+_SIGN = -(1 << 63)  # of a float's bits
 _LAST_SECOND = 253402300800  # of the year 9999
 
 
@@ -67,9 +68,10 @@ def cells_of(part: Part) -> tuple[Integers, Integers, Integers, Cells]:
     """Return each reading's record, series and time, and the cells of a `part` that a decoder made."""
     segment, tokens = part.segment, part.tokens
     most = 2 * len(tokens)
-    places, kinds, values = np.empty((3, most), np.int32), np.empty(most, np.uint8), np.empty(most, np.int64)
+    places, kinds, values = np.empty((4, most), np.int32), np.empty(most, np.uint8), np.empty(most, np.int64)
     text = np.empty(len(part.batch.values.data) + 2 * WIDEST_INTEGER * len(tokens) + SLACK, np.uint8)
-    bounds, columns = np.zeros(len(tokens) + 1, np.int64), np.zeros(segment.templates.field_count, np.int32)
+    bounds, columns = np.empty(len(tokens) + 1, np.int64), np.zeros(segment.templates.field_count, np.int32)
+    bounds[0] = 0
     given = segment.states, part.rows, tokens, part.literals, places, kinds, values
     if isinstance(segment.templates, Chains):
         elements, owners, *_ = part.elements
@@ -77,27 +79,24 @@ def cells_of(part: Part) -> tuple[Integers, Integers, Integers, Cells]:
             np.empty((5, len(elements)), np.int32),
             np.zeros(segment.state["source_count"], np.int32),
         )
-        leaders = elements[spans[LEADER, : number_rows(elements, spans, seen)]]
-        count, texts = _tabulate_chains(*given, elements, owners, spans, text, bounds, columns)
-        records, times = leaders["record"].astype(np.int64), leaders["time"].copy()
-        series = part.series_ids(leaders["series"], records)
-        names, strings = _name_cells(
-            part, places[_FIELD, :count], kinds[:count], values[:count], text, bounds[: texts + 1]
-        )
+        leaders, latest = spans[LEADER, : number_rows(elements, spans, seen)], np.zeros_like(columns)
+        count, texts = _tabulate_chains(*given, elements, owners, spans, text, bounds, columns, latest)
+        records, times = elements["record"][leaders].astype(np.int64), elements["time"][leaders]
+        series = part.series_ids(elements["series"][leaders], records)
+        names = _name_columns(part, places[:, :count], _fields_in(columns))
+        strings = _spell_rest(part, places[_TOKEN], kinds[:count], values, _texts(text, bounds, texts))
     else:
         readings = np.empty((2, len(tokens) + len(part.rows)), np.int64)
         count, rows, texts = _tabulate(
             *given, readings, text, bounds, columns, np.empty((3, _DEPTHS), np.int64)
         )
-        records, times, fields = (
-            readings[_RECORD, :rows].copy(),
-            readings[_TIME, :rows],
-            np.flatnonzero(columns),
-        )
+        records, times = readings[_RECORD, :rows].copy(), readings[_TIME, :rows]
         series, times = part.series[records], np.where(times == NO_TIME, part.times[records], times)
-        names = [segment.field_name(field) for field in fields[np.argsort(columns[fields])].tolist()]
-        strings = Column(text[: bounds[texts]].tobytes(), np.diff(bounds[: texts + 1]))
-    (first, end, column), kinds, values = places[:, :count], kinds[:count], values[:count]
+        names, strings = (
+            list(map(segment.field_name, _fields_in(columns).tolist())),
+            _texts(text, bounds, texts),
+        )
+    (first, end, column, _), kinds, values = places[:, :count], kinds[:count], values[:count]
     if len(records) > len(part.rows):  # a cell of several readings is repeated for each
         widths = end - first
         cell = np.repeat(np.arange(count), widths)
@@ -106,20 +105,45 @@ def cells_of(part: Part) -> tuple[Integers, Integers, Integers, Cells]:
     return records, series, times, Cells(first, column, kinds, values, names, strings)
 
 
-def _name_cells(
-    part: Part,
-    places: NDArray[np.int32],
-    kinds: NDArray[np.uint8],
-    values: Integers,
-    text: Text,
-    bounds: Integers,
-) -> tuple[list[str], Column]:
-    """Turn the `places` of version 2's cells' tokens into columns, and symbols into texts. Return both."""
-    segment, chains = part.segment, part.segment.templates
+def _fields_in(columns: NDArray[np.int32]) -> Integers:
+    """The field of each column."""
+    fields = np.flatnonzero(columns)
+    return fields[np.argsort(columns[fields])]
+
+
+def _texts(text: Text, bounds: Integers, count: int) -> Column:
+    return Column(text[: bounds[count]].tobytes(), np.diff(bounds[: count + 1]))
+
+
+def _name_columns(part: Part, places: NDArray[np.int32], fields: Integers) -> list[str]:
+    """Name version 2's columns. NAME tags split that of a field, and those with one name become one."""
+    segment, column, keys = part.segment, places[_FIELD], fields
+    assert isinstance(segment.templates, Chains)
+    order = np.arange(len(keys))
+    if segment.templates.has_names:
+        elements, owners, *_ = part.elements
+        scopes = (elements["source"] + 1) * elements["named"] * np.int64(MAX_FIELDS)
+        keys, firsts, column[:] = np.unique(
+            fields[column] + scopes[owners[places[_TOKEN]]], return_index=True, return_inverse=True
+        )
+        order = np.argsort(firsts)
+    names: dict[str, int] = {}
+    named = (segment.column_name(key // MAX_FIELDS - 1, key % MAX_FIELDS) for key in keys[order].tolist())
+    merged = np.empty(len(keys), np.int32)
+    merged[order] = [names.setdefault(name, len(names)) for name in named]
+    if (merged != np.arange(len(keys))).any():
+        column[:] = merged[column]
+    return list(names)
+
+
+def _spell_rest(
+    part: Part, tokens: NDArray[np.int32], kinds: NDArray[np.uint8], values: Integers, strings: Column
+) -> Column:
+    """Put version 2's symbols and wide decimals in words, and return the `strings` with those after them."""
+    segment, chains, slots = part.segment, part.segment.templates, part.tokens["slot"]
     assert isinstance(chains, Chains)
-    slots, strings = part.tokens["slot"][places], Column(text[: bounds[-1]].tobytes(), np.diff(bounds))
     if len(symbols := np.flatnonzero(kinds & KIND == _SYMBOL)):
-        pairs, which = np.unique([slots[symbols], values[symbols]], axis=1, return_inverse=True)
+        pairs, which = np.unique([slots[tokens[symbols]], values[symbols]], axis=1, return_inverse=True)
         found = segment.state["slots"][pairs[0]]
         spelt = zip(found["field"].tolist(), found["spelling"].tolist(), pairs[1].tolist(), strict=True)
         is_truth = found["spelling"] & spellings.MEANING == spellings.BOOLEAN
@@ -127,30 +151,14 @@ def _name_cells(
         values[symbols] = len(strings.lengths) + which.ravel()
         strings = Column.join([strings, Column.of([chains.spell(*each, 0).encode() for each in spelt])])
     if len(wide := np.flatnonzero(kinds & KIND == _WIDE)):
-        scales = segment.state["slots"]["spelling"][slots[wide]] >> spellings.SCALE_AT & spellings.SCALE
+        scales = (
+            segment.state["slots"]["spelling"][slots[tokens[wide]]] >> spellings.SCALE_AT & spellings.SCALE
+        )
         wholes = (int.from_bytes(each or b"", signed=True) for each in strings.take(values[wide]).strings())
         words = [f"{Decimal(f'{n}e-{scale}'):f}".encode() for n, scale in zip(wholes, scales, strict=True)]
         kinds[wide], values[wide] = kinds[wide] ^ _WIDE | WORD, len(strings.lengths) + np.arange(len(wide))
         strings = Column.join([strings, Column.of(words)])
-    keys = segment.state["slots"]["field"][slots].astype(np.int64)
-    if chains.has_names:
-        owners = part.elements.owners[places]
-        keys += (
-            (part.elements.readings["source"] + 1)[owners]
-            * part.elements.readings["named"][owners]
-            * np.int64(MAX_FIELDS)
-        )
-        distinct, keys = np.unique(keys, return_inverse=True)
-    else:
-        distinct = np.arange(chains.field_count)
-    firsts = np.full(len(distinct), -1)
-    firsts[keys[::-1]] = np.arange(len(keys))[::-1]
-    used = keys[np.sort(firsts[firsts >= 0])]
-    names: dict[str, int] = {}
-    named = (segment.column_name(key // MAX_FIELDS - 1, key % MAX_FIELDS) for key in distinct[used].tolist())
-    firsts[used] = [names.setdefault(name, len(names)) for name in named]
-    places[:] = firsts[keys]
-    return list(names), strings
+    return strings
 
 
 @bare_kernel
@@ -167,13 +175,14 @@ def _tabulate_chains(
     spans: NDArray[np.int32],
     text: Text,
     bounds: Integers,
+    columns: NDArray[np.int32],
     latest: NDArray[np.int32],
 ) -> tuple[int, int]:
-    """`_tabulate` for version 2, which returns the counts of cells and texts. A cell's column is its token.
+    """`_tabulate` for version 2, which returns the counts of cells and texts.
 
-    `latest` takes 1 more than the element that last had each field.
+    `places` also takes each cell's token, and `latest` 1 more than the element that last had each field.
     """
-    state, count, texts = states[0], 0, 0
+    state, count, texts, used = states[0], 0, 0, 0
     for at in range(rows[len(rows) - 1].end):
         token, owner = tokens[at], owners[at]
         slot, named = state.slots[token.slot], elements[owner].named
@@ -184,12 +193,12 @@ def _tabulate_chains(
         start = count
         count, texts = _add_cells(state, token, slot, literals, kinds, values, text, bounds, count, texts)
         listed = not (spans[OWN, owner] or spans[HOLDS, owner]) or latest[slot.field] == owner + 1
+        if not columns[slot.field]:
+            used += 1
+            columns[slot.field] = used
         for cell in range(start, count):
-            places[FIRST, cell], places[END, cell], places[_FIELD, cell] = (
-                spans[FIRST, owner],
-                spans[END, owner],
-                at,
-            )
+            places[FIRST, cell], places[END, cell] = spans[FIRST, owner], spans[END, owner]
+            places[_FIELD, cell], places[_TOKEN, cell] = columns[slot.field] - 1, at
             kinds[cell] |= IN_ARRAY * (listed or slot.spelling & spellings.LISTED > 0)
         latest[slot.field] = owner + 1
     return count, texts
@@ -304,6 +313,9 @@ def _add_cells(
         values[count] = shifted(token.number, token.exponent)
     elif number and not long:
         kinds[count], values[count] = FLOAT | flags, bits_of(spellings.value_of_token(token, slot.spelling))
+        is_signed = is_float or not slot.spelling & spellings.KIND  # a binary integer has only one zero
+        if token.number == 0 and token.form & forms.MINUS_ZERO and is_signed:
+            values[count] = _SIGN
     return count + (number and not long), texts
 
 

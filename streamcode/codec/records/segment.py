@@ -69,6 +69,7 @@ class Segment:
         self.literals, self.chunks = Literals(version.primes_literals and not enveloped), Chunks(version)
         self.records = 0
         self._described: dict[int, Series] = {}
+        self._names: dict[int, str] = {}
 
     @property
     def sources(self) -> int:
@@ -90,7 +91,7 @@ class Segment:
         It has none of the sources that were `idle` for so many records.
         """
         after = copy(self)
-        after.number, after.states, after._described = number, reserve(CoderState.dtype), {}
+        after.number, after.states, after._described, after._names = number, reserve(CoderState.dtype), {}, {}
         after.state, after.chunks = after.states[0], Chunks(self.version)
         numbers = keep_recent(self.states, after.states, self.pool, idle, self.templates.field_count)
         assert isinstance(after.templates, Chains)
@@ -132,16 +133,32 @@ class Segment:
             source, template = divmod(series % SEGMENT_SERIES, MAX_TEMPLATES)
             if isinstance(self.templates, Templates):
                 layout = self.templates[template]
-                tags, bare = self._template_tags(source, layout), [*_BARE]
                 fields, pcm = layout.value_names, layout.pcm
             else:
-                tags, bare = self._series_tags(source)
                 pcm = self.templates.layout(template) if template < _COUNTED else None
                 fields = self._fields(source) if template >= _COUNTED else pcm_fields(pcm)
-            spell = self.settings.keyed
-            parts = (f"{tag}={value}" if spell and tag not in bare else value for tag, value in tags.items())
-            self._described[series] = Series(",".join(parts), fields, pcm, tags)
+            name, tags = self._identify(series)
+            self._described[series] = Series(name, fields, pcm, tags)
         return self._described[series]
+
+    def series_name(self, series: int) -> str:
+        """Give only the name that `describe` would, which is much less work."""
+        if series not in self._names:
+            if len(self._names) > _MAX_DESCRIBED:
+                self._names.clear()
+            self._names[series] = self._identify(series)[0]
+        return self._names[series]
+
+    def _identify(self, series: int) -> tuple[str, dict[str, str]]:
+        """Return the name and the tags of the series of this id."""
+        source, template = divmod(series % SEGMENT_SERIES, MAX_TEMPLATES)
+        if isinstance(self.templates, Templates):
+            tags, bare = self._template_tags(source, self.templates[template]), [*_BARE]
+        else:
+            tags, bare = self._series_tags(source)
+        spell = self.settings.keyed
+        parts = (f"{tag}={value}" if spell and tag not in bare else value for tag, value in tags.items())
+        return ",".join(parts), tags
 
     def column_name(self, source: int, field: int) -> str:
         """Name a `field` in a scope of `source`, whose NAME tags go into its path."""

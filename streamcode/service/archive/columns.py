@@ -101,28 +101,46 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
     cells, texts = readings.cells, as_arrow(readings.cells.texts)
     columns = {"series": series_column(readings), "time": from_numpy(readings.time, TIME)}
     sorts = {}
-    order = np.argsort(cells.column.astype(np.uint16 if len(cells.names) < 1 << 16 else int), kind="stable")
-    ends = np.bincount(cells.column, minlength=len(cells.names)).cumsum().tolist()
-    for name, start, end in zip(cells.names, [0, *ends], ends, strict=False):
-        places = order[start:end]
-        kind = cells.kind[places]
+    for name, (reading, kind, value) in zip(cells.names, _by_column(cells), strict=True):
         flags = int(np.bitwise_or.reduce(kind))
         if flags & kinds.SPELT:
-            places, kind = places[kind < kinds.SPELT], kind[kind < kinds.SPELT]
+            plain = kind < kinds.SPELT
+            reading, kind, value = reading[plain], kind[plain], value[plain]
         if name == "time" and (kind & kinds.ROLE == kinds.CLOCK).all():
             continue
         name = f"{name}#field" if name in ("series", "time") else name
-        if len(places) and (fields is None or name in fields):
-            values, sort = _typed(kind & np.uint8(kinds.KIND), cells.value[places], texts)
+        if len(kind) and (fields is None or name in fields):
+            values, sort = _typed(kind & np.uint8(kinds.KIND), value, texts)
             # Two fields of one record may have one name, as in {"a.b": 1, "a": {"b": 2}}.
-            listed = bool(flags & kinds.IN_ARRAY or np.bincount(cells.reading[places]).max() > 1)
+            listed = bool(flags & kinds.IN_ARRAY or not (_rises(reading) or np.bincount(reading).max() == 1))
             if listed:  # a null in place of an array is no list of one null
                 valid = np.from_dlpack(values.is_valid().cast(pa.int8())) > 0
                 kept = np.flatnonzero((kind & kinds.IN_ARRAY > 0) | valid)
-                values, places = values.take(from_numpy(kept, pa.int64())), places[kept]
-            columns[name] = _place(values, cells.reading[places], len(readings), listed)
+                values, reading = values.take(from_numpy(kept, pa.int64())), reading[kept]
+            columns[name] = _place(values, reading, len(readings), listed)
             sorts[name] = sort | Sort.LIST * listed
     yield pa.record_batch(columns), sorts
+
+
+def _by_column(cells: Cells) -> Iterator[tuple[NDArray[np.int32], NDArray[np.uint8], Integers]]:
+    """Yield the readings, kinds and values of each column. Cells that take turns need no sorting."""
+    column, width = cells.column, len(cells.names)
+    places: list[slice] | list[Integers]
+    if np.array_equal(column[:width], np.arange(width)) and np.array_equal(column[width:], column[:-width]):
+        places = [slice(start, None, width) for start in range(width)]
+    else:
+        order = np.argsort(column.astype(np.uint16 if width < 1 << 16 else int), kind="stable")
+        places = np.split(order, np.bincount(column, minlength=width).cumsum())[:-1]
+    for at in places:
+        yield (
+            np.ascontiguousarray(cells.reading[at]),
+            np.ascontiguousarray(cells.kind[at]),
+            np.ascontiguousarray(cells.value[at]),
+        )
+
+
+def _rises(readings: NDArray[np.int32]) -> bool:
+    return bool((readings[1:] > readings[:-1]).all())
 
 
 def series_column(readings: Readings) -> Any:
@@ -224,7 +242,7 @@ def _place(values: Any, readings: NDArray[np.int32], count: int, listed: bool) -
         return pa.LargeListArray.from_arrays(
             ends, values, mask=from_numpy(_bits(sizes == 0), pa.bool_(), count)
         )
-    if len(readings) == count and (readings[1:] > readings[:-1]).all():
+    if len(readings) == count and _rises(readings):
         return values
     places = np.full(count, -1)
     places[readings] = np.arange(len(readings))

@@ -66,7 +66,8 @@ class Readings:
         names: list[str] = []
         fields: dict[str, int] = {}
         series, reading, column, value = [], [], [], []
-        readings = texts = 0
+        shifts = []  # places of texts, which move up by those of the parts before
+        readings = texts = count = 0
         for part in parts:
             cells = part.cells
             series.append(part.series + len(names))
@@ -74,9 +75,10 @@ class Readings:
             places = [fields.setdefault(name, len(fields)) for name in cells.names]
             same = places == list(range(len(places)))
             column.append(cells.column if same else np.array(places, np.int32)[cells.column])
-            value.append(
-                cells.value + texts * is_text(cells.kind) if len(cells.texts.lengths) else cells.value
-            )
+            value.append(cells.value)
+            if texts and len(cells.texts.lengths):
+                shifts.append((count + np.flatnonzero(is_text(cells.kind)), texts))
+            count += len(cells.kind)
             names += part.names
             readings, texts = readings + len(part), texts + len(cells.texts.lengths)
         cells = Cells(
@@ -87,6 +89,8 @@ class Readings:
             list(fields),
             Column.join([part.cells.texts for part in parts]),
         )
+        for moved, shift in shifts:
+            cells.value[moved] += shift
         record, time = joined([part.record for part in parts]), joined([part.time for part in parts])
         return cls(
             record, joined(series), time, np.concatenate([part.doubts for part in parts]), names, cells
@@ -146,7 +150,7 @@ def readings_of(report: Report) -> Readings:
 def _as_coded(part: Part) -> Readings:
     records, series, times, cells = cells_of(part)
     ids, series = np.unique(series, return_inverse=True)
-    names = [part.segment.describe(number).name for number in ids.tolist()]
+    names = list(map(part.segment.series_name, ids.tolist()))
     return Readings(records, series, times, np.zeros(len(records), np.uint8), names, cells)
 
 

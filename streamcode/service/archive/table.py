@@ -5,6 +5,7 @@ once they are many, until the last has shown its fields. Each frame is thus deco
 """
 
 import tempfile
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from streamcode.service.archive.readings import Readings
 _HELD_CELLS = 1 << 18
 _HELD_FRAMES = 1024
 _HELD_BYTES = 32 << 20
+_COLUMN_BYTES = 1024  # beside its buffers
 
 
 class Table:
@@ -29,7 +31,9 @@ class Table:
         self._sorts: dict[str, Sort] = {}
         self._held: list[Readings] = []
         self._cells = 0
-        self._file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
+        self._kept: deque[Any] = deque()  # the first batches; the rest are in the file
+        self._bytes = 0
+        self._file = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115 (it is made at the first write)
         self._sizes: list[int] = []
 
     def __call__(self, part: Restored) -> None:
@@ -43,7 +47,7 @@ class Table:
         self._put_aside()
         known = self._seen | self._sorts
         for name in self._fields or ():
-            if self._sizes and name not in known:
+            if self._bytes and name not in known:
                 raise OptionError(describe_unknown(name, list(known)))
         names = self._sorts if self._fields is None else self._fields
         sorts = {name: self._sorts.get(name, Sort(0)) for name in names}
@@ -59,23 +63,30 @@ class Table:
         for batch, sorts in wide_tables(readings, self._fields):
             for name, sort in sorts.items():
                 self._sorts[name] = self._sorts.get(name, sort) | sort
+            self._bytes += batch.get_total_buffer_size() + _COLUMN_BYTES * batch.num_columns
+            if self._bytes <= _HELD_BYTES:
+                self._kept.append(batch)
+                continue
             start = self._file.tell()
             with pa.ipc.new_stream(pa.PythonFile(self._file, "w"), batch.schema) as writer:
                 writer.write_batch(batch)
             self._sizes.append(self._file.tell() - start)
 
-    def _batches(self, schema: Any, sorts: dict[str, Sort]) -> Iterator[Any]:
-        step = max(1, MAX_VALUES // len(schema))
+    def _stored(self) -> Iterator[Any]:
         with self._file as file:
+            while self._kept:
+                yield self._kept.popleft()
             file.seek(0)
             for size in self._sizes:
-                whole = pa.ipc.open_stream(file.read(size)).read_next_batch()
-                for start in range(0, len(whole), step):
-                    batch, present = whole.slice(start, step), set(whole.schema.names)
-                    columns = [
-                        widen(batch[name], sort) if name in present else pa.nulls(len(batch), sort.type)
-                        for name, sort in sorts.items()
-                    ]
-                    yield pa.RecordBatch.from_arrays(
-                        [batch["series"], batch["time"], *columns], schema=schema
-                    )
+                yield pa.ipc.open_stream(file.read(size)).read_next_batch()
+
+    def _batches(self, schema: Any, sorts: dict[str, Sort]) -> Iterator[Any]:
+        step = max(1, MAX_VALUES // len(schema))
+        for whole in self._stored():
+            for start in range(0, len(whole), step):
+                batch, present = whole.slice(start, step), set(whole.schema.names)
+                columns = [
+                    widen(batch[name], sort) if name in present else pa.nulls(len(batch), sort.type)
+                    for name, sort in sorts.items()
+                ]
+                yield pa.RecordBatch.from_arrays([batch["series"], batch["time"], *columns], schema=schema)

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -48,6 +49,21 @@ def test_a_field_gets_the_narrowest_type_that_loses_nothing(values, kind, expect
     monkeypatch.setattr(table, "_HELD_FRAMES", 1)
     found = tabulate([{"device": "a", "ts": EIGHT, "v": value} for value in values], 1 if apart else 30)
     assert (found["v"].type, found["v"].to_pylist()) == (kind, expected or values)
+
+
+@pytest.mark.parametrize("spell", [lambda row: row, msgspec.msgpack.encode])
+def test_zero_keeps_its_sign(spell):
+    values = [-0.0, 0.0, 1.5, -0.0, -2.5, 0.0, -0.0] * 3
+    found = tabulate([spell({"device": "a", "ts": EIGHT, "v": value}) for value in values])
+    assert list(map(repr, found["v"].to_pylist())) == list(map(repr, values))
+
+
+@pytest.mark.parametrize("held", [0, 20_000])
+def test_batches_in_memory_and_on_disk_keep_their_order(held, monkeypatch):
+    rows = [{"device": "a", "ts": EIGHT + n, "v": n, "note": f"n{n % 7}"} for n in range(200)]
+    monkeypatch.setattr(table, "_HELD_FRAMES", 2)
+    monkeypatch.setattr(table, "_HELD_BYTES", held)
+    assert tabulate(rows, 10).drop_columns(["series", "time"]).to_pylist() == rows
 
 
 def test_two_fields_with_one_name_are_both_kept():
