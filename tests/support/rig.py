@@ -8,14 +8,16 @@ import urllib.error
 import urllib.request
 import uuid
 from collections import Counter, defaultdict
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from itertools import count
 
+import pytest
 from aiokafka import AIOKafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.options import RecordOptions
+from streamcode.service.archive.findings import IncompleteError
 from streamcode.service.archive.record_filter import RecordFilter
 from streamcode.service.archive.restore import Restoration
 from streamcode.service.events import Status
@@ -160,13 +162,15 @@ class Rig:
             asyncio.Event()
         )
 
-    async def restored(self, topic=None, **wanted):
+    async def restored(self, topic=None, lacking=None, **wanted):
+        """The records. With `lacking`, the run must end by reporting a loss in those words."""
         records = []
 
         def keep(part):
             records.extend(plain(part.partition, record) for record in part.batch.records())
 
-        await self.restore(keep, topic, **wanted)
+        with pytest.raises(IncompleteError, match=lacking) if lacking else nullcontext():
+            await self.restore(keep, topic, **wanted)
         return records
 
     async def notes(self):

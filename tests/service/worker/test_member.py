@@ -198,7 +198,7 @@ async def test_an_input_topic_that_was_made_anew_is_coded_from_its_start(rig, la
     await rig.send(later)
     async with rig.worker() as tally:
         await tally.reaches("records", later)
-    assert await rig.restored() == first + await rig.sent()
+    assert await rig.restored(lacking="was replaced") == first + await rig.sent()
 
 
 async def test_frames_do_not_expire_with_old_event_times(rig):
@@ -257,7 +257,7 @@ async def test_the_frames_decode_from_the_oldest_surviving_keyframe(rig):
     await rig.comes_back(sent := await rig.sent())
     await delete_before(rig.address, rig.output, 1)
     await delete_before(rig.address, rig.input, 60)
-    assert await rig.restored() == sent[30:]
+    assert await rig.restored(lacking="keyframe") == sent[30:]
 
 
 async def test_a_partition_added_to_the_input_is_taken_up(rig):

@@ -34,7 +34,7 @@ async def test_a_new_input_whose_offsets_were_reset_is_coded_from_its_start(rig)
     await move_offset(rig.address, rig.group, rig.input, 0)
     async with rig.worker() as tally:
         await tally.reaches("records", 1)
-    assert await rig.restored() == first + await rig.sent()
+    assert await rig.restored(lacking="was replaced") == first + await rig.sent()
 
 
 async def test_a_new_input_with_a_commit_marker_at_the_last_offset_is_coded_from_its_start(rig):
@@ -47,7 +47,7 @@ async def test_a_new_input_with_a_commit_marker_at_the_last_offset_is_coded_from
                 await producer.send(rig.input, **reading(number))
     async with rig.worker() as tally:
         await tally.reaches("records", 1)
-    assert await rig.restored() == first + await rig.sent()
+    assert await rig.restored(lacking="was replaced") == first + await rig.sent()
 
 
 async def test_an_input_that_is_made_anew_under_a_running_worker(rig):
@@ -58,7 +58,7 @@ async def test_an_input_that_is_made_anew_under_a_running_worker(rig):
         await delete_topic(rig.address, rig.input)
         await rig.send(30)  # the broker creates it again
         await tally.reaches("records", 11)
-    assert await rig.restored() == first + await rig.sent()
+    assert await rig.restored(lacking="was replaced") == first + await rig.sent()
 
 
 async def test_live_state_is_cut_to_the_limit_of_its_own_topic(rig):
@@ -82,7 +82,7 @@ async def test_a_new_input_whose_offsets_were_moved_to_its_end_is_coded_from_its
     await move_offset(rig.address, rig.group, rig.input, 30)
     async with rig.worker() as tally:
         await tally.reaches("records", 30)
-    assert await rig.restored() == first + await rig.sent()
+    assert await rig.restored(lacking="was replaced") == first + await rig.sent()
 
 
 async def test_frames_that_expire_get_several_keyframes_within_their_retention(rig):
