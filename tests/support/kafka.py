@@ -114,7 +114,12 @@ async def administering(address):
 async def create_topic(address, name, partitions=1, config=None, replicas=1):
     async with administering(address) as admin:
         answer = await admin.create_topics([NewTopic(name, partitions, replicas, topic_configs=config)])
-    assert answer.topic_errors[0][1] == 0, answer
+        assert answer.topic_errors[0][1] == 0, answer
+
+        async def listed():  # the controller answers before the brokers know
+            return name in await admin.list_topics()
+
+        await eventually(listed)
     return name
 
 
