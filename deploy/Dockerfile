@@ -1,4 +1,4 @@
-# Build from the repository's root:  docker build -f deploy/Dockerfile -t streamcode:1.0.0 .
+# Build from the repository's root:  docker build -f deploy/Dockerfile -t streamcode:2 .
 FROM python:3.11.13-slim-bookworm AS build
 
 WORKDIR /source

@@ -26,7 +26,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: streamcode
-          image: registry.example.com/streamcode:1.0.0
+          image: registry.example.com/streamcode:2
           args: [streamcode, serve]
           env:
             - {name: STREAMCODE_KAFKA, value: "kafka:9092"}
