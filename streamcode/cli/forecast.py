@@ -213,9 +213,9 @@ def names_series(given: "Table", column: str, times: Any) -> str | None:
     ticks = times.instants.view(np.int64)[dated := ~np.isnat(times.instants)]
     if len(ticks) - len(np.unique(ticks)) < 3:
         return None
-    for name, cells in given.data.items():
-        if name != column and cells.dtype.kind in "Oiu":
-            labels = cells[dated].tolist()
+    for name, entries in given.data.items():
+        if name != column and entries.dtype.kind in "Oiu":
+            labels = entries[dated].tolist()
             # A series goes on for some rows, and a chance column would leave some time with two of a kind.
             few = len(set(labels)) <= min(len(labels) / 3, len(labels) - len(set(ticks.tolist())))
             if few and len(set(zip(labels, ticks.tolist(), strict=True))) == len(labels):

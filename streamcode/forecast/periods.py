@@ -89,9 +89,9 @@ def evident(values: Floats, periods: Periods) -> Periods:
         parts = min(
             round(period / before) if period >= 2 * before else int(period), 24 if period % 1 == 0 else 12
         )
-        cells = (known * parts // period).astype(np.intp)
+        entries = (known * parts // period).astype(np.intp)
         with np.errstate(invalid="ignore"):
-            means = np.bincount(cells, values[known]) / np.bincount(cells)
+            means = np.bincount(entries, values[known]) / np.bincount(entries)
         if len(means) > parts and _compare_phases(means, parts, parts, 0.0, np.empty((3, len(means)))):
             shown.append(period)
     return tuple(shown)

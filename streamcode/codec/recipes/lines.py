@@ -18,7 +18,7 @@ from streamcode.errors import DamagedError
 from streamcode.kernels.structs import new_pool
 
 Mask = NDArray[np.bool_]
-MOST_CELLS = 1 << 24  # rows x lines, counting those that are absent
+MOST_ENTRIES = 1 << 24  # rows x lines, counting those that are absent
 MOST_POOL = 1 << 25
 UNMODELLED = Plan(prior=0)  # the plan of a table in which no line is coded by its channel
 NO_LAGS = np.zeros(0, np.int64)
@@ -62,7 +62,7 @@ def run_lines(
     lags = np.concatenate([NO_LAGS, *(line.lags for line in lines if len(line.lags))])
     places = np.empty(len(lines), np.int64)
     size = open_lines(_NO_POOL, settings, lags, places)
-    if size > MOST_POOL or rows * len(lines) > MOST_CELLS:
+    if size > MOST_POOL or rows * len(lines) > MOST_ENTRIES:
         raise DamagedError("a frame is damaged: its models would take too much memory")
     mixed = sum(len(line.samples) for line in lines if line.coding not in (CHANNEL, KNOWN))
     pool, present = new_pool(size + (SLOT // 2 << min(mixed.bit_length() + 2, 14))), _ALL_PRESENT

@@ -8,7 +8,7 @@ import numpy as np
 from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.layout import MAX_CHANNELS
 from streamcode.codec.recipes.columns import read_columns
-from streamcode.codec.recipes.lines import MOST_CELLS, Mask
+from streamcode.codec.recipes.lines import MOST_ENTRIES, Mask
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag, damaged
 from streamcode.codec.wire import Cursor
@@ -67,7 +67,7 @@ def _read_series(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) 
         if present is None or np.count_nonzero(present) != rows:
             raise damaged()
         times, values = _read_pivot(cursor, of[Role.TIME], of[Role.VALUE], present, nesting)
-        values = [cells[series, tick] for cells in values]
+        values = [entries[series, tick] for entries in values]
     else:
         times = read_columns(cursor, of[Role.TIME], ticks, nesting)
         places = np.empty(rows, np.int64)
@@ -88,15 +88,15 @@ def _read_pivot(
     else:
         masks = [None] * times + [mask for mask in present for _ in value_kinds]
         lines = read_columns(cursor, kinds, ticks, nesting, masks)
-    cells = np.zeros((width, count, ticks), np.int64)
+    entries = np.zeros((width, count, ticks), np.int64)
     for index in range(width):
-        cells[index][present] = np.concatenate(lines[times + index :: width])
-    return lines[:times], list(cells)
+        entries[index][present] = np.concatenate(lines[times + index :: width])
+    return lines[:times], list(entries)
 
 
 def presence(series: Integers, tick: Integers, count: int, ticks: int, width: int) -> Mask | None:
     """Which of `count` series x `ticks` have a row, or None if `width` lines for each would be too many."""
-    if not 0 < count * width <= MAX_CHANNELS or count * width * ticks > MOST_CELLS // 2:
+    if not 0 < count * width <= MAX_CHANNELS or count * width * ticks > MOST_ENTRIES // 2:
         return None
     present = np.zeros((count, ticks), np.bool_)
     present[series, tick] = True

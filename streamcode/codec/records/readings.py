@@ -229,7 +229,7 @@ def gather_chains(
 def number_rows(elements: NDArray[np.void], spans: NDArray[np.int32], seen: NDArray[np.int32]) -> int:
     """Choose which of version 2's `elements` are readings, and return how many there are.
 
-    `spans` takes the readings that each element's cells belong to, and the element that leads each reading.
+    `spans` takes the readings that each element's entries belong to, and the element that leads each reading.
     `seen` is zeros, one for each source.
     """
     for index in range(len(elements)):

@@ -1,6 +1,6 @@
 """Types columns of text for a conversion, in which nothing may change.
 
-A column becomes numbers, times or booleans only if every cell survives that. Otherwise it stays text.
+A column becomes numbers, times or booleans only if every entry survives that. Otherwise it stays text.
 """
 
 import re
@@ -33,7 +33,7 @@ def convert(name: str, fields: Fields, options: TableOptions, usual: str | None,
 
     Args:
         name: The column's.
-        fields: Its cells.
+        fields: Its entries.
         options: What the user has settled.
         usual: The decimal mark that the delimiter suggests, if any.
         proven: The one that the file shows, if any.
@@ -52,11 +52,11 @@ def convert(name: str, fields: Fields, options: TableOptions, usual: str | None,
     values, present = found.values, found.present
     if found.doubt or values.dtype == object or not present.any():
         return as_text
-    cells = pc.utf8_trim_whitespace(select(fields, present))
-    if values.dtype.kind in "iuf" and not _survive(cells, values, found.decimal or proven or usual or "."):
+    entries = pc.utf8_trim_whitespace(select(fields, present))
+    if values.dtype.kind in "iuf" and not _survive(entries, values, found.decimal or proven or usual or "."):
         return as_text
     zone = found.zone.name if found.zone else None
-    if values.dtype.kind == "M" and ((found.zone and not zone) or not _times_survive(cells, values)):
+    if values.dtype.kind == "M" and ((found.zone and not zone) or not _times_survive(entries, values)):
         return as_text
     spread = np.zeros(len(fields), values.dtype)
     spread[present] = values
@@ -70,46 +70,46 @@ def is_code(fields: Fields, values: NDArray[Any], mark: str) -> bool:
         return bool(values.dtype == object)
     if not (present := ~np.isnan(values)).any():
         return True
-    cells = pc.utf8_trim_whitespace(select(fields, present))
-    return not (matching(cells, _UNIT).any() or _survive(cells, values[present], mark))
+    entries = pc.utf8_trim_whitespace(select(fields, present))
+    return not (matching(entries, _UNIT).any() or _survive(entries, values[present], mark))
 
 
 def _own_buffers(fields: Fields) -> list[Any]:
-    """The offsets and the characters of an array, as from its first cell."""
+    """The offsets and the characters of an array, as from its first entry."""
     fields = fields.cast(pa.large_string())
     offsets, characters = fields.buffers()[1:]
     return [offsets[8 * fields.offset :], characters]
 
 
-def _times_survive(cells: Fields, times: NDArray[Any]) -> bool:
+def _times_survive(entries: Fields, times: NDArray[Any]) -> bool:
     """Whether times say neither more than their text, such as a day or a century, nor less."""
     digits = 9 if times.dtype == "M8[ns]" else 6
-    finer = lengths(cells).max() > 24 and matching(cells, rf".*[.,]\d{{{digits}}}0*[1-9].*").any()
-    return bool(not finer and matching(cells[:1000], _FULL_DATE).all())
+    finer = lengths(entries).max() > 24 and matching(entries, rf".*[.,]\d{{{digits}}}0*[1-9].*").any()
+    return bool(not finer and matching(entries[:1000], _FULL_DATE).all())
 
 
-def _survive(cells: Fields, values: NDArray[Any], mark: str) -> bool:
+def _survive(entries: Fields, values: NDArray[Any], mark: str) -> bool:
     """Whether numbers say all that their text does: no leading zero, unit or digit is lost."""
-    other = ~matching(cells, _SHORT) | (lengths(cells) > _SAFE_DIGITS)
+    other = ~matching(entries, _SHORT) | (lengths(entries) > _SAFE_DIGITS)
     if other.any():
         array = as_arrow(values, pa.from_numpy_dtype(values.dtype))
-        other &= ~as_mask(pc.equal(array.cast(pa.large_string()), cells.cast(pa.large_string())))
+        other &= ~as_mask(pc.equal(array.cast(pa.large_string()), entries.cast(pa.large_string())))
     if not other.any():
         return True
-    cells, values = select(cells, other), values[other]
-    if matching(cells, f"{_CODE}|{_UNIT}").any():
+    entries, values = select(entries, other), values[other]
+    if matching(entries, f"{_CODE}|{_UNIT}").any():
         return False
     if values.dtype.kind != "f":
         return True
-    if matching(cells, r"-?\d{16,}").any():  # ids, even if a float happens to hold them
+    if matching(entries, r"-?\d{16,}").any():  # ids, even if a float happens to hold them
         return False
     extreme = ~np.isfinite(values) | (np.abs(values) < 1e-300)
-    unsure = (lengths(cells) > _SAFE_DIGITS) | (
-        extreme & as_mask(pc.match_substring(cells, "e", ignore_case=True))
+    unsure = (lengths(entries) > _SAFE_DIGITS) | (
+        extreme & as_mask(pc.match_substring(entries, "e", ignore_case=True))
     )
     if not unsure.any():
         return True
-    texts = numbers.standard(select(cells, unsure), mark).to_pylist()
+    texts = numbers.standard(select(entries, unsure), mark).to_pylist()
     return all(map(_prints_back, texts, values[unsure].tolist()))
 
 

@@ -17,8 +17,8 @@ import pyarrow.csv
 from streamcode.codec.dataframes.buffers import as_binary, as_mask, as_numpy, whole
 from streamcode.errors import DataError, describe_unknown
 from streamcode.files.tables.arrow import lengths, select
-from streamcode.files.tables.cells import kind_of
 from streamcode.files.tables.dialect import ALIGNED, WORD, is_blank, with_doubled_quotes
+from streamcode.files.tables.entries import kind_of
 from streamcode.files.tables.layout import after_lines, column_names, find_layout, head_of
 from streamcode.files.tables.numbers import proven_mark
 from streamcode.files.tables.options import TableOptions
@@ -49,11 +49,11 @@ class Splitter:
         if b"\\" in (head := head_of(opening)):
             self.layout = layout = find_layout(with_doubled_quotes(head, layout.dialect), options)
         self._options, self._above, self._names = options, layout.above, layout.names
-        self.decimal = options.decimal or proven_mark(cell for row in layout.sample for cell in row[:200])
+        self.decimal = options.decimal or proven_mark(entry for row in layout.sample for entry in row[:200])
         self.usual_decimal = None if layout.dialect.delimiter == ";" else "."
         self._passed: dict[str, list[str]] = {}
         for row in layout.passed:
-            self._pass("above the data", row.cells)
+            self._pass("above the data", row.entries)
         for name in options.text:
             if name not in layout.names:
                 raise DataError(describe_unknown(name, layout.names))
@@ -68,7 +68,7 @@ class Splitter:
 
     def is_padding(self, name: str) -> bool:
         """Whether an empty column is only the work of delimiters at the ends of lines."""
-        named = max((at for at, cell in enumerate(self.layout.header, 1) if cell), default=1)
+        named = max((at for at, entry in enumerate(self.layout.header, 1) if entry), default=1)
         return name.isdecimal() and int(name) >= named and name not in self.layout.header
 
     def report(self) -> None:
@@ -82,8 +82,8 @@ class Splitter:
         if parts:
             _log.info("Leaving out %s.", "; ".join(parts))
 
-    def _pass(self, why: str, cells: list[str]) -> None:
-        self._passed.setdefault(why, []).append(self.layout.dialect.delimiter.join(cells))
+    def _pass(self, why: str, entries: list[str]) -> None:
+        self._passed.setdefault(why, []).append(self.layout.dialect.delimiter.join(entries))
 
     def _footer(self, text: bytes, start: int) -> int:
         """Pass over totals, notes and a cut line at the end, and return where the rows stop."""
@@ -98,20 +98,20 @@ class Splitter:
             unclosed = line.count('"') % 2
             if begin == start or (unclosed and not (last and text.count(b'"') % 2)):
                 break
-            if cells := next((row.cells for row in layout.dialect.rows(line)), None):
-                short = len(cells) < len(self._names) and len(cells) < layout.width
-                if layout.is_comment(cells):
-                    self._pass("of comment", cells)
-                elif len(cells) == layout.width:
-                    label = layout.total_label(cells).encode()
+            if entries := next((row.entries for row in layout.dialect.rows(line)), None):
+                short = len(entries) < len(self._names) and len(entries) < layout.width
+                if layout.is_comment(entries):
+                    self._pass("of comment", entries)
+                elif len(entries) == layout.width:
+                    label = layout.total_label(entries).encode()
                     labelled_alike = label and 0 not in layout.kinds and text.count(label, start) > 1
-                    if self._options.converting or labelled_alike or not layout.is_total(cells):
+                    if self._options.converting or labelled_alike or not layout.is_total(entries):
                         break
-                    self._pass("of totals or notes at the end", cells)
-                elif 0 in layout.kinds and kind_of(cells[0]) == "word" and _worded(cells):
-                    self._pass("of totals or notes at the end", cells)
-                elif short and (last or not layout.tally(cells)[0]):
-                    self._pass("cut short at the end", cells)
+                    self._pass("of totals or notes at the end", entries)
+                elif 0 in layout.kinds and kind_of(entries[0]) == "word" and _worded(entries):
+                    self._pass("of totals or notes at the end", entries)
+                elif short and (last or not layout.tally(entries)[0]):
+                    self._pass("cut short at the end", entries)
                 else:
                     break
                 last = False
@@ -135,16 +135,16 @@ class Splitter:
         comments: list[list[str]] = []
 
         def on_stray(row: Any) -> str:
-            cells = row.text.split(delimiter)
-            if not is_blank(cells) and row.text.startswith("#") and layout.is_comment(cells):
-                comments.append(cells)
+            entries = row.text.split(delimiter)
+            if not is_blank(entries) and row.text.startswith("#") and layout.is_comment(entries):
+                comments.append(entries)
                 return "skip"
-            return "skip" if is_blank(cells) else "error"
+            return "skip" if is_blank(entries) else "error"
 
         types = self._types(as_text)
         if types.count(pa.large_string()) > _MOST_TYPED_COLUMNS:
             return None
-        spelt = {cell for row in layout.sample for cell in row}
+        spelt = {entry for row in layout.sample for entry in row}
         gaps = [*spelt.intersection(_GAPS[1:]), *options.missing]
         keys = [str(at) for at in range(width)]
         # Arrow finds whether whole numbers stay whole and, at a second try, where floats meet text.
@@ -189,8 +189,8 @@ class Splitter:
             _filled(each).any() for each in columns[len(self._names) :]
         ):
             return None
-        for cells in comments:
-            self._pass("of comment", cells)
+        for entries in comments:
+            self._pass("of comment", entries)
         unbroken = any(each.type != pa.large_string() and not each.null_count for each in columns)
         blank = np.full(len(columns[0]), width > 1 and not unbroken)
         for column in sorted(columns, key=lambda each: each.type == pa.large_string()):
@@ -211,12 +211,12 @@ class Splitter:
             return types
         sample = self.layout.sample[:: 1 + len(types) // 50]
         for at, name in enumerate(self._names[: len(types)]):
-            cells = [row[at] for row in sample if row[at] not in _GAPS]
+            entries = [row[at] for row in sample if row[at] not in _GAPS]
             if at in as_text or name in options.text + options.labels:
                 continue
-            if not options.exact and all(map(_PLAIN[mark].fullmatch, cells)):
-                types[at] = pa.float64() if any(mark in cell for cell in cells) else pa.int64()
-            elif cells and all(map(_ISO.fullmatch, cells)):
+            if not options.exact and all(map(_PLAIN[mark].fullmatch, entries)):
+                types[at] = pa.float64() if any(mark in entry for entry in entries) else pa.int64()
+            elif entries and all(map(_ISO.fullmatch, entries)):
                 types[at] = _TIME
         return types
 
@@ -239,40 +239,42 @@ class Splitter:
         layout = self.layout
         sections: list[tuple[list[str], list[list[str]]]] = [(self._names, [])]
         starts = set(layout.header) - {""}
-        for _, _, cells in layout.dialect.rows(text, strict=text.count('"') % 2 == 1):
+        for _, _, entries in layout.dialect.rows(text, strict=text.count('"') % 2 == 1):
             width = len(self._names)
-            if layout.is_comment(cells):
-                self._pass("of comment", cells)
-            elif not starts.isdisjoint(cells[:4]) and layout.is_header(cells):
-                self._pass("of names, repeated", cells)
-                self._names = column_names(cells)
+            if layout.is_comment(entries):
+                self._pass("of comment", entries)
+            elif not starts.isdisjoint(entries[:4]) and layout.is_header(entries):
+                self._pass("of names, repeated", entries)
+                self._names = column_names(entries)
                 sections.append((self._names, []))
-            elif len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
-                sections[-1][1].append(cells)
+            elif len(entries) == width or (len(entries) > width and not "".join(entries[width:]).strip()):
+                sections[-1][1].append(entries)
             elif (
-                len(cells) < width and layout.header and all(map(self.is_padding, self._names[len(cells) :]))
+                len(entries) < width
+                and layout.header
+                and all(map(self.is_padding, self._names[len(entries) :]))
             ):
-                sections[-1][1].append(cells + [""] * (width - len(cells)))
+                sections[-1][1].append(entries + [""] * (width - len(entries)))
             else:
-                line = layout.dialect.delimiter.join(cells)[:60]
+                line = layout.dialect.delimiter.join(entries)[:60]
                 raise DataError(
-                    f"the line {line!r} has {len(cells)} field{'s' * (len(cells) > 1)}, where the table has "
-                    f"{width}; mend it, or pass --delimiter or --skip"
+                    f"the line {line!r} has {len(entries)} field{'s' * (len(entries) > 1)}, where the "
+                    f"table has {width}; mend it, or pass --delimiter or --skip"
                 )
         joined: dict[str, list[str]] = {name: [] for names, _ in sections for name in names}
         for names, rows in sections:
             columns = dict(zip(names, zip(*rows, strict=False), strict=False))
-            for name, cells in joined.items():
-                cells += columns.get(name) or [""] * len(rows)
-        return {name: _strings(cells) for name, cells in joined.items()}
+            for name, entries in joined.items():
+                entries += columns.get(name) or [""] * len(rows)
+        return {name: _strings(entries) for name, entries in joined.items()}
 
 
-def _worded(cells: list[str]) -> bool:
-    return bool(re.search(r"[^\W\d_]{3}", cells[0]))
+def _worded(entries: list[str]) -> bool:
+    return bool(re.search(r"[^\W\d_]{3}", entries[0]))
 
 
-def _strings(cells: list[str]) -> Any:
-    return as_binary([cell.encode() for cell in cells]).cast(pa.large_string())
+def _strings(entries: list[str]) -> Any:
+    return as_binary([entry.encode() for entry in entries]).cast(pa.large_string())
 
 
 def _as_tabs(text: bytes, dated: bool) -> bytes:

@@ -11,12 +11,12 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from streamcode.errors import DataError
-from streamcode.files.tables.cells import VALUES, kind_of
+from streamcode.files.tables.entries import VALUES, kind_of
 
 ALIGNED = " "  # as a delimiter: any run of spaces
 UNSPLIT = "\x1f"  # the delimiter of a table of one column
 _DELIMITERS = "\t;|,"  # the comma comes last, as it also turns up inside numbers and text
-_JUDGED_ROWS, _JUDGED_CELLS = 300, 40
+_JUDGED_ROWS, _JUDGED_ENTRIES = 300, 40
 _BLANK = re.compile(r'[\s,;|]*|("",)+""\s*|```\w*\s*')
 # A field among spaces. The time of day after a date belongs to it.
 WORD = r'"[^"\r\n]*"|[^\s"]\S*'
@@ -29,11 +29,11 @@ csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 class Row(NamedTuple):
     start: int  # its first line, from 0
     stop: int
-    cells: list[str]
+    entries: list[str]
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].startswith("#")
+        return self.entries[0].startswith("#")
 
 
 class Dialect(NamedTuple):
@@ -53,20 +53,20 @@ class Dialect(NamedTuple):
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.padded, strict=strict)
         start = 0
         try:
-            for cells in reader:
-                if not is_blank(cells):
-                    yield Row(start, reader.line_num, cells)
+            for entries in reader:
+                if not is_blank(entries):
+                    yield Row(start, reader.line_num, entries)
                 start = reader.line_num
         except csv.Error:
             line = next(islice(io.StringIO(text, newline=""), start, None)).strip()
             raise DataError(f"a quote is left open in the line {line[:60]!r}; mend it") from None
 
 
-def is_blank(cells: list[str]) -> bool:
+def is_blank(entries: list[str]) -> bool:
     """Whether a row holds nothing. A lone `""` is a gap in a table of one column."""
-    if len(cells) == 1:
-        return bool(cells[0] and _BLANK.fullmatch(cells[0]))
-    return not any(map(str.strip, cells))
+    if len(entries) == 1:
+        return bool(entries[0] and _BLANK.fullmatch(entries[0]))
+    return not any(map(str.strip, entries))
 
 
 def sniff(head: str, given: str | None) -> Dialect:
@@ -76,32 +76,34 @@ def sniff(head: str, given: str | None) -> Dialect:
     best = max(scores, key=scores.__getitem__)
     if best.delimiter == ALIGNED and (dated := Dialect(ALIGNED, word=DATED_WORD)):
         best = max(dated, best, key=lambda each: _score(each, head))
-        alone = all(len(row.cells) == 1 for row in islice(dated.rows(head), 1, 9))
+        alone = all(len(row.entries) == 1 for row in islice(dated.rows(head), 1, 9))
         if given or (_score(best, head)[1] and not alone):
             return best
         return Dialect(UNSPLIT)
     if not (given or scores[best][1]):
         return Dialect(UNSPLIT)
-    last = [row.cells for row in islice(best.rows(head), _JUDGED_ROWS)][-3:]
-    spaced = [cell.startswith(" ") for cells in last for cell in cells[1:] if cell]
+    last = [row.entries for row in islice(best.rows(head), _JUDGED_ROWS)][-3:]
+    spaced = [entry.startswith(" ") for entries in last for entry in entries[1:] if entry]
     return best._replace(padded=len(spaced) > 0 and all(spaced))
 
 
 def _score(dialect: Dialect, head: str) -> tuple[bool, int]:
     rows = list(islice(dialect.rows(head), _JUDGED_ROWS))
     rows = [row for row in rows if not row.is_comment] or rows
-    runs = [list(run) for width, run in groupby((row.cells for row in rows), len) if width > 1]
+    runs = [list(run) for width, run in groupby((row.entries for row in rows), len) if width > 1]
     longest = max(reversed(runs), key=len, default=[])
     run, later = len(longest), longest[len(longest) // 2 :]
     sample = later[:: 1 + len(later) // 10]
-    values = [kind_of(cell) in VALUES for cells in sample for cell in cells[:_JUDGED_CELLS]]
-    mostly = runs and (len(rows[0].cells) > 1 or 2 * sum(map(len, runs)) >= len(rows))
+    values = [kind_of(entry) in VALUES for entries in sample for entry in entries[:_JUDGED_ENTRIES]]
+    mostly = runs and (len(rows[0].entries) > 1 or 2 * sum(map(len, runs)) >= len(rows))
     if not (mostly or (run > 2 and any(values))):
         return False, 0
     if dialect.delimiter == ALIGNED:
         # Spaces are also found in words and dates, and after other delimiters.
-        whole = any(kind_of(" ".join(cells)) == "time" and kind_of(cells[0]) != "time" for cells in sample)
-        other = any(re.search(r"[;|]|,(\D|$)|\D,|,.*[,.]|[.:-]\d+,", cell) for cell in sample[0])
+        whole = any(
+            kind_of(" ".join(entries)) == "time" and kind_of(entries[0]) != "time" for entries in sample
+        )
+        other = any(re.search(r"[;|]|,(\D|$)|\D,|,.*[,.]|[.:-]\d+,", entry) for entry in sample[0])
         if whole or other or (2 * sum(values) <= len(values) and not (any(values) and run == len(rows) > 2)):
             return False, 0
     return any(values), run

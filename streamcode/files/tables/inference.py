@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from streamcode.codec.dataframes.buffers import as_arrow, as_mask, as_numpy
 from streamcode.files.tables import numbers
 from streamcode.files.tables.arrow import TOO_LONG, Fields, lengths, matching, select, spread
-from streamcode.files.tables.cells import MISSING, NO_VALUE, kind_of
+from streamcode.files.tables.entries import MISSING, NO_VALUE, kind_of
 from streamcode.files.tables.options import TableOptions
 from streamcode.files.tables.table import Column, Table
 from streamcode.inputs.text_times import Reading, read_iso, read_times

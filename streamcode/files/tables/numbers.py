@@ -34,12 +34,12 @@ EITHER_WAY = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*"  # 1.234 and 1,234 are num
 _FRACTION, _EITHER_WAY = re.compile(r"-?\d+([.,])\d+(?:[eE][-+]?\d+)?"), re.compile(EITHER_WAY)
 
 
-def proven_mark(cells: Iterable[str]) -> str | None:
+def proven_mark(entries: Iterable[str]) -> str | None:
     """The decimal mark that some of these fields prove, unless others prove the other."""
     marks = {
         found[1]
-        for cell in cells
-        if (found := _FRACTION.fullmatch(cell.strip())) and not _EITHER_WAY.fullmatch(found[0])
+        for entry in entries
+        if (found := _FRACTION.fullmatch(entry.strip())) and not _EITHER_WAY.fullmatch(found[0])
     }
     return marks.pop() if len(marks) == 1 else None
 

@@ -22,7 +22,7 @@ class TableOptions:
         missing: More spellings of a gap.
         text: The columns to keep as text.
         labels: More to keep as text, if the table has them.
-        converting: Lose nothing, as a conversion must: cells are split as text, and a total stays a row.
+        converting: Lose nothing, as a conversion must: entries are split as text, and a total stays a row.
         exact: Keep as text the codes, and the numbers too long for their type, as a conversion would.
     """
 

@@ -118,14 +118,17 @@ class TextRounder:
         asked = np.array([self._bound(name) > 0 or self._is_plain for name in spans.names])
         at = np.flatnonzero(asked[spans.columns])
         self._rows += int(np.bincount(spans.columns).max())
-        cells = pieces.take(as_arrow(2 * at + 1, pa.int64()))
-        chosen = matching(cells, r"-?(0|[1-9]\d*)?([.,]\d+)?(e[-+]?\d+)?") & (lengths(cells) > 0)
-        at, cells = at[chosen], select(cells, chosen).cast(pa.large_string())
-        chosen = self._fitting(cells)
-        at, cells = at[chosen], select(cells, chosen)
-        has_comma, cells = as_mask(pc.match_substring(cells, ",")), pc.replace_substring(cells, ",", ".")
-        values, columns = as_numpy(cells.cast(pa.float64()), np.float64), spans.columns[at]
-        self._note_places(cells, columns, spans.names)
+        entries = pieces.take(as_arrow(2 * at + 1, pa.int64()))
+        chosen = matching(entries, r"-?(0|[1-9]\d*)?([.,]\d+)?(e[-+]?\d+)?") & (lengths(entries) > 0)
+        at, entries = at[chosen], select(entries, chosen).cast(pa.large_string())
+        chosen = self._fitting(entries)
+        at, entries = at[chosen], select(entries, chosen)
+        has_comma, entries = (
+            as_mask(pc.match_substring(entries, ",")),
+            pc.replace_substring(entries, ",", "."),
+        )
+        values, columns = as_numpy(entries.cast(pa.float64()), np.float64), spans.columns[at]
+        self._note_places(entries, columns, spans.names)
         steps = [self._step(name, last or self._rows >= _SURE_ROWS) for name in spans.names]
         bounds, units, places = np.array(steps).T[:, columns]
         counts, moved = _nearest_within(values, bounds, units, places)
@@ -153,23 +156,23 @@ class TextRounder:
         timed = name == "t" or names_time(name) or names_part(name)
         return 0.0 if timed or name in self._options.text else self._bounds
 
-    def _fitting(self, cells: Any) -> NDArray[np.bool_]:
-        """Which cells are numbers under the table's decimal mark. While that is open, 1.234 is not."""
+    def _fitting(self, entries: Any) -> NDArray[np.bool_]:
+        """Which entries are numbers under the table's decimal mark. While that is open, 1.234 is not."""
         assert self._finder
-        if self._mark is None and len(cells):
-            sample = cells.take(as_arrow(np.arange(0, len(cells), 1 + len(cells) // 999), pa.int64()))
+        if self._mark is None and len(entries):
+            sample = entries.take(as_arrow(np.arange(0, len(entries), 1 + len(entries) // 999), pa.int64()))
             self._mark = numbers.proven_mark(sample.to_pylist())
         mark = self._mark or self._finder.usual_decimal
-        fits = ~as_mask(pc.starts_with(pc.utf8_ltrim(cells, "-"), "e", ignore_case=True))
-        fits &= lengths(pc.utf8_ltrim(cells, "-")) > 0
+        fits = ~as_mask(pc.starts_with(pc.utf8_ltrim(entries, "-"), "e", ignore_case=True))
+        fits &= lengths(pc.utf8_ltrim(entries, "-")) > 0
         for other in ".,".replace(mark or "?", ""):
-            fits &= ~as_mask(pc.match_substring(cells, other))
+            fits &= ~as_mask(pc.match_substring(entries, other))
         return fits
 
-    def _note_places(self, cells: Any, columns: NDArray[np.int64], names: list[str]) -> None:
-        point = as_numpy(pc.find_substring(cells, ".").cast(pa.int64()), np.int64)
-        places = np.where(point < 0, 0, lengths(cells) - point - 1)
-        places[as_mask(pc.or_(pc.match_substring(cells, "e"), pc.match_substring(cells, "E")))] = 22
+    def _note_places(self, entries: Any, columns: NDArray[np.int64], names: list[str]) -> None:
+        point = as_numpy(pc.find_substring(entries, ".").cast(pa.int64()), np.int64)
+        places = np.where(point < 0, 0, lengths(entries) - point - 1)
+        places[as_mask(pc.or_(pc.match_substring(entries, "e"), pc.match_substring(entries, "E")))] = 22
         most = np.full(len(names), -1)
         np.maximum.at(most, columns, places)
         for name, count in zip(names, most.tolist(), strict=True):

@@ -125,10 +125,10 @@ class DelimitedSpans:
         places = [found.start() for word in words for found in re.finditer(word, text)]
         for row in np.unique(np.searchsorted(starts[firsts], places, "right") - 1).tolist():
             fields = range(limits[row], limits[row + 1])
-            cells = [text[starts[at] : ends[at]].decode(errors="replace").strip(' "') for at in fields]
-            if self.layout.is_header(cells):
+            entries = [text[starts[at] : ends[at]].decode(errors="replace").strip(' "') for at in fields]
+            if self.layout.is_header(entries):
                 sections.append((begin, row, self._names))
-                begin, self._names = row + 1, column_names(cells)
+                begin, self._names = row + 1, column_names(entries)
         return [*sections, (begin, len(firsts), self._names)]
 
 

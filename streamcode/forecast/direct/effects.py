@@ -107,9 +107,9 @@ class Effects:
         count, size, scales = self._coefficients.shape
         block = min(max(len(table) // (4 * _FOLDS), 1), 10 * lag)
         folds = np.arange(len(table)) // block % _FOLDS
-        cells = (folds * count + self._parts)[usable]
-        order = usable[np.argsort(cells, kind="stable")]
-        cuts = np.cumsum(np.bincount(cells, minlength=_FOLDS * count))[:-1]
+        entries = (folds * count + self._parts)[usable]
+        order = usable[np.argsort(entries, kind="stable")]
+        cuts = np.cumsum(np.bincount(entries, minlength=_FOLDS * count))[:-1]
         pairs = np.split(np.hstack([table[order], table[order - lag]]), cuts)
         moments = np.array([pair.T @ pair for pair in pairs]).reshape(_FOLDS, count, 2, size + scales, 2, -1)
 

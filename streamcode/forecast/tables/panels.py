@@ -118,15 +118,15 @@ def lay_out(group: Group, columns: Floats, past: Flags, horizon: int, held: int,
     used = (within >= 0) & (within < lengths[owners]) & (past | (places > lasts[owners]))
     # When the clock repeats an hour, no later row may pass for one from before the origin.
     used &= (places <= ahead[owners, 0]) | (within > origins[owners])
-    cells, values = (starts[owners] + within)[used], columns[group.rows[used]]
+    entries, values = (starts[owners] + within)[used], columns[group.rows[used]]
     grid, shared = np.full((lengths.sum(), columns.shape[1]), np.nan), np.zeros(len(counts), bool)
-    if (np.diff(cells) > 0).all():
-        grid[cells] = values
+    if (np.diff(entries) > 0).all():
+        grid[entries] = values
     else:
         shared[owners[used][1:][(np.diff(places[used]) == 0) & (np.diff(owners[used]) == 0)]] = True
         for index, column in enumerate(values.T):
             known = ~np.isnan(column)
             with np.errstate(invalid="ignore"):
-                sums = np.bincount(cells[known], column[known], len(grid))
-                grid[:, index] = sums / np.bincount(cells[known], minlength=len(grid))
+                sums = np.bincount(entries[known], column[known], len(grid))
+                grid[:, index] = sums / np.bincount(entries[known], minlength=len(grid))
     return Grid(grid, starts, origins, horizons, ahead[:, 1:], firsts, shared)

@@ -11,7 +11,7 @@ from streamcode.scoring.tables.frames import Table, View, number_rows, refuse_ro
 from streamcode.scoring.tables.options import Options, listed
 from streamcode.scoring.timeline import repeats
 
-_MOST_CELLS = 2**24  # past which a pivot may not be much larger than its table
+_MOST_ENTRIES = 2**24  # past which a pivot may not be much larger than its table
 _ADVICE = "name what tells them apart with --series, --forecaster, --lead or --valid"
 
 
@@ -55,9 +55,9 @@ def pivot(table: Table, options: Options, outcome: str | None) -> Pivot | None:
         )
         levels, order = np.unique(stated, return_inverse=True)
         place = order[place]
-    cells = np.sort(forecast * len(places) + place)
-    if len(twice := np.flatnonzero(cells[1:] == cells[:-1])):
-        a, b = row_numbers(table)[forecast * len(places) + place == cells[twice[0]]][:2] + 1
+    entries = np.sort(forecast * len(places) + place)
+    if len(twice := np.flatnonzero(entries[1:] == entries[:-1])):
+        a, b = row_numbers(table)[forecast * len(places) + place == entries[twice[0]]][:2] + 1
         raise DataError(f"rows {a} and {b} have the same {index} of one forecast; {_ADVICE}")
     if not by_level:
         place = repeats(forecast, np.zeros(table.rows, bool))
@@ -66,7 +66,7 @@ def pivot(table: Table, options: Options, outcome: str | None) -> Pivot | None:
         raise DataError(
             f"no two rows are of one forecast; name with --series only what is the same for each {index}"
         )
-    if shape[0] * shape[1] > max(_MOST_CELLS, 8 * table.rows):
+    if shape[0] * shape[1] > max(_MOST_ENTRIES, 8 * table.rows):
         raise DataError(f"{shape[0]:,} forecasts with up to {shape[1]:,} different {index} are too uneven")
     values, numbers = np.full(shape, np.nan), table.numbers(column)
     refuse_rows(table, np.isinf(numbers), f"{column} is infinite")

@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamcode.codec.records import cells as kinds
+from streamcode.codec.records import entries as kinds
 from streamcode.codec.records.batch import Column, Integers
-from streamcode.codec.records.cells import Cells
+from streamcode.codec.records.entries import Entries
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.archive.readings import Readings
 
@@ -66,7 +66,7 @@ def chosen_readings(part: Restored) -> Readings:
     readings = part.readings.take(part.chosen_readings)
     if not part.report.parts[0].chunks:
         return readings
-    chunks = readings.cells.reading[readings.cells.kind & kinds.KIND == kinds.CHUNK]
+    chunks = readings.entries.reading[readings.entries.kind & kinds.KIND == kinds.CHUNK]
     pieces = [readings.take(~np.isin(np.arange(len(readings)), chunks))]
     values = part.report.batch.values.take(readings.record[chunks]).strings()
     for place, value in zip(chunks.tolist(), values, strict=True):
@@ -78,30 +78,32 @@ def chosen_readings(part: Restored) -> Readings:
         kind = np.full(rows.size, (kinds.FLOAT if floating else kinds.INTEGER) | kinds.VALUE, np.uint8)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             numbers = rows.ravel().astype(np.float64 if floating else np.int64).view(np.int64)
-        cells = Cells(reading, column, kind, numbers, list(map(str, range(pcm.channels))), Column.absent(0))
+        entries = Entries(
+            reading, column, kind, numbers, list(map(str, range(pcm.channels))), Column.absent(0)
+        )
         same = np.full(len(rows), place)
         times = readings.time[same] + (np.arange(len(rows)) * 10**9 // pcm.rate if pcm.rate else 0)
         series, name = np.zeros_like(same), readings.names[readings.series[place]]
-        pieces.append(Readings(readings.record[same], series, times, readings.doubts[same], [name], cells))
+        pieces.append(Readings(readings.record[same], series, times, readings.doubts[same], [name], entries))
     return Readings.join(pieces)
 
 
 def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[tuple[Any, dict[str, Sort]]]:
     """Yield record batches of series, time and these `fields` or all, each with the sorts of its fields."""
-    if len(readings) > 1 and len(readings) * len(readings.cells.names) > MAX_VALUES:
-        used, column = np.unique(readings.cells.column, return_inverse=True)
-        cells = readings.cells._replace(
-            column=column.astype(np.int32), names=[readings.cells.names[at] for at in used]
+    if len(readings) > 1 and len(readings) * len(readings.entries.names) > MAX_VALUES:
+        used, column = np.unique(readings.entries.column, return_inverse=True)
+        entries = readings.entries._replace(
+            column=column.astype(np.int32), names=[readings.entries.names[at] for at in used]
         )
-        readings = replace(readings, cells=cells)
+        readings = replace(readings, entries=entries)
         if len(readings) * len(used) > MAX_VALUES:
             for half in np.array_split(np.arange(len(readings)), 2):
                 yield from wide_tables(readings.take(half), fields)
             return
-    cells, texts = readings.cells, as_arrow(readings.cells.texts)
+    entries, texts = readings.entries, as_arrow(readings.entries.texts)
     columns = {"series": series_column(readings), "time": from_numpy(readings.time, TIME)}
     sorts = {}
-    for name, (reading, kind, value) in zip(cells.names, _by_column(cells), strict=True):
+    for name, (reading, kind, value) in zip(entries.names, _by_column(entries), strict=True):
         flags = int(np.bitwise_or.reduce(kind))
         if flags & kinds.SPELT:
             plain = kind < kinds.SPELT
@@ -122,9 +124,9 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
     yield pa.record_batch(columns), sorts
 
 
-def _by_column(cells: Cells) -> Iterator[tuple[NDArray[np.int32], NDArray[np.uint8], Integers]]:
-    """Yield the readings, kinds and values of each column. Cells that take turns need no sorting."""
-    column, width = cells.column, len(cells.names)
+def _by_column(entries: Entries) -> Iterator[tuple[NDArray[np.int32], NDArray[np.uint8], Integers]]:
+    """Yield the readings, kinds and values of each column. Entries that take turns need no sorting."""
+    column, width = entries.column, len(entries.names)
     places: list[slice] | list[Integers]
     if np.array_equal(column[:width], np.arange(width)) and np.array_equal(column[width:], column[:-width]):
         places = [slice(start, None, width) for start in range(width)]
@@ -133,9 +135,9 @@ def _by_column(cells: Cells) -> Iterator[tuple[NDArray[np.int32], NDArray[np.uin
         places = np.split(order, np.bincount(column, minlength=width).cumsum())[:-1]
     for at in places:
         yield (
-            np.ascontiguousarray(cells.reading[at]),
-            np.ascontiguousarray(cells.kind[at]),
-            np.ascontiguousarray(cells.value[at]),
+            np.ascontiguousarray(entries.reading[at]),
+            np.ascontiguousarray(entries.kind[at]),
+            np.ascontiguousarray(entries.value[at]),
         )
 
 
@@ -166,7 +168,7 @@ def widen(column: Any, sort: Sort) -> Any:
 
 
 def _typed(kind: NDArray[np.uint8], value: Integers, texts: Any) -> tuple[Any, Sort]:
-    """Return the values of some cells as one array, and their sorts."""
+    """Return the values of some entries as one array, and their sorts."""
     present = [int(kind[0])] if (kind == kind[0]).all() else np.unique(kind).tolist()
     if len(present) == 1:
         return _of_kind(present[0], value, texts)

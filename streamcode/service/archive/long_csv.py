@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamcode.codec.records import cells as kinds
+from streamcode.codec.records import entries as kinds
 from streamcode.codec.records.batch import Column, Integers
-from streamcode.codec.records.cells import Cells
+from streamcode.codec.records.entries import Entries
 from streamcode.service.archive.columns import as_arrow, chosen_readings, from_numpy
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.archive.readings import is_text
@@ -26,12 +26,12 @@ class Rows(NamedTuple):
 
 def csv_rows(part: Restored) -> Rows:
     readings = chosen_readings(part)
-    cells = readings.cells
-    chosen = _numbers(cells)
-    chosen = chosen[np.argsort(readings.record[cells.reading[chosen]], kind="stable")]
-    reading = cells.reading[chosen]
-    opaque = cells.value[cells.kind & kinds.KIND == kinds.OPAQUE]
-    counts = len(np.unique(readings.record[reading])), int(np.count_nonzero(cells.texts.lengths[opaque]))
+    entries = readings.entries
+    chosen = _numbers(entries)
+    chosen = chosen[np.argsort(readings.record[entries.reading[chosen]], kind="stable")]
+    reading = entries.reading[chosen]
+    opaque = entries.value[entries.kind & kinds.KIND == kinds.OPAQUE]
+    counts = len(np.unique(readings.record[reading])), int(np.count_nonzero(entries.texts.lengths[opaque]))
     if not len(chosen):
         return Rows(b"", *counts)
     times = np.datetime_as_string(readings.time.view("M8[ns]"), "ns", "UTC").astype("S")
@@ -40,31 +40,31 @@ def csv_rows(part: Restored) -> Rows:
     lines = pc.binary_join_element_wise(
         _picked(times.tolist(), reading),
         _picked(list(map(_quoted, readings.names)), readings.series[reading]),
-        _picked(list(map(_quoted, cells.names)), cells.column[chosen]),
-        pc.binary_join_element_wise(_spelt(cells, chosen), newline, nothing),
+        _picked(list(map(_quoted, entries.names)), entries.column[chosen]),
+        pc.binary_join_element_wise(_spelt(entries, chosen), newline, nothing),
         comma,
     )
     return Rows(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes(), *counts)
 
 
-def _numbers(cells: Cells) -> Integers:
+def _numbers(entries: Entries) -> Integers:
     """The places of the values that are numbers, in quotes or not."""
-    values, text = cells.kind & kinds.ROLE == kinds.VALUE, is_text(cells.kind)
-    unread = np.flatnonzero(values & text & np.append(cells.kind[1:] < kinds.SPELT, True)[: len(text)])
+    values, text = entries.kind & kinds.ROLE == kinds.VALUE, is_text(entries.kind)
+    unread = np.flatnonzero(values & text & np.append(entries.kind[1:] < kinds.SPELT, True)[: len(text)])
     if len(unread):
-        numbers = pc.match_substring_regex(as_arrow(cells.texts.take(cells.value[unread])), _NUMBER)
+        numbers = pc.match_substring_regex(as_arrow(entries.texts.take(entries.value[unread])), _NUMBER)
         text[unread] = np.from_dlpack(numbers.cast(pa.int8())) == 0
     return np.flatnonzero(values & ~text)
 
 
-def _spelt(cells: Cells, chosen: Integers) -> Any:
-    kind, value = np.minimum(cells.kind[chosen] & kinds.KIND, kinds.WORD), cells.value[chosen]
+def _spelt(entries: Entries, chosen: Integers) -> Any:
+    kind, value = np.minimum(entries.kind[chosen] & kinds.KIND, kinds.WORD), entries.value[chosen]
     integers, floats, long = (value[kind == each] for each in (kinds.INTEGER, kinds.FLOAT, kinds.WORD))
     numbers = from_numpy(integers, pa.int64()), from_numpy(floats, pa.float64())
     texts = [each.cast(pa.large_string()).cast(pa.large_binary()) for each in numbers]
     places = np.empty(len(kind), np.int64)
     places[np.argsort(kind, kind="stable")] = np.arange(len(kind))
-    return pa.concat_arrays([*texts, as_arrow(cells.texts.take(long))]).take(from_numpy(places, pa.int64()))
+    return pa.concat_arrays([*texts, as_arrow(entries.texts.take(long))]).take(from_numpy(places, pa.int64()))
 
 
 def _picked(strings: list[bytes], places: Any) -> Any:

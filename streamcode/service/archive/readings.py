@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.records import cells as kinds
+from streamcode.codec.records import entries as kinds
 from streamcode.codec.records.batch import Batch, Column, Integers, joined
-from streamcode.codec.records.cells import Cells, cells_of
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.entries import Entries, entries_of
 from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.report import Part, Report
 from streamcode.codec.records.segment import Segment
@@ -32,14 +32,14 @@ _REREAD_RECORDS = 1000  # at a time, so that each may have a template of its own
 
 @dataclass(frozen=True)
 class Readings:
-    """Arrays with an entry for each reading, in the order of their records, and their `cells`."""
+    """Arrays with an element for each reading, in the order of their records, and their `entries`."""
 
     record: Integers  # its place in the frame
     series: Integers  # a place among the `names`
     time: Integers  # in nanoseconds since 1970
     doubts: NDArray[np.uint8]
     names: list[str]
-    cells: Cells
+    entries: Entries
 
     def __len__(self) -> int:
         return len(self.record)
@@ -48,14 +48,16 @@ class Readings:
         """Pick readings by a mask, or by their places, none twice."""
         if chosen.dtype == bool and chosen.all():
             return self
-        places, cells = np.full(len(self), -1, np.int32), self.cells
+        places, entries = np.full(len(self), -1, np.int32), self.entries
         record = self.record[chosen]
         places[chosen] = np.arange(len(record))
-        reading = places[cells.reading]
+        reading = places[entries.reading]
         kept = np.flatnonzero(reading >= 0)
-        cells = Cells(reading[kept], cells.column[kept], cells.kind[kept], cells.value[kept], *cells[4:])
+        entries = Entries(
+            reading[kept], entries.column[kept], entries.kind[kept], entries.value[kept], *entries[4:]
+        )
         return Readings(
-            record, self.series[chosen], self.time[chosen], self.doubts[chosen], self.names, cells
+            record, self.series[chosen], self.time[chosen], self.doubts[chosen], self.names, entries
         )
 
     @classmethod
@@ -69,36 +71,36 @@ class Readings:
         shifts = []  # places of texts, which move up by those of the parts before
         readings = texts = count = 0
         for part in parts:
-            cells = part.cells
+            entries = part.entries
             series.append(part.series + len(names))
-            reading.append(cells.reading + readings)
-            places = [fields.setdefault(name, len(fields)) for name in cells.names]
+            reading.append(entries.reading + readings)
+            places = [fields.setdefault(name, len(fields)) for name in entries.names]
             same = places == list(range(len(places)))
-            column.append(cells.column if same else np.array(places, np.int32)[cells.column])
-            value.append(cells.value)
-            if texts and len(cells.texts.lengths):
-                shifts.append((count + np.flatnonzero(is_text(cells.kind)), texts))
-            count += len(cells.kind)
+            column.append(entries.column if same else np.array(places, np.int32)[entries.column])
+            value.append(entries.value)
+            if texts and len(entries.texts.lengths):
+                shifts.append((count + np.flatnonzero(is_text(entries.kind)), texts))
+            count += len(entries.kind)
             names += part.names
-            readings, texts = readings + len(part), texts + len(cells.texts.lengths)
-        cells = Cells(
+            readings, texts = readings + len(part), texts + len(entries.texts.lengths)
+        entries = Entries(
             np.concatenate(reading),
             np.concatenate(column),
-            np.concatenate([part.cells.kind for part in parts]),
+            np.concatenate([part.entries.kind for part in parts]),
             joined(value),
             list(fields),
-            Column.join([part.cells.texts for part in parts]),
+            Column.join([part.entries.texts for part in parts]),
         )
         for moved, shift in shifts:
-            cells.value[moved] += shift
+            entries.value[moved] += shift
         record, time = joined([part.record for part in parts]), joined([part.time for part in parts])
         return cls(
-            record, joined(series), time, np.concatenate([part.doubts for part in parts]), names, cells
+            record, joined(series), time, np.concatenate([part.doubts for part in parts]), names, entries
         )
 
 
 def is_text(kind: NDArray[np.uint8]) -> Mask:
-    """Which cells of these kinds have a text for their value."""
+    """Which entries of these kinds have a text for their value."""
     return (kind & kinds.KIND) - np.uint8(kinds.WORD) <= kinds.OPAQUE - kinds.WORD
 
 
@@ -129,13 +131,13 @@ def readings_of(report: Report) -> Readings:
     readings = _as_coded(part)
     if part.segment.version.chains_slots:
         return replace(readings, doubts=part.unplaced[readings.record] * np.uint8(NO_SERIES | NO_TIME))
-    cells = readings.cells
-    if not len(cells.texts.lengths):
+    entries = readings.entries
+    if not len(entries.texts.lengths):
         return readings
-    unread = (cells.kind & kinds.KIND == kinds.OPAQUE) | (cells.kind & kinds.ROLE == kinds.BAD_CLOCK)
+    unread = (entries.kind & kinds.KIND == kinds.OPAQUE) | (entries.kind & kinds.ROLE == kinds.BAD_CLOCK)
     if not unread.any():
         return readings
-    records = np.unique(readings.record[cells.reading[unread]])
+    records = np.unique(readings.record[entries.reading[unread]])
     options = replace(options_of(part.segment), level="fast")
     pieces = [readings.take(~np.isin(readings.record, records))]
     for start in range(0, len(records), _REREAD_RECORDS):
@@ -148,10 +150,10 @@ def readings_of(report: Report) -> Readings:
 
 
 def _as_coded(part: Part) -> Readings:
-    records, series, times, cells = cells_of(part)
+    records, series, times, entries = entries_of(part)
     ids, series = np.unique(series, return_inverse=True)
     names = list(map(part.segment.series_name, ids.tolist()))
-    return Readings(records, series, times, np.zeros(len(records), np.uint8), names, cells)
+    return Readings(records, series, times, np.zeros(len(records), np.uint8), names, entries)
 
 
 def _reread(batch: Batch, options: RecordOptions) -> Readings:
@@ -169,8 +171,8 @@ def _doubts(readings: Readings, batch: Batch, options: RecordOptions) -> NDArray
     """Doubt the records that hold the name of a series field or the time field, and gave no such thing."""
     values = [value or b"" for value in batch.values.strings()]
     unnamed = np.array([not name for name in readings.names], bool)[readings.series]
-    undated, cells = readings.time == batch.timestamps[readings.record] * MILLISECOND, readings.cells
-    undated[cells.reading[cells.kind & kinds.ROLE == kinds.CLOCK]] = False
+    undated, entries = readings.time == batch.timestamps[readings.record] * MILLISECOND, readings.entries
+    undated[entries.reading[entries.kind & kinds.ROLE == kinds.CLOCK]] = False
     doubts = np.zeros(len(readings), np.uint8)
     for flag, lacking, fields in (
         (NO_SERIES, unnamed, options.series_fields),

@@ -16,7 +16,7 @@ from streamcode.service.archive.columns import MAX_VALUES, TIME, Sort, chosen_re
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.archive.readings import Readings
 
-_HELD_CELLS = 1 << 18
+_HELD_ENTRIES = 1 << 18
 _HELD_FRAMES = 1024
 _HELD_BYTES = 32 << 20
 _COLUMN_BYTES = 1024  # beside its buffers
@@ -30,7 +30,7 @@ class Table:
         self._seen: dict[str, None] = {}
         self._sorts: dict[str, Sort] = {}
         self._held: list[Readings] = []
-        self._cells = 0
+        self._entries = 0
         self._kept: deque[Any] = deque()  # the first batches; the rest are in the file
         self._bytes = 0
         self._file = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115 (it is made at the first write)
@@ -38,8 +38,8 @@ class Table:
 
     def __call__(self, part: Restored) -> None:
         self._held.append(readings := chosen_readings(part))
-        self._cells += len(readings) + len(readings.cells.kind) + len(readings.cells.texts.data) // 32
-        if self._cells >= _HELD_CELLS or len(self._held) >= _HELD_FRAMES:
+        self._entries += len(readings) + len(readings.entries.kind) + len(readings.entries.texts.data) // 32
+        if self._entries >= _HELD_ENTRIES or len(self._held) >= _HELD_FRAMES:
             self._put_aside()
 
     def reader(self) -> Any:
@@ -58,8 +58,8 @@ class Table:
     def _put_aside(self) -> None:
         if not self._held:
             return
-        readings, self._held, self._cells = Readings.join(self._held), [], 0
-        self._seen |= dict.fromkeys(readings.cells.names)
+        readings, self._held, self._entries = Readings.join(self._held), [], 0
+        self._seen |= dict.fromkeys(readings.entries.names)
         for batch, sorts in wide_tables(readings, self._fields):
             for name, sort in sorts.items():
                 self._sorts[name] = self._sorts.get(name, sort) | sort

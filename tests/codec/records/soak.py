@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 import numpy as np
 
 from streamcode.codec.records.batch import Batch, Record
-from streamcode.codec.records.cells import cells_of
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.entries import entries_of
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
 from streamcode.inputs.pcm import CHUNK_TYPES, Pcm
 from tests.codec.records.binary import BINARY_MESSAGES, SCHEMAS, mangled_binary
@@ -132,7 +132,7 @@ def check(seed):
         assert [record for each in decoded for record in each.batch.records()] == batch.records()
         assert max(map(len, report.frames), default=0) <= options.max_frame_bytes
         for part in (part for each in decoded for part in each.parts):
-            assert set(cells_of(part)[0].tolist()) == set(range(len(part.rows)))
+            assert set(entries_of(part)[0].tolist()) == set(range(len(part.rows)))
         values = np.concatenate([[], *(each.samples.value for each in decoded)])
         assert np.array_equal(values, report.samples.value, equal_nan=True)
         assert report.by_series.samples.sum() == report.sample_count == len(values)

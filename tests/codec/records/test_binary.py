@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from streamcode.codec.records.batch import Batch
-from streamcode.codec.records.cells import cells_of
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
+from streamcode.codec.records.entries import entries_of
 from streamcode.errors import OptionError
 from streamcode.service.archive.columns import wide_tables
 from streamcode.service.archive.readings import readings_of
@@ -51,7 +51,7 @@ def test_trees_have_the_samples_of_json(dumps):
     tree |= {"on": True, "none": None, "rows": [{"name": "x", "value": 0.1}]}
     assert fields_of(dumps(tree)) == fields_of(json.dumps(tree))
     tables = [table_of(round_trip(records_of([write(tree)]))) for write in (dumps, json.dumps)]
-    assert tables[0] == [{name: cell for name, cell in tables[1][0].items() if name != "none"}]
+    assert tables[0] == [{name: entry for name, entry in tables[1][0].items() if name != "none"}]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def test_damaged_messages_come_back():
     values += [rng.randbytes(rng.randrange(30)) for _ in range(2000)]
     report = round_trip(records_of(values), **ASKED)
     for part in RecordDecoder().decode(report.frames[0]).parts:
-        assert set(cells_of(part)[0].tolist()) == set(range(len(part.rows)))
+        assert set(entries_of(part)[0].tolist()) == set(range(len(part.rows)))
 
 
 def test_deep_nesting_and_lying_lengths_come_back():

@@ -164,8 +164,8 @@ def _in_turns(columns: list[Line]) -> Integers | None:
 
 def _fills_grid(key: Integers, times: Integers) -> bool:
     """Whether a key has few values, most of which come at each time, and hardly any twice."""
-    keys, ticks, cells = (len(number_distinct(c, len(c))[1]) for c in (key, times, _joined([times, key])))
-    return keys <= _MOST_ALIKE and cells > 0.97 * len(key) and keys * ticks < 1.5 * cells
+    keys, ticks, entries = (len(number_distinct(c, len(c))[1]) for c in (key, times, _joined([times, key])))
+    return keys <= _MOST_ALIKE and entries > 0.97 * len(key) and keys * ticks < 1.5 * entries
 
 
 def _is_name(samples: Integers) -> bool:

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from streamcode.codec.recipes.lines import MOST_CELLS, Line, Mask
+from streamcode.codec.recipes.lines import MOST_ENTRIES, Line, Mask
 from streamcode.codec.recipes.polynomials import Floats
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import CHANNEL
@@ -97,7 +97,7 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
     present = presence(numbers, tick, count, length, width)
     if present is not None and present.size > rows and (count * width > _MOST_LINES or rows < 48 * count):
         present = None
-    if length * (len(of[Role.TIME]) + count * width) > MOST_CELLS:
+    if length * (len(of[Role.TIME]) + count * width) > MOST_ENTRIES:
         present = None
     slots = numbers if ticks is None else ticks * count + numbers
     parts = [

@@ -127,5 +127,5 @@ class Recoder:
 
 
 def _labels(readings: Readings) -> tuple[list[str], list[int], set[str]]:
-    fields = {readings.cells.names[column] for column in np.unique(readings.cells.column).tolist()}
+    fields = {readings.entries.names[column] for column in np.unique(readings.entries.column).tolist()}
     return [readings.names[each] for each in readings.series.tolist()], readings.time.tolist(), fields

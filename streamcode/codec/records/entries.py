@@ -1,4 +1,4 @@
-"""A decoded body as the cells of a table: a row for each reading, with exact integers and text.
+"""A decoded body as the entries of a table: a row for each reading, with exact integers and text.
 
 It reads the tokens that the decoder left, so no record is parsed again. A record is one reading, unless the
 elements of an array have clocks or series of their own. Each is then a reading, and shares the fields around
@@ -28,7 +28,7 @@ from streamcode.codec.records.templates.chains import Chains
 from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, NULL, SLACK, TEXT, Rows, Text, Token, Tokens
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 
-# A cell's kind. A WORD had no quotes, and may yet spell a number, a truth value or a null. An ESCAPED string
+# An entry's kind. A WORD had no quotes, and may spell a number, a truth value or a null. An ESCAPED string
 # has a backslash or a quote in it, and a QUOTED_TWICE one was in JSON that was itself in a string.
 INTEGER, FLOAT, WORD, STRING, ESCAPED, QUOTED_TWICE, OPAQUE, CHUNK = range(8)
 KIND = 15
@@ -51,8 +51,8 @@ _SIGN = -(1 << 63)  # of a float's bits
 _LAST_SECOND = 253402300800  # of the year 9999
 
 
-class Cells(NamedTuple):
-    """Arrays with an entry for each cell, in the order of the records. A `value` is an integer, a float's
+class Entries(NamedTuple):
+    """Arrays with an element for each entry, in the order of the records. A `value` is an integer, a float's
     bits, or a place among the `texts`. A `column` is a place among the `names`.
     """
 
@@ -64,8 +64,8 @@ class Cells(NamedTuple):
     texts: Column
 
 
-def cells_of(part: Part) -> tuple[Integers, Integers, Integers, Cells]:
-    """Return each reading's record, series and time, and the cells of a `part` that a decoder made."""
+def entries_of(part: Part) -> tuple[Integers, Integers, Integers, Entries]:
+    """Return each reading's record, series and time, and the entries of a `part` that a decoder made."""
     segment, tokens = part.segment, part.tokens
     most = 2 * len(tokens)
     places, kinds, values = np.empty((4, most), np.int32), np.empty(most, np.uint8), np.empty(most, np.int64)
@@ -97,12 +97,12 @@ def cells_of(part: Part) -> tuple[Integers, Integers, Integers, Cells]:
             _texts(text, bounds, texts),
         )
     (first, end, column, _), kinds, values = places[:, :count], kinds[:count], values[:count]
-    if len(records) > len(part.rows):  # a cell of several readings is repeated for each
+    if len(records) > len(part.rows):  # an entry of several readings is repeated for each
         widths = end - first
-        cell = np.repeat(np.arange(count), widths)
-        first = (first[cell] + np.arange(len(cell)) - (widths.cumsum() - widths)[cell]).astype(np.int32)
-        column, kinds, values = column[cell], kinds[cell], values[cell]
-    return records, series, times, Cells(first, column, kinds, values, names, strings)
+        entry = np.repeat(np.arange(count), widths)
+        first = (first[entry] + np.arange(len(entry)) - (widths.cumsum() - widths)[entry]).astype(np.int32)
+        column, kinds, values = column[entry], kinds[entry], values[entry]
+    return records, series, times, Entries(first, column, kinds, values, names, strings)
 
 
 def _fields_in(columns: NDArray[np.int32]) -> Integers:
@@ -178,9 +178,9 @@ def _tabulate_chains(
     columns: NDArray[np.int32],
     latest: NDArray[np.int32],
 ) -> tuple[int, int]:
-    """`_tabulate` for version 2, which returns the counts of cells and texts.
+    """`_tabulate` for version 2, which returns the counts of entries and texts.
 
-    `places` also takes each cell's token, and `latest` 1 more than the element that last had each field.
+    `places` also takes each entry's token, and `latest` 1 more than the element that last had each field.
     """
     state, count, texts, used = states[0], 0, 0, 0
     for at in range(rows[len(rows) - 1].end):
@@ -191,15 +191,15 @@ def _tabulate_chains(
         if named and slot.role != roles.VALUE and slot.spelling & spellings.MEANING != spellings.BOOLEAN:
             continue
         start = count
-        count, texts = _add_cells(state, token, slot, literals, kinds, values, text, bounds, count, texts)
+        count, texts = _add_entries(state, token, slot, literals, kinds, values, text, bounds, count, texts)
         listed = not (spans[OWN, owner] or spans[HOLDS, owner]) or latest[slot.field] == owner + 1
         if not columns[slot.field]:
             used += 1
             columns[slot.field] = used
-        for cell in range(start, count):
-            places[FIRST, cell], places[END, cell] = spans[FIRST, owner], spans[END, owner]
-            places[_FIELD, cell], places[_TOKEN, cell] = columns[slot.field] - 1, at
-            kinds[cell] |= IN_ARRAY * (listed or slot.spelling & spellings.LISTED > 0)
+        for entry in range(start, count):
+            places[FIRST, entry], places[END, entry] = spans[FIRST, owner], spans[END, owner]
+            places[_FIELD, entry], places[_TOKEN, entry] = columns[slot.field] - 1, at
+            kinds[entry] |= IN_ARRAY * (listed or slot.spelling & spellings.LISTED > 0)
         latest[slot.field] = owner + 1
     return count, texts
 
@@ -219,16 +219,16 @@ def _tabulate(
     columns: NDArray[np.int32],
     elements: Integers,
 ) -> tuple[int, int, int]:
-    """For version 1, return the counts of cells, readings and texts.
+    """For version 1, return the counts of entries, readings and texts.
 
     Args:
         states, rows, tokens, literals: What the decoder made.
-        places: Takes each cell's first reading, the one after its last, and its column.
-        kinds, values: Take the rest of each cell.
+        places: Takes each entry's first reading, the one after its last, and its column.
+        kinds, values: Take the rest of each entry.
         readings: Takes each reading's record, and its time if that is not the record's.
         text, bounds: Take the texts, and where each starts.
         columns: Takes 1 more than each field's column.
-        elements: For each element that is open: its first cell, its first reading and its clock.
+        elements: For each element that is open: its first entry, its first reading and its clock.
     """
     state = states[0]
     count = made = texts = named = 0
@@ -259,9 +259,11 @@ def _tabulate(
                 named += 1
                 columns[slot.field] = named
             first = count
-            count, texts = _add_cells(state, token, slot, literals, kinds, values, text, bounds, count, texts)
-            for cell in range(first, count):
-                places[END, cell], places[_FIELD, cell] = 0, columns[slot.field] - 1
+            count, texts = _add_entries(
+                state, token, slot, literals, kinds, values, text, bounds, count, texts
+            )
+            for entry in range(first, count):
+                places[END, entry], places[_FIELD, entry] = 0, columns[slot.field] - 1
         if made == before:
             readings[_RECORD, made], readings[_TIME, made] = index, NO_TIME
             made += 1
@@ -270,7 +272,7 @@ def _tabulate(
 
 
 @inline
-def _add_cells(
+def _add_entries(
     state: CoderState,
     token: Token,
     slot: Slot,
@@ -282,7 +284,7 @@ def _add_cells(
     count: int,
     texts: int,
 ) -> tuple[int, int]:
-    """Add a token's cell, or two if it is a number in a string. Return the new counts of cells and texts."""
+    """Add a token's entry, or two if it is a number in a string. Return the counts of entries and texts."""
     flags, meaning = (slot.role == roles.VALUE) * VALUE, slot.spelling & spellings.MEANING
     if roles.CLOCKS >> slot.role & 1:
         flags = CLOCK if token.kind == DECIMAL else BAD_CLOCK
@@ -323,12 +325,12 @@ def _add_cells(
 def _close(
     places: NDArray[np.int32], kinds: NDArray[np.uint8], start: int, end: int, first: int, last: int
 ) -> None:
-    """Give an element's cells its readings. If it has none, they wait for those of the element around it."""
-    for cell in range(start, end):
+    """Give an element's entries its readings. If it has none, they wait for those of its parent."""
+    for entry in range(start, end):
         if last == first:
-            kinds[cell] |= IN_ARRAY
-        elif not places[END, cell]:
-            places[FIRST, cell], places[END, cell] = first, last
+            kinds[entry] |= IN_ARRAY
+        elif not places[END, entry]:
+            places[FIRST, entry], places[END, entry] = first, last
 
 
 @inline

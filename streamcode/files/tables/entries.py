@@ -19,7 +19,7 @@ _KINDS = {
 
 
 @lru_cache(1 << 14)
-def kind_of(cell: str) -> str:
+def kind_of(entry: str) -> str:
     """Return "gap", "number", "time" or "word"."""
-    cell = cell.strip()
-    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(cell)), "word")
+    entry = entry.strip()
+    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(entry)), "word")
