@@ -157,7 +157,10 @@ class Splitter:
             with contextlib.suppress(pa.ArrowInvalid):
                 table = pyarrow.csv.read_csv(
                     pa.BufferReader(body),
-                    pyarrow.csv.ReadOptions(column_names=keys, block_size=max(_BLOCK_BYTES, 4096 * width)),
+                    # Arrow's threads let go of Python's objects late, which aborts a process that is ending.
+                    pyarrow.csv.ReadOptions(
+                        use_threads=False, column_names=keys, block_size=max(_BLOCK_BYTES, 4096 * width)
+                    ),
                     pyarrow.csv.ParseOptions(
                         delimiter=delimiter, newlines_in_values=quoted, invalid_row_handler=on_stray
                     ),

@@ -97,11 +97,12 @@ def _filled(texts: Any) -> Any:
 
 def _json_columns(text: bytes) -> dict[str, Any]:
     """JSON has no times, and often carries numbers as strings: its text is left to be typed as a CSV's is."""
+    serial = pyarrow.json.ReadOptions(use_threads=False)  # for the reason given in delimited.py
     try:
-        table = pyarrow.json.read_json(pa.BufferReader(text))
+        table = pyarrow.json.read_json(pa.BufferReader(text), serial)
         if (schema := pa.schema(map(_without_times, table.schema))) != table.schema:
             table = pyarrow.json.read_json(
-                pa.BufferReader(text), None, pyarrow.json.ParseOptions(explicit_schema=schema)
+                pa.BufferReader(text), serial, pyarrow.json.ParseOptions(explicit_schema=schema)
             )
     except pa.ArrowException as error:
         raise DataError(f"cannot read it as JSON lines: {str(error).splitlines()[0]}") from None
