@@ -77,7 +77,8 @@ def kafka(tmp_path_factory):
         broker = Broker(
             folder,
             listeners=["SSL", "SASL_SSL", "SASL_PLAINTEXT"],
-            settings=_secured(folder),
+            # Tests trim logs themselves. Retention would take their backdated records at any moment.
+            settings=_secured(folder) | {"log.initial.task.delay.ms": 3_600_000},
             scram=users,
             flags=[f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={(folder / 'jwks.json').as_uri()}"],
         )

@@ -64,7 +64,8 @@ class TopicSource:
                 raise KafkaError(
                     f"{reader} ends at offset {end}, but was read up to {position.frame}: it has lost frames"
                 )
-            if position != Position() and position.frame < start:
+            emptied = start == end and not self.follow
+            if position.frame < start and (position != Position() or emptied):
                 findings.fault(partition, position.frame, f"the frames up to {start} expired unread")
                 yield Delivery([], start, findings.told[-1])
             sought = replace(wanted, until=None, until_offset=None) if self.follow else wanted

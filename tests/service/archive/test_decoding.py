@@ -66,6 +66,9 @@ async def test_records_whose_keyframe_was_trimmed_are_counted_and_fail_the_run(r
     await trim(rig, rig.output, 4)
     done = await restore()
     assert (done.status, done.offsets) == (1, [])
+    await trim(rig, rig.output, 6)
+    done = await restore()
+    assert (done.status, done.offsets) == (1, []) and "the frames up to 6 expired" in done.said
 
 
 async def test_every_run_reports_every_gap_whatever_it_reads(rig, restore, topic):
