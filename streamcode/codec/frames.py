@@ -82,7 +82,7 @@ class FrameWriter:
         if self.stream is None:
             self.stream = (digest(layout + metadata) ^ values) & 0xFFFFFFFF
         head = SYNC + bytes((WRITTEN << 3 | self.kind,)) + self.stream.to_bytes(4, "little")
-        head += varint(self.row) + _part(layout) + _part(metadata) + varint(rows)
+        head += _spell_rows(self.row, rows) + _spell_parts(layout, metadata)
         frame = self._wrap(head, payload, rows, values & 0xFFFF)
         self._key_check, self._index = int.from_bytes(frame[-4:], "little"), 0
         return frame
@@ -111,8 +111,20 @@ class FrameWriter:
 
 def _part(content: bytes) -> bytes:
     if len(content) > MAX_PART_BYTES:
-        raise DataError(f"a layout or metadata holds at most {MAX_PART_BYTES:,} bytes")
+        raise DataError(f"metadata holds at most {MAX_PART_BYTES:,} bytes")
     return sized(content)
+
+
+def _spell_rows(row: int, rows: int) -> bytes:
+    """Keyframes tend to hold a power of two of rows, and to start at a multiple of that."""
+    count = 2 * rows.bit_length() - 1 if rows.bit_count() == 1 else 2 * rows
+    return varint(count) + varint(2 * (row // rows) + 1 if rows and row % rows == 0 else 2 * row)
+
+
+def _spell_parts(layout: bytes, metadata: bytes) -> bytes:
+    if len(layout) >= MAX_PART_BYTES:
+        raise DataError(f"a layout holds fewer than {MAX_PART_BYTES:,} bytes")
+    return varint(2 * len(layout) + bool(metadata)) + layout + (_part(metadata) if metadata else b"")
 
 
 def parse(data: Bytes, at: int = 0) -> Frame | End:
@@ -123,8 +135,11 @@ def parse(data: Bytes, at: int = 0) -> Frame | End:
         stream, row = int.from_bytes(cursor.take(4), "little"), cursor.varint()
         metadata = bytes(cursor.sized(MAX_PART_BYTES))
         return End(stream, row, metadata, _check(cursor, at)[1], cursor.at - at)
-    key = _parse_key(cursor, first) if first >= 0x80 else None
-    rows = cursor.varint(MAX_ROWS) if key or first & _HAS_ROWS else None
+    rows: int | None
+    if first >= 0x80:
+        key, rows = _parse_key(cursor, first)
+    else:
+        key, rows = None, cursor.varint(MAX_ROWS) if first & _HAS_ROWS else None
     payload = cursor.sized(MAX_PART_BYTES)
     return Frame(key, 0 if key else first % SEQUENCES, rows, payload, *_check(cursor, at), cursor.at - at)
 
@@ -140,15 +155,32 @@ def measure(buffer: bytearray) -> int | None:
     raise DamagedError(problem)
 
 
-def _parse_key(cursor: Cursor, first: int) -> Key:
+def _parse_key(cursor: Cursor, first: int) -> tuple[Key, int]:
+    """Parse a keyframe up to its payload. Also return its rows."""
     if first != SYNC[0] or cursor.take(2) != SYNC[1:]:
         raise DamagedError("a frame is damaged, or this is not streamcode data")
-    version, kind = divmod(cursor.take(1)[0], 8)
-    if version not in _VERSIONS:
-        raise DamagedError(f"a keyframe is damaged, or in format {version}, which needs a later streamcode")
-    stream, row = int.from_bytes(cursor.take(4), "little"), cursor.varint()
-    layout, metadata = bytes(cursor.sized(MAX_PART_BYTES)), bytes(cursor.sized(MAX_PART_BYTES))
-    return Key(kind, stream, row, layout, metadata, _VERSIONS[version])
+    number, kind = divmod(cursor.take(1)[0], 8)
+    if not (version := _VERSIONS.get(number)):
+        raise DamagedError(f"a keyframe is damaged, or in format {number}, which needs a later streamcode")
+    stream = int.from_bytes(cursor.take(4), "little")
+    if version.has_short_keyframes:
+        row, rows = _parse_rows(cursor)
+        size = cursor.varint(2 * MAX_PART_BYTES - 1)
+        layout, metadata = cursor.take(size >> 1), cursor.sized(MAX_PART_BYTES) if size & 1 else b""
+    else:
+        row, layout, metadata = cursor.varint(), cursor.sized(MAX_PART_BYTES), cursor.sized(MAX_PART_BYTES)
+        rows = cursor.varint(MAX_ROWS)
+    return Key(kind, stream, row, bytes(layout), bytes(metadata), version), rows
+
+
+def _parse_rows(cursor: Cursor) -> tuple[int, int]:
+    """Undo `_spell_rows`."""
+    count, start = cursor.varint(2 * MAX_ROWS), cursor.varint(2**65 - 1)
+    rows = 1 << min(count >> 1, 63) if count & 1 else count >> 1
+    row = (start >> 1) * (rows if start & 1 else 1)
+    if rows > MAX_ROWS or row >> 64:
+        raise DamagedError("a frame is damaged: a number in its header is out of range")
+    return row, rows
 
 
 def _check(cursor: Cursor, start: int) -> tuple[int, int]:

@@ -24,6 +24,8 @@ _CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
 _BIG_ENDIAN = 64
 _USUAL_NAMES = ("time", "timestamp", "date", "datetime", "value", "id", "name", "ch0", "(index)", "(nulls)")
 _MOST_SUCCEEDED = 256  # characters of a name that a short one may follow
+_PACKABLE = "abcdefghijklmnopqrstuvwxyz0123456789_ .-"  # three of these fit two bytes
+_MOST_PACKED = 48  # bytes
 _LAST_NUMBER = re.compile(r"[0-9]{1,9}\Z")
 
 
@@ -95,14 +97,35 @@ def _write_name(name: str, before: str) -> bytes:
     short = (_successor(before), *_USUAL_NAMES)
     if name in short and len(before) <= _MOST_SUCCEEDED:
         return varint(2 * short.index(name) + 1)
+    if 0 < len(name) < _MOST_PACKED * 3 // 2 and not name.strip(_PACKABLE):
+        packed = _pack(name)
+        return varint(2 * (len(_USUAL_NAMES) + len(packed)) + 1) + packed
     spelled = name.encode(errors="surrogatepass")
     return varint(2 * len(spelled)) + spelled
+
+
+def _pack(name: str) -> bytes:
+    """Read a name as a bijective numeral: one whose digits count from 1."""
+    number = 0
+    for character in reversed(name):
+        number = number * len(_PACKABLE) + _PACKABLE.index(character) + 1
+    return number.to_bytes(-(-number.bit_length() // 8), "little")
+
+
+def _unpack(packed: memoryview) -> str:
+    number, name = int.from_bytes(packed, "little"), ""
+    while number:
+        number, digit = divmod(number - 1, len(_PACKABLE))
+        name += _PACKABLE[digit]
+    return name
 
 
 def _read_name(cursor: Cursor, before: str, version: FormatVersion) -> str:
     number, short = divmod(cursor.varint(), 2) if version.has_short_layouts else (cursor.varint(), 0)
     if not short:
         return str(cursor.take(number), "utf-8", "surrogatepass")
+    if 0 < (size := number - len(_USUAL_NAMES)) <= _MOST_PACKED:
+        return _unpack(cursor.take(size))
     if len(before) > _MOST_SUCCEEDED:
         raise ValueError
     return _USUAL_NAMES[number - 1] if number else _successor(before)

@@ -34,8 +34,13 @@ class FormatVersion(IntEnum):
         return self >= FormatVersion.V2
 
     @property
+    def has_short_keyframes(self) -> bool:
+        """Whether a keyframe gives round numbers of rows in a byte, and spends none on absent metadata."""
+        return self >= FormatVersion.V2
+
+    @property
     def has_short_layouts(self) -> bool:
-        """Whether a layout gives usual plans and names by number."""
+        """Whether a layout gives usual plans and names by number, and packs plain names."""
         return self >= FormatVersion.V2
 
 
