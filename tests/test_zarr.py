@@ -98,6 +98,11 @@ def test_a_dataset_keeps_its_times_gaps_and_packing(version):
     assert (codec.max_error, codec.axis) == (0.5, 1)
 
 
+def test_a_fine_bound_costs_no_more_than_none():
+    exact, bounded = (streamcode.numcodecs.Streamcode(max_error=bound) for bound in (None, 1e-4))
+    assert len(bounded.encode(FIELD)) <= len(exact.encode(FIELD))
+
+
 def test_bytes_stay_exact_and_damage_is_refused():
     codec, raw = streamcode.numcodecs.Streamcode(max_error=9), FIELD[:2].tobytes()
     blob = codec.encode(raw)

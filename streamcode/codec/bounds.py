@@ -2,18 +2,20 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import ROUND_DOWN, Context, Decimal
 from numbers import Real
 
 import numpy as np
 
-from streamcode.codec.columns import Array
+from streamcode.codec.columns import Array, Columns
 from streamcode.codec.layout import Form, Layout
 from streamcode.codec.search.plans import MaxError
 from streamcode.errors import OptionError
 
 _RUN = 64
+_EXCERPT_SHARE, _EXCERPT_PARTS, _LEAST_EXCERPT = 16, 4, 1024
+_CLEAR_GAIN = 0.8
 _THREE_DIGITS = Context(3, ROUND_DOWN)
 
 
@@ -58,8 +60,26 @@ def unit_of(bound: float) -> float:
     return float(_THREE_DIGITS.create_decimal(min(bound, 1e300) * (2 - 2.0**-12)))
 
 
+def at_most_exact(code: Callable[[Columns, bool], bytes], columns: Columns) -> bytes:
+    """Return `code(columns, True)`, which rounds them, unless `code(columns, False)` is no longer.
+
+    Rounding can hide a grid, a formula or a relation between columns, and so cost more than it saves. Long
+    columns are not coded twice if rounding clearly pays on an excerpt from all over.
+    """
+    rounded, rows = code(columns, True), len(columns[0]) if len(columns) else 0
+    if rows >= 8 * _LEAST_EXCERPT:
+        length = max(rows // _EXCERPT_SHARE, _LEAST_EXCERPT) // _EXCERPT_PARTS
+        starts = np.arange(_EXCERPT_PARTS) * (rows - length) // (_EXCERPT_PARTS - 1)
+        picks = (starts[:, None] + np.arange(length)).ravel()
+        excerpt = [column[picks] for column in columns] if isinstance(columns, list) else columns[:, picks]
+        if len(code(excerpt, True)) < _CLEAR_GAIN * len(code(excerpt, False)):
+            return rounded
+    return min(code(columns, False), rounded, key=len)
+
+
 class Rounder:
-    """Moves one column's values, but for long runs that already lie on a grid as coarse as the new one."""
+    """Moves one column's values, but for long runs that it would not make cheaper: those that already lie on
+    a grid as coarse as the new one, and integers that keep one step, as times do."""
 
     def __init__(self, bound: float) -> None:
         self._bound, self._run = bound, 0
@@ -83,7 +103,11 @@ class Rounder:
         with np.errstate(all="ignore"):
             values = column.astype(np.float64)
             decimal = np.round(values, places).astype(column.dtype) == column
-            return np.asarray(decimal | (np.rint(values / power) * power == values) | (values != values))
+            coarse: Array = decimal | (np.rint(values / power) * power == values) | (values != values)
+        if column.dtype.kind != "f" and len(column) > 2:
+            steps = np.diff(column)
+            coarse |= np.pad((steps[1:] == steps[:-1]) & (steps[1:] != 0), (2, 0), "edge")
+        return coarse
 
 
 def _coarsen_integers(column: Array, bound: float) -> Array:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.codec.blocks import decompress
-from streamcode.codec.bounds import Rounder, check_bounds, coarsen_floats
-from streamcode.codec.columns import Array
+from streamcode.codec.bounds import Rounder, at_most_exact, check_bounds, coarsen_floats
+from streamcode.codec.columns import Array, Columns
 from streamcode.codec.decoder import as_bytes
 from streamcode.codec.encoder import compress
 from streamcode.codec.frames import digest
@@ -54,11 +54,18 @@ def encode_chunk(chunk: Array, options: ChunkOptions) -> bytes:
     rows = np.moveaxis(values, axis, 0).reshape(
         values.shape[axis], prod(values.shape) // max(values.shape[axis], 1)
     )
-    if options.max_error and chunk.dtype.kind == rows.dtype.kind == "f" and rows.size:
-        rows = _rounded(rows.T.ravel(), options.max_error, options.keep).reshape(rows.T.shape).T
-    starts = range(0, max(rows.shape[1], 1), _STREAM_CHANNELS)
-    streams = (compress(rows[:, at : at + _STREAM_CHANNELS], options.level, threads=1) for at in starts)
-    return b"".join([head, _check(head), *map(sized, streams)])
+    bound = options.max_error if chunk.dtype.kind == rows.dtype.kind == "f" and rows.size else None
+
+    def streams(columns: Columns, rounded: bool) -> bytes:
+        channels = np.asarray(columns)
+        if rounded and bound:
+            channels = _rounded(channels.ravel(), bound, options.keep).reshape(channels.shape)
+        parts = (
+            channels[at : at + _STREAM_CHANNELS] for at in range(0, len(channels) or 1, _STREAM_CHANNELS)
+        )
+        return b"".join(sized(compress(part.T, options.level, threads=1)) for part in parts)
+
+    return head + _check(head) + (at_most_exact(streams, rows.T) if bound else streams(rows.T, False))
 
 
 def decode_chunk(blob: Bytes) -> Array:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from streamcode.codec.blocks import BLOCK_VALUES, in_order, positive
-from streamcode.codec.bounds import Rounder, bounds_of, check_bounds, unit_of
+from streamcode.codec.bounds import Rounder, at_most_exact, bounds_of, check_bounds, unit_of
 from streamcode.codec.channel.plan import Plan
 from streamcode.codec.columns import Columns, conform, split, take
 from streamcode.codec.frames import FrameWriter, Payload, digest
@@ -192,10 +192,14 @@ def compress(
 
     def code(span: tuple[int, int]) -> bytes:
         options: dict[str, Any] = {"width": width, "hill": hill, "dictionaries": dictionaries}
-        encoder = Encoder(
-            level, criterion, max_error, metadata=metadata, stream=stream, row=span[0], **options
-        )
-        return encoder.block(layout, take(columns, *span), span[1] - span[0])
+        options |= {"metadata": metadata, "stream": stream, "row": span[0]}
+
+        def block(part: Columns, rounded: bool) -> bytes:
+            encoder = Encoder(level, criterion, max_error if rounded else None, **options)
+            return encoder.block(layout, part, len(part[0]) if len(part) else span[1] - span[0])
+
+        part = take(columns, *span)
+        return at_most_exact(block, part) if max_error else block(part, True)
 
     end = FrameWriter(Payload.SAMPLES, stream, rows).end()
     return b"".join([*in_order(code, pairwise(edges), threads), end])

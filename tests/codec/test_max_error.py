@@ -43,6 +43,19 @@ def test_a_bound_finer_than_the_data_costs_nothing():
     assert 8 * len(sc.compress(values, max_error=0.001)) / len(values) <= bits(values) + 0.01
 
 
+@pytest.mark.parametrize("level", ["fast", "default"])
+@pytest.mark.parametrize("rows", [600, 9000])
+@pytest.mark.parametrize("bound", [1e-9, 0.002, 0.06, 0.3])
+def test_a_bound_never_costs_more_than_none(rows, bound, level):
+    for values in (walk(rows) / 5 - 500, np.arange(rows) * 0.37, np.sqrt(np.abs(walk(rows)))):
+        assert len(sc.compress(values, level, max_error=bound)) <= len(sc.compress(values, level))
+
+
+def test_even_times_stay_exact_in_live_frames():
+    times = 1_700_000_123 + 60 * np.arange(500)
+    assert exactly(sc.Decoder().decode(sc.Encoder(max_error=50).encode(times))) == exactly(times)
+
+
 def test_the_bound_applies_after_a_stretch_that_needed_none():
     coarse, fine = walk(3000) / 10, noise(20_000)
     sizes = [len(sc.compress(part, max_error=0.01)) for part in (coarse, fine, np.append(coarse, fine))]
