@@ -92,9 +92,9 @@ def test_max_error_bounds_the_numbers_and_keeps_the_rest(run, packed):
     before, after = read_table("in"), read_table("out.csv")
     assert 0 < abs(after["level"] - before["level"]).max() <= 0.5
     assert all((after[name] == before[name]).all() for name in ("time", "site"))
-    packed(NUMBERS["wav"], "--max-error 1=3")
+    packed(NUMBERS["wav"], "--max-error 1=300")
     run("decompress in.sc -o out.wav")
-    assert abs(rows_of("out.wav") - SOUND).max(axis=0).tolist() == [0, 3]
+    assert abs(rows_of("out.wav") - SOUND).max(axis=0).tolist() == [0, 300]
 
 
 @pytest.mark.parametrize("source", NUMBERS)

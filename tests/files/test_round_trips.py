@@ -132,6 +132,13 @@ def test_inspect_shows_where_the_bits_go(run):
     assert "Verified" in run("inspect in.npy.sc")
 
 
+def test_a_bound_makes_no_array_larger(run):
+    Path("in").write_bytes(npy(np.arange(3000) * 0.37))
+    run("compress in -o exact")
+    run("compress in -o bounded --max-error 0.06")
+    assert Path("bounded").stat().st_size <= Path("exact").stat().st_size
+
+
 @pytest.mark.parametrize(
     ("content", "line", "cause"),
     [

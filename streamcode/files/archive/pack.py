@@ -6,6 +6,7 @@ Each block starts with a keyframe and a new model, so blocks are coded on thread
 import secrets
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -103,6 +104,17 @@ def _new_encoder(
         from streamcode.files.archive.lines import LineEncoder
 
         return LineEncoder(settings.level, settings.criterion, notes.as_metadata(), stream, row).encode
+    bounded = _sample_encoder(first, settings, notes, stream, row)
+    if first.early or not settings.max_error:
+        return bounded
+    # Rounding can hide a grid or a formula, and so cost more than it saves.
+    exact = _sample_encoder(first, replace(settings, max_error=None), notes, stream, row)
+    return lambda slab: min(exact(slab), bounded(slab), key=len)
+
+
+def _sample_encoder(
+    first: Slab, settings: Settings, notes: Metadata, stream: int, row: int
+) -> Callable[[Slab], bytes]:
     bounds: Any = settings.max_error
     if isinstance(bounds, dict) and isinstance(first.rows, np.ndarray):
         bounds = {int(name) if name.isdecimal() else name: bound for name, bound in bounds.items()}
