@@ -63,6 +63,25 @@ def test_a_row_that_looks_like_data_is_never_passed_over(read, content, cause):
         read(content)["value"]
 
 
+@pytest.mark.parametrize(
+    ("style", "last", "cut"),
+    [
+        *(("{:.2f}", last, True) for last in ("1", "12", "12.", "12.3")),
+        *(("{:.2f}", last, False) for last in ("12.34", "12.345", "12.3\n", '"12.3"')),
+        *(("{:.3e}", last, True) for last in ("1.234", "1.234e", "1.234e+0")),
+        ("{:.3e}", "1.234e-01", False),
+        ("{:g}", "12.3", False),  # the digits vary
+        ("{:.0f}.25", "12.3", False),  # nothing shows that they would be padded
+        ("{:.0f}", "1", False),
+    ],
+)
+def test_a_last_number_that_lacks_the_digits_of_all_others_was_cut(read, caplog, style, last, cut):
+    rows = "".join(f"{day},{style.format(10 + day / 4)}\n" for day in range(12))
+    with caplog.at_level(logging.INFO, "streamcode"):
+        assert len(read(f"day,value\n{rows}12,{last}")["value"]) == 13 - cut
+    assert ["cut short" in message for message in caplog.messages] == [True] * cut
+
+
 def test_a_backslash_escapes_only_a_quote(read):
     table = read('path,note,n\nC:\\data\\new,"a \\"b\\"",1\nD:\\x,c,2\n')
     assert (table["path"].tolist(), table["note"].tolist()) == (["C:\\data\\new", "D:\\x"], ['a "b"', "c"])

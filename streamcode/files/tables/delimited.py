@@ -20,10 +20,11 @@ from streamcode.files.tables.arrow import lengths, select
 from streamcode.files.tables.dialect import ALIGNED, WORD, is_blank, with_doubled_quotes
 from streamcode.files.tables.entries import kind_of
 from streamcode.files.tables.layout import after_lines, column_names, find_layout, head_of
-from streamcode.files.tables.numbers import proven_mark
+from streamcode.files.tables.numbers import is_cut_short, proven_mark
 from streamcode.files.tables.options import TableOptions
 
 _FOOTER_LINES = 100
+_TAIL_BYTES = 1 << 16  # whose rows show how the last column's numbers are written
 _BLOCK_BYTES = 1 << 20
 _MOST_TYPED_COLUMNS = 256  # beyond which giving Arrow their types costs more than it saves
 _GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
@@ -102,6 +103,8 @@ class Splitter:
                 short = len(entries) < len(self._names) and len(entries) < layout.width
                 if layout.is_comment(entries):
                     self._pass("of comment", entries)
+                elif end == len(text) and self._stops_in_number(text, start, begin, entries):
+                    self._pass("cut short at the end", entries)
                 elif len(entries) == layout.width:
                     label = layout.total_label(entries).encode()
                     labelled_alike = label and 0 not in layout.kinds and text.count(label, start) > 1
@@ -117,6 +120,18 @@ class Splitter:
                 last = False
             stop = begin
         return stop
+
+    def _stops_in_number(self, text: bytes, start: int, begin: int, entries: list[str]) -> bool:
+        """Whether the text stops within a number: the last of the `entries`, which start at `begin`."""
+        layout, mark = self.layout, self.decimal or self.usual_decimal
+        if not (mark and len(entries) == layout.width and text.endswith(entries[-1].encode())):
+            return False
+        if layout.names[-1] in self._options.text + self._options.labels or layout.is_total(entries):
+            return False
+        first = max(start, begin - max(_TAIL_BYTES, 32 * (len(text) - begin)))
+        rows = [row.entries for row in layout.dialect.rows(text[first:begin].decode(errors="replace"))]
+        above = [row[-1] for row in rows[first > start :] if len(row) == layout.width]
+        return entries[-1] not in self._options.missing and is_cut_short(entries[-1], above, mark)
 
     def _even(
         self, text: bytes, start: int, stop: int, as_text: Collection[int] = ()

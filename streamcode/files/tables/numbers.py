@@ -18,6 +18,8 @@ _SPACES = "' \u00a0\u2019\u202f"
 _MINUS = "\u2212"
 _MONEY = "$€£¥₹"
 _LAKHS = r"|[1-9]\d?(,\d\d)+,\d{3}"  # as in India: 12,34,567
+_SHAPE = str.maketrans("123456789-", "000000000+")
+_FEWEST_ALIKE = 8  # numbers, for their format to count as fixed
 
 
 def _pattern(decimal: str, group: str) -> str:
@@ -42,6 +44,21 @@ def proven_mark(entries: Iterable[str]) -> str | None:
         if (found := _FRACTION.fullmatch(entry.strip())) and not _EITHER_WAY.fullmatch(found[0])
     }
     return marks.pop() if len(marks) == 1 else None
+
+
+def is_cut_short(entry: str, others: Iterable[str], decimal: str) -> bool:
+    """Whether a number lacks its end, as it does if the `others` in its column keep a fixed format.
+
+    They must all have the same digits after the decimal mark, and one a final 0 that only padding writes.
+    """
+    number = re.compile(rf"[-+]?\d+([{decimal}]\d*([eE][-+]?\d*)?)?")
+    if not (own := number.fullmatch(entry.strip())):
+        return False
+    ends = [found[1] or "" for other in others if (found := number.fullmatch(other.strip()))]
+    shapes, shape = {end.translate(_SHAPE) for end in ends}, (own[1] or "").translate(_SHAPE)
+    if len(ends) < _FEWEST_ALIKE or len(shapes) > 1 or shape in shapes:
+        return False
+    return shapes.pop().startswith(shape) and any(end.lower().partition("e")[0][-1] == "0" for end in ends)
 
 
 def fitting(fields: Fields, decimal: str) -> NDArray[np.bool_]:
