@@ -8,6 +8,7 @@ AT = 3000
 STEPS = np.arange(4000)
 NOISE = np.random.default_rng(3).normal(size=len(STEPS))
 AFTER = STEPS >= AT
+SINCE = np.maximum(STEPS - AT, 0)
 WAVE = 5 * np.sin(STEPS * 2 * np.pi / 50)
 DAILY_JOB = 8.0 * ((STEPS - AT) % 288 < 32)
 
@@ -39,11 +40,23 @@ def test_an_event_raises_one_alarm_soon_and_it_says_why(values, reasons):
     assert reason in detector.REASONS
 
 
-@pytest.mark.parametrize("times", [3, 10, 100])
+@pytest.mark.parametrize("times", [2, 3, 10, 100])
 def test_a_lasting_rise_in_spread_is_one_event_and_a_spike_within_it_another(times):
     runs = np.random.default_rng(0).normal(size=(20, len(STEPS))) * np.where(AFTER, times, 1)
     assert [len(alarms(each)) for each in runs].count(1) >= 18
     assert sum(AT + 700 in alarms(each + 15 * times * (STEPS == AT + 700)) for each in runs) >= 15
+
+
+@pytest.mark.parametrize("drift", [0.01 * SINCE, -0.05 * SINCE, (SINCE / 100) ** 2, 0.02 * SINCE + WAVE])
+def test_a_drift_that_keeps_growing_is_one_event_and_a_step_within_it_another(drift):
+    runs = np.random.default_rng(0).normal(size=(20, len(STEPS))) + drift
+    assert [len(alarms(each)) for each in runs].count(1) >= 18
+    assert sum(AT + 700 in alarms(each + 25 * (STEPS >= AT + 700)) for each in runs) >= 18
+
+
+def test_a_shift_does_not_hide_a_second_one():
+    runs = np.random.default_rng(0).normal(size=(20, len(STEPS))) + 3 * AFTER + 4 * (STEPS >= AT + 900)
+    assert [len(alarms(each)) for each in runs].count(2) >= 18
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamcode.forecast.anomalies import statistics, tails
 from streamcode.forecast.anomalies.layout import (
+    BURST,
     FAR,
     HIGH,
     LOW,
@@ -27,7 +28,7 @@ from streamcode.inputs.arrays import Flags, Floats, Rows
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import clamp
 
-STATE_VERSION = 3  # for whoever stores states. Change it whenever a field moves, or changes its meaning
+STATE_VERSION = 4  # for whoever stores states. Change it whenever a field moves, or changes its meaning
 REASONS = {
     "high": "a value far above those seen before",
     "low": "a value far below those seen before",
@@ -47,7 +48,10 @@ _NAMES = np.array(  # "", and then each statistic's reason. FAR is told as HIGH 
 )
 _QUIET, _MOST_QUIET = 48, 512  # an event is over after so many calm samples, and as many as it has lasted
 _ESCALATION = 2.0  # a sample with so many times the bits of any before it in an event starts another
-_WIDER = 1.25  # recent errors are at least so many times the usual ones, if the spread has grown
+_SHIFT = 0.25  # usual deviations between the recent level and the centre, if it has shifted
+_WIDER = 1.1  # recent errors are at least so many times the usual ones, if the spread has grown
+_SETTLED = 384  # samples of an event, after which its spread is known well enough to see it widen again
+_LEARNT = 1024  # calm samples, after which the tails are taken to know a new level
 _ONSET = 16  # samples at the start of an event in which none does
 
 
@@ -136,16 +140,18 @@ def _run(
             continue
         state.count += 1
         statistics.update(state, value)
-        if state.widened and state.spread_32 < state.spread and state.count > state.event_start + _QUIET:
-            state.widened = 0
+        if (state.widened or state.shifted) and state.count > state.event_start + _QUIET:
+            state.widened *= state.present_error > _WIDER * state.error or state.spread_32 > state.spread
+            state.shifted *= state.shifted * (state.mean_64 - state.centre) > _SHIFT * state.deviation
+            state.shifted *= state.count < state.event_end + _LEARNT
         if state.count > tails.LEARNING:
             bits[index], which = tails.judge(state)
             if bits[index] > state.alarm_bits:
                 sudden, fresh = which < SUDDEN, False
-                # The tails take thousands of samples to learn a wider spread.
-                if state.widened and state.error_32 > _WIDER * state.error:
-                    which = tails.cause_at_present_spread(state)
-                    fresh = which == SPIKE
+                # The tails take thousands of samples to learn a wider spread or a new level.
+                if state.widened or state.shifted:
+                    which = tails.cause_at_present(state)
+                    fresh = which == SPIKE or (which == BURST and state.count > state.event_start + _SETTLED)
                 if _starts_event(state, bits[index], which < STATISTICS, sudden, fresh):
                     side = HIGH if state.recent[0] > state.centre else LOW
                     causes[index] = 1 + (side if which == FAR else which)
@@ -168,4 +174,6 @@ def _starts_event(state: Detector, bits: float, stands_out: bool, sudden: bool, 
         state.sudden_end = now
     if starts:
         state.event_start, state.widened = now, 1
+    if not state.shifted and tails.level_is_unusual(state):
+        state.shifted = 1 if state.mean_16 > state.centre else -1
     return starts

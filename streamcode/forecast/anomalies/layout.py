@@ -38,12 +38,14 @@ class Detector(Struct):
     deviation: float
     mean_4: float
     mean_16: float
+    mean_64: float
     balance: float
     balance_16: float
     balance_64: float
     error: float
     error_8: float
     error_32: float
+    present_error: float  # of the last 128 samples, or those since the latest event began; spikes are cut
     surprise_8: float
     usual_error: float
     spread: float
@@ -73,6 +75,7 @@ class Detector(Struct):
     sudden_end: int  # when a sudden statistic last passed the threshold
     event_bits: float  # its largest surprise
     widened: int  # 1 while the spread has stayed above the usual since it started
+    shifted: int  # 1 or -1 while the level has stayed above or below the centre since then
 
 
 STATE_SIZE = Detector.dtype.itemsize // 8

@@ -120,6 +120,10 @@ def _errors(state: Detector, error: float, slow: float) -> None:
     state.surprise_8 += (log2(1 + surprise) - state.surprise_8) / 8
     state.error_8 += (error - state.error_8) / 8
     state.error_32 += (error - state.error_32) * at_least(slow, 1 / 32)
+    memory = min(max(state.count - state.event_start, 8), 128)
+    state.present_error += (
+        at_most(error, 4 * max(state.present_error, state.error)) - state.present_error
+    ) / memory
     state.spread += (share - state.spread) * slow
     state.spread_32 += (share - state.spread_32) * at_least(slow, 1 / 32)
     found = state.statistics
@@ -134,6 +138,7 @@ def _levels(state: Detector, value: float, slow: float) -> None:
     state.deviation += (abs(away) + _NOTHING - state.deviation) * slow
     state.mean_4 += (value - state.mean_4) / 4
     state.mean_16 += (value - state.mean_16) / 16
+    state.mean_64 += (value - state.mean_64) / 64
     side = away / (abs(away) + state.deviation) + _ROUNDING  # bounded, so that spikes do not hide a shift
     state.balance += (side - state.balance) * slow
     state.balance_16 += (side - state.balance_16) / 16

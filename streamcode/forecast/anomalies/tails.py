@@ -6,7 +6,22 @@ know the series' scale or distribution. The constants are empirical.
 
 import numpy as np
 
-from streamcode.forecast.anomalies.layout import FAR, HIGH, LOW, ORDER, PEAKS, SPIKE, STATISTICS, Detector
+from streamcode.forecast.anomalies.layout import (
+    BALANCE_16,
+    BALANCE_64,
+    BURST,
+    FAR,
+    HIGH,
+    LOW,
+    NARROWER,
+    ORDER,
+    PEAKS,
+    SPIKE,
+    STATISTICS,
+    SUSTAINED,
+    WIDER,
+    Detector,
+)
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import at_least, at_most, clamp, log2
 
@@ -24,6 +39,7 @@ _MARGIN = 0.75  # bits beyond the surprise that is due once in the samples so fa
 _YOUTH = 4096  # samples
 _AGEING = 2.0  # bits more for each doubling of their number after that
 _RECORD = 2.0  # times as far out as any sample before
+_LEAD = 1.2  # the tails learn a wider spread sooner than the usual error does, by about this factor
 _BITS_A_NAT = 1 / np.log(2)
 MOST_BITS = 1000.0
 
@@ -44,8 +60,8 @@ def judge(state: Detector) -> tuple[float, int]:
 
 
 @noinline
-def cause_at_present_spread(state: Detector) -> int:
-    """The first statistic to pass the threshold if the tails grow as the errors have, or else STATISTICS.
+def cause_at_present(state: Detector) -> int:
+    """The first statistic to pass the threshold if the present spread and level are normal, or STATISTICS.
 
     That errs on the side of silence, as the tails have grown somewhat already, so a clear record passes too.
     """
@@ -53,12 +69,25 @@ def cause_at_present_spread(state: Detector) -> int:
         state.peaks[FAR * PEAKS], state.candidates[FAR], state.maxima[FAR]
     ):
         return SPIKE
-    growth = at_least(state.error_32 / state.error, 1.0)
+    growth = at_least(state.present_error / (_LEAD * state.error), 1.0) if state.widened else 1.0
+    spike = _bits(state, SPIKE, state.statistics[SPIKE])  # that one is relative
+    burst = _bits(state, BURST, state.statistics[BURST] / growth)
+    if max(spike, burst) > state.alarm_bits:
+        return SPIKE if spike > state.alarm_bits else BURST
+    # A level that stays shifted or drifts on is foreseen. A further step is not, and shows in the errors.
+    foreseen = state.shifted and max(spike, burst) < (state.start_bits + state.alarm_bits) / 2
     for which in range(STATISTICS):
-        statistic = state.statistics[which] / (1.0 if which == SPIKE else growth)  # that one is relative
-        if _bits(state, which, statistic) > state.alarm_bits:
+        counts = not foreseen or which in (WIDER, NARROWER, SUSTAINED)
+        if counts and _bits(state, which, state.statistics[which] / growth) > state.alarm_bits:
             return which
     return STATISTICS
+
+
+@inline
+def level_is_unusual(state: Detector) -> bool:
+    """Whether the samples have lately kept to one side, as they have at only a few other times."""
+    found, inverses = state.statistics, state.inverse_starts
+    return bool(max(found[BALANCE_16] * inverses[BALANCE_16], found[BALANCE_64] * inverses[BALANCE_64]) > 1)
 
 
 @inline
