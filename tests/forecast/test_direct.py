@@ -198,6 +198,58 @@ def test_a_counter_goes_on_counting_through_a_gap(gap, way):
     assert median(ahead(total[:1100], 30)) == pytest.approx(total[1100:], abs=200)
 
 
+def counter(count, resets, start=0):
+    values = start + np.random.default_rng(0).poisson(20, count).cumsum().astype(float)
+    for row in resets:
+        values[row:] -= values[row]
+    return values
+
+
+@pytest.mark.parametrize("start", [0, 1e6])
+@pytest.mark.parametrize("row", [100, 500, 990, 999])
+def test_a_reset_does_not_widen_a_counter(start, row):
+    values = counter(1100, [row], start)
+    low, middle, high = ahead(values[:1000], 100).quantile([0.05, 0.5, 0.95])[1:].T
+    assert middle == pytest.approx(values[1001:], abs=150)
+    usual = np.ptp(ahead(counter(1000, [], start), 100).quantile([0.05, 0.95])[1:], axis=1)
+    assert high - low == pytest.approx(usual, rel=0.25)
+
+
+def test_a_counter_with_a_known_input_is_not_widened_by_a_reset():
+    values, forecaster = counter(1020, [600]), sc.Forecaster()
+    forecaster.update(values[:1000], {"heat": noise(1000)})
+    low, high = forecaster.forecast(20, {"heat": noise(20)}).quantile([0.05, 0.95])[-1]
+    assert low < values[-1] < high < low + 200
+
+
+def test_resets_that_recur_are_allowed_for():
+    values = counter(4400, np.sort(np.random.default_rng(1).choice(4400, 22, replace=False)))
+    low, high = sc.backtest(values, 50).quantile([0.1, 0.9])[2000:].T
+    assert 0.7 < np.mean((low <= values[2000:]) & (values[2000:] <= high)) < 0.9
+    assert np.median(high - values[2000:]) < 100
+
+
+@pytest.mark.parametrize("cycles", [1.7, 8.7])
+def test_resets_that_keep_a_schedule_are_foreseen(cycles):
+    values, stop = counter(1000, range(0, 1000, 96)), int(96 * cycles)
+    assert median(ahead(values[:stop], 48, seasons=96))[-1] == pytest.approx(values[stop + 47], abs=300)
+
+
+def test_a_reading_of_0_that_is_taken_back_is_no_reset():
+    values = counter(1030, [], 1e6)
+    values[[400, 401, 995]] = 0
+    assert ahead(values[:1000], 30).quantile([0.05, 0.95])[-1] == pytest.approx(values[-1], abs=200)
+
+
+def test_a_backtest_across_resets_is_what_would_have_been_said():
+    values, forecaster = counter(1300, [300, 1030, 1200]), sc.Forecaster()
+    values[1100:1103] = np.nan
+    past = sc.backtest(values, 9).mean
+    for start, stop in pairwise([0, 301, 1029, 1030, 1031, 1102, 1200, 1201, 1250]):
+        forecaster.update(values[start:stop])
+        assert forecaster.forecast(9).mean[-1] == past[stop + 8]
+
+
 def test_totals_allow_for_a_level_that_is_poorly_known():
     covered = 0
     for seed in range(100):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamcode.forecast.direct.counters import follow, open_counter, to_readings
 from streamcode.forecast.direct.layout import (
     HORIZONS,
     RECORD_STRIDE,
@@ -45,7 +46,12 @@ def run(
         first, stop = requests.starts[series], requests.starts[series + 1]
         nodes = _nodes_for(own.values, requests.origins[first:stop], requests.horizons[first:stop])
         fitted = _last_seen(own, 0, fitted - 1) + 1
-        if not resumes or nodes > work.members[0].nodes:
+        values, learns = own.values, not resumes or nodes > work.members[0].nodes
+        if learns:
+            open_counter(work.counters[0], values[:fitted], plan.periods[: plan.seasons], work.totals)
+        if work.counters[0].used:
+            own = Series(work.totals, effects, own.inputs, own.backs)
+        if learns:
             choose_scales(own.values[:fitted], work.members, work.spare[0])
             for index in range(2):
                 work.members[index].nodes = nodes
@@ -55,6 +61,7 @@ def run(
             _answer(
                 plan,
                 own,
+                values,
                 work,
                 requests.origins[first:stop],
                 requests.horizons[first:stop],
@@ -63,9 +70,14 @@ def run(
 
 
 @noinline
-def _answer(plan: Plan, own: Series, work: Work, origins: Rows, horizons: Rows, knots: Floats) -> None:
-    """Follow a learnt series to each origin in turn, and forecast from there."""
+def _answer(
+    plan: Plan, own: Series, values: Floats, work: Work, origins: Rows, horizons: Rows, knots: Floats
+) -> None:
+    """Follow a learnt series to each origin in turn, and forecast from there. It has these raw `values`."""
+    counter = work.counters[0]
     for entry in range(len(origins)):
+        if counter.used:
+            follow(counter, values[: origins[entry] + 1], plan.periods[: plan.seasons], work.totals)
         last = _last_seen(own, work.members[0].state.time, origins[entry])
         for index in range(2):
             member = work.members[index]
@@ -74,7 +86,10 @@ def _answer(plan: Plan, own: Series, work: Work, origins: Rows, horizons: Rows, 
                 since = member.state.time - member.fitted
                 if since % RECORD_STRIDE == 0:
                     work.later[index, since // RECORD_STRIDE] = member.state
-        predict(plan, own, work, horizons[entry] + origins[entry] - last, knots[entry])
+        horizon = horizons[entry] + origins[entry] - last
+        predict(plan, own, work, horizon, knots[entry])
+        if counter.used:
+            to_readings(counter, horizon, knots[entry, 1:], work.spare[0])
 
 
 @noinline

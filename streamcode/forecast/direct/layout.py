@@ -90,6 +90,27 @@ class Member(Struct):
     order: int  # of the autoregression
 
 
+class Counter(Struct):
+    """What a series has shown of being a counter, in its own units."""
+
+    used: bool  # whether the members see `Work.totals` in place of its values
+    time: int  # rows followed
+    seen: int  # the row of the latest sample
+    latest: float
+    lift: float  # what turns a value into the total
+    former_lift: float  # that before the last reset
+    peak: float  # and the sample before it
+    rises: int
+    usual: float  # size of one
+    pace: float  # the mean of the last few steps
+    risen: float
+    fallen: float  # other than by resets
+    resets: int
+    reset_at: int
+    spell: int  # rows between the last two
+    scheduled: int  # how many came a period after the one before, or after as long a spell as that did
+
+
 class Node(Struct):
     """What one member has learnt of one horizon."""
 
@@ -167,6 +188,8 @@ class Work(NamedTuple):
     """One series' model, and room for the trials from which it learns."""
 
     members: Structs
+    counters: Structs  # one
+    totals: Floats  # a counter's values, had it never been reset
     tracks: Floats  # members by time by columns
     nodes: Structs  # members by horizons
     corrections: Floats  # members by horizons by features
@@ -216,6 +239,8 @@ def new_work(plan: np.void, length: int, unfitted: int) -> Work:
     bases = (1 + PROFILES * int(plan["seasons"])) * LEVELS + 1
     return Work(
         np.zeros(2, Member.dtype),
+        np.zeros(1, Counter.dtype),
+        np.empty(length + 1),
         np.empty((2, length + 1, FIRST_SEASONAL + SEASONAL * int(plan["seasons"]))),
         np.empty((2, len(HORIZONS)), Node.dtype),
         np.empty((2, len(HORIZONS), features)),

@@ -175,7 +175,9 @@ def _plans(periods: Periods, options: Options) -> Structs:
 def _fit_effects(job: Job) -> Effects | None:
     if job.known is None:
         return None
-    return Effects(on_scales(job.values[: job.fitted]), job.known[: job.fitted], job.periods, job.year)
+    return Effects(
+        on_scales(job.values[: job.fitted], job.periods), job.known[: job.fitted], job.periods, job.year
+    )
 
 
 def _panel(jobs: list[Job], effects: Sequence[Effects | None], options: Options) -> Panel:

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from streamcode.forecast.direct.layout import HURDLE, LOGARITHM, PLAIN, Member, Structs
+from streamcode.forecast.direct.counters import open_counter
+from streamcode.forecast.direct.layout import HURDLE, LOGARITHM, PLAIN, Counter, Member, Structs
 from streamcode.inputs.arrays import Floats
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 
@@ -83,15 +84,22 @@ def choose_scales(values: Floats, members: Structs, spare: Floats) -> None:
         )
 
 
-def on_scales(values: Floats) -> Floats:
+def on_scales(values: Floats, periods: tuple[float, ...]) -> Floats:
     """A series on both members' scales, as columns. The first stands in for a second that is not used."""
     samples = np.empty((len(values), 2))
-    _on_scales(np.array(values), np.zeros(2, Member.dtype), np.empty(2 * _SAMPLED), samples)
+    members, counters = np.zeros(2, Member.dtype), np.zeros(1, Counter.dtype)
+    spare = np.empty(max(2 * _SAMPLED, len(values)))
+    _on_scales(np.array(values), np.array(periods, np.float64), members, counters, spare, samples)
     return samples
 
 
 @bare_kernel
-def _on_scales(values: Floats, members: Structs, spare: Floats, samples: Floats) -> None:
+def _on_scales(
+    values: Floats, periods: Floats, members: Structs, counters: Structs, spare: Floats, samples: Floats
+) -> None:
+    open_counter(counters[0], values, periods, spare)
+    for time in range(len(values) if counters[0].used else 0):
+        values[time] = spare[time]
     choose_scales(values, members, spare)
     for time in range(len(values)):
         for index in range(2):
