@@ -3,7 +3,6 @@
 `inputs.calendar` finds the steps.
 """
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,12 +12,12 @@ from numpy.typing import NDArray
 from streamcode.errors import DataError
 from streamcode.forecast.checks import as_series
 from streamcode.forecast.settings import Lag, parse_lag
-from streamcode.inputs.arrays import Flags, Floats, Rows
+from streamcode.forecast.words import word_codes
+from streamcode.inputs.arrays import Floats, Rows
 from streamcode.inputs.calendar import Calendar, find_calendar
 from streamcode.inputs.zones import Ticks, Times
 
 Note = Callable[[str], None]
-_WORDS = 4  # the commonest values of a column of text, each of which becomes an input of 0 and 1
 _SHARED = 0.8  # with this share of times on several rows, the rows are of several series
 _GAPS_A_ROW, _FREE_GAPS = 4, 10_000  # the most gaps that are added
 
@@ -32,6 +31,7 @@ class Series(NamedTuple):
     places: Ticks | None  # each value's, on the calendar
     lags: list[Lag]
     inputs: dict[str, Floats]
+    texts: tuple[str, ...]  # the inputs that hold `word_codes`
 
     def next_times(self, count: int) -> Times | None:
         if self.calendar is None or self.places is None:
@@ -52,7 +52,7 @@ def series_of(
         columns: Arrays of one length, of numbers or of text.
         name: The column to forecast.
         times: Each row's time, or None to go by the order of rows.
-        lags: Such as "wind@2". A column of text becomes indicators of its commonest values.
+        lags: Such as "wind@2".
         note: Is told when rows are reordered or gaps are added.
     """
     values = as_series(columns[name], f"column {name!r}")
@@ -70,7 +70,8 @@ def series_of(
     given, inputs = _lags(columns, name, lags)
     inputs = {key: np.where(rows >= 0, each[rows], np.nan) for key, each in inputs.items()}
     values = np.where(rows >= 0, values[rows], np.nan)
-    return Series(name, values, rows, times, calendar, places, given, inputs)
+    texts = tuple(key for key in inputs if columns[key].dtype == object)
+    return Series(name, values, rows, times, calendar, places, given, inputs, texts)
 
 
 def _in_order(times: NDArray[Any], values: Floats, note: Note) -> Rows:
@@ -122,22 +123,6 @@ def _lags(table: Mapping[str, Any], own: str, texts: list[str]) -> tuple[list[La
             lags.append(back)
             continue
         column = table[name]
-        added = (
-            indicators(name, column)
-            if column.dtype == object
-            else {name: as_series(column, f"column {name!r}")}
-        )
-        inputs |= added
-        lags += [(each, back) for each in added]
+        inputs[name] = word_codes(column) if column.dtype == object else as_series(column, f"column {name!r}")
+        lags.append((name, back))
     return lags, inputs
-
-
-def indicators(name: str, column: NDArray[Any], seen: Flags | slice = slice(None)) -> dict[str, Floats]:
-    """An input of 0 and 1 for each of the commonest words in the `seen` rows of a column of text.
-
-    A blank counts as a word, as it stands for an ordinary day in a column of holidays.
-    """
-    words = np.where(np.equal(column, np.array(None)), "", column)
-    counts = Counter(words[seen])
-    common = sorted(counts, key=lambda word: (-counts[word], str(word)))[:_WORDS]
-    return {f"{name}={word}": (words == word).astype(np.float64) for word in common}

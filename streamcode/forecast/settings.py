@@ -51,8 +51,11 @@ class Settings(NamedTuple):
                 periods.append(back)
         if len(set(periods)) > MAX_SEASONS:
             raise OptionError(f"at most {MAX_SEASONS} seasons, or own lags beyond {MAX_ORDER}, can be given")
-        names = tuple(dict.fromkeys(name for name, _ in named))
-        return cls(criterion, order, searches, tuple(sorted(set(periods))), _few(named), names)
+        return cls(criterion, order, searches, tuple(sorted(set(periods))), (), ()).with_lags(named)
+
+    def with_lags(self, lags: list[tuple[str, int]]) -> Self:
+        """The same with these lags alone, and the inputs that they name."""
+        return self._replace(lags=_few(lags), inputs=tuple(dict.fromkeys(name for name, _ in lags)))
 
     @property
     def kept(self) -> int:

@@ -85,6 +85,18 @@ def test_times_go_on_by_their_calendar(forecast, times, following):
     assert [row["time"][:10] for row in found["forecasts"]] == following
 
 
+@pytest.mark.parametrize(("lag", "horizon"), [("sky@1", 1), ("sky@0", 1), ("sky@3", 3)])
+def test_a_backtest_takes_its_words_from_earlier_rows_only(forecast, lag, horizon):
+    sky = np.random.default_rng(1).choice(["fog", "rain", "sun", "wind"], 400)
+    sky[250:] = np.resize(["dust", "hail"], 150)
+    columns = {"sky": sky, "y": LOAD / 100 + 5 * np.roll(sky == "sun", int(lag[-1]))}
+    options = ["--column", "y", "--backtest", "--json", "--lag", lag, "--horizon", str(horizon)]
+    whole = forecast(columns, *options)["forecasts"]
+    start = forecast({name: column[:250] for name, column in columns.items()}, *options)["forecasts"]
+    assert (len(whole), whole[:250]) == (400, start)
+    assert np.abs([row["q0.5"] for row in whole[150:250]] - columns["y"][150:250]).mean() < 1
+
+
 def test_lags_of_numbers_and_of_words_are_used(forecast):
     random = np.random.default_rng(1)
     wind, heat = random.choice(["north", "south"], 400), random.standard_normal(400)

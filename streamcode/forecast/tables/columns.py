@@ -26,9 +26,12 @@ from streamcode.forecast.refits import job_of, options_of
 from streamcode.forecast.series import Note, Series
 from streamcode.forecast.settings import COUNTS_FROM, MAX_PERIOD, Settings
 from streamcode.forecast.tables.public_holidays import is_holiday
+from streamcode.forecast.words import commonest, indicator
 from streamcode.inputs.arrays import Floats, Rows
 from streamcode.inputs.options import whole_number
-from streamcode.scoring.forecasts import Forecast, Whole
+from streamcode.scoring.forecasts import Forecast, Spliced, Whole
+
+_Words = dict[str, list[float]]  # for each input of text, the codes that get an indicator
 
 
 class Request(NamedTuple):
@@ -59,6 +62,27 @@ class _Laid(NamedTuple):
     def inputs(self, rows: slice) -> dict[str, Floats]:
         return dict(zip(self.settings.inputs, self.rows[rows, 1:].T, strict=True))
 
+    def words(self, texts: tuple[str, ...], count: int) -> _Words:
+        """Those that the first `count` rows call for."""
+        inputs = self.inputs(slice(count))
+        return {name: commonest(inputs[name]) for name in texts}
+
+    def encoded(self, words: _Words) -> "_Laid":
+        """The same with indicators in place of each input of text."""
+        if not words:
+            return self
+        parts = {
+            name: {f"{name}={place}": indicator(column, code) for place, code in enumerate(words[name])}
+            if name in words
+            else {name: column}
+            for name, column in self.inputs(slice(None)).items()
+        }
+        columns = {name: column for each in parts.values() for name, column in each.items()}
+        lags = [(each, back) for name, back in self.settings.lags for each in parts[name]]
+        settings = self.settings.with_lags(lags)
+        rows = np.column_stack([self.rows[:, 0], *(columns[name] for name in settings.inputs)])
+        return _Laid(settings, rows, self.places)
+
 
 def known_ahead(series: Series) -> list[str]:
     """The names of a series' inputs that are known in advance."""
@@ -82,7 +106,8 @@ def forecast_each(each: list[Series], request: Request, note: Note) -> list[Resu
         )
     for series in each:
         pasts.append(_cut(series, len(series.values) - blank_rows(series)))
-        laid.append(_lay_out(series, len(pasts[-1].values), horizon, request))
+        own = _lay_out(series, len(pasts[-1].values), horizon, request)
+        laid.append(own.encoded(own.words(series.texts, own.places[-horizon - 1] + 1)))
     if any(known_ahead(series) and blank_rows(series) < horizon for series in each):
         note("The inputs end before the forecast does, and keep their last values from there on.")
     forecasts = _together(laid, horizon) if len(each) > 1 else [_alone(laid[0], horizon)]
@@ -94,17 +119,43 @@ def forecast_each(each: list[Series], request: Request, note: Note) -> list[Resu
 
 def backtest_each(each: list[Series], request: Request) -> list[Result]:
     """Forecast every row of each series from its own earlier rows."""
+    horizon = whole_number("horizon", request.horizon, 1, MAX_HORIZON)
 
     def one(index: int) -> Result:
         series = each[index]
         laid = _lay_out(series, len(series.values), 0, request)
-        forecast = laid.forecaster().backtest(laid.rows[:, 0], request.horizon, laid.inputs(slice(None)))
+        forecast = _backtest(laid, series.texts, horizon)
         moved = (np.diff(laid.places) != 1).any()
         return Result(
             series, forecast[laid.places] if moved else forecast, _shown(laid, request, len(series.values))
         )
 
     return on_all_cores(one, len(each))
+
+
+def _backtest(laid: _Laid, texts: tuple[str, ...], horizon: int) -> Forecast:
+    """The words are chosen anew each time the rows have grown by an eighth, from the rows until then.
+
+    Whenever they change, a new forecaster learns those rows, and takes over.
+    """
+    turns, count = [(0, laid.words(texts, 0))], 1
+    while texts and count <= len(laid.rows) - horizon:
+        if (words := laid.words(texts, count)) != turns[-1][1]:
+            turns.append((count, words))
+        count += count // 8 + 1
+    parts, stops = [], [start + horizon - 1 for start, _ in turns[1:]] + [len(laid.rows)]
+    for (start, words), stop in zip(turns, stops, strict=True):
+        own = laid.encoded(words)
+        forecaster = own.forecaster()
+        if start:
+            forecaster.update(own.rows[:start, 0], own.inputs(slice(start)))
+        part = forecaster.backtest(own.rows[start:stop, 0], horizon, own.inputs(slice(start, stop)))
+        parts.append(part[horizon - 1 :] if start else part)
+    if len(parts) == 1:
+        return parts[0]
+    forecast = Spliced(parts, np.repeat(np.arange(len(parts)), list(map(len, parts))))
+    forecast.horizon = horizon
+    return forecast
 
 
 def _cut(series: Series, count: int) -> Series:

@@ -14,12 +14,12 @@ from streamcode.forecast.direct.model import Job, Options, forecast_jobs
 from streamcode.forecast.fleet import MAX_HORIZON
 from streamcode.forecast.forms import Knots, counted
 from streamcode.forecast.periods import calendar_periods, choose_periods, local_times, searches_too
-from streamcode.forecast.series import indicators
 from streamcode.forecast.settings import COUNTS_FROM, MAX_LAGS, Seasons, Settings, rows_needed
 from streamcode.forecast.tables.frames import Frame, is_index, time_column
 from streamcode.forecast.tables.panels import Grid, Group, group_by_calendar, lay_out
 from streamcode.forecast.tables.public_holidays import is_holiday
-from streamcode.inputs.arrays import Floats, Rows, floats
+from streamcode.forecast.words import commonest, indicator, word_codes
+from streamcode.inputs.arrays import Flags, Floats, Rows, floats
 from streamcode.inputs.options import whole_number
 from streamcode.inputs.zones import Times
 
@@ -111,6 +111,13 @@ def _levels(quantiles: Sequence[float]) -> list[float]:
     return list(dict.fromkeys(levels))
 
 
+def _as_numbers(column: Any, seen: Flags) -> list[Floats]:
+    if column.dtype != object:
+        return [column]
+    codes = word_codes(column)
+    return [indicator(codes, code) for code in commonest(codes[seen])]
+
+
 class _LongTable:
     """A table's rows and then the future's, as numbers: the value, the known inputs and the others."""
 
@@ -153,12 +160,7 @@ class _LongTable:
             lasts = group.places[np.cumsum(np.bincount(group.owners)) - 1]
             seen[group.rows] = group.places <= lasts[group.owners] - held
         ahead, behind = (
-            [
-                each
-                for column in columns
-                for each in (indicators("", column, seen).values() if column.dtype == object else [column])
-            ]
-            for columns in self.inputs
+            [each for column in columns for each in _as_numbers(column, seen)] for columns in self.inputs
         )
         behind = [column for column in behind if self._varies(np.where(seen, column, np.nan))]
         if max(len(ahead), len(behind)) > MAX_LAGS:
