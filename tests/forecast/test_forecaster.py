@@ -307,11 +307,28 @@ def test_many_series_each_get_their_own_forecasters_forecasts():
     fleet.observe_forecasts(states, np.tile([0, 1, 2], 1000), series[:1000].ravel())
     states = np.frombuffer(states[::-1].tobytes()).reshape(3, -1).copy()
     forecast, _, _ = fleet.observe_forecasts(states, np.tile([2, 1, 0], 2000), series[1000:].ravel())
-    ahead = fleet.predict(states, [2, 1, 0], 1)
     for index in range(3):
         alone = sc.Forecaster(seasons=())
         np.testing.assert_array_equal(forecast.mean[index::3], alone.backtest(series[:, index]).mean[1000:])
-        assert ahead.mean[index] == alone.forecast().mean[0]
+        ahead = fleet.predict(states, np.full(4, 2 - index), [1, 2, 3, 4]).quantile(LEVELS)
+        for quantiles in ahead:  # the online model goes on over so short a gap
+            np.testing.assert_array_equal(quantiles, alone.forecast().quantile(LEVELS)[0])
+            alone.update(np.nan)
+
+
+@every_series
+@pytest.mark.parametrize("seasons", [(), (24,)])
+def test_many_steps_of_the_fleet_are_those_of_a_forecaster_that_runs_on_over_a_gap(make, seasons):
+    """One with an input uses its online model however long the gap, and this input says nothing."""
+    values, steps = make(1000), np.array([1, 2, 7, 24, 25, 60])
+    states = fleet.new_states(1, seasons=seasons, calibrates=True)
+    fleet.teach(states, values)
+    alone = sc.Forecaster(seasons=seasons)
+    gappy = np.append(values, np.full(steps[-1], np.nan))
+    expected = alone.backtest(gappy, inputs={"nothing": np.zeros(len(gappy))})[999 + steps]
+    assert fleet.predict(states, 0 * steps, steps).quantile(LEVELS) == pytest.approx(
+        expected.quantile(LEVELS)
+    )
 
 
 @pytest.mark.parametrize("values", [prices(6000), rain(6000), np.round(sensor(6000) / 2), np.ones(6000)])

@@ -27,6 +27,24 @@ def test_the_forecasts_are_those_of_the_library_with_the_seasons_of_the_calendar
     assert next_hour == pytest.approx(library.forecast().quantile(LEVELS)[0], abs=1)
 
 
+@pytest.mark.parametrize("kind", ["load", "counts", "counter"])
+def test_several_steps_ahead_they_stay_the_librarys_from_commit_to_commit(kind):
+    hours, horizons = np.arange(9300), (2, 7, 30)
+    random, load = np.random.default_rng(0), np.resize(LOAD - NOISE, len(hours))
+    values = {
+        "load": load + random.normal(size=len(hours)),
+        "counts": random.poisson(load / 100),
+        "counter": (total := random.poisson(load).cumsum()) - total[1400] * (hours >= 1400),
+    }[kind].astype(float)
+    values[1510:1520] = np.nan
+    partition, library = Partition(horizons=horizons), sc.Forecaster(seasons=(24, 168, "auto"))
+    for rows in np.split(hours, [300, 1500, 1501, 1521, 9200]):
+        partition.step(rows * HOUR, values[rows])
+        library.update(values[rows])
+        expected = library.forecast(30).quantile(LEVELS)[np.subtract(horizons, 1)]
+        assert published(partition)[-3:] == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("fault", ["missing", "repeated", "outage", "jitter", "wild time"])
 def test_the_season_keeps_its_phase_whatever_the_times_do(fault):
     hours, random = HOURS[:-24], np.random.default_rng(0)
