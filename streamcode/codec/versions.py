@@ -24,6 +24,11 @@ class FormatVersion(IntEnum):
         return self >= FormatVersion.V2
 
     @property
+    def counts_misses(self) -> bool:
+        """Whether a delta model codes its misses under tables of counts, and settles on a predictor."""
+        return self >= FormatVersion.V2
+
+    @property
     def primes_literals(self) -> bool:
         """Whether the zstd dictionary of a stream of lines starts with the definitions of plain tables."""
         return self >= FormatVersion.V2

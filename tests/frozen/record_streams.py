@@ -101,6 +101,19 @@ def changes():
         yield Record(b"order-%04d" % n, json.dumps(value).encode(), START + 9 * n, 2 * n + 1)
 
 
+def misses():
+    """Long runs of small misses, misses of every length, and more fields than have tables of their own."""
+    steps, level, wide = noise(6), 0, 0
+    for n in range(1500):
+        level += next(steps)
+        wide += (next(steps) * 0x1234_5678_9ABC_DEF >> n % 64) * (-1) ** (wide > 0) * (n % 3 == 0)
+        yield Record(
+            b"%d" % (n % 2), b'{"v":%d,"w":%d,"x":%d}' % (level + 99 * (n % 2), wide, n * n), START, n
+        )
+    for n in range(1500, 1503):
+        yield Record(None, json.dumps({f"f{k}": k % 9 * next(steps) for k in range(1100)}).encode(), START, n)
+
+
 def later_samples():
     """The same for the streams that only version 2 has."""
     changed = Batch.of(list(changes()))
@@ -109,6 +122,7 @@ def later_samples():
         "rare-types": (RecordOptions(schemas=binary.SCHEMAS), Batch.of(records_of(binary.RARE_MESSAGES * 3))),
         "changes": (RecordOptions(), changed.take(range(0, len(changed), 2))),
         "unique-keys": (RecordOptions(), changed.take(range(1, len(changed), 2))),
+        "misses": (RecordOptions(level="fast"), Batch.of(list(misses()))),
         "evictions": (RecordOptions(max_series=150), changed),
     }
 

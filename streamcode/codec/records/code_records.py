@@ -22,11 +22,12 @@ from streamcode.codec.records.coder_state import (
 )
 from streamcode.codec.records.fields import delta_model, references, scopes
 from streamcode.codec.records.fields.heads import code_head
+from streamcode.codec.records.fields.steps import tally_step
 from streamcode.codec.records.fields.strings import code_loop, code_text
 from streamcode.codec.records.fields.styles import code_style, restore
 from streamcode.codec.records.fields.successors import code_slot, code_steady
 from streamcode.codec.records.limits import MAX_FIELDS, MAX_MODELS, MAX_SERIES, MAX_TEMPLATE_SLOTS, MAX_TOKENS
-from streamcode.codec.records.memory import wide
+from streamcode.codec.records.memory import clear, wide
 from streamcode.codec.records.syntaxes import forms, roles
 from streamcode.codec.records.syntaxes.decimals import shifted
 from streamcode.codec.records.tables import add, find
@@ -36,12 +37,11 @@ from streamcode.codec.records.tokens import (
     NULL,
     TEXT,
     TIMESTAMP,
-    TOKEN_SIZE,
-    TOKENS_AHEAD,
     Row,
     Rows,
     Text,
     Tokens,
+    token_at,
 )
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import prefetch
@@ -77,7 +77,7 @@ def code_records(
         pool: The memory of its channels.
         data: The range coder's bytes.
         rows: A row for each record, which a decoder fills in.
-        tokens: Their tokens, likewise.
+        tokens: Their tokens, likewise. A decoder's may start as garbage.
         text: The bytes that an encoder's tokens point into.
         literals: The text that is left to zstd, which an encoder writes and a decoder reads.
         room: An encoder stops before a record that might take the body past so many bytes.
@@ -114,6 +114,7 @@ def code_records(
             _prefetch_successor(state, pool, source)
         place, number, previous = wide(template.slot), wide(source.model), wide(-1)
         samples = values = state.stamp = 0
+        audits = 0 < state.audits_after * state.series_count < state.record
         steady = chained and code_steady(state, data, row, tokens)
         while not state.failed:
             if not chained:
@@ -124,15 +125,16 @@ def code_records(
             if at == len(tokens):
                 state.failed = True
                 break
-            token, position = tokens[at], coder.at
+            token, position = token_at(tokens, at), coder.at
+            if decoding:
+                clear(token)
             at += 1
-            prefetch(tokens, TOKEN_SIZE * (at + TOKENS_AHEAD))
             if chained:
                 place = code_slot(state, data, wide(frame.source), place, wide(token.slot), steady)
-            slot, token.slot = state.slots[place], place
+            slot, token.slot = state.slots[np.uint64(place)], place
             place += not chained
             which, role = wide(slot.field), wide(slot.role)
-            field = state.fields[which]
+            field = state.fields[np.uint64(which)]
             if roles.STRUCTURE >> role & 1:
                 if role != roles.END:
                     scopes.code_scope(state, data, slot, token)
@@ -144,7 +146,7 @@ def code_records(
                 continue
             owner, before = wide(frame.source), previous
             previous = _find_model(state, owner * MAX_FIELDS + which, number, previous)
-            own = state.models[previous]
+            own = state.models[np.uint64(previous)]
             number = own.next
             shared = not own.seen or (field.prefers_shared and own.channel == 0)
             shared |= field.refers and _follows_itself(field, which)
@@ -174,12 +176,14 @@ def code_records(
                     base = delta_model.in_units(model, state.stamp) if model.tied else 0
                     channel, chain = channel_at(pool, model.channel), state.sources[frame.chain]
                     channel.before, chain.channel = chain.channel or model.channel, model.channel
-                    sample = state.draft.bits - base
+                    sample, unspent = state.draft.bits - base, spent(coder) if audits else 0.0
                     units = base + code_sample(coder, data, pool, wide(model.channel), sample)
                     state.last_hit = channel.repeats.row & 1
+                    if audits:
+                        tally_step(state, which, own, token, spent(coder) - unspent)
                 if decoding:
                     restore(state.draft, model, token, units)
-                delta_model.learn(field, own, shared, token, units, state.stamp)
+                delta_model.learn(state, field, own, shared, token, units)
                 if model.channel == 0 and delta_model.is_due(state, model):
                     placement = wide(slot.placement)
                     if chained and which >= ENVELOPE:
@@ -244,7 +248,7 @@ def _follows_itself(field: Field, which: int) -> bool:
 @inline
 def _find_model(state: CoderState, key: int, likely: int, previous: int) -> int:
     index = state.model_index
-    if likely < index.count and index.entries[likely].key == key:
+    if likely < index.count and index.entries[np.uint64(likely)].key == key:
         return likely
     number = find(index, key)
     if number < 0:

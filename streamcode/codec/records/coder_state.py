@@ -13,6 +13,10 @@ FIELD_CHANCES = 128
 HASHED_BITS = 18
 HEAD = 1 << 14  # stands for a field in the contexts of a record's offset, source and template
 HASHED_AT = limits.MAX_FIELDS * FIELD_CHANCES
+SYMBOLS = 16  # in a table of counts
+FIELD_COUNTS = 3 * 64 * SYMBOLS
+TALLIED_FIELDS = 1024  # later fields share the counts of these
+AUDITED_FIELDS = 32  # likewise
 MEMOS = 1 << 16
 NO_SOURCE = limits.MAX_SERIES  # the parent of the sources that are found by their label alone
 
@@ -220,13 +224,23 @@ class Draft(Struct):
     digits: int
 
 
+class Steps(Struct):
+    """The encoder's tally of what channels have coded: see fields/steps.py."""
+
+    counts: Annotated[Array, np.int32, AUDITED_FIELDS, 1024]
+    samples: int
+    raw_bits: int  # of the steps, below those that are counted
+    bits: float
+
+
 class CoderState(Struct):
     """A segment's tables, chances and counts. Zeros are the state at a keyframe."""
 
     coder: RangeCoder
     draft: Draft
     chances: Annotated[Array, np.int32, HASHED_AT + (1 << HASHED_BITS) + 64]
-    fixed: Annotated[Array, np.uint8, limits.MAX_FIXED_BYTES + 8]
+    counts: Annotated[Array, np.int32, TALLIED_FIELDS * FIELD_COUNTS]  # see fields/misses.py
+    fixed: Annotated[Array, np.uint8, limits.MAX_FIXED_BYTES + 32]
     slots: Annotated[Array, Slot, limits.MAX_SLOTS]
     templates: Annotated[Array, TemplateEntry, limits.MAX_TEMPLATES]
     fields: Annotated[Array, Field, limits.MAX_FIELDS]
@@ -252,6 +266,8 @@ class CoderState(Struct):
     record_sources: Annotated[Array, np.int32, limits.MAX_SERIES]
     max_series: int
     evicted_at: int  # the count of records at the last eviction, after which one more must fit
+    steps: Steps
+    audits_after: int  # steps are tallied once a series has had so many records on average; 0 for never
     strings: Strings
     plans: Annotated[Array, np.int64, 2 * PLACEMENTS]  # the small ones, then the full ones
     max_channels: int
@@ -260,6 +276,7 @@ class CoderState(Struct):
     small_misses: int
     enveloped: bool
     chained: bool  # see `FormatVersion.chains_slots`
+    counts_misses: bool  # likewise
     slot_count: int
     slots_used: int  # the slots up to this one have been coded
     fixed_used: int

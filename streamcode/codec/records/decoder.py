@@ -114,7 +114,7 @@ class RecordDecoder:
         if count > MAX_TOKENS:
             raise DamagedError("a frame is damaged: it claims more records than a frame can hold")
         cursor = Cursor(body)
-        tokens = np.zeros(cursor.varint(MAX_TOKENS), Token.dtype)
+        tokens = np.empty(cursor.varint(MAX_TOKENS), Token.dtype)
         size = cursor.varint(min(MAX_TEXT * (pieces if count == 1 else 1), MAX_RECORD_BYTES))
         packed = cursor.sized()
         content = Cursor(
@@ -161,7 +161,7 @@ def _read_records(
     else:
         batch = Batch.of_values(column(VALUES))
     rows["size"] = sum(np.maximum(each.lengths, 0) for each in batch.columns)
-    part = Part(segment, batch, rows, tokens)
+    part = Part(segment, batch, rows, tokens[: rows["end"][-1]])
     part.chunk_bytes, part.literals = chunk_bytes, literals
     return part
 

@@ -19,6 +19,7 @@ from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, M
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.tokens import SLACK, Rows, Tokens
 from streamcode.codec.search.policy import policy_hooks
+from streamcode.codec.search.records.audit import Audit
 from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
 from streamcode.codec.search.records.parking import CAN_PARK, Parked
 from streamcode.codec.search.records.plans import choose_settings
@@ -79,6 +80,7 @@ class RecordEncoder:
             compile_schema(schema)  # refuses a bad one now, rather than among the records
         self._schemas = SchemaTable(schemas)
         self._survey = Survey(options, self._settings, self._schemas)
+        self._audit = Audit()
         self._unmatched = {*options.series_fields, options.time_field or ""} - {""}
         self._segment: Segment | None = None
         self._parked = Parked()
@@ -142,7 +144,8 @@ class RecordEncoder:
         return b"".join(report.frames) + self._writer.end(pack_metadata(metadata))
 
     def _begin(self, enveloped: bool) -> Segment:
-        self._segment = Segment(self._segments, self._settings, enveloped)
+        settings = self._settings if self._audit.channels else self._settings._replace(channels=0)
+        self._segment, self._layout = Segment(self._segments, settings, enveloped), settings.write()
         self._reader = Reader(self.options, self._segment, self._schemas)
         self._segments += 1
         return self._segment
@@ -155,7 +158,11 @@ class RecordEncoder:
         rows, tokens, taken = reader.read(scanned, self._stretch, self._survey.findings, chunks)
         self._survey.note_fields(segment.templates.field_count)
         self._unmatched -= reader.matched
-        done = 0
+        done, channels = 0, self._audit.channels
+        if (
+            spacing and self.options.level == "default"
+        ):  # or else no keyframe, or no byte, is to be spent on speed
+            self._audit.prepare(segment)
         while done < taken and (coded := self._code_body(segment, scanned, rows[done:taken], tokens)):
             part, body = coded
             span = Span.of(self._partition, part.batch.offsets, part.all_times)
@@ -163,7 +170,10 @@ class RecordEncoder:
             report.parts.append(part)
             done += len(part.rows)
         stopped = done < len(rows) or reader.full
-        if stopped:
+        self._audit.follow(segment, done)
+        if channels != self._audit.channels:
+            self._segment = None
+        elif stopped:
             self._make_room(segment, report)
         # What was scanned past an eviction is scanned again, which must not make the work quadratic.
         self._stretch = min(2 * (done if stopped else self._stretch) + 16, 1 << 30)

@@ -15,7 +15,7 @@ from streamcode.codec.grids.floats import FLOAT16, FLOAT32, bits_of, widen
 from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.coder_state import CoderState, Slot
 from streamcode.codec.records.limits import MAX_FIELDS
-from streamcode.codec.records.memory import copy
+from streamcode.codec.records.memory import copy_over
 from streamcode.codec.records.readings import END, FIRST, HOLDS, LEADER, NO_TIME, OWN, event_time, number_rows
 from streamcode.codec.records.report import Part
 from streamcode.codec.records.syntaxes import forms, roles, spellings
@@ -25,7 +25,19 @@ from streamcode.codec.records.syntaxes.decimals import count_digits, shifted
 from streamcode.codec.records.syntaxes.numbers import _SCIENTIFIC, print_number
 from streamcode.codec.records.syntaxes.times import UTC_FORM, print_time
 from streamcode.codec.records.templates.chains import Chains
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, NULL, SLACK, TEXT, Rows, Text, Token, Tokens
+from streamcode.codec.records.tokens import (
+    CHAINED,
+    DECIMAL,
+    ENVELOPE,
+    NULL,
+    SLACK,
+    TEXT,
+    Rows,
+    Text,
+    Token,
+    Tokens,
+    token_at,
+)
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 
 # An entry's kind. A WORD had no quotes, and may spell a number, a truth value or a null. An ESCAPED string
@@ -64,8 +76,8 @@ class Entries(NamedTuple):
     texts: Column
 
 
-def entries_of(part: Part) -> tuple[Integers, Integers, Integers, Entries]:
-    """Return each reading's record, series and time, and the entries of a `part` that a decoder made."""
+def entries_of(part: Part) -> tuple[Integers, Integers, list[str], Integers, Entries]:
+    """Return the readings' records, their series, the names of those, their times, and their entries."""
     segment, tokens = part.segment, part.tokens
     most = 2 * len(tokens)
     places, kinds, values = np.empty((4, most), np.int32), np.empty(most, np.uint8), np.empty(most, np.int64)
@@ -81,8 +93,10 @@ def entries_of(part: Part) -> tuple[Integers, Integers, Integers, Entries]:
         )
         leaders, latest = spans[LEADER, : number_rows(elements, spans, seen)], np.zeros_like(columns)
         count, texts = _tabulate_chains(*given, elements, owners, spans, text, bounds, columns, latest)
-        records, times = elements["record"][leaders].astype(np.int64), elements["time"][leaders]
-        series = part.series_ids(elements["series"][leaders], records)
+        leading = elements if len(leaders) == len(elements) else elements[leaders]
+        records, times = leading["record"].astype(np.int64), leading["time"].copy()
+        series, sources = _distinct(leading["series"], len(seen))
+        ids = segment.series_ids(sources, np.full(len(sources), CHAINED))
         names = _name_columns(part, places[:, :count], _fields_in(columns))
         strings = _spell_rest(part, places[_TOKEN], kinds[:count], values, _texts(text, bounds, texts))
     else:
@@ -91,7 +105,8 @@ def entries_of(part: Part) -> tuple[Integers, Integers, Integers, Entries]:
             *given, readings, text, bounds, columns, np.empty((3, _DEPTHS), np.int64)
         )
         records, times = readings[_RECORD, :rows].copy(), readings[_TIME, :rows]
-        series, times = part.series[records], np.where(times == NO_TIME, part.times[records], times)
+        times = np.where(times == NO_TIME, part.times[records], times)
+        ids, series = np.unique(part.series[records], return_inverse=True)
         names, strings = (
             list(map(segment.field_name, _fields_in(columns).tolist())),
             _texts(text, bounds, texts),
@@ -102,7 +117,20 @@ def entries_of(part: Part) -> tuple[Integers, Integers, Integers, Entries]:
         entry = np.repeat(np.arange(count), widths)
         first = (first[entry] + np.arange(len(entry)) - (widths.cumsum() - widths)[entry]).astype(np.int32)
         column, kinds, values = column[entry], kinds[entry], values[entry]
-    return records, series, times, Entries(first, column, kinds, values, names, strings)
+    return (
+        records,
+        series,
+        list(map(segment.series_name, ids.tolist())),
+        times,
+        Entries(first, column, kinds, values, names, strings),
+    )
+
+
+def _distinct(numbers: NDArray[np.int32], count: int) -> tuple[Integers, Integers]:
+    """The places of `numbers` below `count` among the distinct ones, and those, without a sort."""
+    present = np.zeros(count, bool)
+    present[numbers := numbers.astype(np.int64)] = True
+    return (present.cumsum() - 1).take(numbers), np.flatnonzero(present)
 
 
 def _fields_in(columns: NDArray[np.int32]) -> Integers:
@@ -184,23 +212,26 @@ def _tabulate_chains(
     """
     state, count, texts, used = states[0], 0, 0, 0
     for at in range(rows[len(rows) - 1].end):
-        token, owner = tokens[at], owners[at]
-        slot, named = state.slots[token.slot], elements[owner].named
+        token = token_at(tokens, at)
+        slot = state.slots[np.uint64(token.slot)]
         if slot.field < ENVELOPE or slot.spelling & spellings.IN_HEADERS or token.kind == NULL:
             continue
+        owner, field = np.uint64(owners[at]), np.uint64(slot.field)
+        named, mark = elements[owner].named, owners[at] + 1
         if named and slot.role != roles.VALUE and slot.spelling & spellings.MEANING != spellings.BOOLEAN:
             continue
         start = count
         count, texts = _add_entries(state, token, slot, literals, kinds, values, text, bounds, count, texts)
-        listed = not (spans[OWN, owner] or spans[HOLDS, owner]) or latest[slot.field] == owner + 1
-        if not columns[slot.field]:
+        listed = not (spans[OWN, owner] or spans[HOLDS, owner]) or latest[field] == mark
+        if not columns[field]:
             used += 1
-            columns[slot.field] = used
-        for entry in range(start, count):
+            columns[field] = used
+        while start < count:  # once or twice, which a range would unroll for nothing
+            entry, start = np.uint64(start), start + 1
             places[FIRST, entry], places[END, entry] = spans[FIRST, owner], spans[END, owner]
-            places[_FIELD, entry], places[_TOKEN, entry] = columns[slot.field] - 1, at
+            places[_FIELD, entry], places[_TOKEN, entry] = columns[field] - 1, at
             kinds[entry] |= IN_ARRAY * (listed or slot.spelling & spellings.LISTED > 0)
-        latest[slot.field] = owner + 1
+        latest[field] = mark
     return count, texts
 
 
@@ -310,14 +341,15 @@ def _add_entries(
             return count + 1, texts
         kinds[count], values[count], bounds[texts + 1] = kind | flags, texts, end
         count, texts, flags = count + 1, texts + 1, flags | SPELT
+    last = np.uint64(count)
     if number and exact:
-        kinds[count] = (CHUNK if slot.role == roles.CHUNK else INTEGER) | flags
-        values[count] = shifted(token.number, token.exponent)
+        kinds[last] = (CHUNK if slot.role == roles.CHUNK else INTEGER) | flags
+        values[last] = shifted(token.number, token.exponent)
     elif number and not long:
-        kinds[count], values[count] = FLOAT | flags, bits_of(spellings.value_of_token(token, slot.spelling))
+        kinds[last], values[last] = FLOAT | flags, bits_of(spellings.value_of_token(token, slot.spelling))
         is_signed = is_float or not slot.spelling & spellings.KIND  # a binary integer has only one zero
         if token.number == 0 and token.form & forms.MINUS_ZERO and is_signed:
-            values[count] = _SIGN
+            values[last] = _SIGN
     return count + (number and not long), texts
 
 
@@ -361,9 +393,9 @@ def _spell(
     if token.number > 0:
         start = state.strings.bounds[token.number - 1]
         length = state.strings.bounds[token.number] - start
-        copy(out, at, state.strings.text, start, length)
+        copy_over(out, at, state.strings.text, start, length)
     else:
-        copy(out, at, literals, token.start, length)
+        copy_over(out, at, literals, token.start, length)
     if slot.role == roles.OPAQUE:
         return OPAQUE, at + length
     if slot.spelling & spellings.UNSIGNED and 8 <= length <= 10:  # it is 2**63 or more

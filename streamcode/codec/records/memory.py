@@ -9,7 +9,8 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
-from streamcode.kernels.simd import Typed, address, call, primitive
+from streamcode.kernels.jit import inline
+from streamcode.kernels.simd import Typed, address, call, load, primitive, store
 
 _WORD = ir.IntType(64)
 
@@ -51,6 +52,14 @@ def peek(_: Any, text: Any, at: Any) -> Typed:
 
 
 @primitive
+def clear(_: Any, struct: Any) -> Typed:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        cgutils.memset(builder, builder.bitcast(values[0], cgutils.voidptr_t), _WORD(struct.size), 0)
+
+    return types.none(struct), emit
+
+
+@primitive
 def copy(_: Any, target: Any, to: Any, source: Any, at: Any, length: Any) -> Typed:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         first = _span(context, builder, target, values[0], values[1], values[4])
@@ -58,6 +67,15 @@ def copy(_: Any, target: Any, to: Any, source: Any, at: Any, length: Any) -> Typ
         cgutils.raw_memcpy(builder, first, second, values[4], 1)
 
     return types.none(target, types.intp, source, types.intp, types.intp), emit
+
+
+@inline
+def copy_over(target: Any, to: int, source: Any, at: int, length: int) -> None:
+    """`copy`, which spares short texts a call by reading and writing up to 32 bytes past their ends."""
+    if length <= 32:
+        store(target, to, load(source, at, 32))
+    else:
+        copy(target, to, source, at, length)
 
 
 @primitive

@@ -8,7 +8,7 @@ from streamcode.codec.records.limits import MAX_SCOPES
 from streamcode.codec.records.syntaxes import forms, roles, spellings
 from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, shifted, to_float
 from streamcode.codec.records.syntaxes.times import civil_from_days, days_from_civil
-from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, Rows, Token, Tokens
+from streamcode.codec.records.tokens import DECIMAL, ENVELOPE, Rows, Token, Tokens, token_at
 from streamcode.inputs.times import FIRST_COMPACT_DATE, LAST_COMPACT_DATE, SECOND
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.structs import Int32, Struct
@@ -124,9 +124,9 @@ def find_readings(
         row, first, depth = rows[index], count, 0
         count, stack[0] = _open(readings, count, index, row.source, -1, 0), first
         for at in range(row.token, row.end):
-            token, reading = tokens[at], readings[stack[depth]]
-            slot = state.slots[token.slot]
-            owners[at] = stack[depth]
+            token, owner = token_at(tokens, at), stack[np.uint64(depth)]
+            slot, reading = state.slots[np.uint64(token.slot)], readings[np.uint64(owner)]
+            owners[np.uint64(at)] = owner
             if slot.role == roles.VALUE:
                 reading.samples += (
                     token.kind == DECIMAL and slot.field >= ENVELOPE and not token.form & forms.TIME
@@ -216,8 +216,8 @@ def gather_chains(
                 found[0, count], count = owners[row.token], count + 1
             continue
         for at in range(row.token, row.end):
-            token = tokens[at]
-            slot = state.slots[token.slot]
+            token = token_at(tokens, at)
+            slot = state.slots[np.uint64(token.slot)]
             is_number = token.kind == DECIMAL and not token.form & forms.TIME
             if is_number and slot.role == roles.VALUE and slot.field >= ENVELOPE:
                 found[0, count], found[1, count] = owners[at], token.column

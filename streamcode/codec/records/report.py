@@ -105,7 +105,9 @@ class Part:
     @property
     def unplaced(self) -> NDArray[np.bool_]:
         templates, values, slots = self.segment.templates, self.batch.values, self.segment.state["slots"]
-        if self.segment.version.chains_slots:
+        if isinstance(templates, Chains):
+            if not templates.has_unplaced:
+                return np.zeros(len(self.rows), bool)
             ends = self.tokens["slot"][self.rows["end"] - 1]
             return np.asarray(slots["spelling"][ends] & spellings.UNPLACED > 0)
         unplaced = (templates.wholes(self.rows["template"]) == roles.OPAQUE) & (values.lengths > 0)

@@ -64,7 +64,7 @@ class Segment:
         state["enveloped"], state["plans"] = enveloped, settings.codes()
         state["max_channels"], state["full"] = settings.channels, settings.full
         state["full_misses"], state["small_misses"] = settings.full_misses, settings.small_misses
-        state["chained"] = version.chains_slots
+        state["chained"], state["counts_misses"] = version.chains_slots, version.counts_misses
         self.templates = Chains(state) if version.chains_slots else Templates(state, settings.keyed)
         self.literals, self.chunks = Literals(version.primes_literals and not enveloped), Chunks(version)
         self.records = 0

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from streamcode.codec.records.limits import MAX_MODELS, MAX_STRING_BYTES, MAX_STRINGS
 from streamcode.codec.records.memory import copy, equal, wide
 from streamcode.codec.records.tokens import Text
-from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import read_word
 from streamcode.kernels.structs import Array, Int32, Struct
 
-_BUCKET_BITS = 18
+_FIRST_BITS, _LAST_BITS = 8, 20  # of a bucket's number; a small index stays within a page of memory
 _GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)  # 2**64 over the golden ratio
 
 
@@ -27,7 +27,8 @@ class Link(Struct):
 
 class Index(Struct):
     count: int
-    buckets: Annotated[Array, np.int32, 1 << _BUCKET_BITS]
+    grown: int  # the bits that its buckets' numbers have gained
+    buckets: Annotated[Array, np.int32, 1 << _LAST_BITS]
     entries: Annotated[Array, Link, MAX_MODELS]
 
 
@@ -35,7 +36,7 @@ class Strings(Struct):
     index: Index
     count: int
     bounds: Annotated[Array, np.int32, MAX_STRINGS + 1]
-    text: Annotated[Array, np.uint8, MAX_STRING_BYTES + 8]
+    text: Annotated[Array, np.uint8, MAX_STRING_BYTES + 32]
 
 
 @inline
@@ -68,14 +69,30 @@ def same_text(one: Text, one_at: int, other: Text, other_at: int, length: int) -
 
 
 @inline
-def _bucket(key: int) -> int:
-    return key * _GOLDEN >> 64 - _BUCKET_BITS & (1 << _BUCKET_BITS) - 1
+def _bucket(index: Index, key: int) -> np.uint64:
+    return np.uint64(key * _GOLDEN) >> np.uint64(64 - _FIRST_BITS - index.grown)
+
+
+@inline
+def _link(index: Index, number: int) -> None:
+    entry = index.entries[number]
+    bucket = _bucket(index, entry.key)
+    entry.link, index.buckets[bucket] = index.buckets[bucket], number + 1
+
+
+@noinline
+def _grow(index: Index) -> None:
+    for bucket in range(1 << _FIRST_BITS + index.grown):
+        index.buckets[bucket] = 0
+    index.grown += 2
+    for number in range(index.count):
+        _link(index, number)
 
 
 @inline
 def find(index: Index, key: int) -> int:
     """Return the number of the newest entry with this key, or -1."""
-    link: int = index.buckets[_bucket(key)]
+    link: int = index.buckets[_bucket(index, key)]
     while link > 0 and index.entries[link - 1].key != key:
         link = index.entries[link - 1].link
     return link - 1
@@ -84,10 +101,11 @@ def find(index: Index, key: int) -> int:
 @inline
 def add(index: Index, key: int) -> int:
     """Add an entry with this key, and return its number."""
-    entry = index.entries[index.count]
-    entry.key, entry.link = key, index.buckets[_bucket(key)]
+    if index.count >> _FIRST_BITS - 1 + index.grown and _FIRST_BITS + index.grown < _LAST_BITS:
+        _grow(index)
+    index.entries[index.count].key = key
+    _link(index, index.count)
     index.count += 1
-    index.buckets[_bucket(key)] = index.count
     return index.count - 1
 
 
@@ -96,7 +114,7 @@ def drop_last(index: Index) -> None:
     """Undo the latest `add`."""
     index.count -= 1
     entry = index.entries[index.count]
-    index.buckets[_bucket(entry.key)] = entry.link
+    index.buckets[_bucket(index, entry.key)] = entry.link
 
 
 @bare_kernel

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.kernels.jit import inline
+from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Float32, Int16, Int32, Struct, UInt8
 
 Text = NDArray[np.uint8]
@@ -57,7 +59,14 @@ class Token(Struct):
 
 
 # A large batch's tokens outgrow the CPU's cache, so each pass over them prefetches so many ahead.
-TOKEN_SIZE, TOKENS_AHEAD = Token.dtype.itemsize, 24
+_TOKEN_SIZE, _TOKENS_AHEAD = Token.dtype.itemsize, 24
+
+
+@inline
+def token_at(tokens: Tokens, at: int) -> Token:
+    """The token at `at`, in a pass over them all."""
+    prefetch(tokens, _TOKEN_SIZE * (at + _TOKENS_AHEAD))
+    return tokens[np.uint64(at)]  # type: ignore[no-any-return]
 
 
 class Row(Struct):

@@ -15,11 +15,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streamcode.codec.dataframes.buffers import as_arrow, as_mask, bitmap
 from streamcode.codec.records import entries as kinds
 from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.entries import Entries
 from streamcode.service.archive.decoding import Restored
 from streamcode.service.archive.readings import Readings
+from streamcode.service.archive.strings import Strings
 
 TIME = pa.timestamp("ns", "UTC")
 MAX_VALUES = 1 << 22  # in a table, nulls included
@@ -100,8 +102,8 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
             for half in np.array_split(np.arange(len(readings)), 2):
                 yield from wide_tables(readings.take(half), fields)
             return
-    entries, texts = readings.entries, as_arrow(readings.entries.texts)
-    columns = {"series": series_column(readings), "time": from_numpy(readings.time, TIME)}
+    entries, texts = readings.entries, Strings(readings.entries.texts)
+    columns = {"series": _series_column(readings), "time": as_arrow(readings.time, TIME)}
     sorts = {}
     for name, (reading, kind, value) in zip(entries.names, _by_column(entries), strict=True):
         flags = int(np.bitwise_or.reduce(kind))
@@ -116,9 +118,9 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
             # Two fields of one record may have one name, as in {"a.b": 1, "a": {"b": 2}}.
             listed = bool(flags & kinds.IN_ARRAY or not (_rises(reading) or np.bincount(reading).max() == 1))
             if listed:  # a null in place of an array is no list of one null
-                valid = np.from_dlpack(values.is_valid().cast(pa.int8())) > 0
+                valid = as_mask(values.is_valid())
                 kept = np.flatnonzero((kind & kinds.IN_ARRAY > 0) | valid)
-                values, reading = values.take(from_numpy(kept, pa.int64())), reading[kept]
+                values, reading = values.take(as_arrow(kept, pa.int64())), reading[kept]
             columns[name] = _place(values, reading, len(readings), listed)
             sorts[name] = sort | Sort.LIST * listed
     yield pa.record_batch(columns), sorts
@@ -145,20 +147,15 @@ def _rises(readings: NDArray[np.int32]) -> bool:
     return bool((readings[1:] > readings[:-1]).all())
 
 
-def series_column(readings: Readings) -> Any:
+def _series_column(readings: Readings) -> Any:
     names = Column.of([name.encode(errors="replace") for name in readings.names])
-    return as_arrow(names).cast(pa.large_string()).take(from_numpy(readings.series, pa.int64()))
-
-
-def as_arrow(strings: Column) -> Any:
-    buffers = [None, pa.py_buffer(strings.bounds()), pa.py_buffer(strings.data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(strings.lengths), buffers)
+    return Strings(names).take(readings.series).view(pa.large_string())
 
 
 def widen(column: Any, sort: Sort) -> Any:
     """Bring a `column` to the type of a `sort` that includes its own."""
     if sort & Sort.LIST and not pa.types.is_large_list(column.type):
-        ends = from_numpy(np.arange(len(column) + 1), pa.int64())
+        ends = as_arrow(np.arange(len(column) + 1), pa.int64())
         column = pa.LargeListArray.from_arrays(ends, column, mask=column.is_null())
     if column.type == sort.type:
         return column
@@ -167,7 +164,7 @@ def widen(column: Any, sort: Sort) -> Any:
     return column.cast(sort.type)
 
 
-def _typed(kind: NDArray[np.uint8], value: Integers, texts: Any) -> tuple[Any, Sort]:
+def _typed(kind: NDArray[np.uint8], value: Integers, texts: Strings) -> tuple[Any, Sort]:
     """Return the values of some entries as one array, and their sorts."""
     present = [int(kind[0])] if (kind == kind[0]).all() else np.unique(kind).tolist()
     if len(present) == 1:
@@ -181,16 +178,16 @@ def _merge(groups: list[tuple[Any, Sort, Integers]]) -> tuple[Any, Sort]:
     sorts = Sort(int(np.bitwise_or.reduce([sort for _, sort, _ in groups])))
     order = np.argsort(np.concatenate([places for *_, places in groups]), kind="stable")
     return pa.concat_arrays([widen(array, sorts) for array, *_ in groups]).take(
-        from_numpy(order, pa.int64())
+        as_arrow(order, pa.int64())
     ), sorts
 
 
-def _of_kind(kind: int, value: Integers, texts: Any) -> tuple[Any, Sort]:
+def _of_kind(kind: int, value: Integers, texts: Strings) -> tuple[Any, Sort]:
     if kind == kinds.FLOAT:
-        return from_numpy(value, pa.float64()), Sort.FLOAT
+        return as_arrow(value, pa.float64()), Sort.FLOAT
     if kind == kinds.INTEGER:
-        return from_numpy(value, pa.int64()), _sort_of(max(int(value.max()), -int(value.min())))
-    strings = texts.take(from_numpy(value, pa.int64()))
+        return as_arrow(value, pa.int64()), _sort_of(max(int(value.max()), -int(value.min())))
+    strings = texts.take(value)
     if kind == kinds.OPAQUE:
         return strings, Sort.BYTES
     if kind == kinds.STRING:
@@ -239,24 +236,11 @@ def _place(values: Any, readings: NDArray[np.int32], count: int, listed: bool) -
     """Give each of `count` rows its value or its list of values, or null."""
     if listed:
         sizes = np.bincount(readings, minlength=count)
-        ends = from_numpy(np.concatenate([[0], sizes.cumsum()]), pa.int64())
-        values = values.take(from_numpy(np.argsort(readings, kind="stable"), pa.int64()))
-        return pa.LargeListArray.from_arrays(
-            ends, values, mask=from_numpy(_bits(sizes == 0), pa.bool_(), count)
-        )
+        ends = as_arrow(np.concatenate([[0], sizes.cumsum()]), pa.int64())
+        values = values.take(as_arrow(np.argsort(readings, kind="stable"), pa.int64()))
+        return pa.LargeListArray.from_arrays(ends, values, mask=as_arrow(sizes == 0, pa.bool_()))
     if len(readings) == count and _rises(readings):
         return values
     places = np.full(count, -1)
     places[readings] = np.arange(len(readings))
-    buffers = [pa.py_buffer(_bits(places >= 0)), pa.py_buffer(places)]
-    return values.take(pa.Array.from_buffers(pa.int64(), count, buffers))
-
-
-def _bits(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    return np.packbits(mask, bitorder="little")
-
-
-def from_numpy(numbers: NDArray[Any], kind: Any, count: int | None = None) -> Any:
-    """Without `pa.array`, which imports pandas if that is installed."""
-    data = pa.py_buffer(np.ascontiguousarray(numbers))
-    return pa.Array.from_buffers(kind, len(numbers) if count is None else count, [None, data])
+    return values.take(as_arrow(places, pa.int64(), bitmap(places >= 0)))

@@ -150,9 +150,7 @@ def readings_of(report: Report) -> Readings:
 
 
 def _as_coded(part: Part) -> Readings:
-    records, series, times, entries = entries_of(part)
-    ids, series = np.unique(series, return_inverse=True)
-    names = list(map(part.segment.series_name, ids.tolist()))
+    records, series, names, times, entries = entries_of(part)
     return Readings(records, series, times, np.zeros(len(records), np.uint8), names, entries)
 
 

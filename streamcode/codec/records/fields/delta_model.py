@@ -10,8 +10,9 @@ from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.grids.floats import FLOAT64, INTEGER
 from streamcode.codec.records.coder_state import PLACEMENTS, CoderState, DeltaChoice, Field, FieldModel
 from streamcode.codec.records.fields import symbols
+from streamcode.codec.records.fields.misses import code_miss
 from streamcode.codec.records.fields.styles import rescale
-from streamcode.codec.records.fields.symbols import ROUGHLY, code_given, flag, rare_flag
+from streamcode.codec.records.fields.symbols import ROUGHLY, code_given, flag
 from streamcode.codec.records.memory import wide
 from streamcode.codec.records.syntaxes import forms
 from streamcode.codec.records.syntaxes.decimals import SAFE_DIGITS, count_digits, shifted
@@ -27,6 +28,7 @@ _LAST, _STEP, _TIED = range(3)
 _BIT = 256  # the unit of a choice's costs
 _HITS_TO_A_MISS = 16  # that wipe it out
 _LONG_MISS_BITS, _LONG_MISS_WEIGHT = 24, 8  # so many digits often hide a float32, which a channel finds
+_SETTLED, _UNCOMPARED = 1024, 7 << 6  # past so many misses, predictors are compared in 64 records of 512
 _LEAST_CLOCK = 100_000  # a smaller number is no clock
 
 
@@ -67,9 +69,12 @@ def code_delta(
     if code_hit(state, data, field, model, shared, miss == 0):
         model.misses = max(model.misses - 1, 0)
         return predicted
-    negative = rare_flag(state, data, field, symbols.NEGATIVE + shared, miss < 0)
+    negative = flag(state, data, field, symbols.NEGATIVE + shared, miss < 0)
     size = ~miss if negative else miss - 1
-    size = code_given(state, data, symbols.MISS, field, model.magnitude >> 2, size, ROUGHLY)
+    if state.counts_misses:
+        size = code_miss(state, data, field, model.magnitude >> 2, size)
+    else:
+        size = code_given(state, data, symbols.MISS, field, model.magnitude >> 2, size, ROUGHLY)
     length = 4 * bit_length(size)
     model.magnitude = (3 * model.magnitude + length + 2) >> 2 if model.misses else length
     number = predicted + (~size if negative else size + 1)
@@ -98,10 +103,11 @@ def _follow(model: FieldModel, number: int, stamp: int) -> None:
 
 
 @inline
-def learn(field: Field, own: FieldModel, shared: bool, token: Token, units: int, stamp: int) -> None:
-    """Update a source's `own` model with a `token` that was coded as `units`, in the record of `stamp`."""
-    model = field.shared if shared else own
-    if not shared and (own.channel > 0 or (own.hits & 15 == 15 and own.misses == 0)):
+def learn(state: CoderState, field: Field, own: FieldModel, shared: bool, token: Token, units: int) -> None:
+    """Update a source's `own` model with a `token` that was coded as `units`."""
+    model, stamp = field.shared if shared else own, state.stamp
+    settled = state.counts_misses and own.misses > _SETTLED and state.record & _UNCOMPARED > 0
+    if not shared and (own.channel > 0 or settled or (own.hits & 15 == 15 and own.misses == 0)):
         _follow(own, units, stamp)  # it is doing well by itself
     elif model.floating:
         _compare(field, own, token, token.number, wide(token.exponent), stamp)

@@ -5,6 +5,8 @@ followed last time is guessed, or the exception that ended the last run if this 
 keep failing, the successor is coded outright, in the context of what it follows.
 """
 
+import numpy as np
+
 from streamcode.codec.entropy.rangecoder import Data
 from streamcode.codec.records.coder_state import HEAD, CoderState, Source, Successor
 from streamcode.codec.records.fields import symbols
@@ -27,7 +29,7 @@ def code_steady(state: CoderState, data: Data, row: Row, tokens: Tokens) -> bool
     """Code whether each of a record's slots that has had just one successor has that again."""
     steady, place = True, 0
     for at in range(row.token, row.token if state.coder.decoding else row.end):
-        general, place = state.successors[place], tokens[at].slot
+        general, place = state.successors[np.uint64(place)], tokens[np.uint64(at)].slot
         steady &= general.branches | (general.next == place)
     return flag(state, data, HEAD, symbols.FOLLOWS + 2, steady)
 
@@ -35,7 +37,7 @@ def code_steady(state: CoderState, data: Data, row: Row, tokens: Tokens) -> bool
 @inline
 def code_slot(state: CoderState, data: Data, source: int, place: int, following: int, steady: bool) -> int:
     """Code the slot `following` the one at `place`, in a record or scope of `source`, and return it."""
-    general = state.successors[place]
+    general = state.successors[np.uint64(place)]
     if general.next > 0 and not general.branches:
         if steady or rare_flag(state, data, HEAD, symbols.FOLLOWS, following == general.next):
             return int(general.next)

@@ -8,6 +8,7 @@ import numpy as np
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.tokens import Text
 from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import write_word
 
 ZERO, POINT, DASH, PLUS, COMMA_SIGN, SLASH, COLON_SIGN, SPACE = b"0.-+,/: "
 _TABLE = np.zeros(256, np.uint16)
@@ -88,11 +89,31 @@ def put(out: Text, at: int, byte: int) -> int:
     return at + 1
 
 
+@inline
+def eight_digits(number: int) -> int:
+    """Spell a number below 10**8 in one word, by cutting it into fours, pairs and digits (SWAR)."""
+    upper = number * 109951163 >> 40
+    fours = upper << 32 | number - 10_000 * upper
+    upper = fours * 10486 >> 20 & 0x7F0000007F
+    pairs = upper << 16 | fours - 100 * upper
+    upper = pairs * 103 >> 10 & 0x000F000F000F000F
+    return upper << 8 | pairs - 10 * upper | ZERO * 0x0101010101010101
+
+
+@inline
+def put_last(out: Text, at: int, word: int, count: int) -> int:
+    """Write the last `count` bytes of a `word`. Like `put_digits`, it may spoil the 8 bytes after them."""
+    write_word(out, at, word << (-8 * count & 63))
+    return at + count
+
+
 @noinline
 def put_digits(out: Text, at: int, number: int, count: int) -> int:
-    """Write the last `count` digits of a number, with zeros in front."""
-    rest = np.uint64(number)
-    for index in range(at + count - 1, at - 1, -1):
-        out[np.uint64(index)] = rest % np.uint64(10) + np.uint64(ZERO)
-        rest //= np.uint64(10)
-    return at + count
+    """Write the last `count` digits of a number, which is seen as unsigned, with zeros in front."""
+    size, eight = np.uint64(number), np.uint64(10**8)
+    for group in range(count - 1 >> 3, -1, -1):
+        part = size // eight // eight if group == 2 else size // eight if group == 1 else size
+        digits = eight_digits(int(np.int64(part % eight)) * (group < 3))
+        at = put_last(out, at, digits, min(count - 8 * group, 8))
+        count = 8 * group
+    return at

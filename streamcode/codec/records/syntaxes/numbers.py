@@ -6,10 +6,11 @@ from streamcode.codec.records.limits import MAX_EXPONENT
 from streamcode.codec.records.memory import peek
 from streamcode.codec.records.syntaxes import chars, forms
 from streamcode.codec.records.syntaxes.chars import DASH, ZERO, is_digit, is_sign, put, put_digits
-from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, count_digits, stripped
+from streamcode.codec.records.syntaxes.decimals import MAX_NUMBER, POWERS, count_digits, stripped
 from streamcode.codec.records.tokens import Text, Token
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import read_word
+from streamcode.kernels.structs import make_room
 
 _SMALL_E, _LARGE_E = b"eE"
 _BYTES = 0x0101010101010101
@@ -27,7 +28,7 @@ def _are_digits(bits: int) -> bool:
 
 
 @inline
-def _eight_digits(word: int) -> int:
+def _read_eight(word: int) -> int:
     """Read 8 digits at once, by joining neighbours into pairs, fours and the whole (SWAR)."""
     bits = word & 15 * _BYTES
     bits = (bits >> 8 & 0x00FF00FF00FF00FF) * 10 + (bits & 0x00FF00FF00FF00FF)
@@ -44,7 +45,7 @@ def parse_number(text: Text, at: int, end: int, token: Token) -> bool:
     number = dropped = 0
     word = int(np.int64(read_word(text, at)))
     if end - at >= 8 and _are_digits(word):  # as in a clock
-        number, at = _eight_digits(word), at + 8
+        number, at = _read_eight(word), at + 8
     while at < end:
         byte = peek(text, at)
         if not is_digit(byte):
@@ -107,12 +108,18 @@ def print_number(out: Text, at: int, token: Token) -> int:
     power -= shown
     places = max(-power, form >> forms.PLACES_AT & forms.PLACES)
     width = max(count + power, form >> forms.WIDTH_AT & forms.WIDTH)
-    end = put_digits(out, put_digits(out, at, number, width - power), 0, places + power)
-    if places > 0:
-        for index in range(end, end - places, -1):
-            out[index] = out[index - 1]
-        out[end - places] = chars.COMMA_SIGN if form & forms.COMMA else chars.POINT
-        end += 1
+    point = chars.COMMA_SIGN if form & forms.COMMA else chars.POINT
+    if width + places <= 8:
+        digits = chars.eight_digits(number * POWERS[np.uint64(min(places + power, 8))])
+        chars.put_last(out, at, digits, width + places)
+        end = chars.put_last(out, put(out, at + width, point), digits, places) - (places == 0)
+    else:
+        end = put_digits(out, at, number, width - power)
+        if places + power > 0:
+            end = put_digits(out, end, 0, places + power)
+        if places > 0:
+            make_room(out, end - places, places)
+            end = put(out, end - places, point) + places
     if form & _SCIENTIFIC:
         end = put(out, end, _LARGE_E if form & _CAPITAL else _SMALL_E)
         if shown < 0 or form & _EXPONENT_PLUS:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.coder_state import CoderState
-from streamcode.codec.records.memory import copy
+from streamcode.codec.records.memory import copy, copy_over
 from streamcode.codec.records.syntaxes import forms, roles, spellings
 from streamcode.codec.records.syntaxes.chars import SPACE, put
 from streamcode.codec.records.syntaxes.decimals import shifted
@@ -23,6 +23,7 @@ from streamcode.codec.records.tokens import (
     Text,
     Token,
     Tokens,
+    token_at,
 )
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.structs import make_room
@@ -106,8 +107,9 @@ def print_chains(
         row, depth = rows[index], 0
         row.start, columns[KEYS, index], columns[TIMESTAMPS, index] = value_at - third, -1, 0
         first_header, has_headers, absent = headers_at, False, False
-        for token in tokens[row.token : row.end]:
-            slot = state.slots[token.slot]
+        for place in range(row.token, row.end):
+            token = token_at(tokens, place)
+            slot = state.slots[np.uint64(token.slot)]
             role, prefix = slot.role, slot.spelling & spellings.PREFIX
             if slot.field == TIMESTAMP:
                 columns[TIMESTAMPS, index] = shifted(token.number, token.exponent)
@@ -122,10 +124,9 @@ def print_chains(
                 at, depth = _close(out, at, scopes, depth), depth - 1
             if at + slot.length > limit or state.failed:
                 return False
-            if slot.length:
-                copy(out, at, state.fixed, slot.start, slot.length)
+            copy_over(out, at, state.fixed, slot.start, slot.length)
             start = at = at + slot.length
-            scopes[depth, _ITEMS] += role != roles.CLOSE and role != roles.SPLIT
+            scopes[np.uint64(depth), _ITEMS] += role != roles.CLOSE and role != roles.SPLIT
             if roles.STRUCTURE >> role & 1:
                 if role == roles.CLOSE:
                     at, depth = _close(out, at, scopes, depth), depth - 1
@@ -178,7 +179,7 @@ def _print_digits(out: Text, at: int, token: Token) -> int:
     return print_time(out, at, token) if token.form & forms.TIME else print_number(out, at, token)
 
 
-@noinline
+@inline
 def _print_text(state: CoderState, token: Token, literals: Text, out: Text, at: int, limit: int) -> int:
     if token.kind != TEXT:
         return at
@@ -190,7 +191,7 @@ def _print_text(state: CoderState, token: Token, literals: Text, out: Text, at: 
         state.failed = True
         return at
     if token.number > 0:
-        copy(out, at, state.strings.text, start, length)
+        copy_over(out, at, state.strings.text, start, length)
     else:
-        copy(out, at, literals, start, length)
+        copy_over(out, at, literals, start, length)
     return at + length

@@ -86,7 +86,7 @@ class Chains:
         self.parents, self.names = [-1] * (ROOT + 3) + [ROOT] * 2, list(_FIXED_NAMES)
         self.layouts: list[Pcm] = []
         self.asked: list[str] = []  # the encoder's time field, or "", and then its series fields
-        self.has_clocks = self.has_series = self.has_names = False
+        self.has_clocks = self.has_series = self.has_names = self.has_unplaced = False
         self._depths = [1] * len(self.names)
         self._symbols: dict[tuple[int, str], str] = {}
         state["slot_count"], state["template_count"] = 1, UNREAD + 1
@@ -160,6 +160,7 @@ class Chains:
         self.has_clocks |= any(roles.CLOCKS >> role & 1 for role in set(new.roles))
         self.asked = new.asked or self.asked
         self.has_names |= roles.NAME in new.roles
+        self.has_unplaced |= any(spelling & spellings.UNPLACED for spelling in new.spellings)
         self.has_series |= any(spelling & spellings.SERIES for spelling in new.spellings)
 
     def define(self, new: Definitions) -> None:

@@ -30,17 +30,15 @@ from streamcode.codec.records.tokens import (
     NULL,
     ROOT,
     TEXT,
-    TOKEN_SIZE,
-    TOKENS_AHEAD,
     Row,
     Rows,
     Text,
     Token,
     Tokens,
+    token_at,
 )
 from streamcode.codec.search.records.scanner import NO_SCHEMA, TOO_LARGE
 from streamcode.kernels.jit import bare_kernel, inline, noinline
-from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Array, Struct
 
 _MAX_REMEMBERED = 4096  # the bytes of a string that may be sent by number
@@ -180,9 +178,8 @@ def _identify(
     root.number = root.column = identity = depth = 0
     assigner.openers[0], has_series = row.token - 1, False
     for at in range(row.token, row.end - 1):  # the last is the record's end
-        token = tokens[at]
+        token = token_at(tokens, at)
         role = token.role
-        prefetch(tokens, TOKEN_SIZE * (at + TOKENS_AHEAD))
         if roles.STRUCTURE >> role & 1:
             token.number = token.column = 0
             if role == roles.SPLIT:
