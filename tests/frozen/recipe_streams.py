@@ -67,6 +67,22 @@ def decades(rows, dtype=np.float64):
     return np.ldexp(noise(rows) / 3, whole(rows, 60, 1) - 30).astype(dtype)
 
 
+def shuffled(table, count):
+    """A long table with each tick's `count` rows in any order."""
+    rows = len(table["time"])
+    return take(table, np.lexsort([noise(rows, 7), np.arange(rows) // count]))
+
+
+def phrases(count):
+    """A few stretches of a walk, replayed in any order."""
+    return np.concatenate([walk(40 + 7 * n, 300, n) for n in whole(count, 12).tolist()])
+
+
+def sums_of_singles(rows):
+    """Totals of three readings in hundredths, which were stored as float32."""
+    return (whole(3 * rows, 500) / 100).astype(np.float32).astype(float).reshape(3, rows).sum(axis=0)
+
+
 def _samples():
     level, spiky, long = walk(ROWS, 3), (1 << whole(ROWS, 12)) + whole(ROWS, 5, 1), long_table(500)
     volts, amps = (walk(ROWS, 40) + 23_000) / 100, (walk(ROWS, 90, 1) + 50_000) / 1000
@@ -79,6 +95,7 @@ def _samples():
         "long-melted": take(long, np.argsort(long["sensor"], kind="stable")),
         "long-untimed": take(long, np.argsort(long["time"] + whole(2000, 59) * 20, kind="stable"))
         | {"time": np.cumsum(whole(2000, 900))},
+        "long-shuffled": take(shuffled(long, 4), whole(2000, 30) > 0),
         "long-many": take(long_table(20, 150), whole(3000, 10) > 0),
         "wide-by-row": np.cumsum(whole(2400, 7).reshape(12, 200) - 3, axis=0) + whole(200, 10**5),
         "wide-by-column": {"t": np.arange(40.0)} | {f"s{n}": walk(2400, 2)[40 * n :][:40] for n in range(60)},
@@ -110,6 +127,8 @@ def _samples():
         },
         "prices": (100 * walk(ROWS, 150) + (whole(ROWS, 3) == 0) * (whole(ROWS, 3, 1) * 49 + 1) + 10**6)
         / 10**4,
+        "matches": {"whole": (played := phrases(60)), "decimal": played[::-1] / 10},
+        "singles": sums_of_singles(ROWS) * np.where(whole(ROWS, 9, 1), 1, -1),
         "flags": flags(ROWS),
         "octaves": {"double": decades(600), "single": decades(600, np.float32)[::-1]},
         "dictionary": np.sqrt(level - level.min()),

@@ -10,9 +10,12 @@ from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.plans import take_plan
 from streamcode.codec.recipes.formulas import LITERAL, SCIENTIFIC, Formula, apply_formula
-from streamcode.codec.recipes.lines import UNMODELLED, Line, Mask, Mixing, run_lines
+from streamcode.codec.recipes.lines import MOST_ENTRIES, UNMODELLED, Line, Mask, Mixing, run_lines
+from streamcode.codec.recipes.matches import copy_steps, unmatched
 from streamcode.codec.recipes.polynomials import MOST_DEGREES, Polynomial, predict, terms, values_by_row
 from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.shuffles import shuffle
+from streamcode.codec.recipes.singles import join_singles
 from streamcode.codec.recipes.state import CHANNEL, MOST_LAG, MOST_SEASONS, STRETCH_BITS, VALUES
 from streamcode.codec.recipes.tags import (
     DEPTHS,
@@ -82,7 +85,7 @@ class _Column:
         self._undos: list[Undo] = []
         while undo := self._transform(tag := cursor.take(1)[0]):
             self._undos.append(undo)
-            self._kind = INTEGER
+            self._kind = self._kind if tag == Tag.MATCHES else FLOAT32 if tag == Tag.SINGLES else INTEGER
             if len(self._undos) > MOST_TRANSFORMS:
                 raise damaged()
         self._end(tag)
@@ -122,6 +125,12 @@ class _Column:
             return lambda tops: (
                 ((tops >> 1 & 0x7FFF | -(tops & 1) << 15) << 8 * size) + lows.view("<i8")[:, 0]
             )
+        if tag == Tag.MATCHES:
+            return self._matches()
+        if tag == Tag.SINGLES and self._kind == FLOAT64:
+            return partial(join_singles, self._side(self.count))
+        if tag == Tag.SHUFFLED:
+            return partial(shuffle, cursor.varint(MOST_ENTRIES) + 1, self._side(self.count))
         if tag == Tag.SUMS:
             return np.cumsum
         if tag == Tag.DICTIONARY:
@@ -154,6 +163,24 @@ class _Column:
             samples = np.where(corrections & 1, -(corrections >> 1), corrections >> 1)
             samples[kept] += apply_formula(formula, kind, numbers)
             samples[~kept] = literals
+            return samples
+
+        return undo
+
+    def _matches(self) -> Undo:
+        count = self._cursor.varint(self.count)
+        gaps, lengths, distances = (self._side(count) for _ in range(3))
+        if not count or any(not 0 <= some.min() <= some.max() <= self.count for some in (gaps, lengths)):
+            raise damaged()
+        starts = np.cumsum(gaps + lengths) - lengths
+        if starts[-1] + lengths[-1] > self.count or ((distances < 1) | (distances >= starts)).any():
+            raise damaged()
+        self._keep(kept := unmatched(starts, lengths, self.count))
+
+        def undo(others: Integers) -> Integers:
+            samples = np.empty(len(kept), np.int64)
+            samples[kept] = others
+            copy_steps(samples, starts, lengths, distances)
             return samples
 
         return undo

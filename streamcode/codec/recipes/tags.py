@@ -40,7 +40,11 @@ class Tag(IntEnum):
     MIXED = 16  # and the 15 after it, for 4 codings at 4 depths
     DECIMAL = 32  # and the 22 after it: the formula that divides by a power of ten, and is always exact
     SMOOTH = 55  # stands before CHANNEL, SEASONAL or TRACKED: the channel has no prior
-    OCTAVES = 56  # a transform
+    # More transforms
+    OCTAVES = 56
+    MATCHES = 57
+    SINGLES = 58
+    SHUFFLED = 59
 
 
 def damaged() -> DamagedError:

@@ -31,6 +31,9 @@ def column(random, rows, earlier):
         lambda: np.array([float(f"{value:.2g}") for value in random.lognormal(0, 25, rows)]),
         lambda: random.choice(random.integers(-(2**63), 2**63, 40), rows),
         lambda: np.repeat(walk, 200)[:rows],
+        lambda: walk[(random.integers(0, 5, rows).repeat(37)[:rows] * 50 + np.arange(rows) % 37) % rows] / 8,
+        lambda: (walk / 100).astype("f4").astype(float) + (spiky % 99 / 100).astype("f4"),
+        lambda: np.arange(rows) * random.choice([1000, 10**15]) + spiky % 9,
         lambda: np.nan_to_num(earlier[-1].astype(float) * earlier[0] + 3) if earlier else walk,
     ]
     values = kinds[random.integers(len(kinds))]()
@@ -55,9 +58,8 @@ def table(random):
         wide = np.stack([np.roll(columns[n % len(columns)], n)[:ticks] + 1e4 * n for n in range(count)], 1)
         times = np.repeat(np.arange(ticks) // random.choice([1, 1, 2]), count)
         names, order = np.tile(np.arange(count), ticks), np.arange(wide.size)
-        order = [order, np.argsort(names, kind="stable"), random.permutation(order), order[::-1]][
-            random.integers(4)
-        ]
+        orders = order, np.argsort(names, kind="stable"), random.permutation(order), order[::-1]
+        order = [*orders, np.lexsort([random.random(len(order)), order // count])][random.integers(5)]
         order = order[random.random(len(order)) < random.choice([1, 0.9, 0.2])]
         columns = [times[order], names[order], wide.ravel()[order], order][: random.integers(3, 5)]
     return {f"c{index}": values for index, values in enumerate(columns)}

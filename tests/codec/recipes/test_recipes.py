@@ -20,8 +20,11 @@ from tests.frozen.recipe_streams import (
     heartbeats,
     long_table,
     misread,
+    phrases,
     seasonal,
     sensors,
+    shuffled,
+    sums_of_singles,
     take,
     whole,
 )
@@ -80,6 +83,16 @@ def test_series_are_found_however_many_or_alike(count, shared):
     wide = size({"time": times} | {f"s{n}": column / 10 for n, column in enumerate(values.T)})
     assert size(long) < 1.05 * wide
     assert size(take(long, kept)) < (1.15 + 0.1 * shared) * (wide + 0.47 * kept.size / 8)
+
+
+def test_rows_in_any_order_within_a_tick_cost_the_entropy_of_that_order(wide):
+    assert size(shuffled(NAMED, 6)) < 1.02 * (wide + TICKS * np.log2(720) / 8)
+
+
+def test_a_clock_costs_what_its_jitter_does():
+    jitter = whole(6000, 7) * (whole(6000, 5, 1) == 0)
+    times = 1_700_000_000_123 + 15_000 * np.arange(6000) + jitter
+    assert size(times) < 1.05 * size(jitter)
 
 
 def test_a_few_late_readings_cost_little(wide):
@@ -159,6 +172,33 @@ def test_a_column_that_follows_from_others_is_nearly_free():
     heat, damp = (walk(5000, 3) + 2000) / 100, (walk(5000, 5, 1) + 5000) / 100
     given = {"time": np.arange(5000), "heat": heat, "damp": damp}
     assert bits(given | {"water": (damp * np.exp(heat / 16)).round(6)}) < bits(given) + 2
+
+
+def test_a_few_hundred_standardized_decimals_cost_under_three_bytes_each():
+    values = (400 + 2 * whole(442, 700) + 3 * (whole(442, 50, 1) == 0)) / 10
+    assert bits((values - values.mean()) / values.std()) < 20
+
+
+def test_a_running_total_costs_little_more_than_its_terms():
+    cents = whole(10_000, 500)
+    assert bits(np.cumsum(cents / 100)) < bits(cents) + 2
+
+
+def test_sums_of_float32_cost_less_than_a_float32():
+    assert bits(sums_of_singles(4000)) < 20
+
+
+def test_replayed_stretches_cost_a_few_bytes_each():
+    assert size(phrases(600)) < size(phrases(60)) + 4 * 540
+
+
+def test_dates_written_as_numbers_cost_what_four_years_do():
+    days = pd.date_range("1970", periods=20_000)
+    assert size(np.asarray(days.year * 10_000 + days.month * 100 + days.day)) < 170
+
+
+def test_values_in_two_clusters_cost_their_entropy():
+    assert bits(whole(2000, 64) + 10**6 * whole(2000, 2, 1)) < 8
 
 
 def test_flags_cost_about_their_entropy():

@@ -17,6 +17,7 @@ from streamcode.codec.recipes.tags import MOST_NESTING, Tag
 from streamcode.codec.search.plans import Model, needs_large_prior
 from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.search.recipes.formulas import find_formulas
+from streamcode.codec.search.recipes.matches import find_matches
 from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
@@ -28,6 +29,7 @@ from streamcode.codec.search.recipes.transforms import (
     Transform,
     by_dictionary,
     by_formula,
+    by_matches,
     by_period,
     by_polynomial,
     by_runs,
@@ -38,9 +40,10 @@ from streamcode.codec.search.recipes.transforms import (
 from streamcode.codec.search.recipes.trials import costs_of, estimated_side, parts_of, winners
 from streamcode.codec.wire import sized, varint
 
-_LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 8192, 1 << 14  # rows
+_LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 4096, 1 << 14  # rows
 _LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL, _THOROUGH_TRIAL = 320, 1 << 13, 1 << 13, 1 << 15  # rows
 _TRIAL_SHARE, _WHOLE_TRIAL, _LEAST_SMOOTH = 32, 1024, 2048
+_LEAST_MATCHED = 64  # bytes
 _MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
@@ -111,6 +114,27 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
     """Find the best way to code each column."""
     if rows < max(_LEAST_SEARCHED, min(len(columns), _WHOLE_TRIAL)) or search.nesting >= MOST_NESTING - 1:
         return [plain(column) or Draft(b"", column) for column in columns]
+    drafts = _transformed(columns, rows, search)
+    if search.aside:
+        return drafts
+    return [_or_matched(draft, column, rows, search) for draft, column in zip(drafts, columns, strict=True)]
+
+
+def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
+    """Take the column's matches out first, if that is clearly smaller than its `draft`."""
+    if (not draft.line and len(draft.head) < _LEAST_MATCHED) or (
+        found := find_matches(column.samples)
+    ) is None:
+        return draft
+    head, left = by_matches(found, column, search.side)
+    assert left
+    (rest,) = _transformed([left], rows, search)
+    matched = Draft(head + rest.head, rest.line)
+    before, after = (len(write_drafts([each], rows, search)) for each in (draft, matched))
+    return matched if after < 0.9 * before else draft
+
+
+def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     drafts, thorough = _without_trials(columns, rows, search), search.thorough
     choices, sparse = dict[int, list[Transform]](), set[int]()
     for index, draft in enumerate(drafts):
@@ -127,7 +151,7 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
             and (ranks := draft.then(_by_ranks, search.side)).head != draft.head
         ):
             drafts[index] = ranks
-        elif options.transforms and (options.sure or (search.aside and options.whole)):
+        elif options.transforms and (options.sure or (search.aside and options.likely)):
             drafts[index] = draft.then(options.transforms[0], search.side)
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
@@ -189,12 +213,13 @@ def _computed(
 
 
 def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]:
-    choices, thorough, longest = dict[int, list[Transform]](), search.thorough, 0
+    choices, thorough, longest, runs = dict[int, list[Transform]](), search.thorough, 0, 1
     lines = {
         index: line for index, (_, line) in enumerate(drafts) if line and line.coding in (CHANNEL, VALUES)
     }
     # A long signal's own past may already tell all that a season would, and a trial costs it little.
-    doubtful = thorough or (search.signal and rows >= 8 * _SEASONAL_TRIAL)
+    long_signal = search.signal and rows >= _SEASONAL_TRIAL
+    doubtful = thorough or (long_signal and rows >= 8 * _SEASONAL_TRIAL)
     for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
         lags, strength = find_seasons(line, rows, search.period)
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
@@ -204,7 +229,12 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         period = search.period or (int(lags[0]) if strength > 0.995 else 0)
         if 1 < period < len(line.samples) // 2 and line.present is None and (whole := _to_integers(line)):
             found.append(chained(whole, partial(_by_differences, period)))
-        elif found and not doubtful and line.coding == CHANNEL and not is_foretold(line):
+        elif (
+            found
+            and not (doubtful or (long_signal and strength < 0.4))
+            and line.coding == CHANNEL
+            and not is_foretold(line)
+        ):
             drafts[index] = drafts[index].then(found[0], search.side)
             continue
         alone = len(lines) == 1 and line.present is None
@@ -216,13 +246,14 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
             and not is_foretold(line)
         ):
             found.append(_by_beats)
-            longest = max(longest, _SEASONAL_TRIAL // 8)
+            # Beats come and go, so their trial keeps away from the middle, where they were noticed.
+            longest, runs = max(longest, _SEASONAL_TRIAL // 8), 2
         longest = max([longest, *(lag for lag in lags.tolist() if lag != search.period)])
         choices |= {index: [unchanged, *found]} if found else {}
     if choices:
         length = max(min(rows // 8, _SEASONAL_TRIAL), 8 * longest, 4 * search.period, _WHOLE_TRIAL)
         length = max(length, _THOROUGH_TRIAL * thorough)
-        parts, plan = parts_of(rows, min(rows, length), 1), search.plan(drafts)
+        parts, plan = parts_of(rows, min(rows, length), runs), search.plan(drafts)
         costs = costs_of(drafts, choices, parts, rows, plan, search.side)
         for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)

@@ -27,10 +27,11 @@ from streamcode.codec.recipes.formulas import (
 from streamcode.codec.recipes.polynomials import Floats, real_value
 from streamcode.codec.recipes.rows import Integers
 from streamcode.kernels.jit import bare_kernel, inline, noinline
-from streamcode.kernels.scalars import nearest
+from streamcode.kernels.scalars import bit_length, nearest
 
 _PICKS, _NEIGHBOURS = 48, 256
-_MOST_CORRECTION = 64  # in the last place
+_CORRECTION_BITS, _SINGLE_CORRECTION_BITS = 20, 6  # the most, counted from the last place
+_LITERAL_BITS = 24  # beyond those of a sample that its formula gives
 # Zeros of common scales, and then one in each octave, since only the octave decides how a sum is rounded.
 _OFFSETS = [273.15, 32.0, 40.0, 50.0, 100.0, 500.0, 1000.0, 90.0, 180.0, *(3.0 * 2**n for n in range(16))]
 _COUNTS = np.array([*range(3, 65), 72, 90, 96, 120, 144, 180, 240, 255, 288, 300, 360, 600, 720, 900, 1440])
@@ -56,8 +57,9 @@ def _invert(
     numbers: Integers,
     corrections: Integers,
 ) -> tuple[int, int]:
-    """Find each sample's number and correction. Return how many are corrected, and how many are literal."""
+    """Find each sample's number and correction. Return the corrections' bits, and how many are literal."""
     formula, corrected, literal = Formula(*fields), 0, 0
+    most = 1 << (_CORRECTION_BITS if kind == FLOAT64 else _SINGLE_CORRECTION_BITS)
     for index in range(len(samples)):
         value = real_value(samples[index], kind) - formula.offset
         number = nearest(value * formula.factor if formula.divided else value / formula.factor)
@@ -67,9 +69,9 @@ def _invert(
         distance = samples[index] - evaluate(formula, kind, number)
         if distance == 0:
             corrections[index] = EXACT
-        elif -_MOST_CORRECTION < distance < _MOST_CORRECTION:
+        elif -most < distance < most:
             corrections[index] = 2 * abs(distance) + (distance < 0)
-            corrected += 1
+            corrected += bit_length(corrections[index])
         else:
             corrections[index] = LITERAL
             literal += 1
@@ -77,7 +79,7 @@ def _invert(
 
 
 def invert(formula: Formula, kind: int, samples: Integers) -> tuple[Integers, Integers, int, int]:
-    """Return the samples' numbers and corrections, how many are corrected, and how many are literal."""
+    """Return the samples' numbers and corrections, the bits of those, and how many are literal."""
     numbers, corrections = np.empty_like(samples), np.empty_like(samples)
     return numbers, corrections, *_invert(formula[:], kind, samples, numbers, corrections)
 
@@ -105,8 +107,10 @@ def _precision(values: Floats, noise: float, significant: bool) -> int:
         misses = 0
         for value in values:
             places = precision - 1 - decade(value) if significant else precision
-            # Taking away an offset leaves the error of a larger number.
-            slack = abs(value) * noise + (2e-11 if places < 8 and not significant else 0.0)
+            # Taking away an offset leaves the error of a larger number, and a running total gathers errors.
+            slack = abs(value) * noise
+            if places < 8 and not significant:
+                slack += 2e-11 + min(abs(value) * 1e-12, shifted(1e-3, -places))
             misses += abs(rounded(value, places) - value) > slack or shifted(slack, places) > 1
             if 12 * misses > len(values):
                 break
@@ -165,17 +169,21 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
             return decimal, None
         formulas = chain(
             _progressions(samples) if kind == FLOAT64 else (),
-            _decimals(places, values) if places >= 0 and digits < 14 else (),
+            _decimals(places, values) if places >= 0 and (digits < 14 or _is_short(values, places)) else (),
             _scaled(samples) if kind == FLOAT64 and not 0 <= digits < 14 else (),
         )
-    found, least = None, count + 1
+    found, least = None, count * _LITERAL_BITS // 2 + 1
     for formula in formulas:
         corrected, literal = invert(formula, kind, picks)[2:]
-        if corrected + 4 * literal < least:
-            found, least = formula, corrected + 4 * literal
+        if corrected + _LITERAL_BITS * literal < least and 4 * literal <= count:
+            found, least = formula, corrected + _LITERAL_BITS * literal
             if not least:
                 break
     return None, found
+
+
+def _is_short(values: Floats, places: int) -> bool:
+    return bool(np.abs(values).max(initial=0) * 10**places < 1e12)
 
 
 def _spans_decades(values: Floats) -> bool:
@@ -227,10 +235,12 @@ def _scaled(samples: Integers) -> Iterator[Formula]:
     with np.errstate(all="ignore"):
         distinct = np.unique(values[np.abs(values) < 1e100])
         gaps = np.diff(distinct)
-        if len(gaps) < 16 or np.count_nonzero(gaps < 1.001 * gaps.min()) < 3:
+        if len(gaps) < 16:
             return
-        steps = np.rint(gaps / gaps.min())
-        if not np.abs(gaps / gaps.min() - steps).max() < 0.01 or steps.max() > 1e6:
+        trials = gaps / gaps.min() * np.arange(1, 6)[:, None]  # the least gap may be a few steps
+        fits = np.abs(trials - np.rint(trials)).max(axis=1) < 0.01
+        steps = np.rint(trials[fits.argmax()])
+        if not fits.any() or steps.max() > 1e6:
             return
         values = samples.view(np.float64)
         values = values[np.abs(values) < 1e100]

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.recipes.formulas import LITERAL
 from streamcode.codec.recipes.lines import Line
+from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import FLAGS, RESTARTS, STEPS, VALUES
 from streamcode.codec.recipes.tags import LOW_BYTES
+from streamcode.codec.search.recipes.clocks import find_tick
 from streamcode.codec.search.recipes.formulas import find_formulas, invert
 from streamcode.codec.search.recipes.sketch import Sketch, glimpse, sketch
 from streamcode.codec.search.recipes.smoothness import is_foretold
@@ -19,9 +23,12 @@ from streamcode.codec.search.recipes.transforms import (
     by_octaves,
     by_remainders,
     by_runs,
+    by_singles,
     chained,
     unchanged,
 )
+
+_CLUSTERED = 16  # a variance of the lengths of steps
 
 
 class Options(NamedTuple):
@@ -33,7 +40,7 @@ class Options(NamedTuple):
     sparse: bool = False  # whether its values may lie so far apart on their grid that ranks would be better
     smooth: bool = False  # whether they fill it so evenly that a prior would have nothing to learn
     ranks_first: bool = False  # whether ranks, where the values recur, are better than the transforms
-    whole: bool = False  # whether the transforms leave integers that stand for nearly all of each sample
+    likely: bool = False  # whether the first will do for a side table, which gets no trial
 
 
 def options_for(line: Line, modulus: int = 0) -> Options:
@@ -47,27 +54,38 @@ def options_for(line: Line, modulus: int = 0) -> Options:
 
 def _for_any(line: Line, modulus: int) -> Options:
     if line.kind == INTEGER:
-        return _for_integers(sketch(glimpse(line.samples)), modulus)
+        return _for_integers(seen := glimpse(line.samples), sketch(seen), modulus)
     if line.kind == FLOAT16:
         return Options([])
     seen = glimpse(line.samples)
     decimal, computed = find_formulas(line.samples, line.kind)
     if not (formula := decimal or computed):
-        return _for_bits(sketch(seen), line.kind)
+        return _for_sums(line, seen) or _for_bits(sketch(seen), line.kind)
     numbers, corrections, corrected, literal = invert(formula, line.kind, seen)
     if 3 * literal > len(numbers):
         return _for_bits(sketch(seen), line.kind)
-    drawn = sketch(numbers[corrections != LITERAL] if literal else numbers)
-    whole, exact = _for_integers(drawn, 0), not corrected + literal
+    drawn = sketch(numbers := numbers[corrections != LITERAL] if literal else numbers)
+    whole, exact = _for_integers(numbers, drawn, 0), not corrected + literal
     transforms = whole.transforms
     if (computed and not whole.sure) or not drawn.bends:
         transforms = [unchanged, *transforms]
     found = [chained(partial(by_formula, formula), transform) for transform in transforms]
     if computed and not exact:
         near = line.kind == FLOAT64 and 16 * literal < len(numbers)
-        return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True, whole=near)
+        return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True, likely=near)
     sparse, smooth = bool(computed) or whole.sparse, whole.smooth and not computed
     return Options(found, exact and whole.sure, False, sparse, smooth)
+
+
+def _for_sums(line: Line, seen: Integers) -> Options | None:
+    """For float64s of which the `seen` have a few more bits than a float32."""
+    if line.kind != FLOAT64 or 8 * np.count_nonzero(seen & 0xFFFF) > len(seen):
+        return None
+    head, singles = by_singles(line, lambda samples, kind: b"")
+    if not head or not singles or 8 * np.count_nonzero(seen & (1 << 29) - 1) < len(seen):
+        return None
+    found = [chained(by_singles, transform) for transform in (unchanged, *_for_any(singles, 0).transforms)]
+    return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True)
 
 
 def _for_bits(drawn: Sketch, kind: int) -> Options:
@@ -82,11 +100,17 @@ def _is_steady(drawn: Sketch) -> bool:
     return 24 * drawn.bends < drawn.steps
 
 
-def _for_integers(drawn: Sketch, modulus: int) -> Options:
+def _for_integers(seen: Integers, drawn: Sketch, modulus: int) -> Options:
     codings, changes = [*_codings(drawn)], drawn.changes
+    if codings == [STEPS] and not modulus and not _is_steady(drawn) and (tick := find_tick(seen)):
+        ticks = partial(by_remainders, tick, phase=int(seen[len(seen) // 2]) % tick)
+        return Options([chained(ticks, by_runs, partial(by_mixing, STEPS, 0))], sure=True)
     found: list[Transform] = [partial(by_mixing, coding, modulus) for coding in codings]
     if not found and drawn.divisor > 1:
         found.append(partial(by_remainders, drawn.divisor))
+    # Steps are short within a cluster of values, and long between two.
+    if drawn.step_squares * changes - drawn.step_bits**2 > _CLUSTERED * changes**2 and changes > 64:
+        found.append(partial(by_mixing, VALUES, 0, clustered=True))
     if 0 < 16 * changes < drawn.steps and 2 * drawn.lowest < drawn.steps:  # each value is held for long
         found.append(partial(by_runs, length=12))
     # Steps that the one before says little about are waiting times. Rare changes are cheap in any coding.
@@ -96,7 +120,9 @@ def _for_integers(drawn: Sketch, modulus: int) -> Options:
     sparse |= drawn.step_bits > 8 * changes and drawn.toggled_bits < 0.15 * drawn.toggled_span  # named states
     repeats = drawn.steps - changes
     smooth = not found and repeats < 1.2 * drawn.least_steps and 16 * drawn.least_steps > changes
-    return Options(found, sure, _is_steady(drawn), sparse, smooth, whole=True)
+    # Mixing spells a value out again for as long as it is held, where the channel has a flag.
+    held = codings[:1] == [VALUES] and repeats - drawn.lowest > changes // 2 + drawn.steps // 4
+    return Options(found, sure, _is_steady(drawn), sparse, smooth, likely=not held)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:

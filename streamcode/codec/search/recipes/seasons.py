@@ -134,33 +134,38 @@ def find_seasons(line: Line, rows: int, period: int = 0) -> tuple[Integers, floa
 
 @kernel
 def _track(steps: Singles) -> tuple[Integers, float]:
-    """Give each stretch the lag of its best match in the past. Also return the share explained."""
+    """Give each stretch the lag of its best match in the past. Also return the share explained.
+
+    The past is averaged along the lags, as the decoder's is, so that a match is not chosen for its noise.
+    """
     lags = np.full(-(-len(steps) // _STRETCH), _LEAST_BEAT, np.int64)
-    errors = np.empty(_MOST_BEAT, np.float32)
+    errors, means = np.empty(_MOST_BEAT, np.float32), steps.copy()
     lag, floor, whole, left = _LEAST_BEAT, 0.0, 1e-9, 0.0
     for stretch in range(len(steps) // _STRETCH):
         at = stretch * _STRETCH
         own = load(steps, at, _STRETCH)
         energy, reach = float(total(own * own)), min(at, _MOST_BEAT) - _LEAST_BEAT
         if reach > 0:
-            change = own - load(steps, at - lag, _STRETCH)
+            change = own - load(means, at - lag, _STRETCH)
             error = float(total(change * change))
-            if error > 2.5 * floor:
+            if error > 1.8 * floor:
                 start = at - _LEAST_BEAT - reach
                 for first in range(0, reach, 32):
                     sums = splat(np.float32(0), 32)
                     for index in range(_STRETCH):
-                        gaps = load(steps, start + first + index, 32) - steps[np.uint64(at + index)]
+                        gaps = load(means, start + first + index, 32) - steps[np.uint64(at + index)]
                         sums += gaps * gaps
                     store(errors, first, sums)
-                best, least = lag, 0.5 * error - 0.25 * floor
+                best, least = lag, 0.5 * error
                 for index in range(reach - 1, -1, -1):
                     if errors[index] < least:
-                        best, least = at - start - index, 0.85 * errors[index]
+                        best, least = at - start - index, 0.9 * errors[index]
                 if best != lag:
                     lag, error = best, float(errors[at - start - best])
             floor += (min(error, 4 * floor + 1e-3) - floor) * 0.0625 if floor else error
             whole, left = whole + energy, left + min(error, energy)
+            past = load(means, at - lag, _STRETCH)
+            store(means, at, past + (own - past) * np.float32(clamp(lag / at, 0.25, 1)) + 2.0**-40)
         lags[stretch] = lag
     lags[-1] = lag
     return lags, 1 - left / whole
@@ -169,7 +174,7 @@ def _track(steps: Singles) -> tuple[Integers, float]:
 def has_beats(line: Line) -> bool:
     """Whether matches in the past explain most of the steps in the middle of a line."""
     middle = line.samples[max(len(line.samples) // 2 - 2048, 0) :][:4096]
-    return _track(_steps(middle, line.kind, 1000.0))[1] > 0.5
+    return _track(_steps(middle, line.kind, 1000.0))[1] > 0.55
 
 
 def track_beats(line: Line) -> Integers:

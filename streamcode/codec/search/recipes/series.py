@@ -13,6 +13,7 @@ import numpy as np
 from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.shuffles import choices_left
 from streamcode.codec.recipes.tables import Role, occurrences
 from streamcode.codec.search.recipes.sketch import number_distinct
 from streamcode.kernels.jit import bare_kernel, kernel
@@ -73,11 +74,11 @@ def find_series(columns: list[Line]) -> Series | None:
     """Return the series of a table that looks long."""
     if not 2 <= len(columns) <= _MOST_COLUMNS:
         return None
-    numbers = _in_turns(columns)
-    numbers = _end_to_end(columns) if numbers is None else numbers
-    if numbers is None:
+    labels = _in_turns(columns)
+    labels = _end_to_end(columns) if labels is None else labels
+    if labels is None:
         return None
-    numbers, firsts = number_distinct(numbers, len(numbers) // 3)
+    numbers, firsts = number_distinct(labels, len(labels) // 3)
     if len(firsts) < 2:
         return None
     roles = [Role.KEY if _follows(column.samples, numbers, firsts) else Role.VALUE for column in columns]
@@ -85,7 +86,7 @@ def find_series(columns: list[Line]) -> Series | None:
         [c.samples for c, role in zip(columns, roles, strict=True) if role != Role.KEY], numbers, len(firsts)
     )
     if ticks is not None:
-        numbers, firsts = _in_order(numbers, firsts, ticks)
+        numbers, firsts = _in_order(numbers, firsts, ticks, labels[firsts])
         starts = np.empty(ticks.max() + 1, np.int64)
         starts[ticks] = np.arange(len(ticks))
     earlier = _earlier(numbers[:_GLIMPSE], len(firsts))
@@ -223,12 +224,25 @@ def _ticks(columns: list[Integers], numbers: Integers, count: int) -> Integers |
         if (ticks.max() + 1) * count <= 8 * rows and ticks.max() < 0.8 * rows:
             return ticks
     # Readings that have times of their own may still come in rounds.
-    ticks = np.append(0, np.cumsum(numbers[1:] <= numbers[:-1]))
-    return ticks if (ticks[-1] + 1) * count <= 1.3 * rows else None
+    rounds = np.append(0, np.cumsum(numbers[1:] <= numbers[:-1])), _rounds(numbers, count)
+    return next((ticks for ticks in rounds if (ticks[-1] + 1) * count <= 1.3 * rows), None)
 
 
-def _in_order(numbers: Integers, firsts: Integers, ticks: Integers) -> tuple[Integers, Integers]:
-    """Renumber the series as they stand within a tick, which absences in the first ticks would hide."""
+@kernel
+def _rounds(numbers: Integers, count: int) -> Integers:
+    """Start a tick whenever a series comes again."""
+    latest, ticks, tick = np.full(count, -1), np.empty_like(numbers), 0
+    for row in range(len(numbers)):
+        tick += latest[numbers[row]] == tick
+        ticks[row] = latest[numbers[row]] = tick
+    return ticks
+
+
+def _in_order(
+    numbers: Integers, firsts: Integers, ticks: Integers, labels: Integers
+) -> tuple[Integers, Integers]:
+    """Renumber the series as they stand within a tick, which absences in the first ticks would hide, or by
+    their `labels` if they stand anywhere."""
     starts = np.flatnonzero(np.diff(ticks, prepend=-1))
     lengths = np.diff(starts, append=len(ticks))
     if lengths.max() < 2:
@@ -236,5 +250,25 @@ def _in_order(numbers: Integers, firsts: Integers, ticks: Integers) -> tuple[Int
     places = (2 * (np.arange(len(ticks)) - np.repeat(starts, lengths)) + 1 << 20) // np.repeat(
         lengths, lengths
     )
-    order = np.argsort(np.bincount(numbers, places) / np.bincount(numbers), kind="stable")
+    means = np.bincount(numbers, places) / np.bincount(numbers)
+    order = np.argsort(means if np.ptp(means) > 1 << 19 else labels, kind="stable")
     return np.argsort(order)[numbers], firsts[order]
+
+
+@kernel
+def _picks(order: Integers) -> Integers:
+    """The swaps that put what was sorted by `order` back in its rows."""
+    holders, places, picks = order.copy(), np.empty_like(order), np.empty_like(order)
+    for at in range(len(order)):
+        places[order[at]] = at
+    for row in range(len(order)):
+        picks[row] = places[row] - row
+        holders[places[row]], places[holders[row]] = holders[row], places[row]
+    return picks
+
+
+def unshuffle(slots: Integers, count: int) -> tuple[Integers, Integers]:
+    """Sort the slots within each run of one tick. Also return the picks, as `shuffle` takes them."""
+    left = choices_left(slots // count)
+    order = np.argsort((left + np.arange(len(slots))) * count + slots % count, kind="stable")
+    return slots[order], _picks(order)[np.argsort(left, kind="stable")]

@@ -11,9 +11,9 @@ from streamcode.kernels.jit import bare_kernel, inline, kernel, noinline
 from streamcode.kernels.scalars import bit_length, log2
 from streamcode.kernels.simd import load
 
-_WINDOWS, _WINDOW = 8, 64
+_WINDOWS, WINDOW = 8, 64
 _LONGEST_PERIOD = 1 << 17
-_MIX = 0x2545F4914F6CDD1D
+MIX = 0x2545F4914F6CDD1D
 
 
 class Sketch(NamedTuple):
@@ -28,6 +28,7 @@ class Sketch(NamedTuple):
     small_steps: int
     bend_bits: int
     step_bits: int  # the lengths of the steps,
+    step_squares: int
     rise_bits: int
     value_bits: int  # of the values above the least,
     value_squares: int
@@ -39,11 +40,11 @@ class Sketch(NamedTuple):
 @kernel
 def glimpse(samples: Integers) -> Integers:
     """A few windows of a line, from all over."""
-    if len(samples) <= _WINDOWS * _WINDOW:
+    if len(samples) <= _WINDOWS * WINDOW:
         return samples
-    seen, stride = np.empty(_WINDOWS * _WINDOW, np.int64), (len(samples) - _WINDOW) // (_WINDOWS - 1)
+    seen, stride = np.empty(_WINDOWS * WINDOW, np.int64), (len(samples) - WINDOW) // (_WINDOWS - 1)
     for index in range(len(seen)):
-        seen[index] = samples[index // _WINDOW * stride + index % _WINDOW]
+        seen[index] = samples[index // WINDOW * stride + index % WINDOW]
     return seen
 
 
@@ -74,12 +75,12 @@ def _divisor(numbers: Integers) -> int:
 @bare_kernel
 def _sketch(seen: Integers) -> tuple[int, ...]:
     least = unit = steps = changes = rises = bends = lowest = ones = small = bend_bits = 0
-    step_bits = rise_bits = value_bits = squares = span = toggled = 0
+    step_bits = step_squares = rise_bits = value_bits = squares = span = toggled = 0
     for index in range(len(seen)):
         least = min(least, seen[index]) if index else seen[0]
         unit = gcd(seen[index] - seen[0], unit) if unit != 1 else 1
     for index in range(len(seen)):
-        if index % _WINDOW >= 2:
+        if index % WINDOW >= 2:
             value, previous = seen[index], seen[index - 1]
             step = value - previous
             steps, bends = steps + 1, bends + (step != previous - seen[index - 2])
@@ -89,6 +90,7 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
                 bend_bits += bit_length(abs(step - previous + seen[index - 2]))
                 length, height = bit_length(abs(step)), bit_length(value - least)
                 changes, step_bits, small = changes + 1, step_bits + length, small + (abs(step) >> 4 < unit)
+                step_squares += length * length
                 rises, rise_bits = rises + (step > 0), rise_bits + length * (step > 0)
                 value_bits, squares = value_bits + height, squares + height * height
                 span, toggled = span + bit_length(value ^ previous), toggled + _ones(value ^ previous)
@@ -106,6 +108,7 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
         small,
         bend_bits,
         step_bits,
+        step_squares,
         rise_bits,
         value_bits,
         squares,
@@ -164,7 +167,7 @@ def number_distinct(samples: Integers, most: int) -> tuple[Integers, Integers]:
     count = 0
     for index in range(len(samples)):
         value = samples[index]
-        at = (value ^ value >> 32) * _MIX >> 32 & mask
+        at = (value ^ value >> 32) * MIX >> 32 & mask
         while table[at] and samples[firsts[table[at] - 1]] != value:
             at = at + 1 & mask
         if not table[at]:
@@ -205,7 +208,7 @@ def is_unordered(ranks: Integers) -> bool:
     near = far = 0
     for index in range(1, len(ranks), len(ranks) // 1024 + 1):
         near += bit_length(abs(ranks[index] - ranks[index - 1]))
-        far += bit_length(abs(ranks[index] - ranks[(index * _MIX >> 33 & 0x3FFFFFFF) % len(ranks)]))
+        far += bit_length(abs(ranks[index] - ranks[(index * MIX >> 33 & 0x3FFFFFFF) % len(ranks)]))
     return 0.96 * far < near
 
 

@@ -4,15 +4,17 @@ from itertools import groupby
 
 import numpy as np
 
+from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.recipes.lines import MOST_ENTRIES, Line, Mask
 from streamcode.codec.recipes.polynomials import Floats
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL
+from streamcode.codec.recipes.state import CHANNEL, VALUES
 from streamcode.codec.recipes.tables import Role, occurrences, presence
 from streamcode.codec.recipes.tags import Tag
 from streamcode.codec.search.plans import Model
 from streamcode.codec.search.recipes.columns import Search, draft_columns, write_columns, write_drafts
-from streamcode.codec.search.recipes.series import Series, find_series, is_time
+from streamcode.codec.search.recipes.series import Series, find_series, is_time, unshuffle
+from streamcode.codec.search.recipes.transforms import by_mixing
 from streamcode.codec.wire import varint
 
 _LEAST_LONG = 64  # rows
@@ -104,9 +106,7 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
         bytes((Tag.SERIES,)) + varint(count) + varint(0 if ticks is None else length),
         bytes((present is not None, *roles)),
         write_columns([c._replace(samples=c.samples[firsts]) for c in of[Role.KEY]], count, search.within()),
-        write_columns(
-            [Line(slots), *of[Role.ROW]], rows, search.within(modulus=0 if ticks is None else count)
-        ),
+        _write_slots(slots, 0 if ticks is None else count, of[Role.ROW], search),
     ]
     starts = np.empty(length, np.int64)
     starts[tick] = np.arange(rows)
@@ -120,6 +120,18 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
         places[numbers, tick] = np.arange(rows)
         parts.append(_write_pivot(times, of[Role.VALUE], places, present, search.within()))
     return b"".join(parts)
+
+
+def _write_slots(slots: Integers, count: int, others: list[Line], search: Search) -> bytes:
+    """Write the columns that keep the table's order. A tick has `count` slots, or 0 if there are no ticks."""
+    rows, within = len(slots), search.within(modulus=count)
+    written = write_columns([Line(slots), *others], rows, within)
+    if not count or 16 * np.count_nonzero(slots[1:] < slots[:-1]) < rows:
+        return written
+    ordered, picks = unshuffle(slots, count)
+    side = write_drafts([by_mixing(VALUES, 0, Line(picks), search.side, True)], rows, within.within())
+    head = bytes((Tag.SHUFFLED,)) + varint(count - 1) + min(side, within.side(picks, INTEGER), key=len)
+    return min(written, head + write_columns([Line(ordered), *others], rows, within), key=len)
 
 
 def _write_pivot(

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.grids.floats import INTEGER, MOST_PLACES
+from streamcode.codec.grids.floats import FLOAT32, INTEGER, MOST_PLACES
 from streamcode.codec.recipes.columns import narrowed
 from streamcode.codec.recipes.formulas import LITERAL, Formula
 from streamcode.codec.recipes.lines import Line, Mixing
+from streamcode.codec.recipes.matches import unmatched
 from streamcode.codec.recipes.polynomials import Polynomial, predict, values_by_row
 from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.singles import split_singles
 from streamcode.codec.recipes.state import CHANNEL, FLAGS, RESTARTS, STEPS, VALUES
 from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, LOW_BYTES, Tag, integer, real, step_and_start
 from streamcode.codec.search.recipes.formulas import invert
@@ -143,9 +145,9 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
     return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
 
 
-def by_remainders(divisor: int, line: Line, side: Side) -> Draft:
-    """Leave the nearest multiples of a `divisor`, for integers that are mostly round, as prices are."""
-    quotients = (line.samples + divisor // 2) // divisor
+def by_remainders(divisor: int, line: Line, side: Side, phase: int = 0) -> Draft:
+    """Leave the nearest multiples of a `divisor`, past a `phase`: of mostly round prices, or of a clock."""
+    quotients = (line.samples + (divisor // 2 - phase)) // divisor
     remainders = side(line.samples - quotients * divisor, INTEGER)
     return Draft(bytes((Tag.REMAINDERS,)) + varint(divisor) + remainders, line._replace(samples=quotients))
 
@@ -156,6 +158,23 @@ def by_octaves(line: Line, side: Side) -> Draft:
     lows = line.samples.astype("<i8").view(np.uint8).reshape(-1, 8)[:, :size].tobytes()
     tops = (line.samples >> 8 * size & 0x7FFF) << 1 | (line.samples < 0)
     return Draft(bytes((Tag.OCTAVES,)) + lows, Line(tops, INTEGER, line.present))
+
+
+def by_singles(line: Line, side: Side) -> Draft:
+    """Leave the float32s that lie nearest to float64s, if all have one."""
+    singles, tails = np.empty_like(line.samples), np.empty_like(line.samples)
+    if not split_singles(line.samples, singles, tails):
+        return Draft(b"", line)
+    return Draft(bytes((Tag.SINGLES,)) + side(tails, INTEGER), Line(singles, FLOAT32, line.present))
+
+
+def by_matches(matches: Integers, line: Line, side: Side) -> Draft:
+    """Leave the samples that lie in none of the `matches`, which are starts, lengths and distances."""
+    starts, lengths, distances = matches
+    kept, gaps = unmatched(starts, lengths, len(line.samples)), _steps(starts + lengths) - lengths
+    sides = b"".join(side(numbers, INTEGER) for numbers in (gaps, lengths, distances))
+    left = line._replace(samples=line.samples[kept], present=narrowed(line.present, kept))
+    return Draft(bytes((Tag.MATCHES,)) + varint(len(starts)) + sides, left)
 
 
 def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
