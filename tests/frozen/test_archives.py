@@ -18,3 +18,6 @@ async def test_the_frozen_archive_gives_its_records_and_tells_of_its_gap():
     assert found == kept + [(1, record) for record in SECOND]
     early = sc.scan(SAMPLE, series="pump-1", until="2026-10-25T08:02", allow_gaps=True)
     assert early.read_all()["n"].to_pylist() == [1, 1, 3]
+    whole = sc.scan(SAMPLE, allow_gaps=True).read_all()
+    assert [str(each.type) for each in whole.schema][2:6] == ["large_string", "int64", "int64", "double"]
+    assert len(whole) == len(found)

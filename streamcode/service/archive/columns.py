@@ -34,7 +34,10 @@ _WORDS = {b"true": True, b"false": False, b"null": None, b"none": None, b"": Non
 
 
 class Sort(IntFlag):
-    """What a field has held. A LONG integer is past 2^53, where floats round, and a HUGE one past 2^63."""
+    """What a field has held. A LONG integer is past 2^53, where floats round, and a HUGE one past 2^63.
+
+    An archive's index stores these bits.
+    """
 
     BOOLEAN = auto()
     INTEGER = auto()
@@ -107,11 +110,10 @@ def wide_tables(readings: Readings, fields: Collection[str] | None) -> Iterator[
     sorts = {}
     for name, (reading, kind, value) in zip(entries.names, _by_column(entries), strict=True):
         flags = int(np.bitwise_or.reduce(kind))
-        if flags & kinds.SPELT:
-            plain = kind < kinds.SPELT
+        if flags & kinds.SPELT or name == "time":
+            plain = (kind < kinds.SPELT) & ((kind & kinds.ROLE != kinds.CLOCK) | (name != "time"))
             reading, kind, value = reading[plain], kind[plain], value[plain]
-        if name == "time" and (kind & kinds.ROLE == kinds.CLOCK).all():
-            continue
+            flags = int(np.bitwise_or.reduce(kind))
         name = f"{name}#field" if name in ("series", "time") else name
         if len(kind) and (fields is None or name in fields):
             values, sort = _typed(kind & np.uint8(kinds.KIND), value, texts)

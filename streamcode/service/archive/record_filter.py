@@ -67,6 +67,14 @@ class RecordFilter:
             offsets, self.since_offset, self.until_offset
         )
 
+    def takes_all(self, times: tuple[int, int] | None) -> bool:
+        """Whether every reading passes, in records from the first to the last of these `times`, in ms."""
+        if self.series or self.by_offset or times is None:
+            return not (self.series or self.by_offset or self.by_time)
+        return (self.since is None or self.since <= times[0]) and (
+            self.until is None or times[1] + 1 <= self.until
+        )
+
     def matches(self, name: str) -> bool:
         """Whether the series of this `name` is wanted."""
         return not self.series or bool(self._pattern.fullmatch(name))

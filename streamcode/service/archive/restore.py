@@ -53,7 +53,7 @@ class Restoration:
     async def _run(self, stopping: asyncio.Event) -> None:
         source: Source
         if self.offloaded:
-            source = archive = await ArchiveSource.open(self.source, stopping)
+            source = archive = await asyncio.to_thread(ArchiveSource.open, self.source, stopping)
             frames_topic, copied = archive.manifest.topic, f"archive-{archive.manifest.id}"
         else:
             assert self.cluster

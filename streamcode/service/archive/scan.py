@@ -1,18 +1,27 @@
 """`sc.scan`: a frames topic or an offloaded archive as a table."""
 
+import asyncio
 import logging
 import os
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from streamcode.service.archive.background import Background
-from streamcode.service.archive.findings import IncompleteError
-from streamcode.service.archive.record_filter import RecordFilter, moment
+from streamcode.service.archive.decoding import Restored
+from streamcode.service.archive.findings import Findings, IncompleteError
+from streamcode.service.archive.offloaded.archive_source import ArchiveSource, Run, decode_runs
+from streamcode.service.archive.record_filter import RecordFilter, Selection, moment
 from streamcode.service.archive.restore import Restoration
-from streamcode.service.archive.table import Table
+from streamcode.service.archive.sources import Position
+from streamcode.service.archive.table import Batcher, Table
 from streamcode.service.kafka.cluster import Cluster
 
 log = logging.getLogger("streamcode")
+
+# A stream needs its schema first. So much of an archive may be decoded twice to learn that.
+_MOST_TWICE = 0.1
 
 
 def scan(
@@ -28,7 +37,8 @@ def scan(
 ) -> Any:
     """Read an archive as a `pyarrow.RecordBatchReader`, which DuckDB, polars and pandas take directly.
 
-    It has a row for each reading: `series`, `time` in UTC, and a typed column for each field.
+    It has a row for each reading: `series`, `time` in UTC, and a typed column for each field. An archive is
+    mostly decoded as it is read, since its index gives the schema. A topic is decoded first.
 
     Args:
         source: A frames topic, or the folder or URL that `streamcode offload` wrote.
@@ -42,21 +52,88 @@ def scan(
             `oauth_scope`, `oauth_extensions` and `aws_region`.
 
     Raises:
-        StreamError: If the archive has a gap, or records that cannot be decoded or placed.
+        StreamError: If the archive has a gap, or records that cannot be decoded or placed. The reader
+            raises it if that shows only later.
     """
     names = _names(series)
     wanted = RecordFilter(names or (), moment("since", since), moment("until", until))
-    cluster, table = Cluster(kafka, **security) if kafka else None, Table(_names(fields))
+    location, cluster = os.fspath(source), Cluster(kafka, **security) if kafka else None
     if names == ():
+        return Table(_names(fields)).reader()
+    if not cluster:
+        return _scan_archive(location, wanted, _names(fields), allow_gaps)
+    table = Table(_names(fields))
+    with _gaps(allow_gaps):
+        Background(cluster, Restoration(cluster, location, table, wanted, tabular=True).run).result()
+    return table.reader()
+
+
+def _scan_archive(location: str, wanted: RecordFilter, fields: Sequence[str] | None, allow_gaps: bool) -> Any:
+    source, selection = (
+        ArchiveSource.open(location, asyncio.Event()),
+        Selection(wanted, Findings(location), True),
+    )
+    runs = [
+        run
+        for number in range(source.manifest.partitions)
+        for run in source.runs(number, selection, Position())
+    ]
+
+    def require_whole(ended: bool = False) -> None:
+        if ended or (not allow_gaps and selection.findings.problems()):
+            with _gaps(allow_gaps):
+                selection.findings.conclude()
+
+    def parts() -> Iterator[Restored]:
+        for delivery in decode_runs(runs, selection, Position()):
+            require_whole()
+            yield from delivery.parts
+        require_whole(ended=True)
+
+    require_whole()
+    records = [sum(each.records for each in run.segments) for run in runs]
+    unindexed = sum(count for count, run in zip(records, runs, strict=True) if not _is_indexed(run, wanted))
+    if unindexed >= _MOST_TWICE * sum(records):
+        table = Table(fields)
+        for part in parts():
+            table(part)
         return table.reader()
-    restoration = Restoration(cluster, os.fspath(source), table, wanted, offloaded=not kafka, tabular=True)
+
+    batcher = Batcher(fields)
+    for run in runs:
+        batcher.expect(_columns_of(run, wanted))
+
+    def batches() -> Iterator[Any]:
+        for part in parts():
+            yield from batcher.add(part)
+        yield from batcher.flush()
+
+    return batcher.reader(batches())
+
+
+def _is_indexed(run: Run, wanted: RecordFilter) -> bool:
+    """Whether the index gives the columns of the wanted records of a `run`."""
+    return all(each.columns is not None and wanted.takes_all(each.times) for each in run.segments)
+
+
+def _columns_of(run: Run, wanted: RecordFilter) -> Iterable[tuple[str, int]]:
+    if _is_indexed(run, wanted):
+        return [column for each in run.segments for column in each.columns or ()]
+    batcher = Batcher()
+    for delivery in run.deliveries(Selection(wanted, Findings("", quiet=True)), Position()):
+        for part in delivery.parts:
+            deque(batcher.add(part), 0)
+    return batcher.columns()
+
+
+@contextmanager
+def _gaps(allowed: bool) -> Iterator[None]:
     try:
-        Background(cluster, restoration.run).result()
+        yield
     except IncompleteError as error:
-        if not allow_gaps:
+        if not allowed:
             raise IncompleteError(f"{error}; allow_gaps=True gives the rest") from None
         log.warning("The table is incomplete: %s.", error)
-    return table.reader()
 
 
 def _names(given: str | Sequence[str] | None) -> tuple[str, ...] | None:

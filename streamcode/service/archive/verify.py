@@ -49,7 +49,7 @@ class Verification:
     async def run(self, stopping: asyncio.Event) -> tuple[list[Verdict], Findings]:
         source: Source
         if self.archive is not None:
-            source = await ArchiveSource.open(self.archive, stopping)
+            source = await asyncio.to_thread(ArchiveSource.open, self.archive, stopping)
         else:
             assert self.cluster and self.frames
             source = TopicSource(self.cluster, self.frames, stopping)
@@ -95,7 +95,7 @@ class _Check:
             await self._topic(self._source, deadline)
 
     async def _archive(self, source: ArchiveSource) -> None:
-        files = await source.partition(self._verdict.partition, self._findings)
+        files = await asyncio.to_thread(source.partition, self._verdict.partition, self._findings)
         self._verdict.erasures = files.index.erasures
         for run in runs_of(files.index.segments):
             decoder = PartitionDecoder(files.number, self._findings)

@@ -3,10 +3,11 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 from streamcode.errors import DamagedError
 from streamcode.service.archive.decoding import PartitionDecoder, Stored
@@ -17,13 +18,27 @@ from streamcode.service.archive.record_filter import Selection
 from streamcode.service.archive.sources import Delivery, Position, deliver
 
 THREADS = min(os.cpu_count() or 1, 4)  # the kernels release the interpreter's lock
-_AHEAD = 3  # deliveries that a segment may decode before its turn
+_AHEAD = 2  # deliveries that a segment may decode before its turn
 
 
 def runs_of(segments: Sequence[SegmentFile]) -> list[Sequence[SegmentFile]]:
     """Group segments into runs that decode by themselves. A sender's frames may build on any earlier ones."""
     first = next((place for place, each in enumerate(segments) if each.senders), len(segments))
     return [*([each] for each in segments[:first]), *([segments[first:]] if first < len(segments) else [])]
+
+
+class Run(NamedTuple):
+    """Some `segments` of a partition that decode by themselves."""
+
+    files: Partition
+    segments: Sequence[SegmentFile]
+
+    def deliveries(self, selection: Selection, position: Position) -> Iterator[Delivery]:
+        decoder = PartitionDecoder(self.files.number, selection.findings)
+        for segment in self.segments:
+            yield from deliver(
+                decoder, frames_of(self.files, segment, selection.findings), selection, position
+            )
 
 
 @dataclass(frozen=True)
@@ -37,18 +52,18 @@ class ArchiveSource:
     follow: bool = False
 
     @classmethod
-    async def open(cls, location: str, stopping: asyncio.Event) -> Self:
+    def open(cls, location: str, stopping: asyncio.Event) -> Self:
         store = open_store(location)
-        return cls(location, store, await asyncio.to_thread(read_manifest, store, location), stopping)
+        return cls(location, store, read_manifest(store, location), stopping)
 
     async def partitions(self) -> int:
         return self.manifest.partitions
 
-    async def partition(self, number: int, findings: Findings) -> Partition:
+    def partition(self, number: int, findings: Findings) -> Partition:
         """Read a partition's index, and tell `findings` what that says is missing."""
         partition = Partition(self.store, number)
         try:
-            index = (await asyncio.to_thread(partition.load)).index
+            index = partition.load().index
         except DamagedError as error:
             findings.fault(number, 0, error)
             return partition
@@ -62,40 +77,25 @@ class ArchiveSource:
         findings.erased += sum(erasure.records for erasure in index.erasures)
         return partition
 
+    def runs(self, partition: int, selection: Selection, position: Position) -> list[Run]:
+        """Those of a partition that may hold wanted records after `position`."""
+        files, wanted = self.partition(partition, selection.findings), selection.wanted
+        if files.index.series and not any(map(wanted.matches, files.index.series)):
+            selection.findings.unwanted = files.index.series[0]
+            return []
+        return [
+            Run(files, run)
+            for run in runs_of(files.index.segments)
+            if any(each.end > position.frame and wanted.may_hold(each.times, each.offsets) for each in run)
+        ]
+
     async def deliveries(
         self, partition: int, selection: Selection, position: Position
     ) -> AsyncIterator[Delivery]:
-        files, wanted = await self.partition(partition, selection.findings), selection.wanted
-
-        index = files.index
-        if index.series and not any(map(wanted.matches, index.series)):
-            selection.findings.unwanted = index.series[0]
-            return
-
-        def needed(run: Sequence[SegmentFile]) -> bool:
-            return any(
-                each.end > position.frame and wanted.may_hold(each.times, each.offsets) for each in run
-            )
-
-        def decoded(run: Sequence[SegmentFile]) -> Iterator[Delivery]:
-            decoder = PartitionDecoder(partition, selection.findings)
-            for segment in run:
-                yield from deliver(
-                    decoder, frames_of(files, segment, selection.findings), selection, position
-                )
-
-        waiting = map(_Prefetch, map(decoded, filter(needed, runs_of(files.index.segments))))
-        running = deque(islice(waiting, THREADS))
-        try:
-            while running and not self.stopping.is_set():
-                if delivery := await running[0].next():
-                    yield delivery
-                else:
-                    running.popleft()
-                    running.extend(islice(waiting, 1))
-        finally:
-            for each in running:
-                each.task.cancel()
+        runs = await asyncio.to_thread(self.runs, partition, selection, position)
+        decoded = decode_runs(runs, selection, position)
+        while not self.stopping.is_set() and (delivery := await asyncio.to_thread(next, decoded, None)):
+            yield delivery
 
 
 def frames_of(partition: Partition, segment: SegmentFile, findings: Findings) -> list[Stored]:
@@ -107,23 +107,20 @@ def frames_of(partition: Partition, segment: SegmentFile, findings: Findings) ->
         return []
 
 
-class _Prefetch:
-    """Draws `deliveries` on other threads, a few ahead of the reader."""
-
-    def __init__(self, deliveries: Iterator[Delivery]) -> None:
-        self._ready: asyncio.Queue[Delivery | Exception | None] = asyncio.Queue(_AHEAD)
-        self.task = asyncio.create_task(self._draw(deliveries))
-
-    async def next(self) -> Delivery | None:
-        if isinstance(found := await self._ready.get(), Exception):
-            raise found
-        return found
-
-    async def _draw(self, deliveries: Iterator[Delivery]) -> None:
-        try:
-            while delivery := await asyncio.to_thread(next, deliveries, None):
-                await self._ready.put(delivery)
-        except Exception as error:
-            await self._ready.put(error)
-        else:
-            await self._ready.put(None)
+def decode_runs(runs: Iterable[Run], selection: Selection, position: Position) -> Iterator[Delivery]:
+    """Decode on other threads, a little ahead. No thread waits for the reader, who may never come back."""
+    pool = ThreadPoolExecutor(THREADS, "streamcode")
+    waiting = (run.deliveries(selection, position) for run in runs)
+    running = deque((run, pool.submit(list, islice(run, _AHEAD))) for run in islice(waiting, THREADS))
+    try:
+        while running:
+            run, drawing = running.popleft()
+            found: list[Delivery] = drawing.result()
+            if len(found) == _AHEAD:
+                running.appendleft((run, pool.submit(list, islice(run, _AHEAD))))
+            elif later := next(waiting, None):
+                running.append((later, pool.submit(list, islice(later, _AHEAD))))
+            while found:
+                yield found.pop(0)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

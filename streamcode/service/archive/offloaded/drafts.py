@@ -1,7 +1,8 @@
 """Segments in the making: frames that are copied as they are, or coded anew without some records."""
 
+from collections import deque
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from streamcode.errors import DataError
 from streamcode.inputs.pcm import Pcm
 from streamcode.inputs.times import MILLISECOND
 from streamcode.service.archive.decoding import Restored, Stored
-from streamcode.service.archive.offloaded.layout import MAX_NAMES, Partition, SegmentFile
+from streamcode.service.archive.offloaded.layout import MAX_COLUMNS, MAX_NAMES, Partition, SegmentFile
 from streamcode.service.archive.readings import NO_SERIES, NO_TIME, Readings, options_of
+from streamcode.service.archive.table import Batcher
 from streamcode.service.frame_keys import Watermark
 
 Range = tuple[int, int]
@@ -36,8 +38,20 @@ class Draft:
     offsets: Range | None = None
     times: Range | None = None
     series: set[str] | None = field(default_factory=set)  # None if they are too many to list, or not known
+    table: Batcher | None = field(default_factory=Batcher)  # None if its columns are not to be listed
     senders: bool = False
     unsure: bool = False  # some records could not be decoded or dated, so every query must look
+
+    @classmethod
+    def of(cls, segment: SegmentFile, frames: list[Stored]) -> Self:
+        """Take up a `segment` that was written, with its `frames`."""
+        draft = cls(False, frames, segment.bytes, segment.records, segment.offsets, segment.times)
+        draft.senders, draft.unsure = segment.senders, segment.times is None
+        if draft.table and isinstance(segment.columns, tuple):
+            draft.table.expect(segment.columns)
+        else:
+            draft.table = None
+        return draft
 
     def add(self, frames: list[Stored], parts: list[Restored]) -> None:
         """Take `frames`, which hold the chosen records of `parts`."""
@@ -55,6 +69,10 @@ class Draft:
                     )
                     if len(self.series) > MAX_NAMES or (readings.doubts[chosen] & NO_SERIES).any():
                         self.series = None
+                if self.table and part.report.parts[0].segment.version.chains_slots:
+                    deque(self.table.add(part), 0)
+                else:  # the fields of version 1 are read afresh, perhaps better by a later release
+                    self.table = None
                 self.unsure |= bool((readings.doubts[chosen] & NO_TIME).any())
 
     def series_with(self, others: tuple[str, ...] | None) -> tuple[str, ...] | None:
@@ -68,7 +86,12 @@ class Draft:
         name, size = partition.put(self.frames)
         start, end = self.frames[0].offset, self.frames[-1].offset + 1
         offsets, times = (None, None) if self.unsure else (self.offsets, self.times)
-        return SegmentFile(name, start, end, size, self.records, offsets, times, self.senders, self.rewritten)
+        columns = self.table.columns() if self.table else None
+        if self.unsure or len(columns or ()) > MAX_COLUMNS:
+            self.table = columns = None
+        return SegmentFile(
+            name, start, end, size, self.records, offsets, times, self.senders, self.rewritten, columns
+        )
 
 
 class Recoder:

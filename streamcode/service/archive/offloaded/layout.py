@@ -9,10 +9,10 @@ import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
@@ -23,12 +23,14 @@ from streamcode.service.frame_keys import Gap, NewGeneration
 
 FORMAT = 1
 MAX_NAMES = 2000  # of series in an index
+MAX_COLUMNS = 256  # of a segment in an index
 MANIFEST = "archive.json"
 _MAGIC = b"\x89SCA\x01"
 _INDEX_NAME = re.compile(r"([0-9]{12})\.json")
 _VERSION = re.compile(r"\.?(?:[0-9]{20}-)?([0-9]{12})[-.]")  # in the name of any file, or of its draft
 
 Kind = TypeVar("Kind")
+Columns = tuple[tuple[str, Annotated[int, msgspec.Meta(ge=0, le=255)]], ...]  # of a table: names and sorts
 
 
 class ConflictError(Exception):
@@ -54,6 +56,7 @@ class SegmentFile(Struct, frozen=True, omit_defaults=True):
     times: tuple[int, int] | None  # in ms; None if any cannot be known
     senders: bool = False
     rewritten: bool = False
+    columns: Columns | UnsetType | None = UNSET  # in a file, unset if they are those of the segment before
 
 
 class NotedGap(Struct, frozen=True):
@@ -153,13 +156,13 @@ class Partition:
                 continue
             if digest(bytes(file.index)) != file.digest:
                 raise DamagedError(f"{path} is damaged: it fails its check")
-            self.version, self.index = version, _parse(bytes(file.index), Index, path)
+            self.version, self.index = version, _expanded(_parse(bytes(file.index), Index, path))
             return self
         raise DamagedError(f"the index of partition {self.number} is missing")
 
     def commit(self, index: Index) -> None:
         """Make `index` the next version, and delete the segments that it drops. Raises ConflictError."""
-        version, text = self.version + 1, msgspec.json.encode(index)
+        version, text = self.version + 1, msgspec.json.encode(_abridged(index))
         data = msgspec.json.encode(_IndexFile(digest(text), msgspec.Raw(text)))
         try:
             self._store.write(f"{self._indexes}/{version:012}.json", data, replace=False)
@@ -224,6 +227,23 @@ class Partition:
 
 
 _ENTRIES = list[tuple[int, bytes | None, bytes | None, list[int] | None]]
+
+
+def _abridged(index: Index) -> Index:
+    before = [None, *(each.columns for each in index.segments)]
+    segments = (
+        replace(each, columns=UNSET) if each.columns == columns else each
+        for each, columns in zip(index.segments, before, strict=False)
+    )
+    return replace(index, segments=tuple(segments))
+
+
+def _expanded(index: Index) -> Index:
+    segments: list[SegmentFile] = []
+    for each in index.segments:
+        before = segments[-1].columns if segments else None
+        segments.append(replace(each, columns=before) if each.columns is UNSET else each)
+    return replace(index, segments=tuple(segments))
 
 
 def _steps(numbers: Sequence[int]) -> list[int]:

@@ -73,8 +73,7 @@ class Copier:
             frames = self._files.get(segment)
             for frame in frames:
                 self._decoder.catch_up(frame)
-            self._draft = Draft(False, frames, segment.bytes, segment.records, segment.offsets, segment.times)
-            self._draft.senders, self._draft.unsure = segment.senders, segment.times is None
+            self._draft = Draft.of(segment, frames)
             self._written, self._counted = len(frames), segment.records
         return True
 
