@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numpy.typing import NDArray
 
 from streamcode.codec.fast.bits import PADDING, PEEKED, low_bits, peek, read_bits, unzigzag
-from streamcode.codec.fast.fields import damaged
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import bit_length
 from streamcode.kernels.simd import Typed, address, primitive
@@ -29,14 +27,20 @@ _LOWERS, _LENGTHS, _WEIGHTS = (_OWNERS + MAX_STATES + part * MAX_BINS for part i
 _HEADER = _WEIGHTS + MAX_BINS  # order, state bits, spacing, longest offset, plain states, the firsts
 _SLOW = PEEKED + 1
 WORK = _HEADER + 5 + MAX_ORDER  # int64 elements
+FAULT = "a column's bins make no sense"
 
 
-def decode(data: NDArray[np.uint8], start: int, out: NDArray[Any], work: NDArray[np.int64]) -> int:
-    """Fill the integers `out` from byte `start` of padded `data`, and return the next byte."""
+@bare_kernel
+def decode(data: Any, start: int, out: Any, work: Any) -> int:
+    """`read`, for Python."""
+    return read(data, start, out, work)
+
+
+@inline
+def read(data: Any, start: int, out: Any, work: Any) -> int:
+    """Fill the integers `out` from byte `start` of padded `data`. Returns the next byte, or -1."""
     at = _read_table(data, start, len(out), work)
-    if at < 0 or (at := _read_numbers(data, at, out, work)) < 0:
-        raise damaged("a column's bins make no sense")
-    return at
+    return at if at < 0 else _read_numbers(data, at, out, work)
 
 
 @noinline
@@ -64,7 +68,7 @@ def _number(data: Any, at: int) -> tuple[Any, Any]:
     return 1 << length - 1 | read_bits(data, at, length - 1), at + length - 1
 
 
-@bare_kernel
+@noinline
 def _read_table(data: Any, start: int, rows: int, work: Any) -> int:
     """Leave the header and each state's entry in `work`. Returns the next bit, or -1."""
     at = 8 * start + trailing_zeros(np.int64(data[start]) | 128) + 1
@@ -133,7 +137,7 @@ def _step(data: Any, at: int, state: Any, spacing: int, work: Any, short: bool) 
     return number, at + total, _field(work, state, 0, np.uint16) + low_bits(word, taken)
 
 
-@bare_kernel
+@noinline
 def _read_numbers(data: Any, at: int, out: Any, work: Any) -> int:
     """Fill `out` from bit `at` on. Returns the next byte, or -1."""
     order, state_bits, spacing = work[_HEADER], work[_HEADER + 1], work[_HEADER + 2]

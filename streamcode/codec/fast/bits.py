@@ -1,4 +1,4 @@
-"""Reads bit fields, the lowest bit of each byte first, from bytes that are followed by PADDING."""
+"""Reads varints and bit fields, the lowest bit of each byte first, from bytes followed by PADDING."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.wire import Bytes
-from streamcode.kernels.jit import inline
+from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.simd import lane, load, reinterpret
 
-PADDING = 128  # bytes that a kernel may read past the end of a block before it notices
+PADDING = 192  # bytes that a kernel may read past the end of a block before it notices
 PEEKED = 56  # bits that one read is sure to hold
 _ZEROS = bytes(PADDING)
 
@@ -20,9 +20,15 @@ def padded(content: Bytes) -> NDArray[np.uint8]:
 
 
 @inline
+def read_word(data: Any, at: int) -> Any:
+    """The 8 bytes from byte `at` on, as an int64."""
+    return lane(reinterpret(load(data, at, 8), np.int64), 0)
+
+
+@inline
 def peek(data: Any, at: int) -> Any:
     """At least PEEKED bits, from bit `at` on."""
-    return lane(reinterpret(load(data, at >> 3, 8), np.int64), 0) >> (at & 7)
+    return read_word(data, at >> 3) >> (at & 7)
 
 
 @inline
@@ -49,3 +55,22 @@ def zigzag(number: Any) -> Any:
 def unzigzag(number: Any) -> Any:
     """Undo `zigzag`."""
     return (number >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(number & 1)
+
+
+@noinline
+def read_varint(data: Any, at: int) -> tuple[Any, Any]:
+    """Returns the 64 bits of the number at byte `at`, and the next byte: past the end if it is wrong."""
+    end, number = len(data) - PADDING, 0
+    for place in range(min(10, end - at)):
+        byte = data[at + place] + 0
+        number |= (byte & 0x7F) << 7 * place
+        if byte < (0x80 if place < 9 else 2):
+            return number, at + place + 1
+    return 0, end + 1
+
+
+@inline
+def read_signed(data: Any, at: int) -> tuple[Any, Any]:
+    """`read_varint` for a zigzagged number."""
+    number, at = read_varint(data, at)
+    return unzigzag(number), at

@@ -9,9 +9,9 @@ def signed(number: int) -> bytes:
     return varint(number << 1 ^ number >> 63)
 
 
-def read_signed(cursor: Cursor, bits: int = 64) -> int:
-    """Undo `signed`, for a number of up to so many `bits`."""
-    number = cursor.varint(2**bits - 1)
+def read_signed(cursor: Cursor) -> int:
+    """Undo `signed`."""
+    number = cursor.varint()
     return number >> 1 ^ -(number & 1)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamcode.codec.fast.shuffles import gather
 from streamcode.codec.grids.floats import MOST_PLACES, TENS
-from streamcode.kernels.jit import bare_kernel, inline
+from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.simd import (
     Lanes,
     Typed,
@@ -24,6 +24,7 @@ from streamcode.kernels.simd import (
     minimum,
     primitive,
     reinterpret,
+    running_total,
     splat,
     store,
     where,
@@ -118,15 +119,36 @@ def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
     return best
 
 
-@bare_kernel
-def join(indices: Any, fixes: Any, kind: int, scale: float) -> bool:
-    """Turn each index into the bits of its float64, in place. Says whether any fix marks an exception.
+@noinline
+def join(indices: Any, fixes: Any, kind: int, scale: float, narrow: bool) -> int:
+    """Turn each index into the bits of its float64 or, if `narrow`, its float32. Counts the exceptions.
 
-    `fixes` may be empty if all are 0.
+    `fixes` may be empty if all are 0. Only their low bytes count.
     """
     exceptions = 0
     for at in range(0, len(indices), WIDE):
-        fix = convert(load_some(fixes, at), np.int64) if len(fixes) else splat(np.int64(0), WIDE)
-        store_some(indices, at, reinterpret(values_at(load_some(indices, at), kind, scale), np.int64) + fix)
-        exceptions += count(fix == EXCEPTION)
-    return exceptions > 0
+        bits = reinterpret(values_at(load_some(indices, at), kind, scale), np.int64)
+        if len(fixes):
+            fix = ((load_some(fixes, at) & 0xFF) ^ 0x80) - 0x80
+            bits += fix
+            exceptions += count(
+                (fix == EXCEPTION) & (running_total(splat(np.int64(1), WIDE)) <= len(fixes) - at)
+            )
+        if narrow:
+            bits = convert(
+                reinterpret(convert(reinterpret(bits, np.float64), np.float32), np.int32), np.int64
+            )
+        store_some(indices, at, bits)
+    return exceptions
+
+
+@inline
+def place_exceptions(fixes: Any, exceptions: Any, out: Any) -> None:
+    """Put the `exceptions` in the rows whose fixes mark them."""
+    row = 0
+    for exception in exceptions:
+        while row + WIDE <= len(fixes) and not count(load(fixes, row, WIDE) & 0xFF == EXCEPTION & 0xFF):
+            row += WIDE
+        while np.int8(fixes[np.uint64(row)]) != EXCEPTION:
+            row += 1
+        out[np.uint64(row)], row = exception, row + 1

@@ -4,23 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamcode.codec.fast.rans import CODED_LOW, RAW_LOW, STATE_BYTES, STEP_WORDS, read_errors, read_states
+from streamcode.codec.fast.hills import LEAST_WIDTH
+from streamcode.codec.fast.rans import CODED_LOW, read_errors, read_states
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.codec.fast.tracking import (
-    follow,
-    rate,
-    reciprocal,
-    rounded,
-    teach_link,
-    to_line,
-    width_code_of,
-)
+from streamcode.codec.fast.tans import OPENING_WORDS, RAW_LOW, STEP_WORDS
+from streamcode.codec.fast.tracking import rate, reciprocal, to_line, width_code_of
 from streamcode.kernels.jit import bare_kernel, inline
-from streamcode.kernels.simd import Lanes, convert, count, load, splat, store
+from streamcode.kernels.simd import Lanes, absolute, convert, count, load, maximum, minimum, splat, store
 
 MAX_ORDER = 32
 _ENERGIES, _DELAYED = MAX_ORDER * LANES, 2 * MAX_ORDER * LANES  # they follow the weights, a vector a stage
 WORK = (3 * MAX_ORDER + 1) * LANES  # float32 elements
+_ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves no room for a fraction
 
 
 class Tuning(NamedTuple):
@@ -38,6 +33,25 @@ class Tuning(NamedTuple):
 
 
 LIMITS = Tuning(MAX_ORDER, linked=1, memory=16, rests=7, eager=255, quick=16, slow=16, width=31, power=32)
+
+
+@inline
+def _rounded(guess: Lanes) -> Lanes:
+    """The int32 step that a float32 `guess` stands for."""
+    return convert(minimum(maximum(guess, -(2.0**30)), 2.0**30) + _ROUNDER - _ROUNDER, np.int32)
+
+
+@inline
+def _teach_link(link: Lanes, energy: Lanes, keep: Any, given: Lanes, miss: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the `link` and its `energy`, once the predictor has made a `miss` beside the error `given`."""
+    energy = energy * keep + (given * given + 0.125)
+    return link + (miss - link * given) * given * reciprocal(energy), energy
+
+
+@inline
+def _follow(mean: Lanes, error: Lanes, speed: Any) -> Lanes:
+    """Move a running mean of |error|. Adding the least width keeps it from going subnormal."""
+    return mean * (np.float32(1) - speed) + (absolute(convert(error, np.float32)) + LEAST_WIDTH) * speed
 
 
 @inline
@@ -72,7 +86,7 @@ def restore(plane: Any, settings: Any, errors: Any, words: Any, by_slot: Any, wo
     centre = link = link_energy = splat(np.float32(0), LANES)
     quick = slow = splat(np.float32(1 << tuning.width), LANES)
     width_code, coded, raw = width_code_of(quick, slow), read_states(words, 0), read_states(words, 1)
-    at, end, steps = STATE_BYTES, len(words) // 2 - STEP_WORDS, len(plane) // LANES - 1
+    at, end, steps = OPENING_WORDS, len(words) // 2 - 2 * STEP_WORDS, len(plane) // LANES - 1
     last = coming = load(plane, 0, LANES)
     for time in range(-1, steps):
         if at > end:
@@ -81,16 +95,16 @@ def restore(plane: Any, settings: Any, errors: Any, words: Any, by_slot: Any, wo
         if time + 1 < steps:  # a step ahead, so that the lattice has work while the tables are looked up
             coming, coded, raw, at = read_errors(coded, raw, words, at, by_slot, width_code)
             width_code = width_code_of(quick, slow)
-            quick, slow = follow(quick, coming, quick_rate), follow(slow, coming, slow_rate)
+            quick, slow = _follow(quick, coming, quick_rate), _follow(slow, coming, slow_rate)
         if time >= 0:
             if tuning.linked:
                 given = convert(load(errors, time * LANES, LANES), np.float32)
-                step = error + rounded(centre + link * given)
-                link, link_energy = teach_link(
+                step = error + _rounded(centre + link * given)
+                link, link_energy = _teach_link(
                     link, link_energy, keep, given, convert(step, np.float32) - centre
                 )
             else:
-                step = error + rounded(centre)
+                step = error + _rounded(centre)
             if time < 16 * tuning.eager or time & ((1 << tuning.rests) - 1) == 0:
                 centre = _advance(model, tuning.order, keep, convert(step, np.float32), True)
             else:

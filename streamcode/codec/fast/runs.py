@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamcode.kernels.jit import bare_kernel
+from streamcode.kernels.jit import noinline
 from streamcode.kernels.simd import running_total, splat, store
 
 FILLED = 0  # an expected row holds `start`
@@ -16,7 +16,7 @@ STEPPED = 2  # it is the row before plus `step`, and the others are given as ste
 _WIDE = 8
 
 
-@bare_kernel
+@noinline
 def expand(lengths: Any, others: Any, expectation: int, start: int, step: int, out: Any) -> bool:
     """Fill `out`, and say whether the runs fit it."""
     ramp, row, last = running_total(splat(step, _WIDE)), 0, start

@@ -14,17 +14,16 @@ from numba.core import cgutils
 from streamcode.kernels.simd import Typed, Vector, address, call, primitive, shuffle
 
 LANES = 16
-_HALF = LANES // 2  # the widest permutation that AVX2 has
+_HALF = LANES // 2  # the lanes of a register of AVX2
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 _STATES = Vector(types.uint32, LANES)
-_EIGHT = ir.VectorType(_I32, _HALF)
 
-_SET = np.arange(256)[:, None] >> np.arange(_HALF) & 1
-_ORDERS = {  # a row for each 8-bit mask
-    "spreading": _SET.cumsum(axis=1) - _SET,  # the word that each lane takes
-    "packing": _SET.argsort(axis=1, kind="stable"),  # the lanes, with those that are set last
-}
+_SET = np.arange(256)[:, None, None] >> np.arange(_HALF)[:, None] & 1
+_NONE = 0x80  # a pick that gives 0
+# For each mask of 8 lanes, the picks among 16 bytes that give a word to the lanes that are set, and back.
+_SPREADING = np.where(_SET & [1, 1, 0, 0], 2 * (_SET.cumsum(axis=1) - _SET) + np.arange(4), _NONE)
+_PACKING = 2 * _SET.argsort(axis=1, kind="stable") + np.arange(2)
 
 
 def _has(context: Any, feature: str) -> bool:
@@ -32,17 +31,25 @@ def _has(context: Any, feature: str) -> bool:
     return f"+{feature}" in features.split(",")
 
 
-def _permute(context: Any, builder: Any, vector: Any, order: str, mask: Any) -> Any:
-    rows = cgutils.make_bytearray(_ORDERS[order].astype(np.uint8).tobytes())
-    table = builder.module.globals.get(order) or cgutils.global_constant(builder.module, order, rows)
-    row = builder.gep(builder.bitcast(table, ir.VectorType(_I8, _HALF).as_pointer()), [mask])
-    picks = builder.zext(builder.load(row, align=1), _EIGHT)
+def _pick_bytes(context: Any, builder: Any, words: Any, table: Any, mask: Any) -> Any:
+    """Emit the bytes of 8 `words` that the row of a `table` for this `mask` of 8 lanes picks."""
+    size, name = table[0].size, f"picks{table[0].size}"
+    kind, rows = ir.VectorType(_I8, size), cgutils.make_bytearray(table.astype(np.uint8).tobytes())
+    held = builder.module.globals.get(name) or cgutils.global_constant(builder.module, name, rows)
+    held.align = size
+    picks = builder.load(builder.gep(builder.bitcast(held, kind.as_pointer()), [mask]))
+    offered = builder.bitcast(words, ir.VectorType(_I8, 16))
     if _has(context, "avx2"):
-        return call(builder, "llvm.x86.avx2.permd", _EIGHT, vector, picks)
-    result = ir.Constant(_EIGHT, None)
-    for place in map(_I32, range(_HALF)):
-        picked = builder.extract_element(vector, builder.extract_element(picks, place))
-        result = builder.insert_element(result, picked, place)
+        repeated = shuffle(builder, offered, offered, [place % 16 for place in range(size)])
+        instruction = "llvm.x86.avx2.pshuf.b" if size == 32 else "llvm.x86.ssse3.pshuf.b.128"
+        return call(builder, instruction, kind, repeated, picks)
+    result = ir.Constant(kind, None)
+    for place in map(_I32, range(size)):
+        pick = builder.extract_element(picks, place)
+        picked = builder.extract_element(offered, builder.and_(pick, _I8(15)))
+        result = builder.insert_element(
+            result, builder.select(builder.icmp_signed("<", pick, _I8(0)), _I8(0), picked), place
+        )
     return result
 
 
@@ -50,8 +57,12 @@ def _half(builder: Any, vector: Any, first: int) -> Any:
     return shuffle(builder, vector, vector, range(first, first + _HALF))
 
 
-def _half_mask(builder: Any, mask: Any, first: int) -> Any:
-    return builder.zext(builder.bitcast(_half(builder, mask, first), _I8), _I64)
+def _as_number(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
+
+
+def _all(vector: Any, number: int) -> Any:
+    return vector.type([number] * vector.type.count)
 
 
 def _words_at(context: Any, builder: Any, kind: Any, words: Any, index: Any, lanes: int) -> Any:
@@ -61,41 +72,53 @@ def _words_at(context: Any, builder: Any, kind: Any, words: Any, index: Any, lan
 
 
 @primitive
-def peek_words(_: Any, words: Any, index: Any, mask: Any) -> Typed:
-    """Hand the 16-bit words from `index` on to the lanes that are set. Touches up to 16 words."""
+def refill(_: Any, states: Any, bits: Any, words: Any, index: Any) -> Typed:
+    """Shift a 16-bit word, from `index` on, into each state below `2**bits`. Touches up to 16 words.
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        array, at, chosen = values
-        if _has(context, "avx512f"):
-            offered = builder.load(_words_at(context, builder, words, array, at, LANES), align=1)
-            wide = builder.zext(offered, _STATES.llvm)
-            return call(builder, "llvm.x86.avx512.mask.expand.v16i32", _STATES.llvm, wide, wide, chosen)
-        halves = []
-        for first in (0, _HALF):
-            bits = _half_mask(builder, chosen, first)
-            offered = builder.load(_words_at(context, builder, words, array, at, _HALF), align=1)
-            halves.append(_permute(context, builder, builder.zext(offered, _EIGHT), "spreading", bits))
-            at = builder.add(at, builder.ctpop(bits))
-        return shuffle(builder, halves[0], halves[1], range(LANES))
+    Returns the states and the next index. `bits` is a constant.
+    """
+    if not isinstance(bits, types.IntegerLiteral):
+        return None
 
-    return _STATES(words, types.intp, mask), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (whole, _, array, at), wide, parts = values, _has(context, "avx512f"), []
+        for part in [whole] if wide else [_half(builder, whole, first) for first in (0, _HALF)]:
+            empty = builder.icmp_unsigned("<", part, _all(part, 1 << bits.literal_value))
+            offered = builder.load(_words_at(context, builder, words, array, at, part.type.count), align=1)
+            if wide:
+                widened, zero = builder.zext(offered, part.type), _all(part, 0)
+                taken = call(builder, "llvm.x86.avx512.mask.expand.v16i32", part.type, widened, zero, empty)
+            else:
+                taken = _pick_bytes(context, builder, offered, _SPREADING, _as_number(builder, empty))
+            moved = builder.shl(part, builder.and_(builder.sext(empty, part.type), _all(part, 16)))
+            parts.append(builder.or_(moved, builder.bitcast(taken, part.type)))
+            at = builder.add(at, builder.ctpop(_as_number(builder, empty)))
+        whole = parts[0] if wide else shuffle(builder, parts[0], parts[1], range(LANES))
+        return context.make_tuple(builder, signature.return_type, [whole, at])
+
+    return types.Tuple([_STATES, types.intp])(states, bits, words, types.intp), emit
 
 
 @primitive
-def prepend_words(_: Any, words: Any, index: Any, mask: Any, states: Any) -> Typed:
-    """Write the low halves of the lanes that are set, to end at `index`. Spoils up to 8 words before them."""
+def spill(_: Any, states: Any, limits: Any, words: Any, index: Any) -> Typed:
+    """Undo `refill`: shift a word out of each state above its limit. Spoils up to 8 words before those."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        array, at, chosen, vector = values
-        at = builder.sub(at, _I64(_HALF))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (whole, most, array, at), parts = values, list[Any]()
         for first in (_HALF, 0):
-            bits = _half_mask(builder, chosen, first)
-            packed = _permute(context, builder, _half(builder, vector, first), "packing", bits)
-            target = _words_at(context, builder, words, array, at, _HALF)
-            builder.store(builder.trunc(packed, ir.VectorType(_I16, _HALF)), target, align=1)
-            at = builder.sub(at, builder.ctpop(bits))
+            part = _half(builder, whole, first)
+            full = builder.icmp_unsigned(">", part, _half(builder, most, first))
+            low = builder.trunc(part, ir.VectorType(_I16, _HALF))
+            packed = _pick_bytes(context, builder, low, _PACKING, _as_number(builder, full))
+            target = _words_at(context, builder, words, array, builder.sub(at, _I64(_HALF)), _HALF)
+            builder.store(builder.bitcast(packed, low.type), target, align=1)
+            parts.insert(0, builder.select(full, builder.lshr(part, _all(part, 16)), part))
+            at = builder.sub(at, builder.ctpop(_as_number(builder, full)))
+        return context.make_tuple(
+            builder, signature.return_type, [shuffle(builder, parts[0], parts[1], range(LANES)), at]
+        )
 
-    return types.none(words, types.intp, mask, states), emit
+    return types.Tuple([_STATES, types.intp])(states, limits, words, types.intp), emit
 
 
 @primitive
@@ -104,12 +127,13 @@ def gather(_: Any, table: Any, indices: Any) -> Typed:
     kind = Vector(table.dtype, indices.lanes)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        # Indices leave a vector sooner through memory, and LLVM does not undo that if the loads are atomic.
+        # Indices leave a vector sooner through memory. The empty assembly keeps LLVM from undoing that.
         result, spilled = ir.Constant(kind.llvm, None), cgutils.alloca_once(builder, values[1].type)
         builder.store(values[1], spilled)
+        builder.asm(ir.FunctionType(ir.VoidType(), [spilled.type]), "", "r,~{memory}", [spilled], True)
         for place in map(_I32, range(kind.lanes)):
             slot = builder.gep(builder.bitcast(spilled, _I32.as_pointer()), [place])
-            index = builder.zext(builder.load_atomic(slot, "monotonic", 4), _I64)
+            index = builder.zext(builder.load(slot), _I64)
             entry = builder.load(address(context, builder, table, values[0], index, 1))
             result = builder.insert_element(result, entry, place)
         return result

@@ -1,4 +1,4 @@
-"""Decodes a column that was coded as a signal: a mix of earlier channels, a linear predictor, and rANS."""
+"""Decodes a column that was coded as a signal: a mix of earlier channels, a linear predictor, and ANS."""
 
 from typing import Any
 
@@ -6,41 +6,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.fast import lattice, lpc
-from streamcode.codec.fast.bits import PADDING, unzigzag
-from streamcode.codec.fast.fields import damaged, read_signed
-from streamcode.codec.fast.hills import hills
+from streamcode.codec.fast.bits import PADDING, read_signed, read_varint
+from streamcode.codec.fast.fields import damaged
+from streamcode.codec.fast.hills import by_slot, hills
 from streamcode.codec.fast.planes import TILE_ROOM, collect, mix
-from streamcode.codec.fast.rans import STATE_BYTES, STEP_WORDS
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.codec.wire import Cursor
+from streamcode.codec.fast.tans import OPENING_WORDS, STEP_WORDS
+from streamcode.codec.fast.tracking import to_line
 from streamcode.kernels.jit import bare_kernel
 
 Plane = NDArray[np.int32]
-Fitted = tuple[int, NDArray[np.int16]]  # the steps in a span, and the codes of the coefficients
+Fitted = tuple[int, int, NDArray[np.int64]]  # the order, the steps in a span, and the coefficients' codes
 
 MIN_ROWS = 256
 MAX_SOURCES = 16
+_FITTED_LIMITS = 1, lpc.MAX_FINENESS, 31  # of the settings that follow the span
 
 
 class Neighbours:
     """What the signals coded so far in a block leave for the next: their planes, and the latest errors."""
 
     _planes: Plane
+    _over_errors: Plane
     plane: Plane  # the slot that was opened last
 
-    def __init__(self, rows: int, channels: int = 1) -> None:
+    def __init__(self, rows: int, channels: int = 1, paired: bool = True) -> None:
         self.closing = False  # set by a decoder, once no signal can follow the next
-        self.size, self.count = -(-rows // LANES) * LANES, 0
+        self.size, self.count = (-(-rows // LANES) | paired) * LANES, 0  # `paired` steps are even in number
         self._slots = min(channels, MAX_SOURCES + 1)
 
     def open(self) -> Plane:
         """Make room, unless an earlier signal has, and return the next slot. They are used in turn."""
         if not hasattr(self, "_planes"):
             # One allocation, since the allocator then hands the next block the same pages.
-            room = np.empty((self._slots + 2, self.size), np.int32)
+            whole = np.empty((self._slots + 2) * self.size + TILE_ROOM + lpc.WORK + LANES, np.int32)
+            start = _line_start(whole)
+            end = start + (self._slots + 2) * self.size
+            room, self.tile = whole[start:end].reshape(-1, self.size), whole[end : end + TILE_ROOM]
             self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
-            self._over_errors = room[-2]
-            self.tile, self.work = np.empty(TILE_ROOM, np.int32), np.empty(lpc.WORK, np.float32)
+            self._over_errors, self.work = room[-2], whole[end + TILE_ROOM :].view(np.float32)
+            self.weights = np.empty(self._slots, np.int16)
         # The last signal's samples replace the errors as those are read, and so take no room in the cache.
         self.plane = np.asarray(self._over_errors if self.closing else self._planes[self.count % self._slots])
         return self.plane
@@ -65,60 +70,65 @@ class Neighbours:
         self.errors, self.spare = self.spare, self.errors
 
 
-def decode(
-    cursor: Cursor, data: NDArray[np.uint8], out: NDArray[Any], neighbours: Neighbours, fitted: Fitted | None
-) -> None:
-    """Read a signal from `cursor` into `out`, and add it to `neighbours`.
+@bare_kernel
+def _line_start(room: Any) -> int:
+    return int(to_line(room))
 
-    `data` is the cursor's bytes, padded. Without `fitted` coefficients, the predictor is a lattice.
+
+def decode(
+    data: NDArray[np.uint8], at: int, out: NDArray[Any], neighbours: Neighbours, fitted: Fitted | None
+) -> int:
+    """Fill `out` from byte `at` of padded `data`, and add it to `neighbours`. Returns the next byte.
+
+    Without `fitted` coefficients, the predictor is a lattice.
     """
-    base, spacing, limits = read_signed(cursor), read_signed(cursor), (lpc if fitted else lattice).LIMITS
-    settings = tuple(cursor.take(len(limits)))
-    (linked, paired), power = settings[:2] if fitted else (settings[1], 0), settings[-1]
-    if any(map(int.__gt__, settings, limits)) or linked > neighbours.count or not power:
-        raise damaged("a predictor's settings are out of range")
     if len(out) < MIN_ROWS:
         raise damaged("a signal has an impossible length")
-    mask, plane = cursor.varint(2**LANES - 1), neighbours.open()
-    if mask:
-        slots, earlier = neighbours.slots(), neighbours.earlier
-        weights = np.zeros(len(earlier), np.int16)
-        weights[slots] = _read_list(cursor, data, 16, plane[: len(slots)])
-    _read_list(cursor, data, 32, plane[:LANES])
-    length = len(cursor.sized())
-    if length % 2 or length < (2 + paired) * STATE_BYTES:
-        raise damaged("a signal has an impossible length")
-    words = data[cursor.at - length : cursor.at + 2 * STEP_WORDS]
-    shared = neighbours.errors, words, hills(power).by_slot
+    plane, count, limits = neighbours.open(), neighbours.count, _FITTED_LIMITS if fitted else lattice.LIMITS
+    base, spacing, place, mask, start, end = _read_fields(
+        data, at, len(limits), count, neighbours.weights, plane
+    )
+    settings, words = data[place : place + len(limits)].tolist(), data[start : end + 4 * STEP_WORDS]
+    linked, power = (settings[0], 1) if fitted else (settings[1], settings[-1])
+    if not end or any(map(int.__gt__, settings, limits)) or linked > count or not power:
+        raise damaged("a signal's settings are out of range")
     if fitted:
-        sound = lpc.restore(plane, settings, *fitted, *shared, neighbours.work)
+        order, span, codes = fitted
+        codes = codes.reshape(order, LANES, -(-(len(plane) // LANES - 1) // span))
+        sound = lpc.restore(
+            plane, (span, *settings), codes, neighbours.errors, words, hills().by_state, neighbours.work
+        )
     else:
-        sound = lattice.restore(plane, settings, *shared, np.zeros(lattice.WORK, np.float32))
+        work = np.zeros(lattice.WORK, np.float32)
+        sound = lattice.restore(plane, tuple(settings), neighbours.errors, words, by_slot(power), work)
     if not sound:
         raise damaged("a signal does not end where it should")
     if mask:
-        mix(plane, earlier, weights, mask, 1, 0, plane)
+        mix(plane, neighbours.earlier, neighbours.weights[:count], mask, 1, 0, plane)
     collect(plane, base, spacing, out, neighbours.tile)
     neighbours.count += 1
-
-
-def _read_list(cursor: Cursor, data: NDArray[np.uint8], bits: int, out: Plane) -> Plane:
-    """Fill `out` with signed numbers of up to so many `bits`."""
-    cursor.at = _read_varints(data, cursor.at, bits, out)
-    if cursor.at < 0:
-        raise damaged("a number in its header is out of range")
-    return out
+    return int(end)
 
 
 @bare_kernel
-def _read_varints(data: Any, at: int, bits: int, out: Any) -> int:
-    for place in range(len(out)):
-        number, shift, byte = 0, 0, 0x80
-        while byte & 0x80:
-            byte = data[at] + 0
-            number |= (byte & 0x7F) << min(shift, bits)
-            if number >> bits or shift > 63 or at + PADDING >= len(data):
-                return -1
-            at, shift = at + 1, shift + 7
-        out[place] = unzigzag(number)
-    return at
+def _read_fields(data: Any, at: int, settings: int, count: int, weights: Any, plane: Any) -> tuple[Any, ...]:
+    """Fill the `weights`, by slot, of `count` earlier signals, and the first samples of a `plane`.
+
+    Returns the base, the spacing, where the so many `settings` lie, the mask, and where the words start and
+    end. The end is 0 if a field is out of range.
+    """
+    base, at = read_signed(data, at)
+    spacing, place = read_signed(data, at)
+    mask, at = read_varint(data, place + settings)
+    excess, weights[count % len(weights)] = mask >> LANES, 0
+    for age in range(min(count, MAX_SOURCES) if mask else 0):
+        weight, at = read_signed(data, at)
+        weights[(count - 1 - age) % len(weights)] = weight
+        excess |= weight - np.int16(weight)
+    for lane in range(LANES):
+        sample, at = read_signed(data, at)
+        plane[lane] = sample
+        excess |= sample - np.int32(sample)
+    length, at = read_varint(data, at)
+    sound = not excess and not length & 1 and 2 * OPENING_WORDS <= length <= len(data) - PADDING - at
+    return base, spacing, place, mask, at, at + length if sound else 0

@@ -36,8 +36,9 @@ def encode(column: NDArray[Any], grid: Grid, usual_step: int | None) -> bytes:
     return b"".join([bytes([stepping]), signed(pivot), sized(squeezed), sized(raw[:length].data)])
 
 
-def decode(cursor: Cursor, base: int, spacing: int, out: NDArray[np.int64]) -> None:
-    """Read a column's indices from `cursor`, and fill `out` with `base + spacing * index`."""
+def decode(cursor: Cursor, out: NDArray[np.int64]) -> None:
+    """Read a column's grid and its indices from `cursor`, and fill `out` with its values."""
+    base, spacing = read_signed(cursor), read_signed(cursor)
     stepping, pivot, squeezed, raw = cursor.varint(1), read_signed(cursor), cursor.sized(), cursor.sized()
     try:
         if zstandard.frame_content_size(squeezed) != len(out):  # zstd would allocate whatever it says

@@ -41,14 +41,14 @@ class Binner:
         _classify(sample, 0, pivot, grid.twos, grid.inverse, self._work[_NEXT], classes)
         return _plan(classes, _SAMPLED_BIN_BITS, 0.0, self._work)[1] / len(sample)
 
-    def encode(self, column: NDArray[Any], order: int, pivot: int, grid: Grid, most: float) -> bytes | None:
-        """Code differences of this `order` that lie around `pivot`, unless that takes over `most` bytes."""
+    def encode(self, column: NDArray[Any], order: int, pivot: int, grid: Grid, most: float) -> bytes:
+        """Code differences of this `order` that lie around `pivot`, or give no bytes if over `most`."""
         column, count = widened_if_short(column), len(column) - order
         numbers, classes = np.empty(count, np.int64), np.empty(count, np.uint16)
         _classify(column, order, pivot, grid.twos, grid.inverse, numbers, classes)
         bins, bits = _plan(classes, _BIN_BITS + min(count / 100, _BIN_TIME), count / MAX_STATES, self._work)
         if bits > 8 * most:
-            return None
+            return b""
         room, opening = np.empty(10 * count + _TABLE_BYTES, np.uint8), column[:order].astype(np.int64)
         return room[
             _write(numbers, classes, bins, opening, pivot, grid.spacing, self._work, room) : -8

@@ -3,16 +3,17 @@
 The thresholds were tuned on the benchmark recordings.
 """
 
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamcode.codec.fast import columns as ways
-from streamcode.codec.fast import floats, runs, signals, tokens
-from streamcode.codec.fast.columns import MAX_DEPTH, SIGNED, Arrangement, Channels, Column, bits_of
+from streamcode.codec.fast import floats, runs, signals, tokens, ways
+from streamcode.codec.fast.columns import SIGNED, Arrangement, Channels, Column, bits_of
 from streamcode.codec.fast.fields import signed
 from streamcode.codec.fast.grids import UNIT, Grid, find_grid
 from streamcode.codec.fast.signals import Neighbours
+from streamcode.codec.fast.ways import MAX_DEPTH
 from streamcode.codec.search.fast_bins import Binner
 from streamcode.codec.search.fast_conversions import find_conversion, split
 from streamcode.codec.search.fast_dictionaries import Dictionary, find_dictionary
@@ -263,7 +264,7 @@ def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
     if not conversion:
         return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.chief_part())
     integers, fixes, fixed = split(values, conversion)
-    parts = [bytes([ways.CONVERTED]), ways.CONVERSION.pack(conversion.kind, conversion.scale)]
+    parts = [bytes([ways.CONVERTED]), struct.pack("<Bd", conversion.kind, conversion.scale)]
     parts += [_column(integers, place.chief_part())]
     if fixed:
         parts += [_column(fixes, place.part()), _column(bits[fixes == floats.EXCEPTION], place.part())]

@@ -36,13 +36,13 @@ _COARSEST = 5  # fineness
 _WEIGHTS, _ROUGH, _GAINS = (LANES + part * MAX_ORDER * LANES for part in (1, 2, 3))
 
 
-def fit(plane: NDArray[np.int32], span: int, most: int) -> tuple[NDArray[np.int16], int, float]:
+def fit(plane: NDArray[np.int32], span: int, most: int) -> tuple[NDArray[np.int64], int, float]:
     """The codes of the reflection coefficients by stage, lane and span, their fineness, and the bits a value
     that they promise to save.
 
     There are as many stages as pay, up to `most`, which is a multiple of TAPS.
     """
-    codes = np.empty((most, LANES, -(-(len(plane) // LANES - 1) // span)), np.int16)
+    codes = np.empty((most, LANES, -(-(len(plane) // LANES - 1) // span)), np.int64)
     windowed, sums = np.empty((MAX_ORDER + _CHUNK + 1) * LANES, np.float32), np.empty(_GAINS + MAX_ORDER)
     order, fineness, gain = _fit(plane, span, codes, windowed, sums)
     return codes[:order], fineness, gain

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.fast.columns import BINS, FITTED, STORED
 from streamcode.codec.fast.fields import signed
 from streamcode.codec.fast.grids import UNIT, Grid, widened_if_short
 from streamcode.codec.fast.hills import hills
-from streamcode.codec.fast.lpc import MAX_FINENESS, Tuning, find_errors
+from streamcode.codec.fast.lpc import MAX_FINENESS, find_errors
 from streamcode.codec.fast.planes import WEIGHT_BITS, deal, mix
-from streamcode.codec.fast.rans import STATE_BYTES, STEP_WORDS, write_errors
 from streamcode.codec.fast.shuffles import LANES
 from streamcode.codec.fast.signals import Neighbours, Plane
+from streamcode.codec.fast.tans import OPENING_WORDS, STEP_WORDS, write_errors
+from streamcode.codec.fast.ways import BINS, FITTED, STORED
 from streamcode.codec.search.fast_bins import Binner
 from streamcode.codec.search.fast_lpc import fit
 from streamcode.codec.search.fast_tones import fit_tone
@@ -26,7 +26,6 @@ from streamcode.kernels.scalars import bit_length
 from streamcode.kernels.simd import convert, load, splat, store, total
 
 _SPAN = 768  # steps, at most
-_PAIRED = 768  # steps from which a second set of states is worth its bytes
 _TRIAL = 96, 256  # the least and the most steps in a trial of mixes
 _TRIAL_EVERY = 8192  # steps
 _FITTED = 64  # the steps to which a mix is fitted
@@ -35,9 +34,8 @@ _ALL_LANES, _LANE_BITS = 2**LANES - 1, 1 << np.arange(LANES)
 
 
 class _Model(NamedTuple):
-    tuning: Tuning
-    span: int
-    codes: NDArray[np.int16]
+    settings: tuple[int, int, int, int]  # as for `lpc.restore`
+    codes: NDArray[np.int64]
     width_codes: NDArray[np.uint8]
 
 
@@ -50,32 +48,31 @@ def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binn
         plane = _unmixed(neighbours, weights, mask, 0, len(plane))
         head = [varint(mask), *map(signed, weights[neighbours.slots()].tolist())]
     head += map(signed, plane[:LANES].tolist())
-    tuning, span, codes, width_codes = _model(plane, neighbours, linked, 0)
-    words = np.empty(3 * STATE_BYTES + 2 * len(plane) // LANES * STEP_WORDS, np.uint8)
-    by_class = hills(tuning.power).by_class
-    written = words[write_errors(neighbours.spare, width_codes, bool(tuning.paired), by_class, words) :]
-    binned = binner.encode(codes.ravel(), 1, 0, UNIT, codes.nbytes) if codes.size else None
-    parts = [bytes([FITTED, len(codes)]), varint(span)]
-    parts += [bytes([BINS]), binned] if binned else [bytes([STORED]), codes.tobytes()]
-    parts += [signed(grid.base), signed(grid.spacing), bytes(tuning), *head, varint(len(written))]
+    (span, *settings), codes, width_codes = _model(plane, neighbours, linked, 0)
+    words, tables = np.empty(2 * (OPENING_WORDS + len(plane) // LANES * STEP_WORDS), np.uint8), hills()
+    written = words[write_errors(neighbours.spare, width_codes, tables.by_class, tables.by_rank, words) :]
+    binned = binner.encode(codes.ravel(), 1, 0, UNIT, 2 * codes.size) if codes.size else b""
+    parts = [bytes([FITTED, len(codes)]), varint(span // 2)]
+    parts += [bytes([BINS]), binned] if binned else [bytes([STORED]), codes.astype("<i2").tobytes()]
+    parts += [signed(grid.base), signed(grid.spacing), bytes(settings), *head, varint(len(written))]
     return b"".join([*parts, written.data])
 
 
 def _model(plane: Plane, neighbours: Neighbours, linked: bool, start: int) -> _Model:
     """Fit and run the predictor of a plane cut at `start`. Leaves the errors in `neighbours.spare`."""
-    steps = len(plane) // LANES - 1
-    span, width_codes = -(-steps // -(-steps // _SPAN)), np.empty(steps * LANES, np.uint8)
-    most, width = 16 if steps >= 512 else 8 if steps >= 128 else 4, _opening_width(plane)
+    pairs = len(plane) // LANES // 2
+    span, width_codes = 2 * -(-pairs // -(-2 * pairs // _SPAN)), np.empty(pairs * LANES, np.uint8)
+    most, width = 16 if pairs >= 256 else 8 if pairs >= 64 else 4, _opening_width(plane)
     errors = neighbours.errors[start:], neighbours.spare
 
-    def run(codes: NDArray[np.int16], fineness: int) -> _Model:
-        tuning = Tuning(int(linked), int(steps >= _PAIRED), fineness, width, power=5)
-        find_errors(plane, tuple(tuning), span, codes, *errors, width_codes, neighbours.work)
-        return _Model(tuning, span, codes, width_codes)
+    def run(codes: NDArray[np.int64], fineness: int) -> _Model:
+        settings = span, int(linked), fineness, width
+        find_errors(plane, settings, codes, *errors, width_codes, neighbours.work)
+        return _Model(settings, codes, width_codes)
 
-    def price(fitted: tuple[NDArray[np.int16], int]) -> int:
-        """In quarters of a bit, as width codes count."""
-        return int(run(*fitted).width_codes.sum(dtype=np.int64)) + 4 * fitted[0].size * fitted[1]
+    def price(fitted: tuple[NDArray[np.int64], int]) -> int:
+        """In halves of a bit, as the width codes of pairs count."""
+        return int(run(*fitted).width_codes.sum(dtype=np.int64)) + 2 * fitted[0].size * fitted[1]
 
     codes, fineness, gain = fit(plane, span, most)
     if gain < _TONAL:
@@ -112,7 +109,7 @@ def _choose_mix(neighbours: Neighbours) -> tuple[bool, NDArray[np.int16], int]:
     linked, best = shared > 0.01, (candidates[0], 0)
     if hopeful:
         steps = len(plane) // LANES
-        length, trials = min(steps, max(_TRIAL[0], min(steps // 8, _TRIAL[1]))), -(-steps // _TRIAL_EVERY)
+        length, trials = min(steps, max(_TRIAL[0], min(steps // 8, _TRIAL[1])) | 1), -(-steps // _TRIAL_EVERY)
         starts = [LANES * ((steps - length) * (2 * trial + 1) // (2 * trials)) for trial in range(trials)]
         plain = _costs(neighbours, linked, candidates[0], 0, starts, LANES * length)
         most = (
@@ -134,7 +131,7 @@ def _costs(
     costs = np.zeros(LANES, np.int64)
     for start in starts:
         model = _model(_unmixed(neighbours, weights, mask, start, length), neighbours, linked, start)
-        costs += model.width_codes.reshape(-1, LANES)[length // LANES // 3 :].sum(axis=0, dtype=np.int64)
+        costs += 2 * model.width_codes.reshape(-1, LANES)[length // LANES // 6 :].sum(axis=0, dtype=np.int64)
     return costs
 
 

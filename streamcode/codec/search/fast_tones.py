@@ -17,9 +17,9 @@ from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.simd import absolute, convert, lane, load, minimum, splat, store, where
 
 
-def fit_tone(plane: NDArray[np.int32], span: int, order: int) -> NDArray[np.int16]:
+def fit_tone(plane: NDArray[np.int32], span: int, order: int) -> NDArray[np.int64]:
     """The codes of the reflection coefficients by stage, lane and span, at MAX_FINENESS."""
-    codes = np.empty((order, LANES, -(-(len(plane) // LANES - 1) // span)), np.int16)
+    codes = np.empty((order, LANES, -(-(len(plane) // LANES - 1) // span)), np.int64)
     _fit(plane, span, codes, np.empty(span * LANES), np.empty(span * LANES))
     return codes
 

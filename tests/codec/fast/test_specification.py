@@ -1,12 +1,17 @@
 """A slow decoder of columns, written from docs/format-fast.md, against the kernels."""
 
-from itertools import accumulate
+import struct
+from functools import cache, partial
+from itertools import accumulate, product
 
 import numpy as np
 import pytest
 
 from streamcode.codec.fast import floats
+from streamcode.codec.fast.columns import decode_block
+from streamcode.codec.fast.ways import CONVERTED, NO_FIXES, STORED
 from streamcode.codec.search.fast_columns import encode_block
+from streamcode.codec.versions import WRITTEN
 from streamcode.codec.wire import Cursor
 from tests.codec.fast import cases
 
@@ -39,107 +44,136 @@ def slots_of(hill, power):
 
 
 class Reader:
-    def __init__(self, data, power, paired):
-        start = 128 + 64 * paired
-        self.coded, self.raw, *self.waiting = (
-            np.frombuffer(data[:start], "<u4").astype(np.int64).reshape(-1, 16)
-        )
-        self.words = iter(np.frombuffer(data[start:], "<u2").tolist())
-        self.edges = np.array([[0, *accumulate(slots_of(hill, power))] for hill in range(32)])
+    """The words of a signal, and the means that choose its hills."""
+
+    def __init__(self, data, raw_at, power, width):
+        self.opening = np.frombuffer(data[:128], "<u4").astype(np.int64).reshape(2, 16)
+        self.raw, self.words = self.opening[raw_at], iter(np.frombuffer(data[128:], "<u2").tolist())
+        self.slots, self.means = [slots_of(hill, power) for hill in range(32)], np.full((2, 16), 2**width, F)
+        self.choose_hills()
+
+    def choose_hills(self):
+        code = np.clip(((self.means[0] + self.means[1]).view(np.int32) >> 21) - 492, 0, 143)
+        self.hill, self.shift = np.minimum(code, 28 + code % 4), (np.maximum(code, 24) - 24) >> 2
 
     def refill(self, states, low):
         return np.array([state << 16 | next(self.words) if state < low else state for state in states])
 
-    def bits(self, length):
+    def take(self, length):
         taken, self.raw = self.raw % 2**length, self.refill(self.raw >> length, 2**16)
         return taken
-
-    def read(self, width_code):
-        edges, shift = (
-            self.edges[np.minimum(width_code, 28 + width_code % 4)],
-            (np.maximum(width_code, 24) - 24) >> 2,
-        )
-        token = (edges <= self.coded[:, None] % 2048).sum(axis=1) - 1
-        first, end = edges[range(16), token], edges[range(16), token + 1]
-        self.coded = self.refill((end - first) * (self.coded >> 11) + self.coded % 2048 - first, 2**15)
-        self.coded, *self.waiting = *self.waiting, self.coded
-        length = np.minimum(shift + np.take(EXTRAS, token), 32)
-        low, high = self.bits(np.minimum(length, 16)), self.bits(np.maximum(length - 16, 0))
-        return unzigzag(np.take(HEADS, token) << length | high << 16 | low).astype(np.int32)
 
 
 def inverse(value):
     return (0x7EF311C7 - value.view(np.int32)).view(F)
 
 
-class Lattice:
-    def __init__(self, order, keep, rests, eager):
-        self.keep, self.rests, self.eager = keep, rests, eager
-        self.k, self.energy, self.delayed = np.zeros((3, order, 16), F)
+def bounded(value):
+    return np.clip(value, -(2**30), 2**30)
 
-    def centre(self, t, step):
-        """The centre of step `t + 1`."""
-        f, b, centre, k = F(step), F(step), F(0), self.k
-        for m, d in enumerate(self.delayed.copy()):
+
+def lattice(data, settings, given):
+    """Yields each step and its error."""
+    order, linked, memory, rests, eager, quick, slow, width, power = settings
+    reader, keep, rates = Reader(data, 1, power, width), 1 - 2**-memory, F([[2**-quick], [2**-slow]])
+    (centre, link, link_energy), (k, energy, delayed) = np.zeros((3, 16), F), np.zeros((3, order, 16), F)
+    coded, all_edges = reader.opening[0], np.array([[0, *accumulate(slots)] for slots in reader.slots])
+    for t, g in enumerate(F(given) * linked):
+        edges = all_edges[reader.hill]
+        token = (edges <= coded[:, None] % 2048).sum(axis=1) - 1
+        first, end = edges[range(16), token], edges[range(16), token + 1]
+        coded = reader.refill((end - first) * (coded >> 11) + coded % 2048 - first, 2**15)
+        length = np.minimum(reader.shift + np.take(EXTRAS, token), 32)
+        low, high = reader.take(np.minimum(length, 16)), reader.take(np.maximum(length - 16, 0))
+        error = unzigzag(np.take(HEADS, token) << length | high << 16 | low).astype(np.int32)
+        reader.choose_hills()
+        reader.means = reader.means * (1 - rates) + (abs(F(error)) + 1 / 32) * rates
+        step = error + np.int32(bounded(centre + link * g) + 12582912 - 12582912)
+        link_energy = link_energy * keep + (g * g + 0.125)
+        link = link + (F(step) - centre - link * g) * g * inverse(link_energy)
+        f, b, centre = F(step), F(step), F(0)
+        for m, d in enumerate(delayed.copy()):
             next_f, next_b = f - k[m] * d, d - k[m] * f
-            if t < 16 * self.eager or t % 2**self.rests == 0:
-                self.energy[m] = self.energy[m] * self.keep + (f * f + (d * d + 0.125))
-                k[m] += (next_f * d + next_b * f) * inverse(self.energy[m])
-            self.delayed[m], centre, f, b = b, centre + k[m] * b, next_f, next_b
-        return centre
+            if t < 16 * eager or t % 2**rests == 0:
+                energy[m] = energy[m] * keep + (f * f + (d * d + 0.125))
+                k[m] += (next_f * d + next_b * f) * inverse(energy[m])
+            delayed[m], centre, f, b = b, centre + k[m] * b, next_f, next_b
+        yield step, error
+    assert (set(coded), set(reader.raw), list(reader.words)) == ({2**15}, {2**16}, [])
 
 
-class Filter:
-    def __init__(self, codes, span, fineness):
-        self.span, self.latest = span, np.zeros((32, 16), F)
-        self.w = np.zeros((32, 16, codes.shape[2] + 1), F)
-        for m, u in enumerate(F(codes) * 2.0**-fineness):
-            k, w = u * (2 - abs(u)), self.w[:, :, :-1]
-            w[:m], w[m] = w[:m] - k * w[:m][::-1], k
-        self.taps = -(-len(codes) // 4) * 4
+@cache
+def states_of(hill):
+    """The token and the rank of each state."""
+    slots = enumerate(slots_of(hill, 5))
+    keyed = sorted(((2 * i + 1) * 2**24 // n, token, n + i) for token, n in slots for i in range(n))
+    return np.array(keyed)[:, 1:]
 
-    def centre(self, t, step):
-        self.latest = np.vstack([F(step), self.latest[:-1]])
-        p, centre = self.w[:, :, (t + 1) // self.span] * self.latest, F(0)
-        for j in range(self.taps - 4, -1, -4):
-            centre = ((centre + (p[j + 3] + p[j + 2])) + p[j + 1]) + p[j]
-        return centre
+
+def read(reader, state):
+    token, rank = np.array(
+        [states_of(hill)[each] for hill, each in zip(reader.hill.tolist(), state, strict=True)]
+    ).T
+    taken, length = 11 - np.log2(rank).astype(int), reader.shift + np.take(EXTRAS, token)
+    field = sum(reader.take(np.clip(taken + length - start, 0, 16)) << start for start in (0, 16, 32))
+    state[:] = (rank << taken) - 2048 + field % 2**taken
+    return unzigzag((np.take(HEADS, token) << length | field >> taken) % 2**32).astype(np.int32)
+
+
+def fitted(data, settings, given, codes, span):
+    """Yields each step and its error."""
+    linked, fineness, width = settings
+    reader, weights = Reader(data, 0, 5, width), np.zeros((32, *codes.shape[1:]), F)
+    for m, u in enumerate(F(codes) * 2.0**-fineness):
+        k = u * (2 - abs(u))
+        weights[:m], weights[m] = weights[:m] - k * weights[:m][::-1], k
+    states, (link, energy) = reader.opening[1] >> [[0], [16]] & 2047, np.zeros((2, 16), F)
+    s = np.zeros((len(given) + 34, 16), F)
+    for t in range(0, len(given), 2):
+        errors, g, w = (
+            [read(reader, state) for state in states],
+            F(given[t : t + 2]) * linked,
+            weights[..., t // 2 // span],
+        )
+        reader.choose_hills()
+        size = abs(F(errors[0])) + abs(F(errors[1])) + 1 / 16
+        reader.means = reader.means * F([[3 / 4], [15 / 16]]) + size * F([[1 / 8], [1 / 32]])
+        centres = link * g
+        for i, j in product(range(2), range(0, -(-len(codes) // 4) * 4, 2)):
+            centres[i] += w[j] * s[t + i - 1 - j] + w[j + 1] * s[t + i - 2 - j]
+        for i, error in enumerate(errors):
+            s[t + i] = step = error + np.int32(np.rint(bounded(centres[i] + w[0] * s[t])))
+            yield step, error
+        energy = energy * (127 / 128) + (g[0] * g[0] + g[1] * g[1] + 1 / 4)
+        link = link + (F(errors[0]) * g[0] + F(errors[1]) * g[1]) * inverse(energy)
+    assert (set(states.ravel()), set(reader.raw), list(reader.words)) == ({0}, {2**16}, [])
 
 
 def signal(cursor, way, rows, earlier, ways):
-    steps = -(-rows // 16)
+    samples, model = -(-rows // 16), lattice
     if way == 9:
-        order, span = cursor.varint(), cursor.varint()
-        shape = order, 16, -(-(steps - 1) // span)
-        codes = np.reshape(column(cursor, int(np.prod(shape)), ways, "<i2"), shape)
-    base, spacing = signed(cursor), signed(cursor)
-    if way == 9:
-        (linked, paired, fineness, width, power), (memory, quick, slow) = cursor.take(5), (8, 3, 5)
-        predictor = Filter(codes, span, fineness)
-    else:
-        (order, linked, memory, rests, eager, quick, slow, width, power), paired = cursor.take(9), 0
-        predictor = Lattice(order, 1 - 2**-memory, rests, eager)
-    mask = cursor.varint()
+        samples, order, span = samples | 1, cursor.varint(), cursor.varint()
+        shape = order, 16, -(-(samples // 2) // span)
+        model = partial(
+            fitted, codes=np.reshape(column(cursor, int(np.prod(shape)), ways, "<i2"), shape), span=span
+        )
+    base, spacing, settings, mask = (
+        signed(cursor),
+        signed(cursor),
+        cursor.take(3 if way == 9 else 9),
+        cursor.varint(),
+    )
     weights = [signed(cursor) for _ in earlier[:16] if mask]
-    xs, errors = [np.array([signed(cursor) for _ in range(16)], np.int32)], []
-    reader, keep, rates = Reader(cursor.sized(), power, paired), 1 - 2**-memory, F([[2**-quick], [2**-slow]])
-    (centre, link, link_energy), means, width_codes = np.zeros((3, 16), F), np.full((2, 16), 2**width, F), []
-    for t in range(steps - 1):
-        width_codes.append(np.clip(((means[0] + means[1]).view(np.int32) >> 21) - 492, 0, 143))
-        errors.append(reader.read(width_codes[max(t - 1, 0)]))
-        means = means * (1 - rates) + (abs(F(errors[t])) + 1 / 32) * rates
-        g = F(earlier[0][1][t] if linked else np.zeros(16))
-        step = errors[t] + np.int32(np.clip(centre + link * g, -(2**30), 2**30) + 12582912 - 12582912)
-        xs.append(xs[t] + step)
-        link_energy = link_energy * keep + (g * g + 0.125)
-        link = link + (F(step) - centre - link * g) * g * inverse(link_energy)
-        centre = predictor.centre(t, step)
-    assert set(np.ravel([reader.coded, *reader.waiting])) == {2**15}
-    assert (set(reader.raw), list(reader.words)) == ({2**16}, [])
+    firsts, given = (
+        [signed(cursor) for _ in range(16)],
+        earlier[0][1] if earlier else np.zeros((samples - 1, 16)),
+    )
+    steps, errors = zip(*model(cursor.sized(), settings, given), strict=True)
+    xs = np.cumsum([firsts, *steps], axis=0)
     mixed = sum(weight * np.int64(indices) for weight, (indices, _) in zip(weights, earlier, strict=False))
     earlier.insert(0, (np.int32(xs + (mask >> np.arange(16) & 1) * (512 + mixed >> 10)), errors))
     values = np.empty(rows, np.int64)
-    values[np.arange(steps)[:, None] + np.arange(16) * (rows - steps) // 15] = earlier[0][0]
+    values[np.arange(samples)[:, None] + np.arange(16) * (rows - samples) // 15] = earlier[0][0]
     return (base + spacing * values).tolist()
 
 
@@ -233,6 +267,7 @@ def ways_of(payload, block):
     [
         ("leads", {9}),
         ("tones", {9}),
+        ("bursts", {9}),
         ("spells", {(8, 0), (8, 1), (8, 2)}),
         ("counts", {7}),
         ("states", {1, 4}),
@@ -257,5 +292,6 @@ def test_the_page_describes_counts_of_digits(scale):
     for i in indices.tolist():
         d, m = divmod((abs(i) - 1) % 2**62, 9 * least)
         expected.append(float(((i > 0) - (i < 0)) * (m + least)) / float(10 ** max(22 - d, 0)))
-    floats.join(indices, np.zeros(len(indices), np.int8), floats.DIGITS, scale)
-    assert indices.tobytes() == np.array(expected).tobytes()
+    head = struct.pack("<BBBdB", 0, CONVERTED, floats.DIGITS, scale, STORED)
+    decode_block(head + indices.tobytes() + NO_FIXES, [out := np.empty(len(indices))], WRITTEN)
+    assert out.tobytes() == np.array(expected).tobytes()
