@@ -12,6 +12,7 @@ from streamcode.forecast.online.distribution import Entry
 from streamcode.forecast.online.kernels import look_ahead, run
 from streamcode.forecast.online.layout import Plan, model_of, new_model
 from streamcode.inputs.arrays import Floats, Rows
+from streamcode.kernels.structs import new_pool
 from streamcode.model.hill import Hill
 
 ORDER = 12
@@ -32,7 +33,16 @@ def new_states(
     """
     pool = new_model(Plan(criterion == "information", ORDER, seasons))
     model_of(pool)["calibrates"] = calibrates
-    return pool[None] if count == 1 else np.tile(pool, (count, 1))
+    return pool[None] if count == 1 else aligned(np.broadcast_to(pool, (count, len(pool))))
+
+
+def aligned(states: Floats) -> Floats:
+    """The same `states`, copied if need be to start on a cache line, where they run faster."""
+    if states.flags.c_contiguous and states.flags.writeable and states.ctypes.data % 64 == 0:
+        return states
+    copy = new_pool(states.size).reshape(states.shape)
+    copy[:] = states
+    return copy
 
 
 def teach(states: Floats, values: Floats, rows: Rows = NO_ROWS) -> None:

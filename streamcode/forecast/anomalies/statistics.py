@@ -12,7 +12,7 @@ from streamcode.forecast.anomalies import layout
 from streamcode.forecast.anomalies.layout import BLOCK, LAGS, ORDER, Detector
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import at_least, at_most, clamp, log2
-from streamcode.kernels.simd import reinterpret
+from streamcode.kernels.simd import load, pushed, reinterpret, store, total
 from streamcode.kernels.structs import make_room
 
 _SLOW = 4096  # samples behind the centre and the usual sizes
@@ -83,9 +83,7 @@ def skip(state: Detector) -> None:
 
 @inline
 def _remember(state: Detector, value: float) -> None:
-    for lag in range(ORDER - 1, 0, -1):
-        state.recent[lag] = state.recent[lag - 1]
-    state.recent[0] = value
+    store(state.recent, 0, pushed(load(state.recent, 0, ORDER), value))
 
 
 @inline
@@ -97,16 +95,13 @@ def _close_block(state: Detector) -> None:
 @inline
 def _predict(state: Detector, value: float) -> float:
     """Learn from a value, and return the size of its prediction's error."""
-    error, power = value - state.mean_16, _ROUNDING
-    for lag in range(ORDER):
-        past = state.recent[lag] - state.mean_16
-        error, power = error - state.weights[lag] * past, power + past * past
+    past, weights = load(state.recent, 0, ORDER) - state.mean_16, load(state.weights, 0, ORDER)
+    error, power = value - state.mean_16 - total(weights * past), _ROUNDING + total(past * past)
     state.power += (power - state.power) / 64
     step = _STEP * error / (power + state.power + error * error)
-    for lag in range(ORDER):
-        state.weights[lag] += step * (state.recent[lag] - state.mean_16)
+    store(state.weights, 0, weights + past * step)
     _remember(state, value)
-    return abs(error) + _NOTHING
+    return float(abs(error) + _NOTHING)
 
 
 @inline

@@ -27,13 +27,15 @@ from streamcode.forecast.online.layout import (
 )
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import clamp
-from streamcode.kernels.simd import splat, store
+from streamcode.kernels.simd import lane, load, pushed, splat, store, where, with_lane
 from streamcode.kernels.structs import Pool
 
 CONSTANT_FEATURE = 3
 SHADOW = 2
 WIDTH_BINS, CHANCE_BINS, AMOUNT_BINS = 0, WIDTH_PARTS, WIDTH_PARTS + HURDLE_PARTS
-_MEMORIES = (6, 48, 1024)
+_INPUT_MEMORY = 1024
+_MEMORIES = np.array([6.0, 48, 1024, 1, 1, 1, 1, 1])  # of the three running means
+_KEPT, _LANES = 1 - 1 / _MEMORIES, np.arange(8.0)
 _CYCLES = 10  # that the mean profile remembers
 _BIN_CYCLES = 32
 _BIN_PSEUDOCOUNT = 24  # a bin starts with this many samples of no departure
@@ -49,11 +51,15 @@ def _profiles(model: ModelState, at: int, index: int) -> tuple[int, int]:
 @inline
 def advance(model: ModelState, pool: Pool, at: int, time: int, step: float, shift: float) -> None:
     """Make a step part of the features at `at`. The series moved by `shift`: more, after a gap."""
-    for index in range(len(_MEMORIES)):
-        keep = 1 - 1 / _MEMORIES[index] if time >= _MEMORIES[index] else time / (time + 1)
-        pool[np.uint64(at + index)] = (pool[np.uint64(at + index)] + shift) * keep + FAINT
-    for index in range(LEVELS, LEVELS + model.order):
-        pool[np.uint64(at + index)], step = step, pool[np.uint64(at + index)]
+    # All in vectors, since a vector that is read soon after its elements were written stalls the CPU.
+    lanes, memories, end = load(_LANES, 0, 8), load(_MEMORIES, 0, 8), float(LEVELS + model.order)
+    before, keep = load(pool, at, 8), where(memories <= float(time), load(_KEPT, 0, 8), time / (time + 1))
+    levels = where(lanes < CONSTANT_FEATURE, (before + shift) * keep + FAINT, before)
+    steps = where(lanes < end, pushed(with_lane(before, LEVELS - 1, step), 0.0), before)
+    store(pool, at, where(lanes < LEVELS, levels, steps))
+    for index in range(8, LEVELS + model.order, 8):
+        carried, before = lane(before, 7), load(pool, at + index, 8)
+        store(pool, at + index, where(lanes < end - index, pushed(before, carried), before))
     if model.seasons:
         _stray(model, pool, at, time, shift)
 
@@ -179,7 +185,7 @@ def learn_inputs(model: ModelState, pool: Pool, time: int, inputs: Pool) -> None
         distance = before * _persistence(lag)
         if not np.isnan(value):
             lag.seen += 1
-            share = 1 / min(lag.seen, _MEMORIES[-1])
+            share = 1 / min(lag.seen, _INPUT_MEMORY)
             if lag.seen == 1:
                 lag.mean = value
             distance = value - lag.mean

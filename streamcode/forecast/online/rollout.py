@@ -38,7 +38,8 @@ def predict_next(model: ModelState, pool: Pool, at: int, ahead: int) -> None:
     if model.seasons:
         past.plain += plain_step(model, pool, features) * model.unit
         past.naive += naive_step(model, pool, features, past.gap) * model.unit
-    pool[features + CONSTANT_FEATURE] = 1
+    if pool[features + CONSTANT_FEATURE] != 1:  # a needless write would stall `apply`
+        pool[features + CONSTANT_FEATURE] = 1
     # Coefficients may be unstable, and must not carry a rollout off faster than the series has ever moved.
     past.step = clamp(apply(model.steps, pool, features), -2 * model.largest, 2 * model.largest)
     if model.still > max(model.order, model.cycle):  # stuck for longer than any pattern that the model knows

@@ -3,14 +3,16 @@ miscalibration: the Kullback-Leibler divergence of a histogram of the probabilit
 from a flat one.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from streamcode.forecast.anomalies.detector import Anomalies
-from streamcode.inputs.arrays import LN2, Floats, Rows
+from streamcode.inputs.arrays import Floats, Rows
+from streamcode.kernels.jit import bare_kernel
+from streamcode.kernels.scalars import clamp
 from streamcode.scoring.totals import PIT_BINS
 
 DRIFT_SAMPLES = 200
@@ -47,19 +49,19 @@ def watch_drift(bins: Floats, rows: Rows, pit: Floats) -> Floats:
     stretch's histogram from a flat one. The others get 0.
     """
     divergence = np.zeros(len(pit))
-    order = np.flatnonzero(~np.isnan(pit))
-    order = order[np.argsort(rows[order], kind="stable")]
-    series, first, counts = np.unique(rows[order], return_index=True, return_counts=True)
-    held = bins[series].sum(axis=1).astype(np.intp)
-    stretches = (held + counts) // DRIFT_SAMPLES + 1  # the last of each series is incomplete
-    starts = np.cumsum(stretches) - stretches
-    place = np.arange(len(order)) + np.repeat(starts * DRIFT_SAMPLES + held - first, counts)
-    decile = np.clip(pit[order] * PIT_BINS, 0, PIT_BINS - 1).astype(np.intp)
-    index = place // DRIFT_SAMPLES * PIT_BINS + decile
-    histograms = np.bincount(index, minlength=stretches.sum() * PIT_BINS).reshape(-1, PIT_BINS).astype(float)
-    histograms[starts] += bins[series]
-    bins[series] = histograms[starts + stretches - 1]
-    last = place % DRIFT_SAMPLES == DRIFT_SAMPLES - 1
-    shares = histograms[place[last] // DRIFT_SAMPLES] / DRIFT_SAMPLES
-    divergence[order[last]] = special.rel_entr(shares, 1 / PIT_BINS).sum(axis=1) / LN2
+    _count_deciles(bins, rows, pit, divergence)
     return divergence
+
+
+@bare_kernel
+def _count_deciles(bins: Floats, rows: Rows, pit: Floats, divergence: Floats) -> None:
+    for at in range(len(pit)):
+        if np.isnan(pit[at]):
+            continue
+        counts, held = bins[rows[at]], 0.0
+        counts[int(clamp(pit[at] * PIT_BINS, 0, PIT_BINS - 1))] += 1
+        for count in counts:
+            held += count
+        for decile in range(PIT_BINS if held >= DRIFT_SAMPLES else 0):
+            share, counts[decile] = counts[decile] / held, 0
+            divergence[at] += share * math.log2(share * PIT_BINS) if share else 0.0

@@ -52,9 +52,12 @@ class History(msgspec.Struct):
         return Past(values, int(self.times[count - 1]) if count else 0, self.gap(count))
 
     def drop(self, count: int) -> None:
-        """Forget the oldest samples."""
-        self.times, self.recorded = self.times[count:].copy(), self.recorded[count:].copy()
-        self.values, self.ends = self.values[count:].copy(), self.ends[count:].copy()
+        """Forget the oldest samples. If they are few, their memory is left for `extend` to free."""
+        self.times, self.recorded = self.times[count:], self.recorded[count:]
+        self.values, self.ends = self.values[count:], self.ends[count:]
+        if count > 2 * len(self.values):
+            self.times, self.recorded = self.times.copy(), self.recorded.copy()
+            self.values, self.ends = self.values.copy(), self.ends.copy()
         self.dropped += count
 
 

@@ -47,6 +47,7 @@ def tracks_of(step: Step, names: list[Name]) -> list[Track]:
         more = min(max(2 * len(state.models), free[-1] + 1), step.settings.max_series) - len(state.models)
         grown = (np.pad(each, ((0, more), (0, 0))) for each in (state.models, state.bins, state.detectors))
         state.models, state.bins, state.detectors = grown
+    state.models = fleet.aligned(state.models)
     if free:
         state.models[free], state.bins[free] = fleet.new_states(1, step.settings.criterion), 0
         state.detectors[free] = 0

@@ -82,7 +82,8 @@ class Learner(msgspec.Struct, dict=True):
         first, cycle, moves = self.end, _cycle(pace, ()), np.empty(len(times), np.intp)
         cursors = np.array([[pace.unit, cycle, 2**62, 0, 0, 0]])
         count_moves(cursors, np.array([0]), np.array([len(times)]), pace.ticks(times), moves)
-        rows, ends = spread(values, moves)
+        rows, ends = np.full(moves.sum(), np.nan), np.cumsum(moves)
+        rows[ends[moves > 0] - 1] = values[moves > 0]
         self.rows += rows.data
         self.last, self.progress = int(cursors[0, LAST]), max(self.progress, 1)
         self.reviews.append(Review(self.end, first, pace, (), cycle))
@@ -122,16 +123,6 @@ class Learner(msgspec.Struct, dict=True):
         ends = learner.lay_out(pace_of(times[-PACE_SAMPLES:]), times, values)
         learner.reviews = [msgspec.structs.replace(learner.reviews[-1], since=0)]
         return learner, ends
-
-
-def spread(values: Floats, moves: Rows) -> tuple[Floats, Rows]:
-    """The rows that `values` make with their `moves`, and how many there are after each."""
-    ends = np.cumsum(moves)
-    if len(values) and ends[-1] == len(values) and moves.all():
-        return values, ends
-    rows, placed = np.full(moves.sum(), np.nan), moves > 0
-    rows[ends[placed] - 1] = values[placed]
-    return rows, ends
 
 
 def _steady(pace: Pace, times: Times) -> bool:

@@ -12,7 +12,8 @@ from streamcode.forecast import fleet
 from streamcode.forecast.hills import Hills
 from streamcode.forecast.online.distribution import Entry
 from streamcode.inputs.arrays import Flags, Floats, Rows
-from streamcode.service.live.model.learner import PACE_SAMPLES, Learner, spread
+from streamcode.kernels.jit import bare_kernel
+from streamcode.service.live.model.learner import PACE_SAMPLES, Learner
 from streamcode.service.live.model.pace import DUE, LAST, PROGRESS, Times, count_moves
 
 
@@ -78,7 +79,7 @@ def learn(
     starts, active = stops - counts, np.arange(len(counts))
     (moves, ends), pit = np.empty((2, len(values)), np.intp), np.full(len(values), np.nan)
     entries, hills, hill_count = np.zeros(np.count_nonzero(wanted), Entry.dtype), [], 0
-    entries["centre"], places = np.nan, np.cumsum(wanted) - 1
+    entries["centre"], places = np.nan, np.flatnonzero(wanted)
     while len(active):
         learners, first, reached = (
             [models.learners[at] for at in active.tolist()],
@@ -86,25 +87,22 @@ def learn(
             stops[active],
         )
         cursors = np.array([learner.cursor() for learner in learners])
+        room = -cursors[:, PROGRESS].sum()
         count_moves(cursors, first, reached, _ticks(learners, first, reached, times), moves)
-        taken = reached - first
-        lasts = np.cumsum(taken) - 1
-        samples = np.arange(lasts[-1] + 1) + np.repeat(reached - 1 - lasts, taken)
-        moved = moves[samples]
-        rows, after = spread(values[samples], moved)
-        added = np.diff(after[lasts], prepend=0)
-        ends[samples] = after + np.repeat(_extend(learners, cursors, rows, added) - after[lasts], taken)
+        room += cursors[:, PROGRESS].sum()
+        (rows, head, tail), owners = np.empty((3, room)), np.empty(room, np.intp)
+        held, (added, heads) = np.array([each.end for each in learners]), np.zeros((2, len(active)), np.intp)
+        _make_rows(first, reached, held, values, moves, judged, ends, rows, added, head, heads, tail, owners)
+        _extend(learners, cursors, rows, added)
 
         # A channel's first rows are only learnt, which is quicker, and its last ones are also judged.
-        last = judged[samples]
-        tail, samples = np.repeat(last, moved), samples[last & (moved > 0)]
-        heads = added - np.diff(np.append(0, np.cumsum(tail))[after[lasts]], prepend=0)
-        head, rows = rows[~tail], rows[tail]
+        head, rows = head[: heads.sum()], tail[: (added - heads).sum()]
         for states, slots, part in models.groups(active, heads) if len(head) else ():
             fleet.teach(states, head[part], slots)
         known = np.flatnonzero(~np.isnan(rows))
-        row_pit, asked = np.empty(len(rows)), np.full(len(rows), -1)
-        asked[known] = np.where(wanted[samples], places[samples], -1)
+        row_pit, asked, samples = np.empty(len(rows)), np.full(len(rows), -1), owners[known]
+        chosen = wanted[samples]
+        asked[known[chosen]] = places.searchsorted(samples[chosen])
         for states, slots, part in models.groups(active, added - heads):
             forecasts, _, row_pit[part] = fleet.observe_forecasts(states, slots, rows[part])
             if len(kept := np.flatnonzero((own := asked[part]) >= 0)):
@@ -136,12 +134,45 @@ def _ticks(learners: list[Learner], starts: Rows, stops: Rows, times: Times) -> 
     return ticks
 
 
-def _extend(learners: list[Learner], cursors: Times, rows: Floats, counts: Rows) -> Rows:
-    """Give each learner its count of the `rows`, and return how many it then has had."""
-    data, start, ends = rows.data, 0, []
+@bare_kernel
+def _make_rows(
+    starts: Rows,
+    stops: Rows,
+    held: Rows,
+    values: Floats,
+    moves: Rows,
+    judged: Flags,
+    ends: Rows,
+    rows: Floats,
+    added: Rows,
+    head: Floats,
+    heads: Rows,
+    tail: Floats,
+    owners: Rows,
+) -> None:
+    """Write the `rows` that each channel's samples make with their `moves`, and count them in `added`.
+
+    They go to `tail` too if they are `judged`, with their sample in `owners`, and otherwise to `head`, which
+    `heads` counts. `ends` gets the channel's rows after each sample, with the `held` ones.
+    """
+    in_head = in_tail = 0
+    for index in range(len(starts)):
+        first, first_in_head = in_head + in_tail, in_head
+        for at in range(starts[index], stops[index]):
+            for left in range(moves[at], 0, -1):
+                row = rows[in_head + in_tail] = values[at] if left == 1 else np.nan
+                if judged[at]:
+                    tail[in_tail], owners[in_tail], in_tail = row, at, in_tail + 1
+                else:
+                    head[in_head], in_head = row, in_head + 1
+            ends[at] = held[index] + in_head + in_tail - first
+        added[index], heads[index] = in_head + in_tail - first, in_head - first_in_head
+
+
+def _extend(learners: list[Learner], cursors: Times, rows: Floats, counts: Rows) -> None:
+    """Give each learner its count of the `rows`."""
+    data, start = rows.data, 0
     columns = *cursors[:, LAST:].T.tolist(), np.cumsum(counts).tolist()
     for learner, last, progress, behind, stop in zip(learners, *columns, strict=True):
         learner.rows += data[start:stop]
         learner.last, learner.progress, learner.behind, start = last, progress, behind, stop
-        ends.append(learner.end)
-    return np.array(ends)
