@@ -1,12 +1,14 @@
 """Reading an archive: rates beside confluent-kafka, the share that a query reads, and sizes beside Parquet.
 
-    python benchmarks/archive.py [DEVICES [LEVEL]]
+    python benchmarks/archive.py [DEVICES [LEVEL [FILE.csv]]]
 
-The records are JSON of eight fields, from synthetic devices that each report once a minute for 30 days. Each
-reader runs twice in this process, on the same broker, and its better CPU time counts.
+The records are JSON of eight fields, from devices that each report once a minute for 30 days. Their readings
+are random walks or, given a file, its last six columns, round and round from a row for each device. Each
+reader runs three times in this process, on the same broker, and its best CPU time counts.
 """
 
 import asyncio
+import csv
 import json
 import os
 import sys
@@ -50,6 +52,16 @@ def telemetry(devices):
         yield sc.Record(key, value, 1000 * second, offset)
 
 
+def recorded(devices, path):
+    names, *rows = (row[-6:] for row in csv.reader(Path(path).read_text().splitlines()))
+    rows = [",".join(f'"{name}":{text}' for name, text in zip(names, row, strict=True)) for row in rows]
+    for offset in range(MINUTES * devices):
+        minute, device = divmod(offset, devices)
+        second, row = START + 60 * minute, rows[(minute + device * len(rows) // devices) % len(rows)]
+        value = f'{{"device":"pump-{device}","ts":{second},{row}}}'
+        yield sc.Record(b"pump-%d" % device, value.encode(), 1000 * second, offset)
+
+
 def frames_of(records, level="default"):
     """What a worker makes of a backlog."""
     pipeline = Pipeline(
@@ -76,7 +88,7 @@ def confluent(cluster, count):
     consumer.close()
 
 
-def cpu_seconds(work, runs=2):
+def cpu_seconds(work, runs=3):
     def once():
         began = time.process_time()
         work()
@@ -85,8 +97,8 @@ def cpu_seconds(work, runs=2):
     return min(once() for _ in range(runs))
 
 
-def main(devices=20, level="default"):
-    records = list(telemetry(int(devices)))
+def main(devices=20, level="default", path=None):
+    records = list(recorded(int(devices), path) if path else telemetry(int(devices)))
     count = len(records)
     with local_cluster() as cluster, tempfile.TemporaryDirectory() as folder:
         archive, parquet = f"{folder}/archive", Path(folder, "table.parquet")
@@ -121,13 +133,13 @@ def main(devices=20, level="default"):
         print(f"{count:,} records. Records a CPU-second, and over confluent-kafka with json.loads:")
         print(f"  {'confluent-kafka':24}{count / peer:12,.0f}")
         for name, work, runs in [
-            ("decoding alone", decode, 2),
-            ("restore, JSON lines", lambda: restore(os.devnull, "jsonl"), 2),
-            ("sc.Consumer", consume, 2),
-            ("sc.Consumer, async", lambda: asyncio.run(consume_async()), 2),
-            ("sc.scan, topic", lambda: scan("frames", cluster.hosts), 2),
+            ("decoding alone", decode, 3),
+            ("restore, JSON lines", lambda: restore(os.devnull, "jsonl"), 3),
+            ("sc.Consumer", consume, 3),
+            ("sc.Consumer, async", lambda: asyncio.run(consume_async()), 3),
+            ("sc.scan, topic", lambda: scan("frames", cluster.hosts), 3),
             ("offload", lambda: run(Offload(cluster, "frames", archive)), 1),
-            ("sc.scan, archive", lambda: scan(archive), 2),
+            ("sc.scan, archive", lambda: scan(archive), 3),
             ("restore, Parquet", lambda: restore(parquet, "parquet"), 1),
             ("restore, CSV", lambda: restore(os.devnull, "csv"), 1),
             ("verify", lambda: run(Verification(cluster, "raw", "frames", None)), 1),

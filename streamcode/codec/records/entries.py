@@ -15,7 +15,7 @@ from streamcode.codec.grids.floats import FLOAT16, FLOAT32, bits_of, widen
 from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.coder_state import CoderState, Slot
 from streamcode.codec.records.limits import MAX_FIELDS
-from streamcode.codec.records.memory import copy_over
+from streamcode.codec.records.memory import copy_over, reserve
 from streamcode.codec.records.readings import END, FIRST, HOLDS, LEADER, NO_TIME, OWN, event_time, number_rows
 from streamcode.codec.records.report import Part
 from streamcode.codec.records.syntaxes import forms, roles, spellings
@@ -81,7 +81,7 @@ def entries_of(part: Part) -> tuple[Integers, Integers, list[str], Integers, Ent
     segment, tokens = part.segment, part.tokens
     most = 2 * len(tokens)
     places, kinds, values = np.empty((4, most), np.int32), np.empty(most, np.uint8), np.empty(most, np.int64)
-    text = np.empty(len(part.batch.values.data) + 2 * WIDEST_INTEGER * len(tokens) + SLACK, np.uint8)
+    text = reserve(np.uint8, len(part.batch.values.data) + SLACK * (len(tokens) + 1))  # numbers may be spelt
     bounds, columns = np.empty(len(tokens) + 1, np.int64), np.zeros(segment.templates.field_count, np.int32)
     bounds[0] = 0
     given = segment.states, part.rows, tokens, part.literals, places, kinds, values

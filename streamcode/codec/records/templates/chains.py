@@ -88,6 +88,7 @@ class Chains:
         self.asked: list[str] = []  # the encoder's time field, or "", and then its series fields
         self.has_clocks = self.has_series = self.has_names = self.has_unplaced = False
         self._depths = [1] * len(self.names)
+        self._field_names: dict[int, str] = {}
         self._symbols: dict[tuple[int, str], str] = {}
         state["slot_count"], state["template_count"] = 1, UNREAD + 1
         state["templates"]["whole"][UNREAD] = roles.OPAQUE
@@ -116,7 +117,9 @@ class Chains:
         return [step for step in reversed(steps) if step]
 
     def field_name(self, field: int) -> str:
-        return ".".join(self.path(field)) or "value"
+        if field not in self._field_names:
+            self._field_names[field] = ".".join(self.path(field)) or "value"
+        return self._field_names[field]
 
     def spell(self, field: int, spelling: int, number: int, exponent: int) -> str:
         """Put a binary decimal in words: as a number, a truth value or an enum's symbol."""
