@@ -21,7 +21,7 @@ from streamcode.codec.search.recipes.matches import find_matches
 from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
-from streamcode.codec.search.recipes.sketch import find_period, seldom_recurs
+from streamcode.codec.search.recipes.sketch import find_period, number_distinct, seldom_recurs
 from streamcode.codec.search.recipes.smoothness import PURE, is_foretold
 from streamcode.codec.search.recipes.transforms import (
     Draft,
@@ -41,7 +41,7 @@ from streamcode.codec.search.recipes.trials import costs_of, estimated_side, par
 from streamcode.codec.wire import sized, varint
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 4096, 1 << 14  # rows
-_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL, _THOROUGH_TRIAL = 320, 1 << 13, 1 << 13, 1 << 15  # rows
+_LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL = 320, 1 << 13, 1 << 13  # rows
 _TRIAL_SHARE, _WHOLE_TRIAL, _LEAST_SMOOTH = 32, 1024, 2048
 _LEAST_MATCHED = 64  # bytes
 _MOST_SEASONAL = 256  # lines
@@ -64,7 +64,7 @@ class Search(NamedTuple):
     @property
     def thorough(self) -> bool:
         """Whether to try everything at length. Signals gain little by it."""
-        return self.model.level == "max" and not self.signal
+        return self.model.level == "max" and not self.signal and not self.aside
 
     def within(self, period: int = 0, modulus: int = 0, aside: bool = False) -> "Search":
         """The search for a table inside this one."""
@@ -74,12 +74,12 @@ class Search(NamedTuple):
         """Write samples that serve a transform."""
         return write_columns([Line(samples, kind)], len(samples), self.within(aside=True))
 
-    def plan(self, drafts: Sequence[Draft]) -> Plan:
-        """The plan for the row loop over the lines that these drafts leave."""
+    def plan(self, drafts: Sequence[Draft], trial: bool = False) -> Plan:
+        """The plan for the row loop over the lines that these drafts leave, or for a `trial` of them."""
         if self.aside:
             return Plan(deadband=10)
         lines = sum(draft.line is not None for draft in drafts)
-        plan = self.model.plan(lines, self.signal)
+        plan = (Model() if trial else self.model).plan(lines, self.signal)
         if self.signal or self.model.level == "max":
             return plan
         # What a lighter model loses is less than the search finds, and it pays for the search's time.
@@ -143,8 +143,10 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
         options = options_for(draft.line, 0 if index else search.modulus)
         if options.steady and not (runs := draft.then(by_runs, search.side)).line:
             drafts[index] = runs
-        elif thorough and (transforms := options.transforms + [by_dictionary] * (not search.aside)):
-            choices[index] = [unchanged, *transforms]
+        elif thorough:
+            recurs = len(number_distinct(draft.line.samples, len(draft.line.samples) // 2)[1]) > 1
+            transforms = options.transforms + [by_dictionary] * recurs
+            choices |= {index: [unchanged, *transforms]} if transforms else {}
         elif (
             options.ranks_first
             and not search.aside
@@ -160,10 +162,11 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
                 smooth = options.smooth or (not options.transforms and seldom_recurs(draft.line.samples))
                 drafts[index] = Draft(draft.head, draft.line._replace(smooth=True)) if smooth else draft
     if choices:
-        length = rows if rows <= _WHOLE_TRIAL else min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
-        parts = parts_of(rows, min(rows, _THOROUGH_TRIAL) if thorough else length, _PARTS)
+        length = min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
+        length = rows if rows * len(choices) <= _WHOLE_TRIAL else length
+        parts = parts_of(rows, min(rows, _MOST_TRIAL) if thorough else length, _PARTS)
         side = search.side if thorough else estimated_side
-        costs = costs_of(drafts, choices, parts, rows, search.plan(drafts), side)
+        costs = costs_of(drafts, choices, parts, rows, search.plan(drafts, trial=True), side)
         for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)
             sparse -= set() if transform is unchanged else {index}
@@ -252,8 +255,8 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         choices |= {index: [unchanged, *found]} if found else {}
     if choices:
         length = max(min(rows // 8, _SEASONAL_TRIAL), 8 * longest, 4 * search.period, _WHOLE_TRIAL)
-        length = max(length, _THOROUGH_TRIAL * thorough)
-        parts, plan = parts_of(rows, min(rows, length), runs), search.plan(drafts)
+        length = max(length, _SEASONAL_TRIAL * thorough)
+        parts, plan = parts_of(rows, min(rows, length), runs), search.plan(drafts, trial=True)
         costs = costs_of(drafts, choices, parts, rows, plan, search.side)
         for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)
