@@ -108,7 +108,10 @@ def misses():
         level += next(steps)
         wide += (next(steps) * 0x1234_5678_9ABC_DEF >> n % 64) * (-1) ** (wide > 0) * (n % 3 == 0)
         yield Record(
-            b"%d" % (n % 2), b'{"v":%d,"w":%d,"x":%d}' % (level + 99 * (n % 2), wide, n * n), START, n
+            b"%d" % (n % 2),
+            b'{"v":%d,"w":%d,"x":%d}' % (level + 99 * (n % 2), wide, 9 * n + level % 16),
+            START,
+            n,
         )
     for n in range(1500, 1503):
         yield Record(None, json.dumps({f"f{k}": k % 9 * next(steps) for k in range(1100)}).encode(), START, n)

@@ -184,6 +184,7 @@ class DeltaChoice(Struct):
 
     costs: Annotated[Array, np.int32, 3]
     predictor: Int32
+    rises: Int32  # numbers in a row that were no less than the one before
 
 
 class Field(Struct):

@@ -18,7 +18,8 @@ from streamcode.codec.records.limits import (
     MAX_TEXT,
     MAX_TOKENS,
 )
-from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.part import Part
+from streamcode.codec.records.report import Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, Span

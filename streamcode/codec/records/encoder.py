@@ -12,7 +12,8 @@ from streamcode.codec.records.code_records import code_records
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.limits import MAX_TEXT
 from streamcode.codec.records.options import PCM_HEADER, RecordOptions
-from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.part import Part
+from streamcode.codec.records.report import Report
 from streamcode.codec.records.schemas.table import SchemaSource, SchemaTable, SchemaText, compile_schema
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.span import EARLIER_PIECE, EVICTING, LAST_PIECE, MAX_SPAN_BYTES, Span

@@ -16,8 +16,8 @@ from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.coder_state import CoderState, Slot
 from streamcode.codec.records.limits import MAX_FIELDS
 from streamcode.codec.records.memory import copy_over, reserve
+from streamcode.codec.records.part import Part
 from streamcode.codec.records.readings import END, FIRST, HOLDS, LEADER, NO_TIME, OWN, event_time, number_rows
-from streamcode.codec.records.report import Part
 from streamcode.codec.records.syntaxes import forms, roles, spellings
 from streamcode.codec.records.syntaxes.binary import read_fixed, read_varint
 from streamcode.codec.records.syntaxes.chars import put_digits

@@ -18,7 +18,8 @@ from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.entries import Entries, entries_of
 from streamcode.codec.records.options import RecordOptions
-from streamcode.codec.records.report import Part, Report
+from streamcode.codec.records.part import Part
+from streamcode.codec.records.report import Report
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.syntaxes import roles
 from streamcode.codec.records.templates.chains import Chains

@@ -29,6 +29,7 @@ _BIT = 256  # the unit of a choice's costs
 _HITS_TO_A_MISS = 16  # that wipe it out
 _LONG_MISS_BITS, _LONG_MISS_WEIGHT = 24, 8  # so many digits often hide a float32, which a channel finds
 _SETTLED, _UNCOMPARED = 1024, 7 << 6  # past so many misses, predictors are compared in 64 records of 512
+_RISING = 32  # numbers in a row that make a counter
 _LEAST_CLOCK = 100_000  # a smaller number is no clock
 
 
@@ -85,12 +86,18 @@ def code_delta(
 
 
 @inline
-def _choose_predictor(choice: DeltaChoice, model: FieldModel, number: int, stamp: int) -> int:
+def _choose_predictor(state: CoderState, choice: DeltaChoice, model: FieldModel, number: int) -> int:
     """Charge each predictor its miss, choose the cheapest, and return what that one costs."""
-    costs = choice.costs
+    costs, settled = choice.costs, state.counts_misses and model.misses > _SETTLED
     for predictor in range(3):
-        length = bit_length(abs(number - _predict(model, predictor, stamp)))
-        costs[predictor] += (length + (length > 0)) * _BIT - costs[predictor] >> 3
+        miss = number - _predict(model, predictor, state.stamp)
+        signed = miss != 0
+        if settled and predictor != _STEP:  # the signs of a counter's steps cost nothing
+            signed &= choice.rises < _RISING
+        costs[predictor] += (bit_length(abs(miss)) + signed) * _BIT - costs[predictor] >> (
+            5 if settled else 3
+        )
+    choice.rises = min(choice.rises + 1, _RISING) if number >= model.last else 0
     predictor = _STEP if costs[_STEP] < costs[_LAST] else _LAST
     choice.predictor = _TIED if costs[_TIED] + _BIT // 2 < costs[predictor] else predictor
     cheapest: int = costs[choice.predictor]
@@ -110,25 +117,25 @@ def learn(state: CoderState, field: Field, own: FieldModel, shared: bool, token:
     if not shared and (own.channel > 0 or settled or (own.hits & 15 == 15 and own.misses == 0)):
         _follow(own, units, stamp)  # it is doing well by itself
     elif model.floating:
-        _compare(field, own, token, token.number, wide(token.exponent), stamp)
+        _compare(state, field, own, token, token.number, wide(token.exponent))
     else:
-        _compare(field, own, token, units, wide(model.scale), stamp)
+        _compare(state, field, own, token, units, wide(model.scale))
 
 
 @noinline
-def _compare(field: Field, own: FieldModel, token: Token, number: int, scale: int, stamp: int) -> None:
+def _compare(state: CoderState, field: Field, own: FieldModel, token: Token, number: int, scale: int) -> None:
     """Show a decimal to a source's own model and to the shared one, and note which predicted it better."""
     for each in (own, field.shared):
         if each.scale != scale:
             rescale(each, scale)
         each.form = token.form
-    cost = _choose_predictor(field.for_shared, field.shared, number, stamp)
+    cost = _choose_predictor(state, field.for_shared, field.shared, number)
     if own.seen:
-        field.prefers_shared = cost + _BIT < _choose_predictor(field.for_own, own, number, stamp)
+        field.prefers_shared = cost + _BIT < _choose_predictor(state, field.for_own, own, number)
     else:
         own.last = number
-    _follow(own, number, stamp)
-    _follow(field.shared, number, stamp)
+    _follow(own, number, state.stamp)
+    _follow(field.shared, number, state.stamp)
 
 
 @inline
