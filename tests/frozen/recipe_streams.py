@@ -73,6 +73,18 @@ def shuffled(table, count):
     return take(table, np.lexsort([noise(rows, 7), np.arange(rows) // count]))
 
 
+def by_arrival(table):
+    """A long table whose readings each come a little late, in the order of those times."""
+    times = table["time"] * 1000 + whole(len(table["time"]), 200, 3)
+    return take(table | {"time": times}, np.lexsort([noise(len(times), 4), times]))
+
+
+def alike(ticks, count=4):
+    """A long table of series that move together."""
+    values = walk(ticks, 40)[:, None] + np.rint(noise(ticks * count, 1)).reshape(ticks, count)
+    return long_table(ticks, count) | {"value": values.ravel() / 10}
+
+
 def phrases(count):
     """A few stretches of a walk, replayed in any order."""
     return np.concatenate([walk(40 + 7 * n, 300, n) for n in whole(count, 12).tolist()])
@@ -96,6 +108,8 @@ def _samples():
         "long-untimed": take(long, np.argsort(long["time"] + whole(2000, 59) * 20, kind="stable"))
         | {"time": np.cumsum(whole(2000, 900))},
         "long-shuffled": take(shuffled(long, 4), whole(2000, 30) > 0),
+        "long-sorted": by_arrival(long),
+        "long-filled": take(alike(500), whole(2000, 10) > 0),
         "long-many": take(long_table(20, 150), whole(3000, 10) > 0),
         "wide-by-row": np.cumsum(whole(2400, 7).reshape(12, 200) - 3, axis=0) + whole(200, 10**5),
         "wide-by-column": {"t": np.arange(40.0)} | {f"s{n}": walk(2400, 2)[40 * n :][:40] for n in range(60)},

@@ -130,7 +130,8 @@ class _Column:
         if tag == Tag.SINGLES and self._kind == FLOAT64:
             return partial(join_singles, self._side(self.count))
         if tag == Tag.SHUFFLED:
-            return partial(shuffle, cursor.varint(MOST_ENTRIES) + 1, self._side(self.count))
+            divisor, picks = cursor.varint(MOST_ENTRIES) + 1, self._side(self.count)
+            return lambda ordered: shuffle(ordered // divisor, picks, ordered)
         if tag == Tag.SUMS:
             return np.cumsum
         if tag == Tag.DICTIONARY:

@@ -24,9 +24,9 @@ def _swap(samples: Integers, picks: Integers) -> None:
         samples[at], samples[other] = samples[other], samples[at]
 
 
-def shuffle(divisor: int, listed: Integers, samples: Integers) -> Integers:
-    """Shuffle each run of samples with one quotient. Picks among equally many are `listed` together."""
-    left, picks, samples = choices_left(samples // divisor), np.empty_like(listed), samples.copy()
+def shuffle(groups: Integers, listed: Integers, samples: Integers) -> Integers:
+    """Shuffle each run of samples in equal `groups`. Picks among equally many are `listed` together."""
+    left, picks, samples = choices_left(groups), np.empty_like(listed), samples.copy()
     picks[np.argsort(left, kind="stable")] = listed
     if ((picks < 0) | (picks >= left)).any():
         raise damaged()

@@ -1,6 +1,6 @@
 """Reads a recipe's tables, and undoes their rearrangement: long ones were made wide, and wide ones flat."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -10,8 +10,12 @@ from streamcode.codec.layout import MAX_CHANNELS
 from streamcode.codec.recipes.columns import read_columns
 from streamcode.codec.recipes.lines import MOST_ENTRIES, Mask
 from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.recipes.shuffles import shuffle
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag, damaged
 from streamcode.codec.wire import Cursor
+
+_Reader = Callable[[Cursor, Sequence[int], int, int], list[Integers]]
+UNPIVOTED, PIVOTED, FILLED = range(3)  # a filled pivot has made-up values where a series lacks a tick
 
 
 class Role(IntEnum):
@@ -28,12 +32,21 @@ def read_table(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int = 0
     if not kinds:
         return []
     tag = cursor.take(1)[0]
-    if tag not in (Tag.SERIES, Tag.FLAT):
+    readers: dict[int, _Reader] = {Tag.SERIES: _read_series, Tag.FLAT: _read_flat, Tag.SORTED: _read_sorted}
+    if tag not in readers:
         cursor.at -= 1
         return read_columns(cursor, kinds, rows, nesting)
     if nesting > MOST_NESTING or not rows:
         raise damaged()
-    return (_read_series if tag == Tag.SERIES else _read_flat)(cursor, kinds, rows, nesting + 1)
+    return readers[tag](cursor, kinds, rows, nesting + 1)
+
+
+def _read_sorted(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
+    by, (picks,) = cursor.varint(len(kinds) - 1), read_columns(cursor, [INTEGER], rows, nesting)
+    columns = read_table(cursor, kinds, rows, nesting)
+    order = np.argsort(columns[by], kind="stable")
+    order = shuffle(columns[by][order], picks, order)
+    return [column[order] for column in columns]
 
 
 def _read_flat(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
@@ -51,7 +64,7 @@ def _read_flat(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) ->
 
 
 def _read_series(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
-    count, ticks, pivoted = cursor.varint(rows), cursor.varint(rows), cursor.varint(1)
+    count, ticks, pivoted = cursor.varint(rows), cursor.varint(rows), cursor.varint(FILLED)
     roles = [cursor.varint(Role.VALUE) for _ in kinds]
     of = {role: [kind for kind, its in zip(kinds, roles, strict=True) if its == role] for role in Role}
     if not count or (of[Role.TIME] and not ticks):
@@ -66,6 +79,7 @@ def _read_series(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) 
         present = presence(series, tick, count, ticks or int(tick.max()) + 1, len(of[Role.VALUE]))
         if present is None or np.count_nonzero(present) != rows:
             raise damaged()
+        present |= pivoted == FILLED
         times, values = _read_pivot(cursor, of[Role.TIME], of[Role.VALUE], present, nesting)
         values = [entries[series, tick] for entries in values]
     else:

@@ -45,6 +45,7 @@ class Tag(IntEnum):
     MATCHES = 57
     SINGLES = 58
     SHUFFLED = 59
+    SORTED = 60  # a table
 
 
 def damaged() -> DamagedError:

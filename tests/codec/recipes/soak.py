@@ -57,11 +57,17 @@ def table(random):
         ticks, count = min(rows, 700), len(columns) * random.choice([1, 1, 20])
         wide = np.stack([np.roll(columns[n % len(columns)], n)[:ticks] + 1e4 * n for n in range(count)], 1)
         times = np.repeat(np.arange(ticks) // random.choice([1, 1, 2]), count)
+        if random.random() < 0.3:
+            wide = wide[:, :1] + random.integers(0, 2, wide.shape)
+        if late := random.random() < 0.3:
+            times = times * 1000 + random.integers(0, random.choice([3, 200, 5000]), len(times))
         names, order = np.tile(np.arange(count), ticks), np.arange(wide.size)
         orders = order, np.argsort(names, kind="stable"), random.permutation(order), order[::-1]
         order = [*orders, np.lexsort([random.random(len(order)), order // count])][random.integers(5)]
+        order = order[np.argsort(times[order], kind="stable")] if late else order
         order = order[random.random(len(order)) < random.choice([1, 0.9, 0.2])]
-        columns = [times[order], names[order], wide.ravel()[order], order][: random.integers(3, 5)]
+        columns = [times[order], names[order], wide.ravel()[order].astype(random.choice(TYPES)), order]
+        columns = columns[: random.integers(3, 5)]
     return {f"c{index}": values for index, values in enumerate(columns)}
 
 

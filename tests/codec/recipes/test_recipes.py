@@ -15,6 +15,7 @@ from tests.codec.recipes.soak import soak
 from tests.codec.support import bits, exactly, noise, size, walk
 from tests.frozen.recipe_streams import (
     BLOCKS,
+    by_arrival,
     decades,
     flags,
     heartbeats,
@@ -82,11 +83,18 @@ def test_series_are_found_however_many_or_alike(count, shared):
     long = {"time": times.repeat(count), "id": np.tile(np.arange(count), ticks), "value": values.ravel() / 10}
     wide = size({"time": times} | {f"s{n}": column / 10 for n, column in enumerate(values.T)})
     assert size(long) < 1.05 * wide
-    assert size(take(long, kept)) < (1.15 + 0.1 * shared) * (wide + 0.47 * kept.size / 8)
+    assert size(take(long, kept)) < (1.15 - 0.1 * shared) * (wide + 0.47 * kept.size / 8)
 
 
 def test_rows_in_any_order_within_a_tick_cost_the_entropy_of_that_order(wide):
     assert size(shuffled(NAMED, 6)) < 1.02 * (wide + TICKS * np.log2(720) / 8)
+
+
+@pytest.mark.parametrize("ordered", [False, True], ids=["by sensor", "by time"])
+def test_times_with_jitter_cost_that_jitter_and_no_order(wide, ordered):
+    table = by_arrival(NAMED)
+    rows = slice(None) if ordered else np.lexsort([table["sensor"], table["time"] // 1000])
+    assert size(take(table, rows)) < 1.04 * (wide + 6 * TICKS * np.log2(200) / 8)
 
 
 def test_a_clock_costs_what_its_jitter_does():

@@ -21,6 +21,7 @@ from streamcode.codec.search.recipes.matches import find_matches
 from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
+from streamcode.codec.search.recipes.series import is_time
 from streamcode.codec.search.recipes.sketch import find_period, number_distinct, seldom_recurs
 from streamcode.codec.search.recipes.smoothness import PURE, is_foretold
 from streamcode.codec.search.recipes.transforms import (
@@ -210,6 +211,9 @@ def _computed(
             costs_of([*before, tried], {len(before): [unchanged]}, parts, rows, Plan(row=1))[len(before)][0]
             for tried in (Draft(b"", column), draft)
         )
+        if is_time(column.samples) and (options := options_for(column)).sure:  # a clock has a better way
+            clock = Draft(b"", column).then(options.transforms[0], search.side)
+            alone = min(alone, len(write_drafts([clock], rows, search)))
         if alone < left + len(draft.head):
             return None
     return draft

@@ -13,7 +13,6 @@ import numpy as np
 from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.shuffles import choices_left
 from streamcode.codec.recipes.tables import Role, occurrences
 from streamcode.codec.search.recipes.sketch import number_distinct
 from streamcode.kernels.jit import bare_kernel, kernel
@@ -147,7 +146,9 @@ def _in_turns(columns: list[Line]) -> Integers | None:
             return 0.0
         earlier, others = _earlier(numbers, len(firsts)), [columns[i] for i in measured if i not in keys]
         others = [c for c in others if not _follows(c.samples[: len(numbers)], numbers, firsts)]
-        return sum(_saving(c.samples, c.kind != INTEGER, earlier, 1) for c in others)
+        savings = [(_saving(c.samples, c.kind != INTEGER, earlier, 1), c.samples) for c in others]
+        # Times with jitter lie nearest to those of other series, which is no sign that there are none.
+        return sum(saved for saved, samples in savings if saved > 0 or not _is_shuffled_clock(samples))
 
     # Neither a host nor a metric need tell anything alone, so where rows share times, try several at once.
     chosen, saved, sizes = tuple[int, ...](), 0.0, (1, 2, 3) if shared_times and len(names) <= 8 else (1,)
@@ -216,6 +217,11 @@ def _ticks(columns: list[Integers], numbers: Integers, count: int) -> Integers |
             number_distinct(times, rows * 2 // 3)[1]
         ):
             ticks = np.unique(times, return_inverse=True)[1]
+        elif not falls:  # the pauses between bursts of readings
+            own = np.sort(times[:_GLIMPSE] - times[_earlier(numbers[:_GLIMPSE], count)])
+            ticks = np.append(0, np.cumsum(np.diff(times) > own[len(own) // 2] // 2))
+            if 50 * np.count_nonzero(occurrences(ticks * count + numbers)) > rows:
+                continue
         else:
             continue
         slots = ticks * count + numbers
@@ -253,22 +259,3 @@ def _in_order(
     means = np.bincount(numbers, places) / np.bincount(numbers)
     order = np.argsort(means if np.ptp(means) > 1 << 19 else labels, kind="stable")
     return np.argsort(order)[numbers], firsts[order]
-
-
-@kernel
-def _picks(order: Integers) -> Integers:
-    """The swaps that put what was sorted by `order` back in its rows."""
-    holders, places, picks = order.copy(), np.empty_like(order), np.empty_like(order)
-    for at in range(len(order)):
-        places[order[at]] = at
-    for row in range(len(order)):
-        picks[row] = places[row] - row
-        holders[places[row]], places[holders[row]] = holders[row], places[row]
-    return picks
-
-
-def unshuffle(slots: Integers, count: int) -> tuple[Integers, Integers]:
-    """Sort the slots within each run of one tick. Also return the picks, as `shuffle` takes them."""
-    left = choices_left(slots // count)
-    order = np.argsort((left + np.arange(len(slots))) * count + slots % count, kind="stable")
-    return slots[order], _picks(order)[np.argsort(left, kind="stable")]

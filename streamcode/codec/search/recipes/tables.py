@@ -4,17 +4,17 @@ from itertools import groupby
 
 import numpy as np
 
-from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.recipes.lines import MOST_ENTRIES, Line, Mask
 from streamcode.codec.recipes.polynomials import Floats
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, VALUES
-from streamcode.codec.recipes.tables import Role, occurrences, presence
+from streamcode.codec.recipes.state import CHANNEL
+from streamcode.codec.recipes.tables import FILLED, PIVOTED, UNPIVOTED, Role, occurrences, presence
 from streamcode.codec.recipes.tags import Tag
 from streamcode.codec.search.plans import Model
 from streamcode.codec.search.recipes.columns import Search, draft_columns, write_columns, write_drafts
-from streamcode.codec.search.recipes.series import Series, find_series, is_time, unshuffle
-from streamcode.codec.search.recipes.transforms import by_mixing
+from streamcode.codec.search.recipes.filling import filled, move_together
+from streamcode.codec.search.recipes.orders import write_picks
+from streamcode.codec.search.recipes.series import Series, find_series, is_time
 from streamcode.codec.wire import varint
 
 _LEAST_LONG = 64  # rows
@@ -38,7 +38,7 @@ def write_recipe(block: Integers, kinds: Integers, units: Floats, model: Model, 
     columns = [Line(samples, kind, None, unit) for samples, kind, unit in described]
     rows, search = block.shape[1], Search(model, signal and not (len(block) > 1 and is_time(block[0])))
     if rows >= _LEAST_LONG and (series := find_series(columns)):
-        recipe = _write_series(columns, series, search)
+        recipe = _write_sorted(columns, series, search) or _write_series(columns, series, search)
         sure = Role.TIME in series.roles and Role.KEY in series.roles and rows > 64 * len(series.firsts)
         return (
             recipe
@@ -90,6 +90,27 @@ def _write_flat(columns: list[Line], rows: int, search: Search) -> bytes | None:
     )
 
 
+def _write_sorted(columns: list[Line], series: Series, search: Search) -> bytes | None:
+    """Let the decoder sort rows by their times, if that beats saying in which order the series came."""
+    numbers, firsts, ticks, roles = series
+    slots = numbers if ticks is None else ticks * len(firsts) + numbers
+    own = (index for index, role in enumerate(roles) if role in (Role.ROW, Role.VALUE))
+    by = next((i for i in own if is_time(t := columns[i].samples) and (t[1:] >= t[:-1]).all()), None)
+    if by is None or 64 * np.count_nonzero(slots[1:] < slots[:-1]) < len(slots):
+        return None
+    order, times = np.argsort(slots, kind="stable"), columns[by].samples
+    head = bytes((Tag.SORTED,)) + varint(by)
+    head += write_picks(times, order[np.argsort(times[order], kind="stable")], search)
+    moved = [column._replace(samples=column.samples[order]) for column in columns]
+    regular = Series(numbers[order], np.argsort(order)[firsts], None if ticks is None else ticks[order], [])
+    before = _write_series([columns[by]], series._replace(roles=[roles[by]]), search)
+    after = _write_series([moved[by]], regular._replace(roles=[Role.VALUE]), search.within())
+    if len(before) <= len(head + after):
+        return None
+    roles = [*roles[:by], Role.VALUE, *roles[by + 1 :]]
+    return head + _write_series(moved, regular._replace(roles=roles), search.within())
+
+
 def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
     numbers, firsts, ticks, roles = series
     rows, count = len(numbers), len(firsts)
@@ -103,8 +124,7 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
         present = None
     slots = numbers if ticks is None else ticks * count + numbers
     parts = [
-        bytes((Tag.SERIES,)) + varint(count) + varint(0 if ticks is None else length),
-        bytes((present is not None, *roles)),
+        bytes(roles),
         write_columns([c._replace(samples=c.samples[firsts]) for c in of[Role.KEY]], count, search.within()),
         _write_slots(slots, 0 if ticks is None else count, of[Role.ROW], search),
     ]
@@ -112,14 +132,16 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
     starts[tick] = np.arange(rows)
     times = [column._replace(samples=column.samples[starts]) for column in of[Role.TIME]]
     if present is None:
-        order = np.argsort(numbers, kind="stable")
+        way, order = UNPIVOTED, np.argsort(numbers, kind="stable")
         values = [column._replace(samples=column.samples[order]) for column in of[Role.VALUE]]
         parts += [write_columns(times, length, search.within()), write_columns(values, rows, search.within())]
     else:
         places = np.zeros(present.shape, np.int64)
         places[numbers, tick] = np.arange(rows)
-        parts.append(_write_pivot(times, of[Role.VALUE], places, present, search.within()))
-    return b"".join(parts)
+        way, pivot = _write_best_pivot(times, of[Role.VALUE], places, present, search.within())
+        parts.append(pivot)
+    sizes = varint(count) + varint(0 if ticks is None else length)
+    return b"".join([bytes((Tag.SERIES,)), sizes, bytes((way,)), *parts])
 
 
 def _write_slots(slots: Integers, count: int, others: list[Line], search: Search) -> bytes:
@@ -128,10 +150,22 @@ def _write_slots(slots: Integers, count: int, others: list[Line], search: Search
     written = write_columns([Line(slots), *others], rows, within)
     if not count or 16 * np.count_nonzero(slots[1:] < slots[:-1]) < rows:
         return written
-    ordered, picks = unshuffle(slots, count)
-    side = write_drafts([by_mixing(VALUES, 0, Line(picks), search.side, True)], rows, within.within())
-    head = bytes((Tag.SHUFFLED,)) + varint(count - 1) + min(side, within.side(picks, INTEGER), key=len)
-    return min(written, head + write_columns([Line(ordered), *others], rows, within), key=len)
+    ticks = slots // count
+    order = np.lexsort([slots, np.append(0, np.cumsum(ticks[1:] != ticks[:-1]))])
+    head = bytes((Tag.SHUFFLED,)) + varint(count - 1) + write_picks(ticks, order, within)
+    return min(written, head + write_columns([Line(slots[order]), *others], rows, within), key=len)
+
+
+def _write_best_pivot(
+    times: list[Line], values: list[Line], places: Integers, present: Mask, search: Search
+) -> tuple[int, bytes]:
+    """Write a pivot with its gaps or filled, and say which."""
+    ways = [(PIVOTED, _write_pivot(times, values, places, present, search))]
+    if not present.all() and any(move_together(column, places, present) for column in values):
+        values = [column._replace(samples=filled(column, places, present).ravel()) for column in values]
+        places = np.arange(present.size).reshape(present.shape)
+        ways.append((FILLED, _write_pivot(times, values, places, np.ones_like(present), search)))
+    return min(ways, key=lambda way: len(way[1]))
 
 
 def _write_pivot(
