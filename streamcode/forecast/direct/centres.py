@@ -11,6 +11,7 @@ import numpy as np
 from streamcode.forecast.direct.layout import (
     ADJUSTED,
     HURDLE,
+    LANES,
     LAST_CYCLE,
     LEVELS,
     PROFILES,
@@ -26,12 +27,14 @@ from streamcode.forecast.direct.layout import (
 from streamcode.inputs.arrays import Floats, Rows
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import clamp
+from streamcode.kernels.simd import Lanes, absolute, load, splat, store, total, where
 
 _TEMPER = 1.2
 _CARRIED = 0.5  # of the evidence at the horizon before
 _TREND_COSTS = np.array([1.0, 0, 0, 1, -2, 0, 1, -1, 1])  # nats: before any evidence, drift is likeliest
 _RIDGE, _EARLY_RIDGE, _RELATIVE_RIDGE = 20.0, 2000.0, 15.0  # the last two fade as trials come
 _INPUT_SCALE = 4.0  # an input that the user chose is likelier than an expert to matter
+_PLACES = np.arange(float(LANES))
 EFFECT_FEATURE = LEVELS + 6
 
 
@@ -48,33 +51,19 @@ def weigh_experts(
     carries: bool,
 ) -> None:
     """Set a node's weights from `count` trials, from the `nearer` node's and from other series'."""
-    size = work.bases.shape[1]
-    squared = member.kind == HURDLE or not plan.weighted
-    losses = work.spare[0]
-    for index in range(TRENDS * size):
-        losses[index] = 0
-    total = 1e-100
-    for row in range(count):
-        trial, bases, reaches = work.trials[row], work.bases[row], work.reaches[row]
-        outcome, weight = trial.outcome, trial.emphasis / trial.width
-        total += weight
-        for trend in range(TRENDS):
-            slope, part = work.slopes[row, trend], losses[trend * size :]
-            if squared:
-                for base in range(size):
-                    part[base] += weight * (outcome - bases[base] - slope * reaches[base]) ** 2
-            else:
-                for base in range(size):
-                    part[base] += weight * abs(outcome - bases[base] - slope * reaches[base])
-    least = np.inf
-    for index in range(TRENDS * size):
-        losses[index] += total * 1e-14 ** (1 + squared)
+    stride, losses, least = work.bases.shape[1], work.spare[0], np.inf
+    squared, size = member.kind == HURDLE or not plan.weighted, stride - 1
+    floor = _sum_losses(work, count, squared, losses) * 1e-14 ** (1 + squared)
+    for trend in range(TRENDS):
+        losses[trend * stride + size] = np.inf
+    for index in range(TRENDS * stride):
+        losses[index] += floor
         least = min(least, losses[index])
     # Under a Laplace hill, code length is the logarithm of the mean error. It is tempered, as trials overlap.
     power, shortest, scale = _TEMPER * node.trials**0.6 * (0.5 if squared else 1.0), np.inf, 1 / least
     for trend in range(TRENDS):
         for base in range(size):
-            ratio = losses[trend * size + base] * scale
+            ratio = losses[trend * stride + base] * scale
             excess = 2 * (ratio - 1) / (ratio + 1) if ratio < 1.5 else math.log(ratio)  # nearly the same
             lesson.evidence[trend, base] += min(excess, 1.0) * node.trials
             length = power * excess + (_CARRIED * nearer.evidence[trend, base] if carries else 0.0)
@@ -82,35 +71,65 @@ def weigh_experts(
             length += prior.evidence[trend, base] + _TREND_COSTS[trend]
             if member.kind == HURDLE:  # sparse samples can tell little but a slow level
                 length += 2 * abs(3 - base % LEVELS) + 3 * (trend > 0) + 2 * (base >= LEVELS)
-            losses[trend * size + base], shortest = length, min(shortest, length)
-    total = 0.0
-    for index in range(TRENDS * size):
+            losses[trend * stride + base], shortest = length, min(shortest, length)
+    odds = 0.0
+    for index in range(TRENDS * stride):
         losses[index] = math.exp(shortest - losses[index]) if losses[index] - shortest < 12 else 0.0
-        total += losses[index]
-    for base in range(size):
-        node.shares[base] = 0
+        odds += losses[index]
+    for base in range(0, stride, LANES):
+        shares = splat(0.0, LANES)
         for trend in range(TRENDS):
-            node.trend_shares[trend, base] = losses[trend * size + base] / total
-            node.shares[base] += node.trend_shares[trend, base]
+            part = load(losses, trend * stride + base, LANES) / odds
+            store(node.trend_shares[trend], base, part)
+            shares += part
+        store(node.shares, base, shares)
 
 
-@noinline
-def combine(node: Node, bases: Floats, reaches: Floats, slopes: Floats, spare: Floats) -> tuple[float, float]:
+@inline
+def _sum_losses(work: Work, count: int, squared: bool, losses: Floats) -> float:
+    """Write each expert's weighted loss, by trends and then bases, and return the sum of the weights."""
+    stride, weights, weighed = work.bases.shape[1], work.spare[1], 1e-100
+    for row in range(count):
+        weights[row] = work.trials[row].emphasis / work.trials[row].width
+        weighed += weights[row]
+    for base in range(0, stride, LANES):
+        for trend in range(0, TRENDS, 3):
+            first = second = third = splat(0.0, LANES)
+            for row in range(count):
+                misses = work.trials[row].outcome - load(work.bases[row], base, LANES)
+                reaches, slopes = load(work.reaches[row], base, LANES), work.slopes[row, trend:]
+                first += _loss(misses - reaches * slopes[0], squared) * weights[row]
+                second += _loss(misses - reaches * slopes[1], squared) * weights[row]
+                third += _loss(misses - reaches * slopes[2], squared) * weights[row]
+            store(losses, trend * stride + base, first)
+            store(losses, (trend + 1) * stride + base, second)
+            store(losses, (trend + 2) * stride + base, third)
+    return weighed
+
+
+@inline
+def _loss(errors: Lanes, squared: bool) -> Lanes:
+    return errors * errors if squared else absolute(errors)
+
+
+@inline
+def combine(node: Node, bases: Floats, reaches: Floats, slopes: Floats) -> tuple[float, float]:
     """The weighted mean of the experts, and their bases' mean distance from it."""
-    size = len(bases)
-    for base in range(size):
-        spare[base] = 0
-    for trend in range(1, TRENDS):
-        slope, shares = slopes[trend], node.trend_shares[trend]
-        for base in range(size):
-            spare[base] += slope * shares[base]
-    level = climb = dissent = 0.0
-    for base in range(size):
-        level += node.shares[base] * bases[base]
-        climb += spare[base] * reaches[base]
-    for base in range(size):
-        dissent += (node.shares[base] + 0.25 / size) * abs(bases[base] - level)
-    return level + climb, dissent
+    size = len(bases) - 1
+    levels = climbs = dissents = splat(0.0, LANES)
+    for base in range(0, size, LANES):
+        slope = splat(0.0, LANES)
+        for trend in range(1, TRENDS):
+            slope += load(node.trend_shares[trend], base, LANES) * slopes[trend]
+        levels += load(node.shares, base, LANES) * load(bases, base, LANES)
+        climbs += slope * load(reaches, base, LANES)
+    level = total(levels)
+    for base in range(0, size, LANES):
+        shares = where(
+            load(_PLACES, 0, LANES) < size - base, load(node.shares, base, LANES) + 0.25 / size, 0.0
+        )
+        dissents += shares * absolute(load(bases, base, LANES) - level)
+    return level + total(climbs), total(dissents)
 
 
 @noinline
@@ -128,7 +147,7 @@ def set_features(
     for level in range(LEVELS):
         features[level] = bases[level] - centre
     time, at = state.time, LEVELS
-    features[at], features[at + 1] = bases[len(bases) - 1] - centre, state.errors[2] * math.sqrt(horizon)
+    features[at], features[at + 1] = bases[len(bases) - 2] - centre, state.errors[2] * math.sqrt(horizon)
     features[at + 2], features[at + 3], features[at + 4] = (
         slopes[2] * horizon,
         slopes[7] * horizon,
@@ -147,7 +166,7 @@ def set_input_features(
     member: Member, inputs: Floats, backs: Rows, time: int, horizon: int, features: Floats
 ) -> int:
     """The regressors from lagged inputs, which are the last ones. Return how many lags reach past `time`."""
-    at, unknown = len(features) - 1 - 3 * len(backs), 0
+    at, unknown = len(features) - 3 * len(backs), 0
     for lag in range(len(backs)):
         known = horizon <= backs[lag]
         value = inputs[max(min(time + horizon - backs[lag], time), 0), lag] * member.usual * _INPUT_SCALE
@@ -160,11 +179,11 @@ def set_input_features(
 @inline
 def corrected(correction: Floats, features: Floats) -> float:
     """What the regression adds to the centre. It is kept within reach of its features."""
-    total = largest = 0.0
+    added = largest = 0.0
     for index in range(len(correction)):
-        total += correction[index] * features[index]
+        added += correction[index] * features[index]
         largest = max(largest, abs(features[index]))
-    return clamp(total, -2 * largest, 2 * largest)
+    return clamp(added, -2 * largest, 2 * largest)
 
 
 @noinline
@@ -179,34 +198,21 @@ def fit_correction(
     found: Floats,
 ) -> None:
     """Solve the normal equations, whose weights make the centre nearly a median, and add them to `taught`."""
-    size, gram, total = len(found), work.gram, 1e-300
+    size, gram, emphases = len(found), work.gram, 1e-300
     robust = plan.weighted and member.kind != HURDLE
-    for first in range(size + 1):
-        for second in range(first + 1):
-            gram[first, second] = 0
-    for row in range(count + -count % 2):
-        trial, features = work.trials[row], work.features[row]
-        weight = 0.0
-        if row < count:
-            features[size] = trial.error
-            width = 0.8 * trial.width + 0.2 * node.size
-            weight = trial.emphasis / (
-                width * (abs(trial.error) + 0.25 * trial.width if robust else node.size)
-            )
-            total += trial.emphasis
-        weight = math.sqrt(weight)
-        for index in range(size + 1):
-            work.spare[row % 2, index] = features[index] * weight if row < count else 0.0
-        if row % 2:
-            even, odd = work.spare[0], work.spare[1]
-            for first in range(size + 1):
-                line, one, other = gram[first], even[first], odd[first]
-                for second in range(first + 1):
-                    line[second] += one * even[second] + other * odd[second]
+    for row in range(count):
+        trial, features, weighted = work.trials[row], work.features[row], work.weighted[row]
+        width = 0.8 * trial.width + 0.2 * node.size
+        weight = trial.emphasis / (width * (abs(trial.error) + 0.25 * trial.width if robust else node.size))
+        root, emphases = math.sqrt(weight), emphases + trial.emphasis
+        for index in range(size):
+            weighted[index] = features[index] * root
+        weighted[size] = trial.error * root
+    _multiply(work.weighted[:count], size + 1, gram)
     trials = node.trials
     for first in range(size + 1):
         for second in range(first + 1):
-            gram[first, second] *= trials / total
+            gram[first, second] *= trials / emphases
             if len(taught) > 1:
                 taught[first, second] += gram[first, second]
     for first in range(size):
@@ -217,6 +223,20 @@ def fit_correction(
     _solve(gram, found)
     for index in range(size):
         found[index] += prior[index]
+
+
+@inline
+def _multiply(rows: Floats, size: int, gram: Floats) -> None:
+    """Write the lower triangle of the products of the first `size` columns, four lines at a time."""
+    for column in range(0, size, LANES):
+        for line in range(column, size, 4):
+            first = second = third = fourth = splat(0.0, LANES)
+            for index in range(len(rows)):
+                entries, factors = load(rows[index], column, LANES), rows[index, line:]
+                first, second = first + entries * factors[0], second + entries * factors[1]
+                third, fourth = third + entries * factors[2], fourth + entries * factors[3]
+            for at, sums in enumerate((first, second, third, fourth)):
+                store(gram[line + at], column, sums)
 
 
 @noinline

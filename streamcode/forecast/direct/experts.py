@@ -288,8 +288,8 @@ def consult(
     level, step = state.levels[main + SLOW], 0.0
     for lag in range(min(member.order, time + 1)):
         step += responses[min(horizon, AR_REACH), lag] * (tracks[time - lag, ADJUSTED] - level)
-    bases[len(bases) - 1] = first + level + step if member.order else bases[main + QUICK]
-    reaches[len(bases) - 1] = horizon
+    bases[len(bases) - 2] = first + level + step if member.order else bases[main + QUICK]
+    reaches[len(bases) - 2] = horizon
 
     spread = time * (time + 1.0) * (time + 2) / 12
     line = state.product / spread if time else 0.0

@@ -26,7 +26,9 @@ PROFILES = 4  # for each period: a long mean, a short mean, the last cycle, and 
 LONG_MEAN, SHORT_MEAN, LAST_CYCLE, MEDIAN = range(PROFILES)
 LEVELS = len(RATES)
 QUICK, SLOW = 1, 4  # two of them
-BASES = (1 + PROFILES * MOST_PERIODS) * LEVELS + 1  # the last in use is the autoregression's
+LANES = 8  # of a vector
+# After those of the profiles comes the autoregression's, and then a 0 that fills the last vector.
+BASES = (1 + PROFILES * MOST_PERIODS) * LEVELS + 2
 TRENDS = 9
 WIDTH_TERMS = 12
 BINS = 128  # of a hill's histogram
@@ -202,8 +204,11 @@ class Work(NamedTuple):
     reaches: Floats  # trials by bases: the steps of trend that each needs
     slopes: Floats  # trials by trends
     features: Floats  # trials by features
+    weighted: Floats  # the same and the error, times the root of the trial's weight, in whole vectors
     terms: Floats  # trials by the width's terms
     trials: Structs
+    sided_rows: Rows  # the trials whose errors lie on one side
+    sided: Floats  # four numbers for each of them
     gram: Floats
     spare: Floats
 
@@ -236,7 +241,8 @@ def feature_count(seasons: int, lags: int) -> int:
 def new_work(plan: np.void, length: int, unfitted: int) -> Work:
     """Room for series of up to `length` samples, of which up to `unfitted` come after those fitted."""
     trials, features = min(length, MOST_TRIALS) + 2, int(plan["features"])
-    bases = (1 + PROFILES * int(plan["seasons"])) * LEVELS + 1
+    bases = (1 + PROFILES * int(plan["seasons"])) * LEVELS + 2
+    padded = (features // LANES + 1) * LANES
     return Work(
         np.zeros(2, Member.dtype),
         np.zeros(1, Counter.dtype),
@@ -249,14 +255,17 @@ def new_work(plan: np.void, length: int, unfitted: int) -> Work:
         np.empty(trials, State.dtype),
         np.empty(trials),
         np.empty((2, unfitted // RECORD_STRIDE + 1), State.dtype),
-        np.empty((trials, bases)),
-        np.empty((trials, bases)),
+        np.zeros((trials, bases)),
+        np.zeros((trials, bases)),
         np.empty((trials, TRENDS)),
-        np.empty((trials, features + 1)),
+        np.empty((trials, features)),
+        np.zeros((trials, padded)),
         np.empty((trials, WIDTH_TERMS)),
         np.empty(trials, Trial.dtype),
-        np.empty((features + 1, features + 1)),
-        np.empty((2, max(min(length, 2048), TRENDS * BASES))),
+        np.empty(trials, np.intp),
+        np.empty((4, trials)),
+        np.empty((padded, padded)),
+        np.empty((2, max(min(length, 2048), TRENDS * BASES, trials))),
     )
 
 

@@ -21,6 +21,8 @@ from streamcode.forecast.direct.layout import (
 )
 from streamcode.inputs.arrays import Floats
 from streamcode.kernels.jit import inline, noinline
+from streamcode.kernels.scalars import at_most
+from streamcode.kernels.simd import load, maximum, splat, store, total
 
 # After a term for each season:
 CONSTANT, ERRORS = MOST_PERIODS, MOST_PERIODS + 1
@@ -51,24 +53,23 @@ FIRST_AMOUNTS = _masses(-np.exp(-np.maximum(_EDGES, 0)))
 
 @inline
 def width_of(coefficients: Floats, terms: Floats) -> float:
-    width = 1e-150
-    for term in range(WIDTH_TERMS):
-        width += coefficients[term] * terms[term]
-    return width
+    products = load(coefficients, 0, 4) * load(terms, 0, 4)
+    for term in range(4, WIDTH_TERMS, 4):
+        products += load(coefficients, term, 4) * load(terms, term, 4)
+    return float(total(products) + 1e-150)
 
 
 @noinline
 def fit_widths(plan: Plan, work: Work, count: int, node: Node, sided: bool) -> None:
     """Fit the coefficients to the trials' errors, first for both sides and then, if `sided`, for each."""
-    means, first, total, size = work.spare[0], work.spare[1], 0.0, 0.0
-    for term in range(WIDTH_TERMS):
-        means[term] = 0
+    means, first, weight, size = work.spare[0], work.spare[1], 0.0, 0.0
+    sums = splat(0.0, WIDTH_TERMS)
     for row in range(count):
         trial = work.trials[row]
-        total, size = total + trial.emphasis, size + trial.emphasis * abs(trial.error) / trial.stretch
-        for term in range(WIDTH_TERMS):
-            means[term] += trial.emphasis * work.terms[row, term]
-    node.size, shares = max(size / total, 1e-13), 0.0
+        weight, size = weight + trial.emphasis, size + trial.emphasis * abs(trial.error) / trial.stretch
+        sums += load(work.terms[row], 0, WIDTH_TERMS) * trial.emphasis
+    store(means, 0, sums)
+    node.size, shares = max(size / weight, 1e-13), 0.0
     for term in range(WIDTH_TERMS):
         first[term] = _FIRST_SHARES[term] * (means[term] > 1e-60) * (plan.weighted or term == CONSTANT)
         shares += first[term]
@@ -77,8 +78,8 @@ def fit_widths(plan: Plan, work: Work, count: int, node: Node, sided: bool) -> N
             first[term]
             / shares
             * node.size
-            * total
-            / (means[term] + (1e-60 if term in (CONSTANT, UNKNOWN) else 0.02 * node.size * total))
+            * weight
+            / (means[term] + (1e-60 if term in (CONSTANT, UNKNOWN) else 0.02 * node.size * weight))
         )
     _refine(work, count, node.widths[0], 0, node.trials / (node.trials + _WIDTH_PSEUDOCOUNT))
     for term in range(WIDTH_TERMS):
@@ -98,23 +99,27 @@ def _refine(work: Work, count: int, found: Floats, side: int, trust: float) -> N
     """Move coefficients towards those that suit the errors on a side, or on both, by a share `trust`."""
     if trust < 0.35:
         return
-    up, down, first = work.spare[0], work.spare[1], work.spare[1, WIDTH_TERMS:]
+    sizes, emphases, pulls, pushes = work.sided[0], work.sided[1], work.sided[2], work.sided[3]
+    first, rows, kept = work.spare[0], work.sided_rows, 0
     for term in range(WIDTH_TERMS):
         first[term] = found[term]
+    for row in range(count):
+        trial = work.trials[row]
+        sizes[kept], emphases[kept], rows[kept] = abs(trial.error) / trial.stretch, trial.emphasis, row
+        kept += trial.error * side >= 0
     for _ in range(_ROUNDS):
-        for term in range(WIDTH_TERMS):
-            up[term] = down[term] = 1e-200
-        for row in range(count):
-            trial, terms = work.trials[row], work.terms[row]
-            if trial.error * side >= 0:
-                inverse = 1 / width_of(found, terms)
-                pull = trial.emphasis * inverse
-                push = pull * min(abs(trial.error) / trial.stretch * inverse, 6.0)
-                for term in range(WIDTH_TERMS):
-                    up[term] += push * terms[term]
-                    down[term] += pull * terms[term]
-        for term in range(WIDTH_TERMS):
-            found[term] *= max(up[term] / down[term], 0.1)
+        up = down = splat(1e-200, WIDTH_TERMS)
+        # In three passes, whose steps do not wait for each other.
+        for index in range(kept):
+            pulls[index] = width_of(found, work.terms[np.uint64(rows[index])])
+        for index in range(kept):
+            inverse = 1 / pulls[index]
+            pulls[index] = emphases[index] * inverse
+            pushes[index] = pulls[index] * at_most(sizes[index] * inverse, 6.0)
+        for index in range(kept):
+            terms = load(work.terms[np.uint64(rows[index])], 0, WIDTH_TERMS)
+            up, down = up + terms * pushes[index], down + terms * pulls[index]
+        store(found, 0, load(found, 0, WIDTH_TERMS) * maximum(up / down, 0.1))
     for term in range(WIDTH_TERMS):
         found[term] = first[term] + (min(found[term], 16 * first[term]) - first[term]) * trust
 
@@ -122,7 +127,7 @@ def _refine(work: Work, count: int, found: Floats, side: int, trust: float) -> N
 @noinline
 def fit_hill(work: Work, count: int, node: Node, prior: Lesson, lesson: Lesson, amounts: bool) -> None:
     """Find the quantiles of error over width, or of the `amounts` above 0 over those expected."""
-    histogram, total, rows = work.spare[0], 1e-100, 0
+    histogram, weight, rows = work.spare[0], 1e-100, 0
     for index in range(BINS):
         histogram[index] = 0
     for row in range(count):
@@ -130,10 +135,10 @@ def fit_hill(work: Work, count: int, node: Node, prior: Lesson, lesson: Lesson, 
         if not amounts or trial.outcome > 0:
             z = (trial.outcome if amounts else trial.error) / trial.width
             histogram[min(int((z / (abs(z) + _BEND) + 1) * (BINS // 2)), BINS - 1)] += trial.emphasis
-            total, rows = total + trial.emphasis, rows + 1
+            weight, rows = weight + trial.emphasis, rows + 1
     trials = rows * 0.5 if amounts else node.trials
     trust = trials / (trials + (_AMOUNTS_PSEUDOCOUNT if amounts else _HILL_PSEUDOCOUNT))
-    taught, own = trials / total, trust / total
+    taught, own = trials / weight, trust / weight
     for index in range(BINS):
         lesson.histogram[index] += histogram[index] * taught
         histogram[index] = histogram[index] * own + prior.histogram[index] * (1 - trust)

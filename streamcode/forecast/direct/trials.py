@@ -128,7 +128,7 @@ def centre_of(
     """Combine the experts of a row, and fill in its features and the terms of its width."""
     member, features, terms = work.members[index], work.features[row], work.terms[row]
     bases, slopes = work.bases[row], work.slopes[row]
-    centre, terms[DISSENT] = combine(node, bases, work.reaches[row], slopes, work.spare[0])
+    centre, terms[DISSENT] = combine(node, bases, work.reaches[row], slopes)
     set_features(plan, state, work.tracks[index], horizon, centre, bases, slopes, features)
     terms[UNKNOWN] = set_input_features(member, own.inputs, own.backs, state.time, horizon, features)
     effect = effect_at(own, index, state.time + horizon)
