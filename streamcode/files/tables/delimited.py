@@ -24,7 +24,7 @@ from streamcode.files.tables.numbers import is_cut_short, proven_mark
 from streamcode.files.tables.options import TableOptions
 
 _FOOTER_LINES = 100
-_TAIL_BYTES = 1 << 16  # whose rows show how the last column's numbers are written
+_TAIL_BYTES = 1 << 14  # whose rows show how the last column's numbers are written
 _BLOCK_BYTES = 1 << 20
 _MOST_TYPED_COLUMNS = 256  # beyond which giving Arrow their types costs more than it saves
 _GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL"]
@@ -129,8 +129,9 @@ class Splitter:
         if layout.names[-1] in self._options.text + self._options.labels or layout.is_total(entries):
             return False
         first = max(start, begin - max(_TAIL_BYTES, 32 * (len(text) - begin)))
-        rows = [row.entries for row in layout.dialect.rows(text[first:begin].decode(errors="replace"))]
-        above = [row[-1] for row in rows[first > start :] if len(row) == layout.width]
+        lines = reversed(text[first:begin].splitlines()[first > start :])
+        rows = (row.entries for line in lines for row in layout.dialect.rows(line.decode()))
+        above = (row[-1] for row in rows if len(row) == layout.width)
         return entries[-1] not in self._options.missing and is_cut_short(entries[-1], above, mark)
 
     def _even(

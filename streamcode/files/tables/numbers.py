@@ -54,11 +54,13 @@ def is_cut_short(entry: str, others: Iterable[str], decimal: str) -> bool:
     number = re.compile(rf"[-+]?\d+([{decimal}]\d*([eE][-+]?\d*)?)?")
     if not (own := number.fullmatch(entry.strip())):
         return False
-    ends = [found[1] or "" for other in others if (found := number.fullmatch(other.strip()))]
-    shapes, shape = {end.translate(_SHAPE) for end in ends}, (own[1] or "").translate(_SHAPE)
-    if len(ends) < _FEWEST_ALIKE or len(shapes) > 1 or shape in shapes:
-        return False
-    return shapes.pop().startswith(shape) and any(end.lower().partition("e")[0][-1] == "0" for end in ends)
+    shape, ends = (own[1] or "").translate(_SHAPE), list[str]()
+    for found in filter(None, (number.fullmatch(other.strip()) for other in others)):
+        ends.append(found[1] or "")
+        fixed = ends[-1].translate(_SHAPE)
+        if fixed == shape or not fixed.startswith(shape) or fixed != ends[0].translate(_SHAPE):
+            return False
+    return len(ends) >= _FEWEST_ALIKE and any(end.lower().partition("e")[0][-1] == "0" for end in ends)
 
 
 def fitting(fields: Fields, decimal: str) -> NDArray[np.bool_]:
