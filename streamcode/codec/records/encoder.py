@@ -171,7 +171,7 @@ class RecordEncoder:
             report.parts.append(part)
             done += len(part.rows)
         stopped = done < len(rows) or reader.full
-        self._audit.follow(segment, done)
+        self._audit.follow(segment, rows[:done])
         if channels != self._audit.channels:
             self._segment = None
         elif stopped:

@@ -8,6 +8,7 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.settings import Settings
+from streamcode.codec.search.records import audit
 from tests.codec.records.kit import START, decode_all
 
 ROWS = 2000
@@ -30,18 +31,18 @@ def coded(table, **options):
 
 
 def test_random_walks_go_without_channels_and_lose_nothing():
-    size, channels = coded(walks(5 * ROWS))
-    always, kept = coded(walks(5 * ROWS), keyframe_samples=0)
+    size, channels = coded(walks(8 * ROWS))
+    always, kept = coded(walks(8 * ROWS), keyframe_samples=0)
     assert (channels, kept) == ([True, False], [True]) and size < 1.02 * always
 
 
 def test_the_highest_level_keeps_its_channels():
-    assert coded(walks(2 * ROWS), level="max")[1] == [True]
+    assert coded(walks(4 * ROWS), level="max")[1] == [True]
 
 
 @pytest.mark.parametrize("shape", ["smooth", "follower", "levels"])
 def test_channels_stay_if_one_field_needs_them(shape):
-    table, random = walks(3 * ROWS), np.random.default_rng(1)
+    table, random = walks(4 * ROWS), np.random.default_rng(1)
     table[:, 3] = {
         "smooth": random.normal(9, 0.01, len(table)).cumsum().cumsum() / 100,
         "follower": table[:, 2] + random.normal(0, 0.01, len(table)),
@@ -50,7 +51,25 @@ def test_channels_stay_if_one_field_needs_them(shape):
     assert coded(table)[1] == [True]
 
 
-def test_channels_come_back_when_the_data_change():
-    table = walks(36 * ROWS)
-    table[2 * ROWS :, 3] = table[2 * ROWS :, 2] + 0.5 * table[2 * ROWS :, 1]
+def test_a_trial_outlasts_keyframes():
+    assert coded(walks(5 * ROWS), keyframe_samples=ROWS)[1] == [True, True, True, False, False]
+
+
+def test_a_quiet_start_does_not_cost_the_channels():
+    table = walks(4 * ROWS)
+    table[ROWS:, 3] = table[ROWS:, 2] + 0.5 * table[ROWS:, 1]
+    assert coded(table)[1] == [True]
+
+
+@pytest.mark.parametrize("swing", [0, 200])
+def test_channels_come_back_as_soon_as_the_cost_changes(swing):
+    table = walks(8 * ROWS)
+    table[5 * ROWS :, 3] = swing * np.sin(np.arange(3 * ROWS) / 9)
+    assert coded(table)[1] == [True, False, True]
+
+
+def test_channels_are_tried_again_though_the_cost_is_the_same(monkeypatch):
+    monkeypatch.setattr(audit, "_FIRST_REST", 2)
+    table = walks(13 * ROWS)
+    table[4 * ROWS :, 3] = table[4 * ROWS :, 2] + np.random.default_rng(1).normal(0, 0.01, 9 * ROWS)
     assert coded(table)[1] == [True, False, True]
