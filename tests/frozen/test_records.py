@@ -1,10 +1,14 @@
 """Streams that were once written must decode for ever."""
 
+from dataclasses import replace
+
 import pytest
 
 from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.codec.records.encoder import RecordEncoder
 from tests.codec.records import reference
 from tests.codec.records.kit import dated_samples, decode_all
+from tests.codec.records.reference_chains import Chains
 from tests.frozen.record_streams import frozen_frames, later_samples, samples, thaw
 
 SAMPLES = {1: samples(), 2: samples() | later_samples()}
@@ -25,9 +29,27 @@ def test_both_versions_decode_from_one_topic_with_the_same_samples():
     assert old == new
 
 
-def test_a_decoder_written_from_the_format_page_agrees():
-    batch = SAMPLES[1]["fast"][1]
+def spelt_out(batch):
+    """Records as the slow decoder gives them."""
+    if batch.lines:
+        return [(None, line, 0, 0, None) for line in batch.values.strings()]
     pairs = zip(batch.records(), batch.headers.strings(), strict=True)
-    assert reference.decode([*frozen_frames("fast")][:-1]) == [
-        (*record[:4], headers) for record, headers in pairs
-    ]
+    return [(*record[:4], headers) for record, headers in pairs]
+
+
+@pytest.mark.parametrize(("version", "name"), [(1, "fast"), (2, "fast"), (2, "misses")])
+def test_a_decoder_written_from_the_format_page_agrees(version, name):
+    frames = [*frozen_frames(name, version)][:-1]
+    assert reference.decode(frames, Chains if version == 2 else reference.Segment) == spelt_out(
+        SAMPLES[version][name][1]
+    )
+
+
+@pytest.mark.parametrize("name", ["pieces", "lines", "binary", "rare-types", "evictions"])
+def test_that_decoder_reads_the_other_samples_without_channels(name):
+    options, batch = SAMPLES[2][name]
+    encoder, batch = RecordEncoder(replace(options, level="fast")), batch.cut(0, min(len(batch), 600))
+    parts = batch.cut(0, len(batch) // 2), batch.cut(len(batch) // 2, len(batch))
+    assert reference.decode(
+        [frame for part in parts for frame in encoder.encode(part).frames], Chains
+    ) == spelt_out(batch)

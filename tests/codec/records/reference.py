@@ -1,4 +1,7 @@
-"""A slow decoder that follows docs/format-records.md line by line, for streams without channels or PCM."""
+"""A slow decoder that follows docs/format-records.md line by line, for streams without channels or PCM.
+
+This is version 1. reference_chains.py adds version 2.
+"""
 
 import re
 from collections import defaultdict
@@ -12,6 +15,7 @@ from streamcode.codec.frames import parse
 from streamcode.codec.wire import Cursor
 
 OFFSET, SCALE, DIGITS, SHIFT, CORRECTION, SOURCE, TEMPLATE, STYLE, FORM, STRING, LENGTH, MISS = range(12)
+NEXT, LABEL, RUNG, RUN = range(12, 16)
 NULL, TEXT, DECIMAL = range(3)
 OPEN, LOOP, HEAD = 5, 6, 16384
 
@@ -21,7 +25,7 @@ def wrap(n):
 
 
 def digits(n):
-    return len(str(abs(n))) if n else 0
+    return 18 if n == -(2**63) else len(str(abs(n))) if n else 0
 
 
 def shift(n, k):
@@ -30,6 +34,10 @@ def shift(n, k):
 
 def strip(n, e):
     return (0, 0) if n == 0 else (n, e) if n % 10 else strip(n // 10, e + 1)
+
+
+def reach(e):
+    return max(-280, min(e, 280))
 
 
 def mix(x):
@@ -111,6 +119,9 @@ class Symbols:
             node = 2 * node + self.step(place(mix(narrow) + path), place(mix(broad) + path))
         return node << (n - 1 - k) | self.raw(n - 1 - k)
 
+    def given(self, p, f, d, depth):
+        return self.symbol(context(p, f), refine(context(p, f), d), depth)
+
     def name(self, p, f):
         return self.symbol(context(p, -1), context(p, f), 63)
 
@@ -126,12 +137,13 @@ def rescale(c, scale):
 
 
 class Segment(Symbols):
-    def __init__(self):
+    def __init__(self, enveloped):
         super().__init__()
+        self.enveloped = enveloped
         self.templates, self.strings, self.history = [], [None], b""
         self.sources, self.models = defaultdict(Zeros), defaultdict(Zeros)
         self.fields = defaultdict(lambda: Zeros(shared=Zeros(), choices=[Zeros(costs=[0] * 3) for _ in "os"]))
-        self.next_offset = self.source = self.source_count = self.moves = self.last_hit = 0
+        self.next_offset = self.source = self.source_count = self.moves = self.last_hit = self.number = 0
 
     def body(self, cursor, rows):
         cursor.varint(), cursor.varint()
@@ -142,16 +154,20 @@ class Segment(Symbols):
             content = unpacker.decompress(zstandard.FRAME_HEADER + packed)
             self.history = (self.history + content)[-32768:]
         self.literals = Cursor(content)
+        self.define()
+        self.start(bytes(cursor.sized()))
+        return [self.record() for _ in range(rows)]
+
+    def define(self):
         for _ in range(self.literals.varint()):
             slots = re.findall(rb"([^\1-\10]*)([\1-\10]|\Z)", bytes(self.literals.sized()))
             takes = [mark not in (b"", b"\5") for _, mark in slots]
             fields = [self.literals.varint() + 3 if taking else None for taking in takes]
             self.templates.append([(text, mark, f) for (text, mark), f in zip(slots, fields, strict=True)])
-        self.start(bytes(cursor.sized()))
-        return [self.record() for _ in range(rows)]
 
-    def record(self):
-        offset = wrap(self.next_offset + self.signed(OFFSET, HEAD))
+    def head(self):
+        """Return a record's offset and template, and whether its source is new."""
+        offset = wrap(self.next_offset + self.signed(OFFSET, HEAD)) if self.enveloped else 0
         self.next_offset, before = offset + 1, self.sources[self.source]
         move = next((move for move in range(3) if self.bit(HEAD, 16 * move + (self.moves & 15))), 3)
         c = context(SOURCE, HEAD)
@@ -167,7 +183,11 @@ class Segment(Symbols):
         t = (before if fresh else self.sources[s]).template
         if not self.bit(HEAD, 48 + fresh):
             t = self.symbol(c, refine(c, t), 63)
-        self.sources[s].template, self.stamp = t, 0
+        self.sources[s].template, self.stamp, self.number = t, 0, self.number + 1
+        return offset, t, fresh
+
+    def record(self):
+        offset, t, _ = self.head()
         self.stamp = shift(*self.token(0)[:2])
         key, headers = self.token(1), self.token(2)
         return key, self.value(self.templates[t]), self.stamp, offset, headers
@@ -218,11 +238,11 @@ class Segment(Symbols):
             model.kind = min(change, 2)
             if change > 2:
                 model.form, model.other_form = (
-                    model.other_form if change == 3 else self.name(FORM, f),
+                    model.other_form if change == 3 else self.name(FORM, f) & 2**31 - 1,
                     model.form,
                 )
             if change >= 2:
-                rescale(model, model.scale + self.signed(SCALE, f))
+                rescale(model, reach(model.scale + self.signed(SCALE, f)))
         return model.kind
 
     def hit(self, f, model, shared):
@@ -234,28 +254,43 @@ class Segment(Symbols):
         if model.text > 0 and self.hit(f, model, shared):
             return self.strings[model.text]
         if self.bit(f, 48):
-            model.text = self.symbol(context(STRING, f), refine(context(STRING, f), model.text), 63)
+            model.text = self.known_string(f, model)
             return self.strings[model.text]
-        remember, extent = self.bit(f, 49), self.name(LENGTH, f)
-        length = extent - 2 if extent >= 2 else bytes(self.literals.rest()).index(b"\n") + 1
-        text = bytes(self.literals.take(length))[: length - (extent == 0)]
+        remember, text = self.bit(f, 49), self.new_text(f)
         model.text = len(self.strings) if remember else 0
         self.strings += [text] * remember
         return text
 
+    def known_string(self, f, model):
+        return self.given(STRING, f, model.text, 63)
+
+    def new_text(self, f):
+        extent = self.name(LENGTH, f)
+        length = extent - 2 if extent >= 2 else bytes(self.literals.rest()).index(b"\n") + 1
+        return bytes(self.literals.take(length))[: length - (extent == 0)]
+
     def predict(self, c, predictor):
         def clock(t):
-            return 0 if abs(c.last) < 100000 else shift(t, digits(c.last) - digits(c.stamp))
+            return 0 if wrap(abs(c.last)) < 100000 else shift(t, digits(c.last) - digits(c.stamp))
 
         return wrap(c.last + (0, c.step, clock(self.stamp) - clock(c.stamp))[predictor])
 
     def follow(self, c, n):
         c.step, c.last, c.stamp = wrap(n - c.last), n, self.stamp
 
+    def is_slow(self, c):
+        return False
+
+    def miss(self, f, usual):
+        return self.given(MISS, f, usual, 3)
+
     def choose(self, g, c, n):
+        slow = self.is_slow(c)
         for w in range(3):
             b = abs(wrap(n - self.predict(c, w))).bit_length()
-            g.costs[w] += (256 * (b + (b > 0)) - g.costs[w]) >> 3
+            sign = b > 0 and not (slow and w != 1 and g.rises == 32)
+            g.costs[w] += (256 * (b + sign) - g.costs[w]) >> (5 if slow else 3)
+        g.rises = min(g.rises + 1, 32) if n >= c.last else 0
         w = int(g.costs[1] < g.costs[0])
         g.predictor = 2 if g.costs[2] + 128 < g.costs[w] else w
         return g.costs[g.predictor]
@@ -266,14 +301,14 @@ class Segment(Symbols):
         if self.hit(f, model, shared):
             model.misses = max(model.misses - 1, 0)
         else:
-            negative, c = self.bit(f, 54 + shared), context(MISS, f)
-            m = self.symbol(c, refine(c, model.magnitude >> 2), 3)
+            negative, m = self.bit(f, 54 + shared), self.miss(f, model.magnitude >> 2)
             size = 4 * m.bit_length()
             model.magnitude = (3 * model.magnitude + size + 2) >> 2 if model.misses else size
             n = wrap(n + (-m - 1 if negative else m + 1))
             if n != self.predict(model, 2) or n == model.last:
                 model.misses = min(model.misses + (128 if m >> 24 else 16), 2**14)
-        if shared or own.hits & 15 != 15 or own.misses:
+        settled = self.is_slow(own) and self.number % 512 >= 64
+        if shared or not (settled or (own.hits & 15 == 15 and own.misses == 0)):
             for c in (own, field.shared):
                 rescale(c, scale)
                 c.form = form
@@ -316,14 +351,16 @@ def spell(number, exponent, form):
     return (" " * (form >> 7 & 15) + text).encode()
 
 
-def decode(frames):
+def decode(frames, version=Segment):
     """Return each record's key, value, timestamp, offset and packed headers."""
-    records = []
+    records, rows = [], 0
     for frame in map(parse, frames):
         if frame.key:
-            segment, body = Segment(), b""
+            segment, body = version(frame.key.kind == 1), b""
         cursor = Cursor(frame.payload, 1)
-        rows = [cursor.varint() for _ in range(6)][1]
+        for _ in range(6 * segment.enveloped):
+            cursor.varint()
+        rows = rows if frame.rows is None else frame.rows
         body += cursor.rest()
         if rows:
             records += segment.body(Cursor(body), rows)
