@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import boto3
@@ -83,7 +83,7 @@ async def trim(rig, topic, offset, partition=0):
         await admin.delete_records({TopicPartition(topic, partition): RecordsToDelete(offset)})
 
 
-def _free_ports(count):
+def free_ports(count):
     with ExitStack() as stack:
         return [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
@@ -104,10 +104,10 @@ def _server(folder, port, others):
     return ["weed", "server", "-s3", f"-dir={folder}", f"-s3.port={port}", *local, *ports, *sizes]
 
 
-@pytest.fixture(scope="session")
-def s3_server(tmp_path_factory):
+@contextmanager
+def serving_s3(folder):
     """The endpoint of a server with the bucket `archive`."""
-    folder, (port, *others) = tmp_path_factory.mktemp("s3"), _free_ports(8)
+    port, *others = free_ports(8)
     endpoint = f"http://127.0.0.1:{port}"
     config = botocore.config.Config(proxies={}, retries={"max_attempts": 0})
     credentials = {
@@ -132,6 +132,12 @@ def s3_server(tmp_path_factory):
     finally:
         server.kill()
         server.wait()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with serving_s3(tmp_path_factory.mktemp("s3")) as endpoint:
+        yield endpoint
 
 
 @pytest.fixture

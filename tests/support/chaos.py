@@ -6,6 +6,7 @@ One blow in ten hits one of three brokers, and blows at the workers go on while 
 """
 
 import asyncio
+import logging
 import multiprocessing
 import os
 import random
@@ -86,6 +87,7 @@ class Chaos:
         before = await self._commits()
 
         async def moved():
+            assert all(worker.is_alive() for worker in self._workers), self._log.read_text()[-3000:]
             return await self._commits() >= before + 2 * PARTITIONS
 
         await eventually(moved)
@@ -94,7 +96,6 @@ class Chaos:
     async def _hit_worker(self):
         number = self._chance.randrange(WORKERS)
         victim = self._workers[number]
-        assert victim.is_alive(), self._log.read_text()[-3000:]
         kills, freezes = self.dealt["worker kills"], self.dealt["worker freezes"]
         if self._chance.random() < 0.5 if kills and freezes else not kills:  # the shortest run has both
             self.dealt["worker kills"] += 1
@@ -127,10 +128,18 @@ class Chaos:
 
 
 def main(blows="200", seed="2027"):
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # the producer's retries
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as name, Brokers(folder := Path(name)) as brokers:
         chaos = Chaos(Rig(brokers, "chaos", folder), brokers, folder / "workers.log", int(seed))
-        records = asyncio.run(chaos.run(int(blows)))
+        try:
+            records = asyncio.run(chaos.run(int(blows)))
+        except Exception:
+            print(
+                f"After {dict(chaos.dealt)}, the workers said:",
+                (folder / "workers.log").read_text()[-20_000:],
+            )
+            raise
         recoveries = (folder / "workers.log").read_text().count("Coding chaos/")
     dealt = ", ".join(f"{count} {kind}" for kind, count in sorted(chaos.dealt.items()))
     print(f"All {records:,} records came back exactly, through {dealt} and {recoveries:,} recoveries.")
