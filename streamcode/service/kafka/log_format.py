@@ -4,12 +4,15 @@ It does what a `read_committed` consumer does with a Fetch response: checks each
 batches and those of aborted transactions, and decompresses the rest. A kernel then splits the records.
 """
 
-import math
+import gzip
+import io
 import struct
+import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
+import zstandard
 from aiokafka import codec, errors
 from aiokafka.record.util import calc_crc32c
 from numpy.typing import NDArray
@@ -26,7 +29,11 @@ _LENGTH_ENDS, _CHECKED_FROM = 12, 21
 _COMPRESSION, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
 _KEPT_BATCH = np.dtype([(name, np.int64) for name in ("size", "count", "offset", "timestamp", "uses_deltas")])
+_GZIP, _ZSTD = 1, 4
+_SURELY_SMALL = 1024  # compressed bytes, which zstd can make 32 MB of at most
+_PIECE_BYTES = 120 << 10
 _SMALLEST_RECORD = 7
+_MISFIT = "a batch's records do not fit its length"
 
 
 class _Header(NamedTuple):
@@ -59,41 +66,113 @@ def _batches(data: bytes) -> Iterator[tuple[_Header, bytes]]:
         at = end
 
 
+class Unpacked(NamedTuple):
+    """Committed records, and the offset to read next. If that lies within a batch, `rest` goes on from it."""
+
+    batch: Batch
+    next_offset: int
+    stored_bytes: int
+    epochs: Epochs  # the leader epochs that wrote the records
+    rest: "Iterator[Unpacked] | None" = None
+
+
 def unpack(
-    data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = (), most_bytes: float = math.inf
-) -> tuple[Batch, int, int, Epochs]:
-    """Return the committed records from `offset` on, the offset to read next, the bytes they took, and the
-    leader epochs that wrote them.
+    data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = (), most_bytes: int = sys.maxsize
+) -> Unpacked:
+    """Unpack the records from `offset` on.
 
     `aborted` lists the aborted transactions in `data`, each as its producer and first offset. The batch that
-    brings the unpacked bytes to `most_bytes` is the last.
+    brings the unpacked bytes to `most_bytes` is the last, and one that is larger by itself comes in slices.
     """
     epochs: dict[int, int] = {}
     coming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting = set()
-    batches, bodies, next_offset, stored = [], [], offset, 0
+    bodies: list[bytes] = []
+    batches, next_offset, stored, unpacked = [], offset, 0, 0
     for header, body in _batches(data):
-        next_offset = max(next_offset, header.offset + header.last_delta + 1)
-        share = min(1, (next_offset - offset) / (header.last_delta + 1))  # the first may begin too early
-        stored += round(share * (_LENGTH_ENDS + header.length))
-        while coming and coming[-1][1] < next_offset:
+        end, flags = max(next_offset, header.offset + header.last_delta + 1), header.attributes
+        while coming and coming[-1][1] < end:
             aborting.add(coming.pop()[0])
-        if header.epoch >= 0:
-            epochs.setdefault(header.epoch, header.offset)
-        flags = header.attributes
         if flags & _CONTROL:
             aborting.discard(header.producer)
         elif header.records and not (flags & _TRANSACTIONAL and header.producer in aborting):
-            bodies.append(_DECOMPRESS[flags & _COMPRESSION](body))
-            timestamp = header.max_timestamp if flags & _APPEND_TIME else header.timestamp
-            batches.append(
-                (len(bodies[-1]), header.records, header.offset, timestamp, not flags & _APPEND_TIME)
-            )
-            if (most_bytes := most_bytes - len(bodies[-1])) <= 0:
-                break
+            stream = _open(header, body)
+            records = _read(stream, most_bytes)
+            if len(records) >= most_bytes:
+                if bodies:
+                    break
+                slices = _slices(header, records, stream, next_offset, most_bytes)
+                first = next(slices)
+                rest = slices if first.next_offset < end else None
+                earlier = epochs | {epoch: epochs.get(epoch, start) for epoch, start in first.epochs}
+                return Unpacked(*first[:2], stored + first.stored_bytes, tuple(earlier.items()), rest)
+            bodies.append(records)
+            batches.append(_kept(header, len(records), header.records))
+            unpacked += len(records)
+        stored, next_offset = stored + _stored(header, offset, end), end
+        if header.epoch >= 0:
+            epochs.setdefault(header.epoch, header.offset)
+        if unpacked >= most_bytes:
+            break
     batch = _columns(b"".join(bodies), np.array(batches, _KEPT_BATCH))
     batch = batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch))
-    return batch, next_offset, stored, tuple(epochs.items())
+    return Unpacked(batch, next_offset, stored, tuple(epochs.items()))
+
+
+def _open(header: _Header, body: bytes) -> BinaryIO:
+    """Snappy and LZ4 are unpacked at once, as they cannot shrink anything more than 255 times."""
+    kind = header.attributes & _COMPRESSION
+    if kind == _ZSTD and len(body) > _SURELY_SMALL:
+        return zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
+    if kind == _GZIP and len(body) > _SURELY_SMALL:
+        return cast(BinaryIO, gzip.GzipFile(fileobj=io.BytesIO(body)))
+    return io.BytesIO(_DECOMPRESS[kind](body))
+
+
+def _read(stream: BinaryIO, least: int) -> bytes:
+    """Read at least so many bytes, or to the end. A stream would allocate all that it was asked for."""
+    pieces = []
+    while least > 0 and (piece := stream.read(_PIECE_BYTES)):
+        pieces.append(piece)
+        least -= len(piece)
+    return b"".join(pieces)
+
+
+def _slices(header: _Header, body: bytes, stream: BinaryIO, offset: int, size: int) -> Iterator[Unpacked]:
+    """One batch's records from `offset` on, about `size` bytes at a time. `body` has been read already."""
+    left, epochs = header.records, ((header.epoch, header.offset),) * (header.epoch >= 0)
+    while left:
+        count, length = _whole_records(np.frombuffer(body, np.uint8), left)
+        if not count:
+            if not (more := _read(stream, max(size, len(body)))):
+                raise errors.CorruptRecordException(_MISFIT)
+            body += more
+            continue
+        batch = _columns(body[:length], np.array([_kept(header, length, count)], _KEPT_BATCH))
+        body, left = body[length:], left - count
+        if not left and (body or stream.read(1)):
+            raise errors.CorruptRecordException(_MISFIT)
+        end = int(batch.offsets[-1]) + 1 if left else max(offset, header.offset + header.last_delta + 1)
+        if end > offset or not left:
+            batch = batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch))
+            yield Unpacked(batch, end, _stored(header, offset, end), epochs)
+            offset = end
+
+
+def _stored(header: _Header, start: int, end: int) -> int:
+    """The share of a batch's bytes that lies between two offsets."""
+    return round((end - max(start, header.offset)) / (header.last_delta + 1) * (_LENGTH_ENDS + header.length))
+
+
+def _kept(header: _Header, size: int, count: int) -> tuple[int, ...]:
+    appended = header.attributes & _APPEND_TIME
+    return size, count, header.offset, header.max_timestamp if appended else header.timestamp, not appended
+
+
+def warm_up() -> None:
+    """Compile the kernels."""
+    unpack(b"", 0)
+    _whole_records(np.frombuffer(b"", np.uint8), 0)
 
 
 def _columns(body: bytes, batches: NDArray[Any]) -> Batch:
@@ -102,7 +181,7 @@ def _columns(body: bytes, batches: NDArray[Any]) -> Batch:
     lengths, timestamps, offsets = np.empty((3, count), np.int64), *np.empty((2, count), np.int64)
     ends = _split(np.frombuffer(body, np.uint8), batches, keys, values, headers, lengths, timestamps, offsets)
     if ends[0] < 0:
-        raise errors.CorruptRecordException("a batch's records do not fit its length")
+        raise errors.CorruptRecordException(_MISFIT)
     parts = zip((keys, values, headers), ends, lengths, strict=True)
     key, value, header = (Column(data[:end].tobytes(), sizes) for data, end, sizes in parts)
     return Batch(key, value, header, timestamps, offsets)
@@ -127,6 +206,18 @@ def _copy(body: Bytes, at: int, end: int, length: int, out: Bytes, out_at: int) 
         return end + 1, out_at
     out_at, at = copy_bytes(out, out_at, body, at, length)
     return at, out_at
+
+
+@bare_kernel
+def _whole_records(body: Bytes, most: int) -> tuple[int, int]:
+    """Return how many records at the start of `body` are whole, up to the `most`, and their bytes."""
+    count = size = 0
+    while count < most:
+        length, at = _varint(body, size, len(body))
+        if not 0 < length <= len(body) - at:
+            break
+        count, size = count + 1, at + length
+    return count, size
 
 
 @bare_kernel

@@ -6,7 +6,7 @@ its id, so a reader never runs on into another topic of the same name.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ from streamcode.service.kafka import fetching
 from streamcode.service.kafka.client import Client
 from streamcode.service.kafka.failures import RETRY_SECONDS, TopicGoneError, raise_for_code, retrying
 from streamcode.service.kafka.group import committed_offset
-from streamcode.service.kafka.log_format import Epochs, unpack
+from streamcode.service.kafka.log_format import Epochs, Unpacked, unpack
 from streamcode.service.kafka.protocol import (
     NO_EPOCH,
     NO_ID,
@@ -62,6 +62,7 @@ class PartitionReader:
     topic_id: bytes | None = None
     leader_epoch: int = NO_EPOCH  # of the leader that was last asked
     _leader: Leader | None = None
+    _rest: tuple[int, int, Iterator[Unpacked]] | None = None  # of a large batch: from where, and the end
 
     def __str__(self) -> str:
         return f"{self.topic}/{self.partition}"
@@ -79,8 +80,11 @@ class PartitionReader:
     ) -> Fetched:
         """Read from `offset`, waiting up to `wait` seconds for `min_bytes` to be there.
 
-        It may bring nothing, even before the end. It unpacks no further batch once it has `UNPACKED_BYTES`.
+        It may bring nothing, even before the end. It stops unpacking once it has `UNPACKED_BYTES`.
         """
+        rest, self._rest = self._rest, None
+        if rest and rest[0] == offset and (more := next(rest[2], None)):
+            return self._hand_over(more._replace(rest=rest[2]), rest[1])
 
         async def ask(leader: Leader) -> Fetched:
             place = Place(self.topic, self.topic_id or NO_ID, self.partition, leader.epoch, offset, max_bytes)
@@ -89,10 +93,13 @@ class PartitionReader:
             raise_for_code(answer.code, self.topic)
             if not answer.data:
                 return Fetched(_NOTHING, offset, 0, answer.end)
-            batch, next_offset, stored, epochs = unpack(answer.data, offset, answer.aborted, UNPACKED_BYTES)
-            return Fetched(batch, next_offset, stored, answer.end, epochs)
+            return self._hand_over(unpack(answer.data, offset, answer.aborted, UNPACKED_BYTES), answer.end)
 
         return await self._ask_leader(ask)
+
+    def _hand_over(self, part: Unpacked, end: int) -> Fetched:
+        self._rest = (part.next_offset, end, part.rest) if part.rest else None
+        return Fetched(part.batch, part.next_offset, part.stored_bytes, end, part.epochs)
 
     async def read(self, start: int, end: int, max_bytes: int = FETCH_BYTES) -> AsyncIterator[Batch]:
         """The records from offset `start` up to `end`."""

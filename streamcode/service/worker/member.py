@@ -12,9 +12,9 @@ from aiokafka import errors
 
 from streamcode.service import pipeline
 from streamcode.service.events import Event, Observer, Status
+from streamcode.service.kafka import log_format
 from streamcode.service.kafka.failures import ACL_ERRORS, KAFKA_ERRORS, in_words
 from streamcode.service.kafka.group import Member
-from streamcode.service.kafka.log_format import unpack
 from streamcode.service.kafka.topics import leaders, partition_count
 from streamcode.service.live.options import LiveOptions
 from streamcode.service.running import pause, unless_stopped
@@ -44,7 +44,7 @@ def warm_up(live: LiveOptions | None = None) -> None:
 
         engine.warm_up(live)
     pipeline.warm_up()
-    unpack(b"", 0)
+    log_format.warm_up()
 
 
 class Worker:
