@@ -1,8 +1,9 @@
 """One `serve` for thirty topics of six partitions, under `ulimit -n 1024`: memory, descriptors and CPU.
 
-It meets a backlog in every partition, then a steady trickle, then silence. Linux only.
+With default settings, it meets a backlog in every partition, then a record a second from each series, then
+silence. Linux only.
 
-    python benchmarks/service_topics.py [SERIES IN EACH PARTITION] [BACKLOG RECORDS IN EACH]
+    python benchmarks/service_topics.py [SERIES IN EACH PARTITION] [BACKLOG OF EACH SERIES] [STEADY SECONDS]
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from streamcode.service.kafka.writer import open_writer
 
 TOPICS = [f"plant-{number}" for number in range(30)]
 PARTITIONS, FIELDS, DESCRIPTORS = 6, 8, 1024
-TRICKLE_ROUNDS, IDLE_SECONDS = 10, 10
+IDLE_SECONDS = 10
 
 
 def messages(series, count):
@@ -40,13 +41,14 @@ async def send(cluster, records):
     return len(records) * len(TOPICS) * PARTITIONS
 
 
-async def main(cluster, series=10, backlog=2000):
+async def main(cluster, series=100, backlog=200, steady=60):
     async with cluster.connect() as client:
         for topic in TOPICS:
             await ensure_topic(client, topic, PARTITIONS)
-    total = await send(cluster, messages(series, backlog))
+    records = messages(series, series * (backlog + steady))
+    total = await send(cluster, records[: series * backlog]) if backlog else 0
     resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
-    with worker(cluster, None, "--input-pattern", "plant-.*", "--flush-interval", "5") as committed:
+    with worker(cluster, None, "--input-pattern", "plant-.*") as committed:
         process, most_open = Path(f"/proc/{committed.pid}"), 0
 
         async def count_descriptors():
@@ -70,15 +72,22 @@ async def main(cluster, series=10, backlog=2000):
         await committed(total)
         report(f"A backlog of {total:,} records in {series * len(TOPICS) * PARTITIONS:,} series", began)
         began = cpu()
-        for _ in range(TRICKLE_ROUNDS):
-            total += (await asyncio.gather(send(cluster, messages(series, series)), asyncio.sleep(1)))[0]
+        for start in range(series * backlog, len(records), series):
+            total += (await asyncio.gather(send(cluster, records[start : start + series]), asyncio.sleep(1)))[
+                0
+            ]
         metrics = await committed(total)
         report("A record a second from each series", began)
         began = cpu()
         await asyncio.sleep(IDLE_SECONDS)
         report("Idle", began)
         counting.cancel()
-    print(f"{metrics['streamcode_recoveries_total']:.0f} recoveries; targets 700 MB and {DESCRIPTORS} files")
+    counts = (
+        f"{metrics[f'streamcode_{name}_total']:,.0f} {name}"
+        for name in ("recoveries", "keyframes", "commits")
+    )
+    print(f"{', '.join(counts)}; {metrics['streamcode_written_bytes_total'] / total:.2f} bytes a record")
+    print(f"The targets are 700 MB and {DESCRIPTORS} descriptors.")
 
 
 if __name__ == "__main__":

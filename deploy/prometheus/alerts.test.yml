@@ -89,6 +89,15 @@ tests:
       - {expr: *firing, eval_time: 5m, exp_samples: []}
       - {expr: *firing, eval_time: 12m, exp_samples: *lost}
 
+  - name: an archive that begins after its input did, before the first scrape
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'streamcode_prior_records_total{job="streamcode", instance="a"}', values: 5200x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 1m, exp_samples: [{labels: '{alertname="StreamcodeArchiveBegun"}', value: 1}]}
+      - {expr: *firing, eval_time: 70m, exp_samples: []}
+
   - name: a topic in trouble is named, though its neighbour works
     interval: 1m
     input_series:

@@ -31,6 +31,14 @@ groups:
         annotations:
           summary: Input was deleted or replaced before it was known to be read. The log has the offsets and the cause.
 
+      - alert: StreamcodeArchiveBegun
+        expr: >-
+          increase(streamcode_prior_records_total[1h]) > 0
+          or (streamcode_prior_records_total > 0 unless streamcode_prior_records_total offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: An archive began after its input did. Unless the topic was just adopted, its frames were deleted.
+
       - alert: StreamcodeStalled
         expr: streamcode_lag_records > 0 and on (job, instance, topic) increase(streamcode_records_total[5m]) == 0
         for: 5m

@@ -85,6 +85,9 @@ def serve(
         option("--input-pattern", "REGEX", "Every topic whose whole name matches, new ones too. Repeatable."),
     ] = None,
     config: Annotated[Path | None, _CONFIG] = None,
+    model_memory: Annotated[
+        int, option("--model-memory", "MB", "What all partitions' models may take. Less may cost bytes.")
+    ] = 200,
 ) -> None:
     """Code Kafka topics into topics of frames, exactly once.
 
@@ -97,6 +100,7 @@ def serve(
     streamcode serve --kafka 127.0.0.1:9092 --input rain --output kept --forecast-input rivals
     """
     from streamcode.service.worker import supervisor
+    from streamcode.service.worker.residence import Residence
     from streamcode.service.worker.subscription import Subscription
 
     tables = read_config(config, serve, _topic)
@@ -115,4 +119,4 @@ def serve(
         [settings(name, tables.topics.get(name)).of(name) for name in names],
         [(text, settings(text, tables.patterns.get(text))) for text in wanted],
     )
-    cluster.run(supervisor.serve(subscription, http))
+    cluster.run(supervisor.serve(subscription, http, Residence(model_memory)))

@@ -10,6 +10,7 @@ class Event(StrEnum):
     ABORT = "abort"  # a commit failed, or its outcome is unknown
     REBALANCE = "rebalance"
     GAP = "gap"  # counts the input offsets of a gap, once its note is committed
+    LATE_START = "late start"  # counts the input offsets that were gone when a partition's frames began
     GENERATION = "generation"  # the input was made anew or lost its tail, once that is noted
 
 

@@ -6,8 +6,10 @@ gives each keyframe its watermark. It imports nothing of Kafka, so `serve`, `est
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,6 +19,7 @@ from streamcode.codec.records import encoder
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
 from streamcode.codec.records.span import Span, span_of
+from streamcode.codec.search.records.parking import Footprint
 from streamcode.errors import OptionError
 from streamcode.service.events import Commit
 from streamcode.service.frame_keys import NOTE_KEY, Note, Watermark, pack_note, senders_in
@@ -124,6 +127,7 @@ class Pipeline:
     """Its first frame is a keyframe, so it needs nothing of the pipeline before it but its `watermark`.
 
     `topic` and `partition` are the input's. The size under zstd is measured on one byte in `sampling`.
+    Any thread may `park` or `limit` it at any time.
     """
 
     def __init__(
@@ -136,6 +140,7 @@ class Pipeline:
     ) -> None:
         self._options, self._partition = options, partition
         self._encoder = encoder.RecordEncoder(options.records, topic, partition)
+        self._lock, self.footprint = threading.Lock(), Footprint(0, 0, False)
         self.watermark = watermark or Watermark()
         self._sizer, self._spacing = Sizer(sampling), KeyframeSpacing(options)
         self._waiting: list[Batch] = []
@@ -150,14 +155,21 @@ class Pipeline:
         records, size = self._room()
         return records <= 0 or size <= 0 or self._waiting_records >= FULL_RECORDS
 
-    @property
-    def memory(self) -> int:
-        """About how many bytes the models take, unless they are parked."""
-        return self._encoder.memory
-
     def park(self) -> None:
         """Keep the models compressed until the next flush."""
-        self._encoder.park()
+        with self._using_encoder():
+            self._encoder.park()
+
+    def limit(self, allowance: int, at_once: bool) -> None:
+        """As `RecordEncoder.limit`."""
+        with self._using_encoder():
+            self._encoder.limit(allowance, at_once)
+
+    @contextmanager
+    def _using_encoder(self) -> Iterator[None]:
+        with self._lock:
+            yield
+            self.footprint = self._encoder.footprint
 
     def pieces(self, batch: Batch) -> Iterator[Batch]:
         """Cut a batch so that no piece adds more than its last record to a pipeline that is `full`.
@@ -215,7 +227,9 @@ class Pipeline:
         keyframe = self._spacing.due(self._encoder.live_series)
         if senders and not self.watermark.nested:
             self.watermark, keyframe = self.watermark._replace(nested=True), True
-        coded = self._encoder.encode(batch, keyframe=keyframe)
+        with self._using_encoder():
+            coded = self._encoder.encode(batch, keyframe=keyframe)
+            live_series = self._encoder.live_series
         if not self._flushed:
             self._flushed = True
             warn_of_unmatched(self._encoder, self._partition)
@@ -235,7 +249,7 @@ class Pipeline:
             evictions=coded.evictions,
             frames=len(frames),
             keyframes=coded.keyframes,
-            live_series=self._encoder.live_series,
+            live_series=live_series,
             input_bytes=input_bytes,
             zstd_bytes=zstd_bytes,
             frame_bytes=MARKER_BYTES + sum(map(stored_alone, frames)),

@@ -22,8 +22,8 @@ from streamcode.codec.records.tokens import SLACK, Rows, Tokens
 from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.search.records.audit import Audit
 from streamcode.codec.search.records.chunks import encode_chunks, find_chunks
-from streamcode.codec.search.records.parking import CAN_PARK, Parked
-from streamcode.codec.search.records.plans import choose_settings
+from streamcode.codec.search.records.parking import CAN_PARK, Footprint, Parked
+from streamcode.codec.search.records.plans import choose_settings, fit_settings
 from streamcode.codec.search.records.reader import Reader
 from streamcode.codec.search.records.scanner import Scanned
 from streamcode.codec.search.records.survey import Survey
@@ -70,6 +70,8 @@ class RecordEncoder:
         self.options = options = options or RecordOptions()
         self._settings, self._partition = choose_settings(options, topic), partition
         self._layout, self._metadata = self._settings.write(), pack_metadata(metadata)
+        self._allowed = self._settings  # what the next keyframe will say
+        self._fields = 0  # of all series, as far as `limit` has seen
         self._room = min(options.max_frame_bytes, _MAX_PIECE_BYTES) - _ENVELOPE_BYTES
         if self._room - len(self._layout) - len(self._metadata) < 1:
             raise OptionError(
@@ -91,12 +93,17 @@ class RecordEncoder:
     @property
     def live_series(self) -> int:
         """The keys, or sets of tags, that have had a record since the last keyframe, and were not evicted."""
-        return self._segment.sources if self._segment else 0
+        return segment.sources if (segment := self._segment) else 0
 
     @property
     def memory(self) -> int:
         """Estimate the bytes that the models take."""
         return self._segment.memory if self._segment else 0
+
+    @property
+    def footprint(self) -> Footprint:
+        """What `park` and `limit` can act on."""
+        return self._parked.footprint(self._segment)
 
     @property
     def unmatched(self) -> list[str]:
@@ -107,6 +114,18 @@ class RecordEncoder:
         """Keep the models compressed until the next `encode`. The frames are the same either way."""
         if CAN_PARK and self._segment and not self._parked:
             self._parked.park(self._segment, self._reader.structs)
+
+    def limit(self, allowance: int, at_once: bool) -> None:
+        """Keep the channels to about `allowance` bytes when parked, from the next keyframe on.
+
+        `at_once` drops the models, so that the next frame is one.
+        """
+        if self._segment:
+            self._fields = max(self._fields, int(self._segment.state["model_index"]["count"]))
+        self._allowed = fit_settings(self._settings, allowance, self._fields)
+        if at_once and self._segment:
+            self._segment, self._parked = None, Parked()
+            del self._reader
 
     def encode(self, batch: Batch, keyframe: bool = False) -> Report:
         """Code every record, and return a report that holds the frames.
@@ -132,6 +151,8 @@ class RecordEncoder:
         except BaseException:
             self._segment = None  # its models have seen records that no decoder will
             raise
+        if report.parts and not self._segment:
+            del self._reader  # which holds the models
         report.coded_bytes = sum(map(len, report.frames))
         return report
 
@@ -145,7 +166,7 @@ class RecordEncoder:
         return b"".join(report.frames) + self._writer.end(pack_metadata(metadata))
 
     def _begin(self, enveloped: bool) -> Segment:
-        settings = self._settings if self._audit.channels else self._settings._replace(channels=0)
+        settings = self._allowed if self._audit.channels else self._allowed._replace(channels=0)
         self._segment, self._layout = Segment(self._segments, settings, enveloped), settings.write()
         self._reader = Reader(self.options, self._segment, self._schemas)
         self._segments += 1

@@ -71,10 +71,15 @@ class Settings(NamedTuple):
         small = [plan._replace(own=1, prior=min(plan.prior, self.small_prior), long=0) for plan in self.plans]
         return [plan.code for plan in (*small, *self.plans)]
 
+    def channel_sizes(self) -> tuple[int, int]:
+        """The most elements that a small channel takes, and a full one."""
+        sizes = list(map(_channel_size, self.codes()))
+        return max(sizes[:PLACEMENTS]), max(sizes[PLACEMENTS:])
+
     def pool_size(self) -> int:
         """The elements that the channels could take."""
-        sizes = list(map(_channel_size, self.codes()))
-        return self.channels * max(sizes[:PLACEMENTS]) + self.full * max(sizes[PLACEMENTS:])
+        small, full = self.channel_sizes()
+        return self.channels * small + self.full * full
 
 
 @lru_cache(64)

@@ -28,6 +28,7 @@ COUNTERS = {
     "recoveries": "Times that a partition was taken up from what the topics hold.",
     "rebalances": "Rebalances of the consumer group.",
     "lost_records": "Input offsets in gaps: gone from the input, and not in the frames.",
+    "prior_records": "Input offsets that were already gone when a partition's archive was begun.",
     "generations": "Times that a partition was made anew or lost its tail: each a gap of unknown size.",
 }
 EVENTS = {
@@ -35,6 +36,7 @@ EVENTS = {
     Event.RECOVERY: "recoveries",
     Event.REBALANCE: "rebalances",
     Event.GAP: "lost_records",
+    Event.LATE_START: "prior_records",
     Event.GENERATION: "generations",
 }
 # The other counters each sum a field of Commit, which has the counter's name unless it is given here.

@@ -7,7 +7,6 @@ offset past it.
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -69,7 +68,6 @@ class Partition:
         self._commit_seconds, self._has_turn = 0.0, False
         self._oldest = time.monotonic()  # the earliest that a waiting record may have arrived
         self._arrivals = Arrivals()
-        self._coded = -math.inf  # when records were last coded
 
     async def open(self, limits: Limits) -> None:
         settings, number, client = self._settings, self._number, self._around.client
@@ -83,11 +81,14 @@ class Partition:
         async with self._turn():
             tail = await Tail.read(self._frames, start, end)
             refuse_other_input(settings, tail.topic)
-            self._committed, note = await recover(source, tail, start > 0, settings.group)
+            self._committed, note = await recover(
+                source, tail, start > 0, settings.group, self._around.observer
+            )
         position, _, _, origin, watermark = self._committed
         self._input = InputLog(source, position, origin, (await source.bounds())[1])
         options = settings.pipeline.within(limits.frame_bytes, limits.keyframe_seconds, limits.keyframe_bytes)
         self._pipeline = Pipeline(options, settings.input, number, watermark)
+        self._around.turns.residence.admit((settings.input, number), self._pipeline)
         if note:
             await self._commit_note(note)
         else:  # from now on the group's offset shows that the input is owed from here
@@ -183,7 +184,15 @@ class Partition:
         ):
             self._oldest = now
         elif now >= self._due():
-            await self._commit(self._input.position)
+            async with self._turn():
+                before = self._committed
+                if (
+                    time.monotonic() - now > LONGEST_WAIT
+                ):  # or what came meanwhile is held until the next turn
+                    await self._read(0)
+                if self._committed is before or self._committed.position != self._input.position:
+                    await self._commit(self._input.position)
+            self._commit_seconds = time.monotonic() - now
 
     async def _commit_waiting(self) -> None:
         if self._input.position != self._committed.position:
@@ -236,14 +245,7 @@ class Partition:
         self._around.observer.committed(commit)
         if frames:
             del commit, frames
-            await self._park_if_crowded()
-
-    async def _park_if_crowded(self) -> None:
-        turns, topic, now = self._around.turns, self._settings.input, time.monotonic()
-        rest, self._coded = now - self._coded, now
-        if not turns.residence.keeps((topic, self._number), self._pipeline.memory, rest):
-            async with turns.coding:
-                await asyncio.to_thread(self._pipeline.park)
+            await self._around.turns.residence.settle((self._settings.input, self._number))
 
     async def _write(self, records: list[Record]) -> int:
         """Write a batch for each, and return their size. Keyframes and notes say which log they are of."""

@@ -9,6 +9,7 @@ import logging
 
 from streamcode.codec.records.batch import Record
 from streamcode.codec.records.decoder import RecordDecoder
+from streamcode.service.events import Event, Observer
 from streamcode.service.frame_keys import NewGeneration
 from streamcode.service.frame_tail import Origin, Tail
 from streamcode.service.kafka.group import committed_offset
@@ -19,9 +20,15 @@ from streamcode.service.worker.checkpoint import Checkpoint
 
 log = logging.getLogger("streamcode")
 
+# Nothing in Kafka tells a first start from one after the frames and the group's offsets were both deleted.
+_LATE_START = (
+    "A new archive of %s begins at offset %d, as the earlier records have expired. "
+    "If this topic was served before, its frames and its group's offsets have been deleted."
+)
+
 
 async def recover(
-    source: PartitionReader, tail: Tail, expired: bool, group: str
+    source: PartitionReader, tail: Tail, expired: bool, group: str, observer: Observer
 ) -> tuple[Checkpoint, NewGeneration | None]:
     """Return where to resume, and the note to write first if offsets now name other records.
 
@@ -30,6 +37,7 @@ async def recover(
         tail: Its frames, read after the last owner was fenced.
         expired: Whether retention has deleted frames.
         group: The workers' group.
+        observer: Is told if an archive begins later than its input did.
     """
     start, end = await source.bounds()
     await source.fetch(end)  # unlike the bounds, this names the topic by its id, so the id is not a stale one
@@ -43,7 +51,8 @@ async def recover(
     else:
         first = _first_owed(start, committed, saved, origin, expired)
         if first == start > 0 and committed is None:
-            log.info("%s begins at offset %d, and so do its frames.", source, start)
+            log.warning(_LATE_START, source, start)
+            observer.happened(Event.LATE_START, start)
         return Checkpoint(first, first, first, origin), None
 
     if NO_ID in (found.origin.topic_id, origin.topic_id):

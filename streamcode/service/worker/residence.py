@@ -1,29 +1,101 @@
-"""Decides which partitions' models stay in memory as they are, and which are parked between commits.
+"""Holds the models of all a process's partitions to one budget of memory.
 
-Those that fit the allowance stay, first come first served: partitions commit in rotation, so evicting the
-least recently used would park every one. A partition that commits too often to pay for parking stays too.
+Past the budget, partitions are parked between commits, which changes no frame. Those that commit least often
+go first, and of equals the one that has just committed, as it is the last to be needed again. If even parked
+models would not fit, the largest start afresh with fewer or smaller channels, towards a max-min fair share.
 """
 
-ALLOWANCE_BYTES = 128 << 20
-_SECONDS_A_BYTE = 3e-9  # to park and wake
-_LEAST_REST = 10  # times that, between two commits
+import asyncio
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from streamcode.errors import OptionError
+from streamcode.service.pipeline import Pipeline
+from streamcode.service.worker.allocator import trim_heap
+
+log = logging.getLogger("streamcode")
+
+MODEL_MEGABYTES = 200
+_PARKED_SHARE = 0.95  # of the budget. The rest lets the busiest partitions stay as they are
+_STEP = 0.75  # a limit leaves room for others to grow, since each new one costs a keyframe
+_LEAST_STEP = 0.9
+_TRIM_SECONDS = 0.25
+
+
+@dataclass
+class _Resident:
+    pipeline: Pipeline
+    committed: float = -math.inf
+    rest: float = math.inf  # between its last two commits
+    allowance: float = math.inf  # for its channels, when parked
+
+
+def fair_level(sizes: list[int], total: float) -> float:
+    """The most that each may keep, for all `sizes` to come within `total`."""
+    for place, size in enumerate(sorted(sizes)):
+        if size > (level := total / (len(sizes) - place)):
+            return level
+        total -= size
+    return math.inf
 
 
 class Residence:
-    """One for a process. It knows the size of the models of each partition that is not parked."""
+    """One for a process, whose partitions' channels and hash tables it keeps within `megabytes`."""
 
-    def __init__(self) -> None:
-        self._sizes: dict[object, int] = {}
+    def __init__(self, megabytes: int = MODEL_MEGABYTES) -> None:
+        if megabytes < 1:
+            raise OptionError("--model-memory is a number of megabytes above 0")
+        self._megabytes, self._budget = megabytes, megabytes * 1e6
+        self._residents: dict[object, _Resident] = {}
+        self._settling, self._told = asyncio.Lock(), False
+        self._trimmed = -math.inf
 
-    def keeps(self, partition: object, size: int, rest: float) -> bool:
-        """Whether models of this `size` stay, if their partition has `rest` seconds between commits."""
-        self._sizes[partition] = size
-        if sum(self._sizes.values()) <= ALLOWANCE_BYTES or len(self._sizes) == 1:
-            return True
-        if rest < _LEAST_REST * _SECONDS_A_BYTE * size:
-            return True
-        self.release(partition)
-        return False
+    def admit(self, partition: object, pipeline: Pipeline) -> None:
+        self._residents[partition] = _Resident(pipeline)
 
     def release(self, partition: object) -> None:
-        self._sizes.pop(partition, None)
+        self._residents.pop(partition, None)
+
+    async def settle(self, partition: object) -> None:
+        """Come back within the budget, after this partition has coded records."""
+        if not (own := self._residents.get(partition)):
+            return
+        now = time.monotonic()
+        own.committed, own.rest = now, now - own.committed
+        async with self._settling:
+            await self._limit(own)
+            awake = [each for each in self._residents.values() if not each.pipeline.footprint.parked]
+            awake.sort(key=lambda each: (2 if each is own else 1) * max(each.rest, now - each.committed))
+            while awake and self._held() > self._budget:
+                await asyncio.to_thread(awake.pop().pipeline.park)
+                if now - self._trimmed >= _TRIM_SECONDS:
+                    self._trimmed = now
+                    await asyncio.to_thread(trim_heap)
+
+    def _held(self) -> int:
+        return sum(each.pipeline.footprint.held for each in self._residents.values())
+
+    async def _limit(self, own: _Resident) -> None:
+        """Cut down the largest while there is no room. If there is some, let `own` have a share of it."""
+        total = _PARKED_SHARE * self._budget
+        while True:
+            residents = list(self._residents.values())
+            sizes = [each.pipeline.footprint.least for each in residents]
+            if sum(sizes) <= total:
+                break
+            if not self._told:
+                self._told = True
+                text = "The models outgrow --model-memory (%d MB), so the largest are cut down. %s"
+                log.warning(text, self._megabytes, "No record is lost, but frames take more bytes.")
+            largest = residents[sizes.index(max(sizes))]
+            share = max(total / len(sizes), _STEP * fair_level(sizes, total))
+            largest.allowance = min(share, _LEAST_STEP * min(max(sizes), largest.allowance))
+            await asyncio.to_thread(largest.pipeline.limit, int(largest.allowance), True)
+        if own.allowance < math.inf:
+            limited = sum(each.allowance < math.inf for each in residents)
+            offer = own.pipeline.footprint.least + (total - sum(sizes)) / max(limited, 1)
+            if _STEP * offer > own.allowance:
+                own.allowance = _STEP * offer
+                await asyncio.to_thread(own.pipeline.limit, int(own.allowance), False)

@@ -17,7 +17,9 @@ from streamcode.service.kafka.client import Client
 from streamcode.service.kafka.failures import KAFKA_ERRORS, in_words
 from streamcode.service.kafka.topics import leaders
 from streamcode.service.running import monitored, pause, unless_stopped
+from streamcode.service.worker.allocator import avoid_huge_pages
 from streamcode.service.worker.member import Worker, check_topics, warm_up
+from streamcode.service.worker.residence import Residence
 from streamcode.service.worker.settings import Settings
 from streamcode.service.worker.subscription import Subscription
 from streamcode.service.worker.turns import Turns
@@ -36,11 +38,16 @@ class Supervisor:
     """Serves `subscription` until `stopping` is set. `status` is for problems that are no one topic's."""
 
     def __init__(
-        self, subscription: Subscription, monitor: "Monitor", status: Status, stopping: asyncio.Event
+        self,
+        subscription: Subscription,
+        monitor: "Monitor",
+        status: Status,
+        stopping: asyncio.Event,
+        residence: Residence | None = None,
     ) -> None:
         self._subscription, self._monitor = subscription, monitor
         self._status, self._stopping = status, stopping
-        self._turns = Turns()
+        self._turns = Turns(residence)
         self._served: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._failures: dict[str, Exception] = {}
         self._missing: set[str] = set()  # matched once, and absent from the last listing
@@ -158,15 +165,16 @@ async def _refuse_hopeless(subscription: Subscription) -> None:
     raise KafkaError(f"none of the {len(failures)} topics can be served; for one, {_in_words(failures[0])}")
 
 
-async def serve(subscription: Subscription, http: tuple[str, int]) -> None:
+async def serve(subscription: Subscription, http: tuple[str, int], residence: Residence) -> None:
     """Run the workers and the pages until a signal comes. Kernels are compiled before a group is joined."""
 
     def compile_kernels() -> None:
         for live in {each.live for each in subscription.every}:
             warm_up(live)
 
+    avoid_huge_pages()
     if not subscription.patterns:
         await _refuse_hopeless(subscription)
     status = Status(str(subscription))
     async with monitored(status, http, compile_kernels) as (monitor, stopping):
-        await Supervisor(subscription, monitor, status, stopping).run()
+        await Supervisor(subscription, monitor, status, stopping, residence).run()

@@ -11,7 +11,8 @@ from contextlib import asynccontextmanager
 
 from streamcode.service.worker.residence import Residence
 
-TURNS = 3  # each may take 100 MB while it codes, and a fraction of that while it waits
+TURNS = 3
+CODING = 2  # of them at once. Each may take 100 MB while it codes, and a fraction of that while it waits
 SPARES = 12
 LONG_SECONDS = 2.0
 
@@ -22,9 +23,9 @@ class Turns:
     `residence` bounds what partitions hold between their turns.
     """
 
-    def __init__(self) -> None:
-        self.residence = Residence()
-        self.coding = asyncio.Semaphore(TURNS)
+    def __init__(self, residence: Residence | None = None) -> None:
+        self.residence = residence or Residence()
+        self.coding = asyncio.Semaphore(CODING)
         self._shared, self._spares = asyncio.Semaphore(TURNS), SPARES
         self._own = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(TURNS))
 

@@ -78,10 +78,12 @@ async def test_frames_deleted_after_the_input_was_trimmed_leave_a_gap(rig):
     await rig.create()
     await rig.send(300)
     await delete_before(rig.address, rig.input, 20)  # before the archive began, and so no loss
-    assert (await archive(rig, 280)).totals["gap"] == 0
+    totals = (await archive(rig, 280)).totals
+    assert (totals["gap"], totals["late start"]) == (0, 20)
     await delete_before(rig.address, rig.input, 250)
     await delete_topic(rig.address, rig.output)
-    assert (await archive(rig, 50)).totals["gap"] == 230
+    totals = (await archive(rig, 50)).totals
+    assert (totals["gap"], totals["late start"]) == (230, 0)
     assert await outline(rig) == [(Gap, 0, 20, 249)]
 
 

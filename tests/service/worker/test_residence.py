@@ -2,11 +2,15 @@ import math
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from streamcode.codec.records.batch import Batch, Record
+from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
-from streamcode.service.worker import residence
+from streamcode.codec.records.options import RecordOptions
+from streamcode.service.pipeline import Pipeline, PipelineOptions
+from streamcode.service.worker import residence, turns
 from tests.support.rig import reading
 
 
@@ -40,18 +44,67 @@ def test_parking_gives_memory_back():
     assert before - resident() > 2000 * len(encoders)
 
 
-def test_those_that_fit_or_commit_often_stay():
-    home, third = residence.Residence(), residence.ALLOWANCE_BYTES // 3
-    for _ in range(2):
-        assert [home.keeps(n, third, math.inf) for n in range(5)] == [True] * 3 + [False] * 2
-    assert home.keeps(4, third, 0.1)
-    home.release(4)
-    home.release(0)
-    assert home.keeps(3, third, math.inf)
+def noisy(start, rounds, series=40):
+    """Eight fields that each earn a channel."""
+    noise = np.random.default_rng(start).integers(0, 99, (rounds, series, 8))
+    rows = (noise + 1000 * np.arange(series)[:, None]).reshape(-1, 8).tolist()
+    first, row_text = start * series, b",".join([b"%d"] * 8)
+    return Batch.of(
+        [Record(b"%d" % (n % series), row_text % tuple(row), n, n) for n, row in enumerate(rows, first)]
+    )
+
+
+async def crowd(megabytes, series, commits=4):
+    """Commit in rotation, checking the budget and the records. Return the pipelines and their keyframes."""
+    home, pipelines = residence.Residence(megabytes), [Pipeline(PipelineOptions()) for _ in series]
+    decoders, keyframes = [RecordDecoder() for _ in series], [0] * len(series)
+    for number, pipeline in enumerate(pipelines):
+        home.admit(number, pipeline)
+    for start in range(0, 80 * commits, 80):
+        for number, pipeline in enumerate(pipelines):
+            pipeline.add(sent := noisy(start, 80, series[number]))
+            frames, commit = pipeline.flush()
+            await home.settle(number)
+            assert sum(each.footprint.held for each in pipelines) <= megabytes * 1e6
+            decoded = [decoders[number].decode(frame.value).batch for frame in frames]
+            assert Batch.join(decoded).records() == sent.records()
+            keyframes[number] += commit.keyframes
+    return pipelines, keyframes
+
+
+async def test_models_are_parked_before_any_is_cut_down():
+    pipelines, keyframes = await crowd(30, [40] * 4)
+    assert sorted(each.footprint.parked for each in pipelines) == [False, False, True, True]
+    assert keyframes == [1] * 4
+
+
+async def test_the_largest_are_cut_down_and_then_left_in_peace(caplog):
+    pipelines, keyframes = await crowd(4, [2, 100, 100, 100], commits=8)
+    assert keyframes[0] == 1 and all(1 < count <= 3 for count in keyframes[1:])
+    assert sum(each.footprint.least for each in pipelines) > 2.5e6
+    assert caplog.text.count("--model-memory") == 1
+
+
+@pytest.mark.parametrize("level", ["default", "max"])
+def test_a_limit_holds_from_the_next_keyframe_and_can_be_lifted(level):
+    encoder, decoder, sizes = RecordEncoder(RecordOptions(level)), RecordDecoder(), []
+    for turn, allowance in enumerate((0, 200_000, 2_000_000, 10**9)):
+        encoder.limit(allowance, at_once=False)
+        (frame,) = encoder.encode(sent := noisy(100 * turn, 100), keyframe=True).frames
+        assert decoder.decode(frame).batch.records() == sent.records()
+        encoder.park()
+        sizes.append(encoder.footprint.least)
+        assert sizes[-1] <= allowance
+    assert sizes == sorted(set(sizes))
+
+
+def test_the_fair_level_leaves_the_small_whole():
+    assert residence.fair_level([1, 50, 9, 30], 50) == 20
+    assert residence.fair_level([1, 2], 3) == math.inf
 
 
 async def test_records_come_back_from_partitions_that_are_parked_at_every_commit(rig, monkeypatch):
-    monkeypatch.setattr(residence.Residence, "keeps", lambda *_: False)
+    monkeypatch.setattr(turns, "Residence", lambda: residence.Residence(2))
     await rig.create(2)
     async with rig.worker() as tally:
         for total in (300, 600, 900):

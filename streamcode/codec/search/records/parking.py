@@ -14,6 +14,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from streamcode.codec.records.coder_state import HASHED_AT
+from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.segment import Segment
 from streamcode.codec.records.tables import Index
 
@@ -21,13 +22,24 @@ CAN_PARK = hasattr(mmap, "MADV_DONTNEED")
 _PAGE = mmap.PAGESIZE
 _FEW_ENTRIES = 8  # an index with no more is not worth a look at its buckets
 _LEVEL = 1
+_TABLE_BYTES = 4 << 20  # about what the hash tables touch
+_FIRST_SHARE = 0.3
+_NOTHING = np.zeros(0, np.uint8)
 _PIECE = 1 << 17  # elements of the pool at a time: larger buffers would stay with the allocator
+
+
+class Footprint(NamedTuple):
+    """The bytes of an encoder's channels and hash tables."""
+
+    held: int  # as they are now
+    least: int  # of the channels when parked, which is an estimate until they have been
+    parked: bool
 
 
 class _Stretch(NamedTuple):
     pages: NDArray[np.uint64]  # a row for each
     used: NDArray[np.bool_]
-    packed: bytes
+    packed: slice  # of the store
 
 
 def _buckets(struct: Any) -> Iterator[NDArray[Any]]:
@@ -40,20 +52,14 @@ def _buckets(struct: Any) -> Iterator[NDArray[Any]]:
                 yield from _buckets(struct[name])
 
 
-def _park(whole: NDArray[Any], part: NDArray[Any], packer: zstandard.ZstdCompressor) -> _Stretch:
-    """Park the whole pages of a `part` of an array that `reserve` made."""
+def _pages(whole: NDArray[Any], part: NDArray[Any]) -> tuple[mmap.mmap, int, NDArray[np.uint64]]:
+    """The mapping of an array that `reserve` made, and the start and the whole pages of a `part` of it."""
     offset = part.ctypes.data - whole.ctypes.data
     first = -(-offset // _PAGE)
     count = max(0, (offset + part.nbytes) // _PAGE - first)
-    mapping: Any = whole.base
-    pages = np.frombuffer(mapping.obj, np.uint64, count * _PAGE // 8, first * _PAGE).reshape(
-        count, _PAGE // 8
-    )
-    used = pages.max(axis=1) > 0
-    # Copied, since what zstandard returns still holds the room for its worst case.
-    stretch = _Stretch(pages, used, bytes(memoryview(packer.compress(pages[used].tobytes()))))
-    mapping.obj.madvise(mmap.MADV_DONTNEED, first * _PAGE, count * _PAGE)
-    return stretch
+    view: Any = whole.base
+    words = np.frombuffer(view.obj, np.uint64, count * _PAGE // 8, first * _PAGE)
+    return view.obj, first * _PAGE, words.reshape(count, _PAGE // 8)
 
 
 class Parked:
@@ -61,22 +67,50 @@ class Parked:
 
     def __init__(self) -> None:
         self._stretches: list[_Stretch] = []
+        self._store = _NOTHING
+        self._stored = 0
+        self._share = _FIRST_SHARE  # of the channels' bytes, that parking last left
+
+    def footprint(self, segment: Segment | None) -> Footprint:
+        if not segment:
+            return Footprint(0, 0, False)
+        channels = 8 * int(segment.state["pool_used"])
+        return Footprint(
+            self._stored if self else channels + _TABLE_BYTES, int(self._share * channels), bool(self)
+        )
 
     def park(self, segment: Segment, others: list[NDArray[np.void]]) -> None:
         """Park the models of `segment`, and the indexes in the `others` of the encoder's structs."""
         state, packer = segment.state, zstandard.ZstdCompressor(_LEVEL)
         used = segment.pool[: state["pool_used"]]
-        parts = [(segment.pool, used[at : at + _PIECE]) for at in range(0, len(used), _PIECE)]
-        parts += [(segment.states, part) for part in (state["chances"][HASHED_AT:], state["memos"])]
-        parts += [(whole, part) for whole in (segment.states, *others) for part in _buckets(whole[0])]
-        for whole, part in parts:
-            self._stretches.append(_park(whole, part, packer))
+        channels = [(segment.pool, used[at : at + _PIECE]) for at in range(0, len(used), _PIECE)]
+        tables = [(segment.states, part) for part in (state["chances"][HASHED_AT:], state["memos"])]
+        tables += [(whole, part) for whole in (segment.states, *others) for part in _buckets(whole[0])]
+        # A mapping of its own: in the heap, what lives this long would pin all that is freed around it.
+        self._store = reserve(np.uint8, 2 * sum(part.nbytes for _, part in channels + tables))
+        self._stored = 0
+        for whole, part in channels:
+            self._park(whole, part, packer)
+        self._share = self._stored / used.nbytes if len(used) else self._share
+        for whole, part in tables:
+            self._park(whole, part, packer)
+
+    def _park(self, whole: NDArray[Any], part: NDArray[Any], packer: zstandard.ZstdCompressor) -> None:
+        mapping, start, pages = _pages(whole, part)
+        used = pages.max(axis=1) > 0
+        packed = np.frombuffer(packer.compress((pages if used.all() else pages[used]).ravel().data), np.uint8)
+        place = slice(self._stored, self._stored + len(packed))
+        self._store[place], self._stored = packed, place.stop
+        self._stretches.append(_Stretch(pages, used, place))
+        mapping.madvise(mmap.MADV_DONTNEED, start, pages.nbytes)
 
     def __bool__(self) -> bool:
         return bool(self._stretches)
 
     def wake(self) -> None:
         while self._stretches:
-            pages, used, packed = self._stretches[-1]
-            pages[used] = np.frombuffer(zstandard.decompress(packed), np.uint64).reshape(-1, _PAGE // 8)
+            pages, used, place = self._stretches[-1]
+            words = np.frombuffer(zstandard.decompress(self._store[place].data), np.uint64)
+            pages[used] = words.reshape(-1, _PAGE // 8)
             self._stretches.pop()
+        self._store = _NOTHING
