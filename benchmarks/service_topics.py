@@ -27,7 +27,9 @@ IDLE_SECONDS = 10
 
 
 def messages(series, count):
-    walks = np.random.default_rng(0).normal(0, 0.1, (count // series, series, FIELDS)).cumsum(axis=0) + 50
+    """Smooth curves, so that every field earns a channel."""
+    noise = np.random.default_rng(0).normal(0, 0.05, (count // series, series, FIELDS))
+    walks = noise.cumsum(axis=0).cumsum(axis=0) + 500
     template = b"{%s}" % b",".join(b'"field%d":%%.2f' % field for field in range(FIELDS))
     rows = walks.reshape(-1, FIELDS).tolist()
     return [Record(b"device-%d" % (at % series), template % tuple(row), None) for at, row in enumerate(rows)]

@@ -113,7 +113,7 @@ class RecordEncoder:
     def park(self) -> None:
         """Keep the models compressed until the next `encode`. The frames are the same either way."""
         if CAN_PARK and self._segment and not self._parked:
-            self._parked.park(self._segment, self._reader.structs)
+            self._parked.park(self._segment)
 
     def limit(self, allowance: int, at_once: bool) -> None:
         """Keep the channels to about `allowance` bytes when parked, from the next keyframe on.

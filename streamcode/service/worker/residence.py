@@ -42,7 +42,7 @@ def fair_level(sizes: list[int], total: float) -> float:
 
 
 class Residence:
-    """One for a process, whose partitions' channels and hash tables it keeps within `megabytes`."""
+    """One for a process, whose partitions' channels and sparse tables it keeps within `megabytes`."""
 
     def __init__(self, megabytes: int = MODEL_MEGABYTES) -> None:
         if megabytes < 1:

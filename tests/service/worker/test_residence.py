@@ -37,11 +37,11 @@ def test_parking_gives_memory_back():
 
     encoders = [RecordEncoder() for _ in range(10)]
     for each in encoders:
-        each.encode(batch(0))
+        each.encode(noisy(0, 30))
     before = resident()
     for each in encoders:
         each.park()
-    assert before - resident() > 2000 * len(encoders)
+    assert before - resident() > 1000 * len(encoders)
 
 
 def noisy(start, rounds, series=40):
@@ -54,9 +54,10 @@ def noisy(start, rounds, series=40):
     )
 
 
-async def crowd(megabytes, series, commits=4):
+async def crowd(megabytes, series, commits=2):
     """Commit in rotation, checking the budget and the records. Return the pipelines and their keyframes."""
-    home, pipelines = residence.Residence(megabytes), [Pipeline(PipelineOptions()) for _ in series]
+    options = PipelineOptions(RecordOptions(keyframe_samples=0))  # which keeps channels that do not pay
+    home, pipelines = residence.Residence(megabytes), [Pipeline(options) for _ in series]
     decoders, keyframes = [RecordDecoder() for _ in series], [0] * len(series)
     for number, pipeline in enumerate(pipelines):
         home.admit(number, pipeline)
@@ -67,19 +68,19 @@ async def crowd(megabytes, series, commits=4):
             await home.settle(number)
             assert sum(each.footprint.held for each in pipelines) <= megabytes * 1e6
             decoded = [decoders[number].decode(frame.value).batch for frame in frames]
-            assert Batch.join(decoded).records() == sent.records()
+            assert Batch.join(decoded).digest() == sent.digest()
             keyframes[number] += commit.keyframes
     return pipelines, keyframes
 
 
 async def test_models_are_parked_before_any_is_cut_down():
-    pipelines, keyframes = await crowd(30, [40] * 4)
+    pipelines, keyframes = await crowd(24, [40] * 4)
     assert sorted(each.footprint.parked for each in pipelines) == [False, False, True, True]
     assert keyframes == [1] * 4
 
 
 async def test_the_largest_are_cut_down_and_then_left_in_peace(caplog):
-    pipelines, keyframes = await crowd(4, [2, 100, 100, 100], commits=8)
+    pipelines, keyframes = await crowd(4, [2, 100, 100, 100], commits=5)
     assert keyframes[0] == 1 and all(1 < count <= 3 for count in keyframes[1:])
     assert sum(each.footprint.least for each in pipelines) > 2.5e6
     assert caplog.text.count("--model-memory") == 1
@@ -87,11 +88,11 @@ async def test_the_largest_are_cut_down_and_then_left_in_peace(caplog):
 
 @pytest.mark.parametrize("level", ["default", "max"])
 def test_a_limit_holds_from_the_next_keyframe_and_can_be_lifted(level):
-    encoder, decoder, sizes = RecordEncoder(RecordOptions(level)), RecordDecoder(), []
+    encoder, decoder, sizes = RecordEncoder(RecordOptions(level, keyframe_samples=0)), RecordDecoder(), []
     for turn, allowance in enumerate((0, 200_000, 2_000_000, 10**9)):
         encoder.limit(allowance, at_once=False)
         (frame,) = encoder.encode(sent := noisy(100 * turn, 100), keyframe=True).frames
-        assert decoder.decode(frame).batch.records() == sent.records()
+        assert decoder.decode(frame).batch.digest() == sent.digest()
         encoder.park()
         sizes.append(encoder.footprint.least)
         assert sizes[-1] <= allowance

@@ -1,35 +1,32 @@
 """Parks an idle encoder's models: compresses their pages, and gives those back to the system.
 
-Hash tables touch a page for each few entries, and a young channel is mostly its starting values, so a process
+Sparse tables touch a page for a few entries, and a young channel is mostly its starting values, so a process
 with hundreds of encoders holds several times less this way. The models come back bit for bit. Reports read
 none of what is parked.
 """
 
 import mmap
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from streamcode.codec.records.coder_state import HASHED_AT
+from streamcode.codec.records.coder_state import FIELD_COUNTS, HASHED_AT
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.segment import Segment
-from streamcode.codec.records.tables import Index
 
 CAN_PARK = hasattr(mmap, "MADV_DONTNEED")
 _PAGE = mmap.PAGESIZE
-_FEW_ENTRIES = 8  # an index with no more is not worth a look at its buckets
 _LEVEL = 1
-_TABLE_BYTES = 4 << 20  # about what the hash tables touch
+_TABLE_BYTES = 1 << 20  # about what the sparse tables touch
 _FIRST_SHARE = 0.3
 _NOTHING = np.zeros(0, np.uint8)
 _PIECE = 1 << 17  # elements of the pool at a time: larger buffers would stay with the allocator
 
 
 class Footprint(NamedTuple):
-    """The bytes of an encoder's channels and hash tables."""
+    """The bytes of an encoder's channels and sparse tables."""
 
     held: int  # as they are now
     least: int  # of the channels when parked, which is an estimate until they have been
@@ -40,16 +37,6 @@ class _Stretch(NamedTuple):
     pages: NDArray[np.uint64]  # a row for each
     used: NDArray[np.bool_]
     packed: slice  # of the store
-
-
-def _buckets(struct: Any) -> Iterator[NDArray[Any]]:
-    """Those of each index in a struct, however deep."""
-    if struct.dtype == Index.dtype:
-        yield from [struct["buckets"]] * int(struct["count"] > _FEW_ENTRIES)
-    else:
-        for name, (kind, _) in struct.dtype.fields.items():
-            if kind.names:
-                yield from _buckets(struct[name])
 
 
 def _pages(whole: NDArray[Any], part: NDArray[Any]) -> tuple[mmap.mmap, int, NDArray[np.uint64]]:
@@ -79,21 +66,18 @@ class Parked:
             self._stored if self else channels + _TABLE_BYTES, int(self._share * channels), bool(self)
         )
 
-    def park(self, segment: Segment, others: list[NDArray[np.void]]) -> None:
-        """Park the models of `segment`, and the indexes in the `others` of the encoder's structs."""
+    def park(self, segment: Segment) -> None:
         state, packer = segment.state, zstandard.ZstdCompressor(_LEVEL)
         used = segment.pool[: state["pool_used"]]
-        channels = [(segment.pool, used[at : at + _PIECE]) for at in range(0, len(used), _PIECE)]
-        tables = [(segment.states, part) for part in (state["chances"][HASHED_AT:], state["memos"])]
-        tables += [(whole, part) for whole in (segment.states, *others) for part in _buckets(whole[0])]
+        counts = state["counts"][: segment.templates.field_count * FIELD_COUNTS]
+        tables = state["chances"][HASHED_AT:], state["memos"], counts, state["steps"]["counts"]
         # A mapping of its own: in the heap, what lives this long would pin all that is freed around it.
-        self._store = reserve(np.uint8, 2 * sum(part.nbytes for _, part in channels + tables))
-        self._stored = 0
-        for whole, part in channels:
-            self._park(whole, part, packer)
+        self._store, self._stored = reserve(np.uint8, 2 * sum(part.nbytes for part in (used, *tables))), 0
+        for at in range(0, len(used), _PIECE):
+            self._park(segment.pool, used[at : at + _PIECE], packer)
         self._share = self._stored / used.nbytes if len(used) else self._share
-        for whole, part in tables:
-            self._park(whole, part, packer)
+        for part in tables:
+            self._park(segment.states, part, packer)
 
     def _park(self, whole: NDArray[Any], part: NDArray[Any], packer: zstandard.ZstdCompressor) -> None:
         mapping, start, pages = _pages(whole, part)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
 from streamcode.codec.records.limits import MAX_LAYOUTS
@@ -73,10 +72,6 @@ class Reader:
         assigners["options"], assigners["keyed"] = (1 << len(self._wanted)) - 1, self._segment.settings.keyed
         assigners["time_option"] = bool(self._options.time_field) << len(self._options.series_fields)
         return assigners
-
-    @property
-    def structs(self) -> list[NDArray[np.void]]:
-        return [self._lexers, self._assigners]
 
     @property
     def matched(self) -> set[str]:

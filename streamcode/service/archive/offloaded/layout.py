@@ -122,13 +122,21 @@ def read_manifest(store: Store, location: str) -> Manifest:
 
 def prepare_archive(store: Store, location: str, topic: str, partitions: int) -> None:
     """Make an archive, or give it more partitions. Each has an index before the manifest counts it."""
-    with suppress(FileExistsError):
-        store.write(
-            MANIFEST, msgspec.json.encode(Manifest(FORMAT, topic, secrets.token_hex(8))), replace=False
-        )
-    manifest = read_manifest(store, location)
+    try:
+        manifest = read_manifest(store, location)
+    except OptionError:
+        with suppress(FileExistsError):
+            store.write(
+                MANIFEST, msgspec.json.encode(Manifest(FORMAT, topic, secrets.token_hex(8))), replace=False
+            )
+        manifest = read_manifest(store, location)
     if manifest.topic != topic:
         raise OptionError(f"{location} holds the frames of {manifest.topic!r}; name another place")
+    with suppress(FileExistsError):  # as it must be, or two writers could both commit one version
+        store.write(MANIFEST, msgspec.json.encode(manifest), replace=False)
+        raise OptionError(
+            f"the server of {location} ignores conditional writes, so an archive is not safe there"
+        )
     for number in range(manifest.partitions, partitions):
         with suppress(ConflictError):
             Partition(store, number).commit(Index())

@@ -194,3 +194,14 @@ async def test_a_partition_without_the_series_is_not_fetched(rig, offload, from_
     done = await from_archive("--series", "*-1")
     assert (done.status, done.offsets) == (0, list(range(30)))
     assert "has the series 'pump-1'" in (await from_archive("--series", "pump1")).said
+
+
+async def test_a_server_that_ignores_conditional_writes_is_refused(rig, offload, from_archive, monkeypatch):
+    await fill(rig, frames_of(records_of(plant(30))))
+    await offload()
+    write_file = Folder.write
+    monkeypatch.setattr(Folder, "write", lambda store, path, data, **_: write_file(store, path, data))
+    for place in ("archive", "new"):
+        done = await offload(to=place)
+        assert done.status == 1 and "ignores conditional writes" in done.said
+    assert (await from_archive()).offsets == list(range(30))
