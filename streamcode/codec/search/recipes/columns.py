@@ -44,7 +44,10 @@ from streamcode.codec.wire import sized, varint
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 4096, 1 << 14  # rows
 _LEAST_TRIAL, _MOST_TRIAL, _SEASONAL_TRIAL = 320, 1 << 13, 1 << 13  # rows
 _TRIAL_SHARE, _WHOLE_TRIAL, _LEAST_SMOOTH = 32, 1024, 2048
-_LEAST_MATCHED = 64  # bytes
+_LEAST_MATCHED, _MATCH_BYTES = (
+    64,
+    3,
+)  # the bytes of a column that is worth matching, and about those of a match
 _MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
@@ -127,12 +130,14 @@ def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
         found := find_matches(column.samples)
     ) is None:
         return draft
+    most = 0.9 * len(write_drafts([draft], rows, search))
+    if _MATCH_BYTES * found.shape[1] > most * int(found[1].sum()) / len(column.samples):
+        return draft
     head, left = by_matches(found, column, search.side)
     assert left
     (rest,) = _transformed([left], rows, search)
     matched = Draft(head + rest.head, rest.line)
-    before, after = (len(write_drafts([each], rows, search)) for each in (draft, matched))
-    return matched if after < 0.9 * before else draft
+    return matched if len(write_drafts([matched], rows, search)) < most else draft
 
 
 def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:

@@ -6,11 +6,12 @@ A turn is a step that is neither 0 nor the same as the one before, so runs take 
 import numpy as np
 
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.search.recipes.sketch import MIX, glimpse, number_distinct
+from streamcode.codec.search.recipes.sketch import MIX, WINDOW, glimpse, number_distinct
 from streamcode.kernels.jit import inline, kernel
 from streamcode.kernels.scalars import bit_length, log2
 
 _LEAST_BITS = 48  # that a match must hold, to be neither chance nor dearer than its samples
+_LEAST_PROBE = 4096  # samples
 _DENSE_TURNS = 256  # at the start, which are all hashed, as a short pattern may have none that a mask selects
 
 
@@ -35,12 +36,27 @@ def _extend(samples: Integers, row: int, distance: int, free: int) -> tuple[int,
 
 
 @kernel
+def _least_turns(seen: Integers) -> int:
+    """The turns that hold enough bits for a match, by the entropy of the steps in a glimpse."""
+    steps, turns, bits = np.zeros(len(seen), np.int64), 1, 1.0
+    for index in range(1, len(seen)):
+        steps[index] = _step(seen, index) if index % WINDOW else steps[index - 1]
+        turns += steps[index] != 0 and steps[index] != steps[index - 1]
+    counts = np.zeros(len(steps))
+    for number in number_distinct(steps, len(steps))[0]:
+        counts[number] += 1
+    for count in counts:
+        bits += count * log2(len(steps) / count) if count else 0.0
+    return min(max(int(_LEAST_BITS * turns / bits), 4), _LEAST_BITS)
+
+
+@kernel
 def _match(samples: Integers, mask: int) -> tuple[Integers, float]:
-    """Look for matches where the hash has none of a `mask`'s bits. Also return the share of turns in them."""
-    steps = glimpse(samples).copy()
-    for index in range(len(steps) - 1):
-        steps[index] -= steps[index + 1]
-    least = int(_LEAST_BITS / log2(len(number_distinct(steps, len(steps))[1]) + 1.0))
+    """Look for matches where the hash has none of a `mask`'s bits.
+
+    Also return the share of turns that they hold beyond those that pay for them.
+    """
+    least = _least_turns(glimpse(samples))
     size, shift = 2 << bit_length(len(samples) // (mask + 1) + _DENSE_TURNS), 63 // least + 1
     table, found = np.zeros(2 * size, np.int32), np.empty((len(samples) // least + 1, 3), np.int64)
     count = turns = covered = state = latest = before = 0
@@ -62,14 +78,14 @@ def _match(samples: Integers, mask: int) -> tuple[Integers, float]:
                     most, found[count, 0], found[count, 1] = held, start, stop - start
                     found[count, 2] = row - source
         if most >= least:
-            free, count, covered = found[count, 0] + found[count, 1], count + 1, covered + most
+            free, count, covered = found[count, 0] + found[count, 1], count + 1, covered + most - least
         table[slot + (table[slot] != 0)] = row
     return found[:count], covered / (turns + _LEAST_BITS)
 
 
 def find_matches(samples: Integers) -> Integers | None:
-    """The starts, lengths and distances of matches, if they cover a good part of the line."""
-    if _match(samples, 15)[1] < 1 / 16:
+    """The starts, lengths and distances of matches, if the line starts with some and they cover a good part."""
+    if _match(samples[: max(len(samples) // 4, _LEAST_PROBE)], 15)[1] < 1 / 12:
         return None
     matches, share = _match(samples, 0)
     return matches.T.copy() if share > 1 / 4 else None
