@@ -84,7 +84,7 @@ def _match(samples: Integers, mask: int) -> tuple[Integers, float]:
 
 
 def find_matches(samples: Integers) -> Integers | None:
-    """The starts, lengths and distances of matches, if the line starts with some and they cover a good part."""
+    """The starts, lengths and distances of matches, if some come early and they cover a good part."""
     if _match(samples[: max(len(samples) // 4, _LEAST_PROBE)], 15)[1] < 1 / 12:
         return None
     matches, share = _match(samples, 0)
