@@ -4,17 +4,20 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from streamcode.codec.channel.plan import Plan
 from streamcode.codec.columns import Columns, allocate, concatenate, join, take
 from streamcode.codec.decoder import as_bytes, decode_admitted, layout_of, require_same
-from streamcode.codec.frames import End, Frame, Key, parse
-from streamcode.codec.layout import is_text
+from streamcode.codec.frames import End, Frame, parse
+from streamcode.codec.layout import Layout, is_text
 from streamcode.codec.payload import MAX_VALUES, PayloadCoder
 from streamcode.codec.sequence import Admitted, Sequence
+from streamcode.codec.versions import FormatVersion
 from streamcode.codec.wire import Bytes
 from streamcode.errors import DamagedError, OptionError, StreamError
 
@@ -26,7 +29,7 @@ Result = TypeVar("Result")
 class _Run(NamedTuple):
     """A keyframe and the frames that build on it."""
 
-    key: Key
+    said: tuple[Layout, Plan, FormatVersion]  # by the keyframe
     start: int  # its first row, counted from the start of the input
     frames: list[tuple[Frame, Admitted]]
 
@@ -37,9 +40,9 @@ def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = 
     `rows` is a slice with no step, for which only its blocks are decoded. `threads` is all cores by default.
     """
     runs, total = _runs(as_bytes(blob))
-    layout, start, stop, length = layout_of(runs[-1].key)[0], 0, total, total
+    layout, start, stop, length = runs[-1].said[0], 0, total, total
     for run in runs[:-1]:
-        require_same(layout_of(run.key)[0], layout)
+        require_same(run.said[0], layout)
     if rows is not None:
         start, stop = _bounds(rows, total)
         ends = [run.start for run in runs[1:]] + [total]
@@ -49,21 +52,24 @@ def decompress(blob: Bytes, rows: slice | None = None, *, threads: int | None = 
         length = sum(admitted.rows for run in runs for _, admitted in run.frames)
     first = runs[0].start
     out = None if any(map(is_text, layout.dtypes)) else allocate(layout, length)
-
-    def decode(run: _Run) -> list[Columns]:
-        coder, at, pieces = PayloadCoder(*layout_of(run.key)), run.start - first, []
-        for frame, admitted in run.frames:
-            room = out if out is None or admitted.rows == length else take(out, at, at + admitted.rows)
-            at += admitted.rows
-            pieces.append(decode_admitted(coder, frame, admitted, room))
-        return pieces
-
-    alone = len(runs) == 1 and threads is None
-    pieces = decode(runs[0]) if alone else list(chain.from_iterable(in_order(decode, runs, threads)))
+    if len(runs) == 1 and threads is None:
+        pieces = _decode(out, first, length, runs[0])
+    else:
+        pieces = list(chain.from_iterable(in_order(partial(_decode, out, first, length), runs, threads)))
     columns = concatenate(pieces) if out is None else out
     if stop - start < length:
         columns = concatenate([take(columns, max(start - first, 0), max(stop - first, start - first, 0))])
     return join(layout, columns)
+
+
+def _decode(out: Columns | None, first: int, length: int, run: _Run) -> list[Columns]:
+    """Decode a `run`, into any `out`, which has room for `length` rows from the `first` on."""
+    coder, at, pieces = PayloadCoder(*run.said), run.start - first, []
+    for frame, admitted in run.frames:
+        room = out if out is None or admitted.rows == length else take(out, at, at + admitted.rows)
+        at += admitted.rows
+        pieces.append(decode_admitted(coder, frame, admitted, room))
+    return pieces
 
 
 def _bounds(rows: slice, total: int) -> tuple[int, int]:
@@ -92,8 +98,8 @@ def _runs(data: memoryview) -> tuple[list[_Run], int]:
         if admitted.gap:
             raise admitted.gap
         if frame.key:
-            runs.append(_Run(frame.key, total, []))
-        if admitted.rows * layout_of(runs[-1].key)[0].channels > MAX_VALUES:
+            runs.append(_Run(layout_of(frame.key), total, []))
+        if admitted.rows * runs[-1].said[0].channels > MAX_VALUES:
             raise DamagedError("a frame is damaged: it claims more values than a frame can hold")
         runs[-1].frames.append((frame, admitted))
         total += admitted.rows

@@ -1,7 +1,7 @@
 """The payload of a frame of samples: modelled, a recipe, fast or stored, with any new text before it."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -27,6 +27,7 @@ FAST, STORED = FIRST_MARKER, FIRST_MARKER + 1
 _MAX_POOL = 1 << 25
 UNLIMITED = 1 << 62
 _PADDING = bytes(PADDING)
+_NO_POOL = np.zeros(0)
 _FLOATS = {8: FLOAT64, 4: FLOAT32, 2: FLOAT16}
 
 
@@ -45,10 +46,19 @@ class PayloadCoder:
     def __init__(self, layout: Layout, plan: Plan, version: FormatVersion = WRITTEN) -> None:
         self.layout, self.plan, self.version = layout, plan, version
         self.integers, self.kinds, self.row_bytes, self._texts = _describe(layout.dtypes, layout.channels)
-        self.units = np.zeros(layout.channels)  # that the encoder may find floats to be multiples of
         self._whole = layout.form < Form.MAPPING and not self._texts
-        self.range_coder, self._pool = new_coder(), np.zeros(0)
+        self._pool = _NO_POOL
         self.reset()
+
+    @cached_property
+    def units(self) -> Array:
+        """For each channel, what the encoder may find its floats to be multiples of."""
+        return np.zeros(self.layout.channels)
+
+    @cached_property
+    def range_coder(self) -> Array:
+        """Made when first needed, which at the fast level is seldom."""
+        return new_coder()
 
     def reset(self) -> None:
         """Forget everything, as at a keyframe."""

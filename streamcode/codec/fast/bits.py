@@ -9,7 +9,7 @@ from streamcode.codec.wire import Bytes
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.simd import lane, load, reinterpret
 
-PADDING = 192  # bytes that a kernel may read past the end of a block before it notices
+PADDING = 160  # bytes that a kernel may read past the end of a block before it notices
 PEEKED = 56  # bits that one read is sure to hold
 _ZEROS = bytes(PADDING)
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.fast import bins, signals, tokens, ways
-from streamcode.codec.fast.bits import padded
+from streamcode.codec.fast.bits import PADDING
 from streamcode.codec.fast.fields import damaged
 from streamcode.codec.fast.grids import LONG
+from streamcode.codec.fast.scratch import acquire
 from streamcode.codec.fast.signals import Neighbours
 from streamcode.codec.fast.ways import BINS, FITTED, RUNS, SIGNAL, TOKENS, advance
 from streamcode.codec.versions import FormatVersion
@@ -66,33 +67,39 @@ def bits_of(column: Column) -> Column:
 class _Reader:
     """Reads the columns of a block. Most ways work in int64, whatever the type, and so share kernels."""
 
-    __slots__ = ("_data", "_neighbours", "_payload", "_room", "_stack", "_version", "_work")
+    __slots__ = ("_data", "_neighbours", "_payload", "_room", "_scratch", "_stack", "_version", "_work")
 
     def __init__(self, payload: Bytes, version: FormatVersion) -> None:
-        self._payload, self._data, self._version = payload, padded(payload), version
-        self._stack, self._work = np.empty(ways.STACK, _INT64), np.empty(bins.WORK, _INT64)
+        self._payload, self._version, self._scratch = payload, version, acquire()
+        self._data = self._scratch.array("data", len(payload) + PADDING, np.uint8)
+        self._data.data[: len(payload)] = payload  # what lies in the padding never matters
+        self._work = self._scratch.array("table", bins.WORK, _INT64)
+        self._stack = np.empty(ways.STACK, _INT64)
         self._neighbours: Neighbours | None = None
 
     def read(self, columns: Channels) -> None:
         """Fill `columns`, which must be all that the block has."""
         data, stack, work, allowed = self._data, self._stack, self._work, _ALLOWED[self._version]
         dtype, rows, at, left = columns[0].dtype, len(columns[0]), 1, len(columns)
-        size, self._room = dtype.itemsize, np.empty(min(2 * rows, _ROOM), _INT64)
+        size, self._room = dtype.itemsize, self._scratch.array("parts", min(2 * rows, _ROOM), _INT64)
         kind, signed = -size if dtype.kind == "f" else size, SIGNED[size]
         for column in columns:
-            out, depth, left = column.view(signed), -1, left - 1
+            out, depth, left = column if dtype is signed else column.view(signed), -1, left - 1
             if direct := size == 8 and out.flags.carray:
                 wide = out
             elif direct := rows >= LONG and data.item(at) in _FOR_ANY_TYPE:
                 wide = _NOTHING
             else:
-                wide = out = np.empty(rows, _INT64)
+                wide = out = self._scratch.array("wide", rows, _INT64)
             while True:
                 why, at, depth = advance(data, at, depth, rows, kind, allowed, wide, self._room, stack, work)
                 if why == ways.DEFERRED:
                     at, depth = self._deferred(at, stack[depth].tolist(), out, len(columns), left), depth - 1
                 elif why == ways.CRAMPED:
-                    room, self._room = self._room, np.empty(stack[depth, ways.FREE], _INT64)
+                    room, self._room = (
+                        self._room,
+                        self._scratch.array("parts", stack.item(depth, ways.FREE), _INT64),
+                    )
                     self._room[: len(room)] = room
                 elif why:
                     raise damaged(ways.FAULTS[why])
@@ -100,6 +107,7 @@ class _Reader:
                     break
             if not direct:
                 column.view(signed)[:] = out
+        self._scratch.release()
         if at < len(self._payload):
             raise damaged("bytes follow its last column")
 
@@ -119,7 +127,9 @@ class _Reader:
                 raise damaged("a column runs past its end") from None
             return cursor.at
         if fields[ways.CHIEF]:
-            neighbours = self._neighbours = self._neighbours or Neighbours(rows, channels, way == FITTED)
+            neighbours = self._neighbours = self._neighbours or Neighbours(
+                rows, channels, way == FITTED, self._scratch
+            )
             neighbours.closing = not left
         else:
             neighbours = Neighbours(rows, 1, way == FITTED)

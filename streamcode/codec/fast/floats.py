@@ -39,6 +39,8 @@ PRINTED = 4  # a float32, rounded to a multiple of 1 / scale
 SHORTEST = 5  # a float32, as the shortest decimal that names it
 EXCEPTION = -128
 WIDE = 8
+_ROUNDER, _HIGH_ROUNDER = 1.5 * 2**52, 1.5 * 2**84  # sums with them count in ones, and in 2**32
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 
 
 def ordered(bits: NDArray[Any]) -> NDArray[Any]:
@@ -51,6 +53,22 @@ def ordered(bits: NDArray[Any]) -> NDArray[Any]:
 def rint(_: Any, vector: Any) -> Typed:
     """Round floats to whole numbers, ties to even."""
     return vector(vector), lambda _, b, __, v: call(b, f"llvm.rint.{vector.suffix}", vector.llvm, *v)
+
+
+@inline
+def to_floats(numbers: Lanes) -> Lanes:
+    """Round int64 to float64. Only AVX-512 has an instruction for it, so each half is made a mantissa."""
+    bits = reinterpret(numbers, np.uint64)
+    low, high = bits & 0xFFFFFFFF | 1075 << 52, bits >> 32 ^ (1107 << 52 | 1 << 31)
+    return reinterpret(high, np.float64) - (2.0**84 + 2.0**63 + 2.0**52) + reinterpret(low, np.float64)
+
+
+@inline
+def to_integers(whole: Lanes) -> Lanes:
+    """Undo `to_floats`, for whole numbers below 2**62 in size."""
+    high = whole + _HIGH_ROUNDER
+    low = whole - (high - _HIGH_ROUNDER) + _ROUNDER
+    return (reinterpret(high, np.int64) << 32) + (reinterpret(low, np.int64) - _ROUNDER_BITS)
 
 
 @inline
@@ -87,9 +105,9 @@ def _digits(index: Lanes, scale: float) -> Lanes:
     least, rank, decade = np.int64(scale), maximum(index, 0 - index) - 1 & (2**62 - 1), splat(0.0, WIDE)
     span = np.float64(9 * least)
     if count(rank >= 2**52):  # too great for a float, until it is reduced
-        decade = rint(convert(rank, np.float64) / span)
+        decade = rint(to_floats(rank) / span)
         rank -= convert(decade, np.int64) * (9 * least)
-    mantissa = convert(rank, np.float64)
+    mantissa = to_floats(rank)
     guess = rint(mantissa * (1 / span))  # at most 1 too great
     decade, mantissa = decade + guess, mantissa - guess * span
     decade, mantissa = where(mantissa < 0, decade - 1, decade), where(mantissa < 0, mantissa + span, mantissa)
@@ -101,7 +119,7 @@ def _digits(index: Lanes, scale: float) -> Lanes:
 def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
     """The float64 that each `index` stands for, in the conversion of this `kind` and `scale`."""
     if kind <= NARROWED:
-        value = convert(index, np.float64) / scale
+        value = to_floats(index) / scale
         return value if kind == QUOTIENT else convert(convert(value, np.float32), np.float64)
     if kind == DIGITS:
         return _digits(index, scale)

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamcode.codec.fast.hills import LEAST_WIDTH
-from streamcode.codec.fast.rans import CODED_LOW, read_errors, read_states
+from streamcode.codec.fast.bits import PADDING
+from streamcode.codec.fast.rans import CODED_LOW, OPENING_WORDS, read_errors, read_states
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.codec.fast.tans import OPENING_WORDS, RAW_LOW, STEP_WORDS
-from streamcode.codec.fast.tracking import rate, reciprocal, to_line, width_code_of
+from streamcode.codec.fast.tans import RAW_LOW
+from streamcode.codec.fast.tracking import LEAST_WIDTH, rate, reciprocal, to_line, width_code_of
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.simd import Lanes, absolute, convert, count, load, maximum, minimum, splat, store
 
@@ -86,7 +86,7 @@ def restore(plane: Any, settings: Any, errors: Any, words: Any, by_slot: Any, wo
     centre = link = link_energy = splat(np.float32(0), LANES)
     quick = slow = splat(np.float32(1 << tuning.width), LANES)
     width_code, coded, raw = width_code_of(quick, slow), read_states(words, 0), read_states(words, 1)
-    at, end, steps = OPENING_WORDS, len(words) // 2 - 2 * STEP_WORDS, len(plane) // LANES - 1
+    at, end, steps = OPENING_WORDS, (len(words) - PADDING) // 2, len(plane) // LANES - 1
     last = coming = load(plane, 0, LANES)
     for time in range(-1, steps):
         if at > end:

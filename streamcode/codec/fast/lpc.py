@@ -2,7 +2,7 @@
 
 Each span of a stretch sends its reflection coefficients, so the decoder only runs a filter over the
 channel's own steps. `find_errors` and `restore` run the same steps down a plane. They take them in pairs,
-which share the loads of the filter, one width, and one lesson for the link.
+which share the loads of the filter, one width, one look-up, and one lesson for the link.
 """
 
 from typing import Any
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from streamcode.codec.fast.hills import LEAST_WIDTH, SLOT_BITS, hill_and_shift
+from streamcode.codec.fast.bits import PADDING
+from streamcode.codec.fast.cells import STATE_BITS, UNSHIFTED
 from streamcode.codec.fast.shuffles import LANES, gather
-from streamcode.codec.fast.tans import OPENING_WORDS, RAW_LOW, STEP_WORDS, read_errors, read_opening
-from streamcode.codec.fast.tracking import rate, reciprocal, width_code_of
+from streamcode.codec.fast.tans import OPENING_WORDS, RAW_LOW, next_state, read_opening, read_pair
+from streamcode.codec.fast.tracking import LEAST_WIDTH, hill_and_shift, rate, reciprocal, width_code_of
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.simd import (
     Lanes,
@@ -166,28 +167,28 @@ def restore(
 
     `settings` are the even count of steps in a span, whether the signal is linked, the fineness of its
     `codes`, and the power of two at which the width starts. `words` must hold their opening and end in
-    2 * STEP_WORDS of padding. `errors` holds those of the channel before, and is left holding this
+    PADDING. `errors` holds those of the channel before, and is left holding this
     channel's, unless the plane lies over it.
     """
     span, linked, fineness, width = settings
     steps, zero = len(plane) // LANES - 1, splat(np.float32(0), LANES)
     link, energy, given = zero, zero, (zero, zero)
     quick = slow = splat(np.float32(1 << width), LANES)
-    last, (raw, even, odd) = load(plane, 0, LANES), read_opening(words)
-    hill, shift = hill_and_shift(width_code_of(quick, slow))
-    entries = gather(by_state, hill << SLOT_BITS | even), gather(by_state, hill << SLOT_BITS | odd)
-    at, end = OPENING_WORDS, len(words) // 2 - 2 * STEP_WORDS
+    last, (raw, state) = load(plane, 0, LANES), read_opening(words)
+    hill, shift = hill_and_shift(width_code_of(quick, slow), UNSHIFTED)
+    entry = gather(by_state, hill << STATE_BITS | state)
+    at, end = OPENING_WORDS, (len(words) - PADDING) // 2
     for index in range(codes.shape[2]):
         _open_span(model, codes, index, fineness)
         for time in range(index * span, min(index * span + span, steps), 2):
             if at > end:
                 return False
             # States are looked up a pair ahead, so that the filter has work while entries are on their way.
-            hill, coming = hill_and_shift(width_code_of(quick, slow))
-            first, even, raw, at = read_errors(entries[0], shift, raw, words, at)
-            entry = gather(by_state, hill << SLOT_BITS | even)
-            second, odd, raw, at = read_errors(entries[1], shift, raw, words, at)
-            entries, shift = (entry, gather(by_state, hill << SLOT_BITS | odd)), coming
+            hill, coming = hill_and_shift(width_code_of(quick, slow), UNSHIFTED)
+            state = next_state(entry, raw)
+            following = gather(by_state, hill << STATE_BITS | state)
+            first, second, raw, at = read_pair(entry, shift, raw, words, at)
+            entry, shift = following, coming
             quick, slow = _follow(quick, slow, first, second)
             one = two = zero
             if linked:
@@ -203,4 +204,4 @@ def restore(
             store(plane, (time + 1) * LANES, last + first)
             last = last + first + second
             store(plane, (time + 2) * LANES, last)
-    return bool(at == end and count((raw != RAW_LOW) | ((even | odd) != 0)) == 0)
+    return bool(at == end and count((raw != RAW_LOW) | (state != 0)) == 0)

@@ -43,7 +43,11 @@ def deal(column: Any, base: int, twos: int, inverse: int, plane: Any, tile: Any)
         for stretch in range(LANES):
             source, target = _start(stretch, len(column), steps) + first, stretch * _TILE
             _fetch(column, source + _TILE)
-            for time in range(length):  # unsigned indices spare a test for negative ones
+            dealt = length & -LANES if column.strides[0] == column.itemsize else 0
+            for time in range(0, dealt, LANES):
+                offsets = convert(load(column, source + time, LANES), np.int64) - base
+                store(tile, target + time, convert(offsets >> twos if twos else offsets, np.int32) * inverse)
+            for time in range(dealt, length):  # unsigned indices spare a test for negative ones
                 offset = np.int64(column[np.uint64(source + time)]) - base
                 tile[np.uint64(target + time)] = quotient(offset, twos, inverse)
         for time in range(0, length, LANES):
@@ -64,7 +68,14 @@ def collect(plane: Any, base: int, spacing: int, column: Any, tile: Any) -> None
         for stretch in range(LANES):
             source, target = stretch * _TILE, _start(stretch, len(column), steps) + first
             _fetch(column, target + _TILE)
-            for time in range(length):
+            filled = length & -LANES if column.strides[0] == column.itemsize else 0
+            for time in range(0, filled, LANES):
+                store(
+                    column,
+                    target + time,
+                    convert(load(tile, source + time, LANES), column.dtype) * spacing + base,
+                )
+            for time in range(filled, length):
                 column[np.uint64(target + time)] = base + spacing * tile[np.uint64(source + time)]
 
 

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from streamcode.codec.fast.hills import SLOT_BITS, SLOTS, hill_and_shift
+from streamcode.codec.fast.hills import SLOT_BITS, SLOTS, UNSHIFTED
 from streamcode.codec.fast.shuffles import LANES, gather, refill
 from streamcode.codec.fast.tans import low_bits, unzigzag
+from streamcode.codec.fast.tracking import hill_and_shift
 from streamcode.kernels.jit import inline
 from streamcode.kernels.simd import Lanes, count, load, minimum, reinterpret
 
 CODED_LOW = 1 << 15
 _STATE_BYTES = 4 * LANES  # of one vector of states
+OPENING_WORDS = 4 * LANES
 
 
 @inline
@@ -28,7 +30,7 @@ def read_errors(
     coded: Lanes, raw: Lanes, words: Any, at: int, by_slot: Any, width_code: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, int]:
     """Decode one error in each lane. Returns them, both states and the new position."""
-    hill, shift = hill_and_shift(width_code)
+    hill, shift = hill_and_shift(width_code, UNSHIFTED)
     entry = gather(by_slot, hill << SLOT_BITS | coded & (SLOTS - 1))
     coded = (entry >> SLOT_BITS & (SLOTS - 1)) * (coded >> SLOT_BITS) + (entry & (SLOTS - 1))
     coded, at = refill(coded, 15, words, at)

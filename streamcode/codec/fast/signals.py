@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from streamcode.codec.fast import lattice, lpc
 from streamcode.codec.fast.bits import PADDING, read_signed, read_varint
+from streamcode.codec.fast.cells import cells
 from streamcode.codec.fast.fields import damaged
-from streamcode.codec.fast.hills import by_slot, hills
+from streamcode.codec.fast.hills import by_slot
 from streamcode.codec.fast.planes import TILE_ROOM, collect, mix
+from streamcode.codec.fast.scratch import Scratch
 from streamcode.codec.fast.shuffles import LANES
-from streamcode.codec.fast.tans import OPENING_WORDS, STEP_WORDS
-from streamcode.codec.fast.tracking import to_line
+from streamcode.codec.fast.tans import OPENING_WORDS
 from streamcode.kernels.jit import bare_kernel
 
 Plane = NDArray[np.int32]
@@ -30,19 +31,19 @@ class Neighbours:
     _over_errors: Plane
     plane: Plane  # the slot that was opened last
 
-    def __init__(self, rows: int, channels: int = 1, paired: bool = True) -> None:
+    def __init__(
+        self, rows: int, channels: int = 1, paired: bool = True, scratch: Scratch | None = None
+    ) -> None:
         self.closing = False  # set by a decoder, once no signal can follow the next
         self.size, self.count = (-(-rows // LANES) | paired) * LANES, 0  # `paired` steps are even in number
-        self._slots = min(channels, MAX_SOURCES + 1)
+        self._slots, self._scratch = min(channels, MAX_SOURCES + 1), scratch or Scratch()
 
     def open(self) -> Plane:
         """Make room, unless an earlier signal has, and return the next slot. They are used in turn."""
         if not hasattr(self, "_planes"):
-            # One allocation, since the allocator then hands the next block the same pages.
-            whole = np.empty((self._slots + 2) * self.size + TILE_ROOM + lpc.WORK + LANES, np.int32)
-            start = _line_start(whole)
-            end = start + (self._slots + 2) * self.size
-            room, self.tile = whole[start:end].reshape(-1, self.size), whole[end : end + TILE_ROOM]
+            end = (self._slots + 2) * self.size
+            whole = self._scratch.array("planes", end + TILE_ROOM + lpc.WORK, np.int32)
+            room, self.tile = whole[:end].reshape(-1, self.size), whole[end : end + TILE_ROOM]
             self._planes, self.errors, self.spare = room[:-2], room[-2, LANES:], room[-1, LANES:]
             self._over_errors, self.work = room[-2], whole[end + TILE_ROOM :].view(np.float32)
             self.weights = np.empty(self._slots, np.int16)
@@ -70,11 +71,6 @@ class Neighbours:
         self.errors, self.spare = self.spare, self.errors
 
 
-@bare_kernel
-def _line_start(room: Any) -> int:
-    return int(to_line(room))
-
-
 def decode(
     data: NDArray[np.uint8], at: int, out: NDArray[Any], neighbours: Neighbours, fitted: Fitted | None
 ) -> int:
@@ -88,7 +84,7 @@ def decode(
     base, spacing, place, mask, start, end = _read_fields(
         data, at, len(limits), count, neighbours.weights, plane
     )
-    settings, words = data[place : place + len(limits)].tolist(), data[start : end + 4 * STEP_WORDS]
+    settings, words = data[place : place + len(limits)].tolist(), data[start : end + PADDING]
     linked, power = (settings[0], 1) if fitted else (settings[1], settings[-1])
     if not end or any(map(int.__gt__, settings, limits)) or linked > count or not power:
         raise damaged("a signal's settings are out of range")
@@ -96,7 +92,7 @@ def decode(
         order, span, codes = fitted
         codes = codes.reshape(order, LANES, -(-(len(plane) // LANES - 1) // span))
         sound = lpc.restore(
-            plane, (span, *settings), codes, neighbours.errors, words, hills().by_state, neighbours.work
+            plane, (span, *settings), codes, neighbours.errors, words, cells().by_state, neighbours.work
         )
     else:
         work = np.zeros(lattice.WORK, np.float32)

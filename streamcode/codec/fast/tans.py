@@ -1,15 +1,16 @@
 """Codes the errors of sixteen lanes with tANS (a tabled asymmetric numeral system), in one stream of words.
 
-Each lane has a store of `raw` bits, which it refills 16 at a time, and two states that take turns, so that
-the CPU overlaps the look-ups of two steps. The writer runs backwards.
+Each lane has a state, and a store of `raw` bits that it refills 16 at a time. A state names a cell (cells.py)
+that holds two errors, so that a pair of steps takes one look-up. The writer runs backwards.
 """
 
 from typing import Any
 
 import numpy as np
 
-from streamcode.codec.fast.hills import CLASS_BITS, DIRECT, SLOT_BITS, SLOTS, hill_and_shift
+from streamcode.codec.fast.cells import STATE_BITS, STATES, UNSHIFTED
 from streamcode.codec.fast.shuffles import LANES, gather, refill, spill
+from streamcode.codec.fast.tracking import hill_and_shift
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.simd import (
     Lanes,
@@ -21,12 +22,12 @@ from streamcode.kernels.simd import (
     reinterpret,
     splat,
     store,
-    where,
 )
 
 RAW_LOW = 1 << 16
-OPENING_WORDS = 4 * LANES  # the raw bits, and then both sets of states
-STEP_WORDS = 3 * LANES  # the most that one step reads or writes
+OPENING_WORDS = 3 * LANES  # the raw bits, and then the states
+PAIR_WORDS = 5 * LANES  # the most that one pair reads or writes, which PADDING must cover
+_NEAR = 10  # the low bits of each error that share a field with those of the state
 
 
 @inline
@@ -42,39 +43,48 @@ def unzigzag(zigzag: Lanes) -> Lanes:
 
 
 @inline
-def read_opening(words: Any) -> tuple[Lanes, Lanes, Lanes]:
-    """The raw bits, and the states of the first two steps."""
-    states = reinterpret(load(words, 4 * LANES, 64), np.uint32)
-    return reinterpret(load(words, 0, 64), np.uint32), states & SLOTS - 1, states >> 16 & SLOTS - 1
+def read_opening(words: Any) -> tuple[Lanes, Lanes]:
+    """The raw bits and the states."""
+    states = convert(reinterpret(load(words, 4 * LANES, 32), np.uint16), np.uint32)
+    return reinterpret(load(words, 0, 64), np.uint32), states & STATES - 1
 
 
 @inline
-def _any_over(total: Lanes, limit: int) -> bool:
-    return bool(count(reinterpret(total, np.int32) > limit))  # AVX2 compares only signed numbers
+def _any_over(length: Lanes, limit: int) -> bool:
+    return bool(count(reinterpret(length, np.int32) > limit))  # AVX2 compares only signed numbers
 
 
 @inline
-def _part(total: Lanes, start: int) -> Lanes:
-    """How many of the 16 bits from `start` on lie within a field of `total` bits."""
-    return minimum(maximum(total, start) - start, 16)
+def _beyond(length: Lanes, start: int) -> Lanes:
+    """How many of the 8 bits from `start` on lie within `length`."""
+    return minimum(maximum(length, start) - start, 8)
 
 
 @inline
-def read_errors(
-    entry: Lanes, shift: Lanes, raw: Lanes, words: Any, at: int
-) -> tuple[Lanes, Lanes, Lanes, int]:
-    """Decode an error in each lane, from its state's `entry`. Also returns the states, bits and position."""
-    taken, total = entry >> 6 & 15, shift + (entry & 63)
-    state, first = entry >> 10 & SLOTS - 1 | low_bits(raw, taken), minimum(total, 16)
-    zigzag = entry >> 26 << shift | low_bits(raw, first) >> taken
-    raw, at = refill(raw >> first, 16, words, at)
-    if _any_over(total, 16):
-        zigzag |= low_bits(raw, _part(total, 16)) << 16 - taken
-        raw, at = refill(raw >> _part(total, 16), 16, words, at)
-        if _any_over(total, 32):
-            zigzag |= low_bits(raw, _part(total, 32)) << 16 << 16 - taken
-            raw, at = refill(raw >> _part(total, 32), 16, words, at)
-    return unzigzag(zigzag), state, raw, at
+def next_state(entry: Lanes, raw: Lanes) -> Lanes:
+    """The state that follows the one with this `entry`."""
+    return entry & STATES - 1 | low_bits(raw, entry >> 16 & 15)
+
+
+@inline
+def read_pair(entry: Lanes, shift: Lanes, raw: Lanes, words: Any, at: int) -> tuple[Lanes, Lanes, Lanes, int]:
+    """Decode two errors in each lane, from its state's `entry`. Also returns the bits and the position."""
+    taken, length = entry >> 16 & 15, shift + (entry >> 20 & 63)
+    near = minimum(length, _NEAR)
+    total = taken + near + near
+    part, field = minimum(total, 16), raw & 0xFFFF
+    raw, at = refill(raw >> part, 16, words, at)
+    field |= raw << 16
+    raw, at = refill(raw >> total - part, 16, words, at)
+    field, scale = field >> taken, minimum(length, 31)
+    first = (entry >> 26 & 7) << scale | low_bits(field, near)
+    second = entry >> 29 << scale | low_bits(field >> near, near)
+    done = _NEAR
+    while done < 32 and _any_over(length, done):
+        more = _beyond(length, done)
+        first, second = first | low_bits(raw, more) << done, second | low_bits(raw >> more, more) << done
+        (raw, at), done = refill(raw >> more + more, 16, words, at), done + 8
+    return unzigzag(first), unzigzag(second), raw, at
 
 
 @inline
@@ -90,41 +100,50 @@ def _float_bits(number: Lanes) -> Lanes:
 
 
 @inline
-def _look_up(errors: Any, width_codes: Any, place: int, by_class: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """A step's zigzagged errors, their hills' first states, their shifts, and their tokens' entries."""
+def _zigzag(errors: Any, place: int) -> Lanes:
     error = load(errors, place, LANES)
-    zigzag = reinterpret(error << 1 ^ error >> 31, np.uint32)
-    hill, shift = hill_and_shift(convert(load(width_codes, place >> 5 << 4, LANES), np.uint32))
-    high = zigzag >> shift
-    # Past the direct values, a class is a quarter octave.
-    quarters = (_float_bits(minimum(high, 1 << 30)) >> 21) - ((127 + 4) * 4 - DIRECT)
-    entry = gather(by_class, hill << CLASS_BITS | where(high < DIRECT, high, quarters))
-    return zigzag, hill << SLOT_BITS, shift, entry
+    return reinterpret(error << 1 ^ error >> 31, np.uint32)
+
+
+@inline
+def _look_up(errors: Any, width_codes: Any, place: int, by_pair: Any) -> tuple[Lanes, Lanes, Lanes]:
+    """A pair's hills, its shifts, and its cells' entries."""
+    hill, shift = hill_and_shift(convert(load(width_codes, place, LANES), np.uint32), UNSHIFTED)
+    first, second = _zigzag(errors, 2 * place) >> shift, _zigzag(errors, 2 * place + LANES) >> shift
+    both = (first | second) >> 2 | 1
+    ring = (_float_bits(both & (both >> 1 ^ 0xFFFFFFFF)) >> 23) - 127  # with a bit cleared, none rounds up
+    return hill, shift, gather(by_pair, hill << 11 | ring << 6 | first >> ring << 3 | second >> ring)
 
 
 @bare_kernel
-def write_errors(errors: Any, width_codes: Any, by_class: Any, by_rank: Any, words: Any) -> int:
+def write_errors(errors: Any, width_codes: Any, by_pair: Any, by_slot: Any, words: Any) -> int:
     """Code the errors into the end of the bytes `words`, and return the byte at which they start.
 
     `width_codes` has a row for each pair of steps.
     """
-    raw, at = splat(np.uint32(RAW_LOW), LANES), len(words) // 2
-    state = waiting = splat(np.uint32(0), LANES)
-    coming = _look_up(errors, width_codes, len(errors) - LANES, by_class)
-    for place in range(len(errors) - LANES, -1, -LANES):
-        zigzag, first_state, shift, entry = coming  # looked up a step ahead, so that nothing waits for it
-        coming = _look_up(errors, width_codes, max(place - LANES, 0), by_class)
-        slots = entry >> SLOT_BITS & SLOTS - 1
-        taken = _float_bits(state + SLOTS) - _float_bits(slots) >> 23
-        earlier = gather(by_rank, first_state + (entry & SLOTS - 1) + (state + SLOTS >> taken) - slots)
-        total = taken + shift + (entry >> 22)
-        if _any_over(total, 16):
-            if _any_over(total, 32):
-                raw, at = _write_bits(raw, zigzag >> 16 >> 16 - taken, _part(total, 32), words, at)
-            raw, at = _write_bits(raw, zigzag >> 16 - taken, _part(total, 16), words, at)
-        raw, at = _write_bits(raw, zigzag << taken | low_bits(state, taken), minimum(total, 16), words, at)
-        state, waiting = waiting, convert(earlier, np.uint32)
+    raw, state, at = splat(np.uint32(RAW_LOW), LANES), splat(np.uint32(0), LANES), len(words) // 2
+    coming = _look_up(errors, width_codes, len(width_codes) - LANES, by_pair)
+    for place in range(len(width_codes) - LANES, -1, -LANES):
+        hill, shift, entry = coming  # looked up a pair ahead, so that nothing waits for it
+        slots, length = entry >> STATE_BITS & STATES - 1, shift + (entry >> 22)
+        taken = _float_bits(state + STATES) - _float_bits(slots) >> 23
+        slot = (entry & STATES - 1) + (state + STATES >> taken) - slots
+        earlier = gather(by_slot, hill << STATE_BITS | slot)
+        coming = _look_up(errors, width_codes, max(place - LANES, 0), by_pair)
+        first, second = _zigzag(errors, 2 * place), _zigzag(errors, 2 * place + LANES)
+        for done in range(_NEAR + 16 if _any_over(length, _NEAR) else 0, _NEAR - 1, -8):
+            if _any_over(length, done):
+                more = _beyond(length, done)
+                raw, at = _write_bits(
+                    raw, second >> done << more | low_bits(first >> done, more), more + more, words, at
+                )
+        near = minimum(length, _NEAR)
+        field = (second << near | low_bits(first, near)) << taken | low_bits(state, taken)
+        total = taken + near + near
+        raw, at = _write_bits(raw, field >> 16, total - minimum(total, 16), words, at)
+        raw, at = _write_bits(raw, field, minimum(total, 16), words, at)
+        state = convert(earlier, np.uint32)
     start = 2 * (at - OPENING_WORDS)
     store(words, start, reinterpret(raw, np.uint8))
-    store(words, start + 4 * LANES, reinterpret(waiting | state << 16, np.uint8))
+    store(words, start + 4 * LANES, reinterpret(convert(state, np.uint16), np.uint8))
     return start

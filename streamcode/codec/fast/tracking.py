@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from streamcode.codec.fast.hills import LEAST_WIDTH
 from streamcode.kernels.jit import inline
 from streamcode.kernels.simd import Lanes, maximum, minimum, reinterpret
 
+LEAST_WIDTH = 1 / 32
 _LEAST_WIDTH_CODE = int(np.float32(2 * LEAST_WIDTH).view(np.int32)) >> 21
 _TOP_WIDTH_CODE = 143  # a width just under 2**31
 
@@ -39,3 +39,10 @@ def width_code_of(quick: Lanes, slow: Lanes) -> Lanes:
     """The width in quarter octaves above the least, which the bits of a float give for free."""
     width_code = (reinterpret(quick + slow, np.int32) >> 21) - _LEAST_WIDTH_CODE
     return reinterpret(minimum(maximum(width_code, 0), _TOP_WIDTH_CODE), np.uint32)
+
+
+@inline
+def hill_and_shift(width_code: Lanes, unshifted: int) -> tuple[Lanes, Lanes]:
+    """The hill that serves each width, and the low bits that errors lose: none below the code `unshifted`."""
+    shift = (maximum(width_code, unshifted - 4) - (unshifted - 4)) >> 2
+    return minimum(width_code, unshifted + (width_code & 3)), shift

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streamcode.codec.fast.bins import MAX_BINS, MAX_STATE_BITS, MAX_STATES, spread
 from streamcode.codec.fast.bits import PEEKED, low_bits, zigzag
 from streamcode.codec.fast.grids import Grid, quotient, widened_if_short
+from streamcode.codec.fast.scratch import Scratch
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import bit_length, log2
 from streamcode.kernels.simd import reinterpret, splat, store
@@ -30,10 +31,11 @@ _TABLE_BYTES = 32 * (MAX_BINS + 4)
 
 
 class Binner:
-    """Prices and writes columns as bins. It holds the work array, so it serves one thread."""
+    """Prices and writes columns as bins. It works in a `scratch`, so it serves one thread."""
 
-    def __init__(self) -> None:
-        self._work = np.empty((_NEXT + 1, _CLASSES), np.int64)
+    def __init__(self, scratch: Scratch) -> None:
+        self.scratch = scratch
+        self._work = scratch.array("bins", (_NEXT + 1) * _CLASSES, np.int64).reshape(-1, _CLASSES)
 
     def price(self, sample: NDArray[np.int64], grid: Grid) -> float:
         """Estimate the bits for each number of a column, from a sorted `sample` of them."""
@@ -44,12 +46,18 @@ class Binner:
     def encode(self, column: NDArray[Any], order: int, pivot: int, grid: Grid, most: float) -> bytes:
         """Code differences of this `order` that lie around `pivot`, or give no bytes if over `most`."""
         column, count = widened_if_short(column), len(column) - order
-        numbers, classes = np.empty(count, np.int64), np.empty(count, np.uint16)
+        numbers, classes = (
+            self.scratch.array("wide", count, np.int64),
+            self.scratch.array("classes", count, np.uint16),
+        )
         _classify(column, order, pivot, grid.twos, grid.inverse, numbers, classes)
         bins, bits = _plan(classes, _BIN_BITS + min(count / 100, _BIN_TIME), count / MAX_STATES, self._work)
         if bits > 8 * most:
             return b""
-        room, opening = np.empty(10 * count + _TABLE_BYTES, np.uint8), column[:order].astype(np.int64)
+        room, opening = (
+            self.scratch.array("data", 10 * count + _TABLE_BYTES, np.uint8),
+            column[:order].astype(np.int64),
+        )
         return room[
             _write(numbers, classes, bins, opening, pivot, grid.spacing, self._work, room) : -8
         ].tobytes()
@@ -59,8 +67,14 @@ class Binner:
 def _class_of(number: Any) -> Any:
     """Classes are in the order of their numbers."""
     size = number ^ number >> 63
-    dropped = bit_length(size | _FINE) - _OCTAVE_BITS - 1
-    coarse = _FINE + (dropped - (_FINE_BITS - _OCTAVE_BITS + 1) << _OCTAVE_BITS) + (size >> dropped)
+    # A float's leading bits give the octave and its part. AVX2 can neither convert nor count bits of int64.
+    dropped = 11 if size >> 52 else 0
+    exact = reinterpret(size >> dropped | 1075 << 52, np.float64) - 2.0**52
+    coarse = (
+        (reinterpret(exact, np.int64) >> 52 - _OCTAVE_BITS)
+        + (dropped - 1023 - _FINE_BITS << _OCTAVE_BITS)
+        + _FINE
+    )
     return _SIDE + ((size if size < _FINE else coarse) ^ number >> 63)
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from streamcode.codec.fast import floats, runs, signals, tokens, ways
 from streamcode.codec.fast.columns import SIGNED, Arrangement, Channels, Column, bits_of
 from streamcode.codec.fast.fields import signed
-from streamcode.codec.fast.grids import UNIT, Grid, find_grid
+from streamcode.codec.fast.grids import LONG, UNIT, Grid, find_grid
+from streamcode.codec.fast.scratch import acquire
 from streamcode.codec.fast.signals import Neighbours
 from streamcode.codec.fast.ways import MAX_DEPTH
 from streamcode.codec.search.fast_bins import Binner
@@ -27,6 +28,7 @@ _MINOR = 4096  # the same, for a part that is not chief: there the time of more 
 _TABLE_ROWS = 50_000  # longer columns are always tried as signals
 _WORTH = 0.25  # the bits a value that following a channel must promise to be worth a trial
 _PART = 1 << 14  # rows on which a long column is tried first
+_NARROW = 6  # the bits a value up to which most bins need no offset
 _MOSTLY = 0.72  # the share of expected rows from which runs decode as quickly as bins
 _OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
 
@@ -65,9 +67,11 @@ def encode_block(channels: Channels) -> bytes:
     arrangement = _arrange(len(channels[0]), len(channels), channels[0].dtype)
     if arrangement != Arrangement.CHANNELS:
         channels = [np.ravel(channels, "C" if arrangement == Arrangement.BY_CHANNEL else "F")]
-    binner, neighbours, parts = Binner(), Neighbours(len(channels[0]), len(channels)), [bytes([arrangement])]
+    scratch, parts = acquire(), [bytes([arrangement])]
+    binner, neighbours = Binner(scratch), Neighbours(len(channels[0]), len(channels), scratch=scratch)
     for column, (lead, follow) in zip(channels, affinities(channels), strict=True):
         parts.append(_column(_workable(column), _Place(binner, neighbours, 0, lead, follow > _WORTH)))
+    scratch.release()
     return b"".join(parts)
 
 
@@ -109,7 +113,7 @@ def _runs(column: Column, sample: Sample, place: _Place) -> bytes | None:
         start, filled = 0, max(zeros, _MOSTLY)
     if max(filled, stepped) < (_MOSTLY if place.has_room(len(column)) else 1):
         return None
-    values = (bits_of(column) if floating else column).astype(np.int64, copy=False)
+    values = sample.column.astype(np.int64, copy=False)
     if filled >= stepped:
         expectation, step = runs.FILLED, 0
     else:
@@ -147,12 +151,12 @@ def _find_runs(values: Any, expectation: int, start: int, step: int, lengths: An
 
 
 def _integers(column: Column, sample: Sample, place: _Place) -> bytes:
-    grid = find_grid(column)
+    grid = find_grid(sample.column)
     if not grid.spacing:
         return bytes([ways.CONSTANT]) + signed(grid.base)
     if not (place.neighbours or place.has_room(len(column))):  # too slight to be worth pricing
         order = int(sample.spreads[1] < sample.spreads[0])
-        return _binned(column, grid, sample, order, place, np.inf)
+        return _binned(sample.column, grid, sample, order, place, np.inf)
     estimate = _estimate(sample, grid, place)
     hopeful = place.has_room(len(column)) and estimate.bits > 2 and sample.looks_sparse(grid.spacing)
     if hopeful and (found := find_dictionary(column, len(column) // 2)):
@@ -193,12 +197,16 @@ def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
         and _fits_lanes(column, grid)
         and not _loses(column, grid, sample, estimate, place)
     ):
-        coded = encode_signal(column, grid, neighbours, place.binner)
-        # Bins decode sooner, but only a signal can help later channels.
-        bar = len(coded) * (0.97 if place.lead else 1.01) - max(place.lead - _WORTH, 0) * len(column) / 8
+        coded = encode_signal(sample.column, grid, neighbours, place.binner)
+        # Bins decode sooner unless they are many and wide, and only a signal can help later channels.
+        slow = len(column) >= LONG and estimate.bits > _NARROW
+        bar = (
+            len(coded) * (0.97 if place.lead or slow else 1.01)
+            - max(place.lead - _WORTH, 0) * len(column) / 8
+        )
     if bar > 0.98 * expected:
-        coded = _binned(column, grid, sample, estimate.order, place, bar) or coded
-    if long and repeats_stretches(column, estimate.bits):
+        coded = _binned(sample.column, grid, sample, estimate.order, place, bar) or coded
+    if long and repeats_stretches(sample.column, estimate.bits):
         usual_step = sample.medians[1] // grid.spacing if estimate.order else None
         repeated = bytes([ways.TOKENS]) + signed(grid.base) + signed(grid.spacing)
         repeated += tokens.encode(column, grid, usual_step)
@@ -226,7 +234,7 @@ def _loses(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
     if (
         len(column) < 8 * _PART
         or estimate.order > 1
-        or estimate.bits > 7
+        or estimate.bits > _NARROW
         or place.lead > _WORTH
         or place.follows
     ):

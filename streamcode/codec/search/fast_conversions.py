@@ -18,6 +18,7 @@ from streamcode.codec.fast.floats import (
     places_for,
     rint,
     store_some,
+    to_integers,
     values_at,
 )
 from streamcode.codec.fast.shuffles import gather
@@ -65,11 +66,11 @@ def _indices(value: Lanes, kind: int, scale: float) -> Lanes:
         places = places_for(size / scale, 2)
         for _ in range(2):
             places = where(rint(size * gather(TENS, places)) >= 10 * scale, maximum(places - 1, 0), places)
-        mantissa = convert(rint(size * gather(TENS, places)) - scale, np.int64)
+        mantissa = to_integers(rint(size * gather(TENS, places)) - scale)
         rank = convert(MOST_PLACES - places, np.int64) * (9 * np.int64(scale)) + mantissa + 1
         return where(size > 0, where(value > 0, rank, 0 - rank), 0)
     scaled = rint(value * scale)
-    return convert(where(absolute(scaled) < 2.0**53, scaled, 0.0), np.int64)
+    return to_integers(where(absolute(scaled) < 2.0**53, scaled, 0.0))
 
 
 @bare_kernel

@@ -26,9 +26,17 @@ def find_dictionary(column: NDArray[Any], most: int) -> Dictionary | None:
     count = _number_distinct(column.astype(np.int64, copy=False), table, seen, numbers)
     if count < 0:
         return None
-    order, ranks = seen[:count].argsort(), np.empty(count, np.int64)
-    ranks[order] = np.arange(count)
-    return Dictionary(seen[order], ranks.take(numbers, mode="clip"))
+    _rank(order := seen[:count].argsort(), table, numbers)
+    return Dictionary(seen[order], numbers)
+
+
+@bare_kernel
+def _rank(order: Any, ranks: Any, numbers: Any) -> None:
+    """Replace each of the `numbers` with its place in `order`."""
+    for place in range(len(order)):
+        ranks[np.uint64(order[place])] = place
+    for row in range(len(numbers)):
+        numbers[row] = ranks[np.uint64(numbers[row])]
 
 
 @bare_kernel

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from streamcode.codec.fast.grids import widened_if_short
 from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import bit_length
+from streamcode.kernels.simd import count, load
 
 _SAMPLE = 256, 1024  # the least and the most values
 _LOOKBACK = 8192  # the rows in which a repeated stretch is sought
 _PROBES = 4
+_WIDE = 8
 _ORDERS = 3
 _MOVES, _FOLLOWERS = 192, 4  # the steps, and the later channels, with which a channel is compared
 
@@ -21,12 +23,10 @@ class Sample:
     """Scattered values of a column of 3 or more integers, with their first and second differences."""
 
     def __init__(self, column: NDArray[Any]) -> None:
-        self.rows = len(column)
+        self.rows, self.column = len(column), widened_if_short(column)
         self.size = min(self.rows - 2, max(_SAMPLE[0], min(self.rows // 32, _SAMPLE[1])))
         self.differences = np.empty((_ORDERS, self.size), np.int64)  # by order, each ascending
-        self.clustered = _take(
-            widened_if_short(column), self.differences
-        )  # whether large steps come together
+        self.clustered = _take(self.column, self.differences)  # whether large steps come together
         self.differences.sort()
         summary = _summarize(self.differences)
         self.shares: tuple[float, ...] = summary[
@@ -133,15 +133,23 @@ def _recurs(values: Any, length: int) -> bool:
         end = len(values) - 1 - probe * (len(values) // (2 * _PROBES))
         if end < 2 * length:
             return False
-        rise, period = values[end] - values[end - length], 0
-        for row in range(end - 1, length - 1, -1):
-            if values[np.uint64(row)] - values[np.uint64(row - length)] == rise:
-                shift, same = values[end] - values[row], 1
-                while same < length and values[end - same] - values[row - same] == shift:
+        rise, half, period = values[end] - values[end - length], values[end] - values[end - length // 2], 0
+        row = end - 1
+        while row >= length and not period:
+            if row >= length + _WIDE:  # most rows fail one of two quick tests
+                ends, first = load(values, row - _WIDE + 1, _WIDE), row - _WIDE + 1
+                alike = ends - load(values, first - length, _WIDE) == rise
+                if not count(alike & (ends - load(values, first - length // 2, _WIDE) == half)):
+                    row -= _WIDE
+                    continue
+            for place in range(row, max(row - _WIDE, length - 1), -1):
+                shift, same = values[end] - values[place], 1
+                while same <= length and values[end - same] - values[place - same] == shift:
                     same += 1
-                if same == length:
-                    period = end - row
+                if same > length:
+                    period = end - place
                     break
+            row -= _WIDE
         if period <= 1:  # one step over and over is only a run
             return False
     return True

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamcode.codec.fast.cells import cells
 from streamcode.codec.fast.fields import signed
 from streamcode.codec.fast.grids import UNIT, Grid, widened_if_short
-from streamcode.codec.fast.hills import hills
 from streamcode.codec.fast.lpc import MAX_FINENESS, find_errors
 from streamcode.codec.fast.planes import WEIGHT_BITS, deal, mix
 from streamcode.codec.fast.shuffles import LANES
 from streamcode.codec.fast.signals import Neighbours, Plane
-from streamcode.codec.fast.tans import OPENING_WORDS, STEP_WORDS, write_errors
+from streamcode.codec.fast.tans import OPENING_WORDS, PAIR_WORDS, write_errors
 from streamcode.codec.fast.ways import BINS, FITTED, STORED
 from streamcode.codec.search.fast_bins import Binner
 from streamcode.codec.search.fast_lpc import fit
@@ -31,12 +31,17 @@ _TRIAL_EVERY = 8192  # steps
 _FITTED = 64  # the steps to which a mix is fitted
 _TONAL = 6.5  # bits a value that a predictor saves, from which a closer fit may save more
 _ALL_LANES, _LANE_BITS = 2**LANES - 1, 1 << np.arange(LANES)
+Settings = tuple[int, int, int, int]  # as for `lpc.restore`
 
 
 class _Model(NamedTuple):
-    settings: tuple[int, int, int, int]  # as for `lpc.restore`
+    settings: Settings
     codes: NDArray[np.int64]
     width_codes: NDArray[np.uint8]
+
+    def price(self) -> int:
+        """In halves of a bit, as the width codes of pairs count."""
+        return int(self.width_codes.sum(dtype=np.int64)) + 2 * self.codes.size * self.settings[2]
 
 
 def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binner: Binner) -> bytes:
@@ -49,8 +54,13 @@ def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binn
         head = [varint(mask), *map(signed, weights[neighbours.slots()].tolist())]
     head += map(signed, plane[:LANES].tolist())
     (span, *settings), codes, width_codes = _model(plane, neighbours, linked, 0)
-    words, tables = np.empty(2 * (OPENING_WORDS + len(plane) // LANES * STEP_WORDS), np.uint8), hills()
-    written = words[write_errors(neighbours.spare, width_codes, tables.by_class, tables.by_rank, words) :]
+    words, tables = (
+        binner.scratch.array(
+            "words", 2 * (OPENING_WORDS + (len(plane) // LANES // 2 + 1) * PAIR_WORDS), np.uint8
+        ),
+        cells(),
+    )
+    written = words[write_errors(neighbours.spare, width_codes, tables.by_pair, tables.by_slot, words) :]
     binned = binner.encode(codes.ravel(), 1, 0, UNIT, 2 * codes.size) if codes.size else b""
     parts = [bytes([FITTED, len(codes)]), varint(span // 2)]
     parts += [bytes([BINS]), binned] if binned else [bytes([STORED]), codes.astype("<i2").tobytes()]
@@ -61,23 +71,24 @@ def encode_signal(column: NDArray[Any], grid: Grid, neighbours: Neighbours, binn
 def _model(plane: Plane, neighbours: Neighbours, linked: bool, start: int) -> _Model:
     """Fit and run the predictor of a plane cut at `start`. Leaves the errors in `neighbours.spare`."""
     pairs = len(plane) // LANES // 2
-    span, width_codes = 2 * -(-pairs // -(-2 * pairs // _SPAN)), np.empty(pairs * LANES, np.uint8)
+    span = 2 * -(-pairs // -(-2 * pairs // _SPAN))
     most, width = 16 if pairs >= 256 else 8 if pairs >= 64 else 4, _opening_width(plane)
-    errors = neighbours.errors[start:], neighbours.spare
-
-    def run(codes: NDArray[np.int64], fineness: int) -> _Model:
-        settings = span, int(linked), fineness, width
-        find_errors(plane, settings, codes, *errors, width_codes, neighbours.work)
-        return _Model(settings, codes, width_codes)
-
-    def price(fitted: tuple[NDArray[np.int64], int]) -> int:
-        """In halves of a bit, as the width codes of pairs count."""
-        return int(run(*fitted).width_codes.sum(dtype=np.int64)) + 2 * fitted[0].size * fitted[1]
-
     codes, fineness, gain = fit(plane, span, most)
+    model = _run(plane, (span, int(linked), fineness, width), codes, neighbours, start)
     if gain < _TONAL:
-        return run(codes, fineness)
-    return run(*min((codes, fineness), (fit_tone(plane, span, most), MAX_FINENESS), key=price))
+        return model
+    tonal = _run(
+        plane, (span, int(linked), MAX_FINENESS, width), fit_tone(plane, span, most), neighbours, start
+    )
+    return tonal if tonal.price() < model.price() else _run(plane, model.settings, codes, neighbours, start)
+
+
+def _run(
+    plane: Plane, settings: Settings, codes: NDArray[np.int64], neighbours: Neighbours, start: int
+) -> _Model:
+    width_codes, before = np.empty((len(plane) - LANES) // 2, np.uint8), neighbours.errors[start:]
+    find_errors(plane, settings, codes, before, neighbours.spare, width_codes, neighbours.work)
+    return _Model(settings, codes, width_codes)
 
 
 @bare_kernel
@@ -131,8 +142,14 @@ def _costs(
     costs = np.zeros(LANES, np.int64)
     for start in starts:
         model = _model(_unmixed(neighbours, weights, mask, start, length), neighbours, linked, start)
-        costs += 2 * model.width_codes.reshape(-1, LANES)[length // LANES // 6 :].sum(axis=0, dtype=np.int64)
+        _add_widths(model.width_codes, costs)
     return costs
+
+
+@bare_kernel
+def _add_widths(width_codes: Any, costs: Any) -> None:
+    for at in range(len(width_codes) // 3 & -LANES, len(width_codes), LANES):
+        store(costs, 0, load(costs, 0, LANES) + 2 * convert(load(width_codes, at, LANES), np.int64))
 
 
 @bare_kernel

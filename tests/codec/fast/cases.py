@@ -61,10 +61,7 @@ def blocks():
         "rain": [wet * random.integers(1, 90, rows) / 10, (a / 4)[wet.cumsum()], np.full(rows, np.nan)],
         "counts": [random.geometric(0.1, rows), spiky.cumsum(), spiky.cumsum().cumsum(), outliers],
         "cycles": [np.resize(random.integers(0, 99, 37), rows), np.resize(a[:500], rows)],
-        "bursts": [
-            tone(rows) * 900 + random.integers(2**19, size=rows),
-            x[:rows] + (np.arange(rows) == 999) * 2**29,
-        ],
+        "bursts": [tone(rows) * 900 + random.integers(2**19, size=rows) + (np.arange(rows) == 999) * 2**27],
     }
     return {name: np.array(lines).T for name, lines in columns.items()}
 

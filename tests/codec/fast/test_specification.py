@@ -3,6 +3,7 @@
 import struct
 from functools import cache, partial
 from itertools import accumulate, product
+from math import prod
 
 import numpy as np
 import pytest
@@ -18,6 +19,13 @@ from tests.codec.fast import cases
 F = np.float32
 HEADS = [*range(16), *range(4, 8), *range(4, 8), *[0] * 6]
 EXTRAS = [0] * 16 + [2] * 4 + [3] * 4 + [7, 9, 12, 16, 22, 32]
+RINGS = [(0, 0, 8), (1, 4, 8), (3, 2, 4), (5, 1, 2), *((extra, 0, 1) for extra in (7, 9, 12, 16, 22, 32))]
+CELLS = [
+    (extra, *heads)
+    for extra, low, end in RINGS
+    for heads in product(range(end), repeat=2)
+    if max(heads) >= low
+]
 
 
 def unzigzag(z):
@@ -32,13 +40,23 @@ def signed(cursor):
     return unzigzag(cursor.varint())
 
 
+def size_of(value, hill, unshifted):
+    scale = (9 + 2 * (hill % 4)) * 2 ** (hill // 4) / 256 * 1.125
+    return ((value + 1) // 2 if hill < unshifted else value + 0.5) / scale
+
+
+def mass_of(base, power):
+    return int(prod([base] * power) * 2**30)
+
+
 def slots_of(hill, power):
-    scale, mass = (9 + 2 * (hill % 4)) * 2 ** (hill // 4) / 256 * 1.125, [0] * 30
+    mass = [0] * 30
     for value in range(128):
-        ratio, height = ((value + 1) // 2 if hill < 28 else value + 0.5) / scale, 1.0
-        for _ in range(power):
-            height *= 1 / (1 + ratio * ratio / (2 * power - 1))
-        mass[next(t for t in range(30) if (HEADS[t] + 1) << EXTRAS[t] > value)] += int(height * 2**30)
+        size, token = (
+            size_of(value, hill, 28),
+            next(t for t in range(30) if (HEADS[t] + 1) << EXTRAS[t] > value),
+        )
+        mass[token] += mass_of(1 / (1 + size * size / (2 * power - 1)), power)
     slots = [1 + each * 2018 // sum(mass) for each in mass]
     return [2048 - sum(slots[1:]), *slots[1:]]
 
@@ -46,15 +64,18 @@ def slots_of(hill, power):
 class Reader:
     """The words of a signal, and the means that choose its hills."""
 
-    def __init__(self, data, raw_at, power, width):
-        self.opening = np.frombuffer(data[:128], "<u4").astype(np.int64).reshape(2, 16)
-        self.raw, self.words = self.opening[raw_at], iter(np.frombuffer(data[128:], "<u2").tolist())
-        self.slots, self.means = [slots_of(hill, power) for hill in range(32)], np.full((2, 16), 2**width, F)
+    def __init__(self, raw, words, unshifted, width):
+        self.raw, self.words = (
+            np.frombuffer(raw, "<u4").astype(np.int64),
+            iter(np.frombuffer(words, "<u2").tolist()),
+        )
+        self.unshifted, self.means = unshifted, np.full((2, 16), 2**width, F)
         self.choose_hills()
 
     def choose_hills(self):
         code = np.clip(((self.means[0] + self.means[1]).view(np.int32) >> 21) - 492, 0, 143)
-        self.hill, self.shift = np.minimum(code, 28 + code % 4), (np.maximum(code, 24) - 24) >> 2
+        self.hill = np.minimum(code, self.unshifted + code % 4)
+        self.shift = np.maximum(code - (self.unshifted - 4), 0) >> 2
 
     def refill(self, states, low):
         return np.array([state << 16 | next(self.words) if state < low else state for state in states])
@@ -75,9 +96,14 @@ def bounded(value):
 def lattice(data, settings, given):
     """Yields each step and its error."""
     order, linked, memory, rests, eager, quick, slow, width, power = settings
-    reader, keep, rates = Reader(data, 1, power, width), 1 - 2**-memory, F([[2**-quick], [2**-slow]])
+    reader, keep, rates = (
+        Reader(data[64:128], data[128:], 28, width),
+        1 - 2**-memory,
+        F([[2**-quick], [2**-slow]]),
+    )
     (centre, link, link_energy), (k, energy, delayed) = np.zeros((3, 16), F), np.zeros((3, order, 16), F)
-    coded, all_edges = reader.opening[0], np.array([[0, *accumulate(slots)] for slots in reader.slots])
+    coded = np.frombuffer(data[:64], "<u4").astype(np.int64)
+    all_edges = np.array([[0, *accumulate(slots_of(hill, power))] for hill in range(32)])
     for t, g in enumerate(F(given) * linked):
         edges = all_edges[reader.hill]
         token = (edges <= coded[:, None] % 2048).sum(axis=1) - 1
@@ -103,35 +129,51 @@ def lattice(data, settings, given):
 
 
 @cache
+def cell_of(a, b):
+    return next(at for at, (extra, *heads) in enumerate(CELLS) if heads == [a >> extra, b >> extra])
+
+
+@cache
 def states_of(hill):
-    """The token and the rank of each state."""
-    slots = enumerate(slots_of(hill, 5))
-    keyed = sorted(((2 * i + 1) * 2**24 // n, token, n + i) for token, n in slots for i in range(n))
-    return np.array(keyed)[:, 1:]
+    """The rank, the extra bits and both heads of each state."""
+    mass, sizes = [0] * 133, [size_of(value, hill, 24) for value in range(64)]
+    for (a, x), (b, y) in product(enumerate(sizes), repeat=2):
+        mass[cell_of(a, b)] += mass_of(1 / (1 + (x * x + y * y) / 10), 6)
+    excess = list(accumulate(max(each * 2048 - sum(mass), 0) for each in mass))
+    slots = 1 + np.diff([0, *((each * 1915 + excess[-1] // 2) // excess[-1] for each in excess)])
+    keyed = sorted(
+        ((2 * i + 1) * 2**24 // n, cell, n + i) for cell, n in enumerate(slots.tolist()) for i in range(n)
+    )
+    return [(rank, *CELLS[cell]) for _, cell, rank in keyed]
 
 
-def read(reader, state):
-    token, rank = np.array(
+def read_pair(reader, state):
+    entries = np.array(
         [states_of(hill)[each] for hill, each in zip(reader.hill.tolist(), state, strict=True)]
     ).T
-    taken, length = 11 - np.log2(rank).astype(int), reader.shift + np.take(EXTRAS, token)
-    field = sum(reader.take(np.clip(taken + length - start, 0, 16)) << start for start in (0, 16, 32))
+    rank, length, heads, i = entries[0], reader.shift + entries[1], entries[2:], np.array([[0], [1]])
+    taken, near = 11 - np.log2(rank).astype(int), np.minimum(length, 10)
+    field = sum(reader.take(np.clip(taken + 2 * near - start, 0, 16)) << start for start in (0, 16))
     state[:] = (rank << taken) - 2048 + field % 2**taken
-    return unzigzag((np.take(HEADS, token) << length | field >> taken) % 2**32).astype(np.int32)
+    z = heads << np.minimum(length, 31) | (field >> taken + i * near) % 2**near
+    for done in (10, 18, 26):
+        more = np.clip(length - done, 0, 8)
+        z |= (reader.take(2 * more) >> i * more) % 2**more << done
+    return unzigzag(z % 2**32).astype(np.int32)
 
 
 def fitted(data, settings, given, codes, span):
     """Yields each step and its error."""
     linked, fineness, width = settings
-    reader, weights = Reader(data, 0, 5, width), np.zeros((32, *codes.shape[1:]), F)
+    reader, weights = Reader(data[:64], data[96:], 24, width), np.zeros((32, *codes.shape[1:]), F)
     for m, u in enumerate(F(codes) * 2.0**-fineness):
         k = u * (2 - abs(u))
         weights[:m], weights[m] = weights[:m] - k * weights[:m][::-1], k
-    states, (link, energy) = reader.opening[1] >> [[0], [16]] & 2047, np.zeros((2, 16), F)
+    state, (link, energy) = np.frombuffer(data[64:96], "<u2") & 2047, np.zeros((2, 16), F)
     s = np.zeros((len(given) + 34, 16), F)
     for t in range(0, len(given), 2):
         errors, g, w = (
-            [read(reader, state) for state in states],
+            read_pair(reader, state),
             F(given[t : t + 2]) * linked,
             weights[..., t // 2 // span],
         )
@@ -146,7 +188,7 @@ def fitted(data, settings, given, codes, span):
             yield step, error
         energy = energy * (127 / 128) + (g[0] * g[0] + g[1] * g[1] + 1 / 4)
         link = link + (F(errors[0]) * g[0] + F(errors[1]) * g[1]) * inverse(energy)
-    assert (set(states.ravel()), set(reader.raw), list(reader.words)) == ({0}, {2**16}, [])
+    assert (set(state), set(reader.raw), list(reader.words)) == ({0}, {2**16}, [])
 
 
 def signal(cursor, way, rows, earlier, ways):
