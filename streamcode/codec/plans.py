@@ -6,7 +6,7 @@ from streamcode.errors import DamagedError
 
 _USUAL = (
     Plan(own=3, deadband=9),
-    Plan(own=2, near=1, deadband=9),
+    Plan(own=2, near=1, memory=7, deadband=15),
     Plan(own=2, row=1, deadband=9),
     Plan(own=2, row=1, levels=1, deadband=9),
     Plan(own=3, deadband=10),

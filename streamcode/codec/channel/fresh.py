@@ -60,8 +60,7 @@ def _place_of(channel: Channel) -> Place:
     grid, step = channel.grid, channel.predicted
     if channel.kind == INTEGER:
         if grid.spacing == 0:
-            whole = np.rint(step)
-            return Place(channel.last + nearest(whole), step - whole, 1.0, 1.0, 0)
+            return Place(channel.last + nearest(step), step - np.rint(step), 1.0, 1.0, 0)
         size = grid.spacing + 1
         past = (channel.last - grid.origin) % size
         exact = (step + past) / size
@@ -122,10 +121,13 @@ class Span(NamedTuple):
 @inline
 def _span_of(fraction: float, width: float, escapes: int) -> Span:
     """`fraction` is how far the centre lies above cell 0, and `width` is in cells."""
+    mass = float(TOTAL - 4 * _GROUPS - escapes)
+    if 2.0**-6 <= width < 1 << _FINEST:  # the usual case, in which nothing need wait for the exponent
+        inverse = 1 / width
+        return Span(0, inverse, (fraction + 0.5) * inverse, width, mass)
     width = clamp(width, 2.0**-6, 2.0**54)
     shift = max(exponent(width) - _FINEST + 1, 0)
     inverse, size = 1 / width, power_of_two(shift)
-    mass = float(TOTAL - 4 * _GROUPS - escapes)
     return Span(shift, inverse * size, (fraction + 0.5) * inverse, width * power_of_two(-shift), mass)
 
 
@@ -154,7 +156,7 @@ def _code_cell(
     """
     gap_start, gap = TOTAL, 0
     unit = coder.range >> np.uint64(32)
-    if span.shift == 0 and _reaches(span, without):
+    if without != NO_CELL and span.shift == 0 and _reaches(span, without):
         gap_start, gap_end = _bounds(hill, span, without)
         gap = gap_end - gap_start
         # The escape keeps its probability, however much the excluded cell takes away.

@@ -26,11 +26,13 @@ from streamcode.codec.channel.state import Channel, channel_at, channel_size, op
 from streamcode.codec.entropy.rangecoder import Data, RangeCoder, finish
 from streamcode.codec.grids.floats import FLOAT64, INTEGER, ordinary, shorten, widen
 from streamcode.kernels.jit import bare_kernel, inline, noinline
+from streamcode.kernels.scalars import prefetch
 from streamcode.kernels.structs import Pool, words
 from streamcode.model.centre import publish
 from streamcode.model.width import TINY
 
 FIRST_MARKER = 0xFE  # no payload coded here starts with this byte or a higher one
+_AHEAD = 32  # rows that are fetched early, since steps come too slowly for the CPU to see a stream
 Block = NDArray[np.int64]  # channels x rows: integers, and the bits of floats
 
 
@@ -143,7 +145,8 @@ def code_rows(
                     call_look_ahead(coder.hooks[LOOK_AHEAD], (channel, block[index], row))
                 policy.has_upcoming = row + 1 < rows
                 policy.upcoming = block[index, min(row + 1, rows - 1)]
-            bits = _step(coder, data, pool, at, block[index, row])
+            prefetch(block, 8 * (index * rows + row + _AHEAD))
+            bits = _step(coder, data, pool, at, 0 if coder.decoding else block[index, row])
             if coder.decoding:
                 block[index, row] = bits
                 channel.bytes += coder.at - before

@@ -16,6 +16,8 @@ from streamcode.model.width import CONSTANT, ERRORS, VALUES
 
 MaxError = float | Mapping[str, float] | Mapping[int, float] | None
 _GLIMPSE = 4096
+# The memory counts only the samples that are learnt from, so a wide deadband, which saves time, needs less.
+_STEREO = Plan(own=2, near=1, memory=7, deadband=15)
 _CHOICES = {
     "level": ("fast", "default", "max"),
     "criterion": ("information", "squared-error"),
@@ -61,8 +63,8 @@ class Model:
         elif not signal:
             plan = Plan(row=1, deadband=10) if channels > 2 else Plan(own=3, deadband=10)
         else:
-            plan = {1: Plan(own=3), 2: Plan(own=2, near=1)}.get(channels, Plan(own=2, row=1))
-            plan = plan._replace(deadband=9, levels=int(channels > 4))
+            plan = Plan(own=3) if channels == 1 else Plan(own=2, row=1, levels=int(channels > 4))
+            plan = _STEREO if channels == 2 else plan._replace(deadband=9)
         if channels > 64:
             plan = plan._replace(prior=min(plan.prior, 8))
         if self.criterion == "squared-error":
