@@ -150,6 +150,7 @@ def _samples():
         "runs": {
             "state": np.repeat(whole(10, 99), 150),
             "time": np.arange(ROWS) + 10**6 * (np.arange(ROWS) // 400),
+            "speeding": np.cumsum(2 + np.arange(ROWS) // 400),
         },
     }
 

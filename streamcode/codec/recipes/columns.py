@@ -210,6 +210,13 @@ class _Column:
         if tag == Tag.PROGRESSION:
             step, first = read_step_and_start(cursor)
             self.samples = np.arange(count, dtype=np.int64) * step + first
+        elif tag == Tag.GAPS:
+            (step, first), ticks, at = read_step_and_start(cursor), np.ones(count, np.int64), 0
+            for _ in range(cursor.varint(count)):
+                if (at := at + cursor.varint() + 1) >= count:
+                    raise damaged()
+                ticks[at] = cursor.varint((1 << 63) - 1)
+            self.samples = (ticks.cumsum() - 1) * step + first
         elif tag == Tag.LISTED:
             self.samples = np.array([read_integer(cursor) for _ in range(count)], np.int64)
         elif tag == Tag.COPY:

@@ -46,6 +46,7 @@ class Tag(IntEnum):
     SINGLES = 58
     SHUFFLED = 59
     SORTED = 60  # a table
+    GAPS = 61  # a column that is complete
 
 
 def damaged() -> DamagedError:

@@ -185,6 +185,8 @@ def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
         if stepped:
             values[0] = values[1]
         starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+        if stepped and len(starts) <= 2 * _FEW and (gaps := _with_gaps(int(samples[0]), values[1:])):
+            return gaps
         if len(starts) <= max(len(samples) // (32 if stepped else length), 4):
             head, values = b"", np.concatenate([values[:1], values[starts]])
             if stepped:
@@ -194,6 +196,18 @@ def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
             runs = side(values, INTEGER if stepped else line.kind) + side(_steps(starts), INTEGER)
             return Draft(head + bytes((Tag.RUNS,)) + varint(len(values)) + runs)
     return Draft(b"", line)
+
+
+def _with_gaps(first: int, steps: Integers) -> Draft | None:
+    """The recipe for a clock that keeps to its ticks, and skips or repeats some in only a few places."""
+    usual = int(np.partition(steps, len(steps) // 2)[len(steps) // 2])
+    places = np.flatnonzero(steps != usual)
+    leaps = steps[places].tolist()
+    if usual <= 0 or len(leaps) > _FEW or any(leap < 0 or leap % usual for leap in leaps):
+        return None
+    waits = (_steps(places + 1) - 1).tolist()
+    gaps = [varint(wait) + varint(leap // usual) for wait, leap in zip(waits, leaps, strict=True)]
+    return Draft(b"".join([bytes((Tag.GAPS,)), step_and_start(usual, first), varint(len(gaps)), *gaps]))
 
 
 def by_period(period: int, line: Line, side: Side) -> Draft:
