@@ -143,6 +143,7 @@ def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
 def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     drafts, thorough = _without_trials(columns, rows, search), search.thorough
     choices, sparse = dict[int, list[Transform]](), set[int]()
+    smoothing = rows >= _LEAST_SMOOTH and not (search.signal or search.aside or thorough)
     for index, draft in enumerate(drafts):
         if not draft.line or len(draft.line.samples) < _LEAST_SEARCHED:
             continue
@@ -164,9 +165,8 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
             sparse |= {index} if options.sparse and not options.ranks_first else set()
-            if not search.signal and rows >= _LEAST_SMOOTH:
-                smooth = options.smooth or (not options.transforms and seldom_recurs(draft.line.samples))
-                drafts[index] = Draft(draft.head, draft.line._replace(smooth=True)) if smooth else draft
+            if options.smooth and smoothing:
+                drafts[index] = Draft(draft.head, draft.line._replace(smooth=True))
     if choices:
         length = min(max(rows // _TRIAL_SHARE, _LEAST_TRIAL), _MOST_TRIAL)
         length = rows if rows * len(choices) <= _WHOLE_TRIAL else length
@@ -178,6 +178,9 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
             sparse -= set() if transform is unchanged else {index}
     for index in sparse:
         drafts[index] = drafts[index].then(_by_ranks, search.side)
+    for index, (head, line) in enumerate(drafts if smoothing else ()):
+        if line and line.coding == CHANNEL and not line.smooth and seldom_recurs(line.samples):
+            drafts[index] = Draft(head, line._replace(smooth=True))
     return drafts if rows < _LEAST_SEASONAL or search.aside else _with_seasons(drafts, rows, search)
 
 

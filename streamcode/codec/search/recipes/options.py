@@ -119,7 +119,7 @@ def _for_integers(seen: Integers, drawn: Sketch, modulus: int) -> Options:
     sparse = 64 * drawn.small_steps < changes and drawn.step_bits > 10 * changes
     sparse |= drawn.step_bits > 8 * changes and drawn.toggled_bits < 0.15 * drawn.toggled_span  # named states
     repeats = drawn.steps - changes
-    smooth = not found and repeats < 1.2 * drawn.least_steps and 16 * drawn.least_steps > changes
+    smooth = not found and repeats < 1.7 * drawn.least_steps and 16 * drawn.least_steps > changes
     # Mixing spells a value out again for as long as it is held, where the channel has a flag.
     held = codings[:1] == [VALUES] and repeats - drawn.lowest > changes // 2 + drawn.steps // 4
     return Options(found, sure, _is_steady(drawn), sparse, smooth, likely=not held)

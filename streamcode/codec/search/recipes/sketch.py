@@ -199,7 +199,7 @@ def seldom_recurs(samples: Integers) -> bool:
     """Whether a line all but never repeats its last sample, and most in its middle are new."""
     middle = samples[max(len(samples) // 2 - 512, 0) :][:1024]
     repeats = int(np.count_nonzero(samples[1:] == samples[:-1]))
-    return 50 * repeats < len(samples) and not len(number_distinct(middle, len(middle) * 3 // 4)[1])
+    return 50 * repeats < len(samples) and not len(number_distinct(middle, len(middle) * 9 // 16)[1])
 
 
 @bare_kernel
