@@ -22,6 +22,7 @@ from streamcode.codec.wire import varint
 
 Side = Callable[[Integers, int], bytes]  # writes samples of a kind as a table of their own
 _FEW = 8  # integers that are cheaper listed than modelled
+_SHORT = 2048  # samples, too few to learn many chances from
 _DECIMALS = {Formula(float(10**places)): Tag.DECIMAL + places for places in range(MOST_PLACES + 1)}
 
 
@@ -131,7 +132,8 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
         head = bytes((Tag.SCALED,)) + step_and_start(factor, offset)
     symbols = numbers if coding == VALUES else _steps(numbers)
     pivot, signed, divisor, spiky = survey_symbols(symbols)
-    clustered |= spiky
+    even = coding == VALUES and spiky and not clustered and divisor == 1 and _is_even(symbols)
+    clustered |= spiky and not even
     signed |= coding == RESTARTS
     if coding == STEPS and clustered and pivot > 8 and not modulus:  # a clock's few long steps
         ranks = by_dictionary(Line(symbols, INTEGER, line.present), side, unordered=True)
@@ -139,10 +141,22 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
             return Draft(head + bytes((Tag.SUMS,)) + ranks.head, ranks.line)
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
-    uneven = len(samples) > 2048 or (coding == VALUES and (most - least) // factor < len(samples))
-    depth = 63 if clustered else 3 if uneven and coding != STEPS else 1
+    uneven = len(samples) > _SHORT or (coding == VALUES and (most - least) // factor < len(samples))
+    depth = 63 if clustered else 3 if uneven and coding != STEPS and not even else 1
     mixing = Mixing(pivot, depth, signed, modulus or week, divisor)
     return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
+
+
+def _is_even(values: Integers) -> bool:
+    """Whether a short line of small values favours none over its neighbour, by Pearson's chi-squared test.
+
+    Learning their low bits would then cost more than it saves.
+    """
+    if len(values) > _SHORT or values.min() < 0 or (most := int(values.max())) > _SHORT:
+        return False
+    counts = np.bincount(values, minlength=(most | 1) + 1)[4:]
+    sums, differences = counts[::2] + counts[1::2], counts[::2] - counts[1::2]
+    return bool((differences**2 / np.maximum(sums, 1)).sum() < 1.5 * np.count_nonzero(sums))
 
 
 def by_remainders(divisor: int, line: Line, side: Side, phase: int = 0) -> Draft:
