@@ -95,6 +95,13 @@ def sums_of_singles(rows):
     return (whole(3 * rows, 500) / 100).astype(np.float32).astype(float).reshape(3, rows).sum(axis=0)
 
 
+def gauge(rows):
+    """Rain in hundredths, with two outages."""
+    rain = (whole(rows, 4) == 0) * whole(rows, 9, 1) * whole(rows, 7, 2) / 100
+    rain[100:130] = rain[700] = np.nan
+    return rain
+
+
 def _samples():
     level, spiky, long = walk(ROWS, 3), (1 << whole(ROWS, 12)) + whole(ROWS, 5, 1), long_table(500)
     volts, amps = (walk(ROWS, 40) + 23_000) / 100, (walk(ROWS, 90, 1) + 50_000) / 1000
@@ -143,6 +150,7 @@ def _samples():
         / 10**4,
         "matches": {"whole": (played := phrases(60)), "decimal": played[::-1] / 10},
         "singles": sums_of_singles(ROWS) * np.where(whole(ROWS, 9, 1), 1, -1),
+        "missing": {"double": (rain := gauge(1024)), "single": rain[::-1].astype(np.float32)},
         "flags": flags(ROWS),
         "octaves": {"double": decades(600), "single": decades(600, np.float32)[::-1]},
         "dictionary": np.sqrt(level - level.min()),

@@ -23,6 +23,7 @@ from streamcode.codec.recipes.tags import (
     LOW_BYTES,
     MOST_NESTING,
     MOST_TRANSFORMS,
+    NANS,
     Tag,
     damaged,
     read_integer,
@@ -32,6 +33,7 @@ from streamcode.codec.recipes.tags import (
 from streamcode.codec.wire import Cursor
 
 Undo = Callable[[Integers], Integers]
+_KEEP_KIND = Tag.MATCHES, Tag.MISSING
 
 
 def read_columns(
@@ -85,7 +87,7 @@ class _Column:
         self._undos: list[Undo] = []
         while undo := self._transform(tag := cursor.take(1)[0]):
             self._undos.append(undo)
-            self._kind = self._kind if tag == Tag.MATCHES else FLOAT32 if tag == Tag.SINGLES else INTEGER
+            self._kind = self._kind if tag in _KEEP_KIND else FLOAT32 if tag == Tag.SINGLES else INTEGER
             if len(self._undos) > MOST_TRANSFORMS:
                 raise damaged()
         self._end(tag)
@@ -127,6 +129,9 @@ class _Column:
             )
         if tag == Tag.MATCHES:
             return self._matches()
+        if tag == Tag.MISSING and self._kind in NANS:
+            self._keep(kept := self._side(self.count) == 0)
+            return partial(_fill, kept, NANS[self._kind])
         if tag == Tag.SINGLES and self._kind == FLOAT64:
             return partial(join_singles, self._side(self.count))
         if tag == Tag.SHUFFLED:
@@ -260,6 +265,12 @@ def narrowed(present: Mask | None, kept: Mask) -> Mask:
     left = present.copy()
     left[present] = kept
     return left
+
+
+def _fill(kept: Mask, missing: int, others: Integers) -> Integers:
+    samples = np.full(len(kept), missing, np.int64)
+    samples[kept] = others
+    return samples
 
 
 def _look_up(entries: Integers, ranks: Integers) -> Integers:

@@ -15,7 +15,16 @@ from streamcode.codec.recipes.polynomials import Polynomial, predict, values_by_
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.singles import split_singles
 from streamcode.codec.recipes.state import CHANNEL, FLAGS, RESTARTS, STEPS, VALUES
-from streamcode.codec.recipes.tags import DEPTHS, DIVISORS, LOW_BYTES, Tag, integer, real, step_and_start
+from streamcode.codec.recipes.tags import (
+    DEPTHS,
+    DIVISORS,
+    LOW_BYTES,
+    NANS,
+    Tag,
+    integer,
+    real,
+    step_and_start,
+)
 from streamcode.codec.search.recipes.formulas import invert
 from streamcode.codec.search.recipes.sketch import is_unordered, lattice, number_distinct, survey_symbols
 from streamcode.codec.wire import varint
@@ -107,6 +116,9 @@ def by_formula(formula: Formula, line: Line, side: Side) -> Draft:
     if literal:
         kept = corrections != LITERAL
         whole, literals = Line(numbers[kept], INTEGER, narrowed(line.present, kept)), line.samples[~kept]
+        if formula in _DECIMALS and not corrected and (literals == NANS[line.kind]).all():
+            head = bytes((Tag.MISSING,)) + side(corrections, INTEGER)
+            return Draft(head + bytes((_DECIMALS[formula],)), whole)
     flags = formula.rounding << 2 | formula.sloppy << 1 | formula.divided
     head = bytes((Tag.FORMULA, flags, formula.precision)) + real(formula.factor) + real(formula.offset)
     return Draft(head + side(corrections, INTEGER) + side(literals, line.kind), whole)
