@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from streamcode.codec.fast.bits import PADDING, PEEKED, low_bits, peek, read_bits, unzigzag
 from streamcode.kernels.jit import bare_kernel, inline, noinline
 from streamcode.kernels.scalars import bit_length
-from streamcode.kernels.simd import Typed, address, primitive
+from streamcode.kernels.simd import Typed, address, lane, load, primitive, running_total, store
 
 MAX_STATE_BITS = 11
 MAX_STATES = 1 << MAX_STATE_BITS
@@ -137,6 +137,18 @@ def _step(data: Any, at: int, state: Any, spacing: int, work: Any, short: bool) 
     return number, at + total, _field(work, state, 0, np.uint16) + low_bits(word, taken)
 
 
+@inline
+def _accumulate(out: Any) -> None:
+    """Replace each number with the sum up to it."""
+    whole, value = len(out) & -8 if out.strides[0] == out.itemsize else 0, out[0] - out[0]
+    for row in range(0, whole, 8):
+        sums = running_total(load(out, row, 8))
+        store(out, row, sums + value)
+        value += lane(sums, 7)
+    for row in range(whole, len(out)):
+        out[row] = value = value + out[row]
+
+
 @noinline
 def _read_numbers(data: Any, at: int, out: Any, work: Any) -> int:
     """Fill `out` from bit `at` on. Returns the next byte, or -1."""
@@ -184,7 +196,6 @@ def _read_numbers(data: Any, at: int, out: Any, work: Any) -> int:
         first, second, third, fourth, row = second, third, fourth, first, row + 1
     if at > end or at & 7 or first | second | third | fourth:
         return -1
-    value = 0
-    for row in range(len(out) if order == MAX_ORDER else 0):
-        out[row] = value = value + out[row]
+    if order == MAX_ORDER:
+        _accumulate(out)
     return int(at >> 3)

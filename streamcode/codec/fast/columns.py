@@ -24,7 +24,8 @@ Channels = Sequence[Column] | NDArray[Any]  # one or more, of one length and one
 SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 _INT64 = SIGNED[8]
 _NOTHING = np.empty(0, _INT64)
-_FOR_ANY_TYPE = frozenset((BINS, SIGNAL, FITTED))  # whose kernels can fill any integers
+# The ways whose kernels can fill any integers, and the rows from which a type is worth its own.
+_FOR_ANY_TYPE = {BINS: LONG, SIGNAL: LONG, FITTED: LONG // 4}
 _ALLOWED = {  # a bit for each way
     version: ~(1 << SIGNAL) if version.has_more_fast_ways else ~(1 << BINS | 1 << RUNS | 1 << FITTED)
     for version in FormatVersion
@@ -87,7 +88,7 @@ class _Reader:
             out, depth, left = column if dtype is signed else column.view(signed), -1, left - 1
             if direct := size == 8 and out.flags.carray:
                 wide = out
-            elif direct := rows >= LONG and data.item(at) in _FOR_ANY_TYPE:
+            elif direct := rows >= _FOR_ANY_TYPE.get(data.item(at), rows + 1):
                 wide = _NOTHING
             else:
                 wide = out = self._scratch.array("wide", rows, _INT64)

@@ -1,10 +1,12 @@
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import streamcode as sc
 from streamcode.codec.fast.columns import decode_block
+from streamcode.codec.fast.scratch import Scratch
 from streamcode.codec.search.fast_columns import encode_block
 from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.errors import DamagedError
@@ -132,3 +134,23 @@ def test_a_long_rough_column_takes_bins_of_its_own_type():
 def test_a_loud_pure_tone_costs_little_more_than_its_noise(hertz):
     tone = 8e6 * np.sin(np.arange(200_000) * np.pi * hertz / 24_000)
     assert bits(np.rint(tone + np.random.default_rng(0).normal(size=len(tone))).astype(np.int32)) < 5
+
+
+def test_threads_do_not_share_work_arrays():
+    blocks = list(cases.blocks().values()) * 3
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(bits, blocks)) == list(map(bits, blocks))
+
+
+def test_work_arrays_are_reused_unless_they_are_huge():
+    scratch = Scratch()
+    kept = scratch.array("name", 1000, np.int64)
+    assert kept.ctypes.data % 64 == 0
+    assert not np.shares_memory(*(scratch.array("name", 1 << 23, np.int64) for _ in range(2)))
+    assert np.shares_memory(kept, scratch.array("name", 10, np.int64))
+
+
+def test_a_long_column_makes_room_for_its_parts():
+    random = np.random.default_rng(0)
+    values = np.where(random.random(150_000) < 0.1, np.nan, random.integers(0, 5000, 150_000) * 0.1)
+    assert bits(np.array([values, values[::-1]]).T) < 15
