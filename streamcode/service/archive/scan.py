@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from streamcode.service.archive.background import Background
@@ -22,6 +23,7 @@ log = logging.getLogger("streamcode")
 
 # A stream needs its schema first. So much of an archive may be decoded twice to learn that.
 _MOST_TWICE = 0.1
+_MOST_WAITING = 256 << 20  # or any share of it, if more bytes than these would have to wait in a file
 
 
 def scan(
@@ -68,16 +70,16 @@ def scan(
     return table.reader()
 
 
-def _scan_archive(location: str, wanted: RecordFilter, fields: Sequence[str] | None, allow_gaps: bool) -> Any:
+def _scan_archive(
+    location: str, wanted: RecordFilter, fields: Sequence[str] | None, allow_gaps: bool, may_wait: bool = True
+) -> Any:
     source, selection = (
         ArchiveSource.open(location, asyncio.Event()),
         Selection(wanted, Findings(location), True),
     )
-    runs = [
-        run
-        for number in range(source.manifest.partitions)
-        for run in source.runs(number, selection, Position())
-    ]
+    partitions = [source.runs(number, selection, Position()) for number in range(source.manifest.partitions)]
+    runs = [run for each in partitions for run in each]
+    indexed = [known for each in partitions for known in _are_indexed(each, wanted)]
 
     def require_whole(ended: bool = False) -> None:
         if ended or (not allow_gaps and selection.findings.problems()):
@@ -92,16 +94,20 @@ def _scan_archive(location: str, wanted: RecordFilter, fields: Sequence[str] | N
 
     require_whole()
     records = [sum(each.records for each in run.segments) for run in runs]
-    unindexed = sum(count for count, run in zip(records, runs, strict=True) if not _is_indexed(run, wanted))
-    if unindexed >= _MOST_TWICE * sum(records):
+    unindexed = sum(count for count, known in zip(records, indexed, strict=True) if not known)
+    if may_wait and unindexed >= _MOST_TWICE * sum(records):
         table = Table(fields)
         for part in parts():
             table(part)
+            if table.bytes > _MOST_WAITING:
+                table.discard()
+                return _scan_archive(location, wanted, fields, allow_gaps, may_wait=False)
         return table.reader()
 
     batcher = Batcher(fields)
-    for run in runs:
-        batcher.expect(_columns_of(run, wanted))
+    for run, known in zip(runs, indexed, strict=True):
+        listed = (column for each in run.segments for column in each.columns or ())
+        batcher.expect(listed if known else _decoded_columns(run, wanted))
 
     def batches() -> Iterator[Any]:
         for part in parts():
@@ -111,14 +117,17 @@ def _scan_archive(location: str, wanted: RecordFilter, fields: Sequence[str] | N
     return batcher.reader(batches())
 
 
-def _is_indexed(run: Run, wanted: RecordFilter) -> bool:
-    """Whether the index gives the columns of the wanted records of a `run`."""
-    return all(each.columns is not None and wanted.takes_all(each.times) for each in run.segments)
+def _are_indexed(runs: Sequence[Run], wanted: RecordFilter) -> list[bool]:
+    """For each of a partition's `runs`, whether the index gives the columns of its wanted records."""
+    if runs and (names := runs[0].files.index.series) and all(map(wanted.matches, names)):
+        wanted = replace(wanted, series=())
+    return [
+        all(each.columns is not None and wanted.takes_all(each.times) for each in run.segments)
+        for run in runs
+    ]
 
 
-def _columns_of(run: Run, wanted: RecordFilter) -> Iterable[tuple[str, int]]:
-    if _is_indexed(run, wanted):
-        return [column for each in run.segments for column in each.columns or ()]
+def _decoded_columns(run: Run, wanted: RecordFilter) -> Iterable[tuple[str, int]]:
     batcher = Batcher()
     for delivery in run.deliveries(Selection(wanted, Findings("", quiet=True)), Position()):
         for part in delivery.parts:

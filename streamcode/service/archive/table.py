@@ -93,7 +93,7 @@ class Table:
     def __init__(self, fields: Sequence[str] | None = None) -> None:
         self._batcher = Batcher(fields)
         self._kept: deque[Any] = deque()  # the first batches; the rest are in the file
-        self._bytes = 0
+        self.bytes = 0  # of all batches
         self._file = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115 (it is made at the first write)
         self._sizes: list[int] = []
 
@@ -105,10 +105,15 @@ class Table:
         self._put_aside(self._batcher.flush())
         return self._batcher.reader(self._stored())
 
+    def discard(self) -> None:
+        """Give back the memory and the file, in place of calling `reader`."""
+        self._kept.clear()
+        self._file.close()
+
     def _put_aside(self, batches: Iterator[Any]) -> None:
         for batch in batches:
-            self._bytes += batch.get_total_buffer_size() + _COLUMN_BYTES * batch.num_columns
-            if self._bytes <= _HELD_BYTES:
+            self.bytes += batch.get_total_buffer_size() + _COLUMN_BYTES * batch.num_columns
+            if self.bytes <= _HELD_BYTES:
                 self._kept.append(batch)
                 continue
             start = self._file.tell()

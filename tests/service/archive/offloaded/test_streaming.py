@@ -46,14 +46,28 @@ def test_the_index_gives_the_schema_that_decoding_would(seed, tmp_path, monkeypa
         assert tables[0].equals(tables[1]) and len(tables[0]) == (609 if "since" in chosen else 900)
 
 
-def test_the_first_batch_needs_only_the_first_segments(tmp_path, monkeypatch):
+@pytest.mark.parametrize("series", [None, "pump-*"])
+def test_the_first_batch_needs_only_the_first_segments(series, tmp_path, monkeypatch):
     count, read, get = len(archive(tmp_path, plant(1800, STEP)).index.segments), [], Partition.get
     monkeypatch.setattr(Partition, "get", lambda *given: read.append(given) or get(*given))
     monkeypatch.setattr(table, "_HELD_FRAMES", 1)
-    reader = sc.scan(tmp_path)
+    reader = sc.scan(tmp_path, series=series)
     assert not read and reader.schema.names == ["series", "time", "device", "ts", "n", "temp"]
     assert len(reader.read_next_batch()) == 30 and len(read) <= 5 < count
     assert len(reader.read_all()) == 1770
+
+
+def test_a_large_table_of_some_series_does_not_wait_in_a_file(tmp_path, monkeypatch):
+    rows = [row | {"other": 1} if row["device"] == "pump-1" else row for row in plant(900, STEP)]
+    rows[-1]["late"] = "x"
+    archive(tmp_path, rows)
+    expected, sizes, discard = sc.scan(tmp_path, series="pump-2").read_all(), [], table.Table.discard
+    monkeypatch.setattr(table, "_HELD_FRAMES", 1)
+    monkeypatch.setattr(scan, "_MOST_WAITING", 20_000)
+    monkeypatch.setattr(table.Table, "discard", lambda self: sizes.append(self.bytes) or discard(self))
+    assert sc.scan(tmp_path, series="pump-2").read_all().equals(expected)
+    assert len(sizes) == 1 and sizes[0] < 30_000
+    assert expected.shape == (300, 7) and expected.schema.names[-1] == "late"
 
 
 @pytest.mark.parametrize(
