@@ -11,7 +11,7 @@ import numpy as np
 from streamcode.codec.fast import floats, runs, signals, tokens, ways
 from streamcode.codec.fast.columns import SIGNED, Arrangement, Channels, Column, bits_of
 from streamcode.codec.fast.fields import signed
-from streamcode.codec.fast.grids import LONG, UNIT, Grid, find_grid
+from streamcode.codec.fast.grids import UNIT, Grid, find_grid
 from streamcode.codec.fast.scratch import acquire
 from streamcode.codec.fast.signals import Neighbours
 from streamcode.codec.fast.ways import MAX_DEPTH
@@ -28,7 +28,6 @@ _MINOR = 4096  # the same, for a part that is not chief: there the time of more 
 _TABLE_ROWS = 50_000  # longer columns are always tried as signals
 _WORTH = 0.25  # the bits a value that following a channel must promise to be worth a trial
 _PART = 1 << 14  # rows on which a long column is tried first
-_NARROW = 6  # the bits a value up to which most bins need no offset
 _MOSTLY = 0.72  # the share of expected rows from which runs decode as quickly as bins
 _OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
 
@@ -41,6 +40,7 @@ class _Place(NamedTuple):
     depth: int
     lead: float = 0  # the bits a value that a later channel may save if this is a signal
     follows: bool = False  # whether this one may save by following an earlier channel
+    conversion: bytes = b""  # the fields of one that turns this column into floats with no fixes
 
     def chief_part(self) -> "_Place":
         """The place of the column that holds the most of this one."""
@@ -198,12 +198,8 @@ def _coded(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
         and not _loses(column, grid, sample, estimate, place)
     ):
         coded = encode_signal(sample.column, grid, neighbours, place.binner)
-        # Bins decode sooner unless they are many and wide, and only a signal can help later channels.
-        slow = len(column) >= LONG and estimate.bits > _NARROW
-        bar = (
-            len(coded) * (0.97 if place.lead or slow else 1.01)
-            - max(place.lead - _WORTH, 0) * len(column) / 8
-        )
+        # Bins decode sooner, but only a signal can help later channels.
+        bar = len(coded) * (0.97 if place.lead else 1.01) - max(place.lead - _WORTH, 0) * len(column) / 8
     if bar > 0.98 * expected:
         coded = _binned(sample.column, grid, sample, estimate.order, place, bar) or coded
     if long and repeats_stretches(sample.column, estimate.bits):
@@ -234,7 +230,7 @@ def _loses(column: Column, grid: Grid, sample: Sample, estimate: _Estimate, plac
     if (
         len(column) < 8 * _PART
         or estimate.order > 1
-        or estimate.bits > _NARROW
+        or estimate.bits > 7
         or place.lead > _WORTH
         or place.follows
     ):
@@ -252,6 +248,8 @@ def _fits_lanes(column: Column, grid: Grid) -> bool:
 
 def _dictionary(found: Dictionary, dtype: Any, place: _Place, ranked: Sample, estimate: _Estimate) -> bytes:
     values = _column(found.values.astype(SIGNED[dtype.itemsize], copy=False).view(dtype), place.part())
+    if place.conversion:  # it takes less time on the distinct values alone
+        values = place.conversion + values + ways.NO_FIXES
     ranks = _coded(found.ranks, UNIT, ranked, estimate, place.chief_part())
     return b"".join([bytes([ways.DICTIONARY]), varint(len(found.values)), values, ranks])
 
@@ -272,8 +270,9 @@ def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
     if not conversion:
         return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.chief_part())
     integers, fixes, fixed = split(values, conversion)
-    parts = [bytes([ways.CONVERTED]), struct.pack("<Bd", conversion.kind, conversion.scale)]
-    parts += [_column(integers, place.chief_part())]
-    if fixed:
-        parts += [_column(fixes, place.part()), _column(bits[fixes == floats.EXCEPTION], place.part())]
-    return b"".join(parts if fixed else [*parts, ways.NO_FIXES])
+    head = struct.pack("<BBd", ways.CONVERTED, conversion.kind, conversion.scale)
+    if not fixed:  # a dictionary of the integers takes the conversion in
+        coded = _column(integers, place.chief_part()._replace(conversion=head))
+        return coded if coded[0] == ways.DICTIONARY else b"".join([head, coded, ways.NO_FIXES])
+    parts = [head, _column(integers, place.chief_part()), _column(fixes, place.part())]
+    return b"".join([*parts, _column(bits[fixes == floats.EXCEPTION], place.part())])

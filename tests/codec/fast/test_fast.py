@@ -7,6 +7,7 @@ import pytest
 import streamcode as sc
 from streamcode.codec.fast.columns import decode_block
 from streamcode.codec.fast.scratch import Scratch
+from streamcode.codec.fast.ways import CONVERTED, DICTIONARY
 from streamcode.codec.search.fast_columns import encode_block
 from streamcode.codec.versions import WRITTEN, FormatVersion
 from streamcode.errors import DamagedError
@@ -154,3 +155,11 @@ def test_a_long_column_makes_room_for_its_parts():
     random = np.random.default_rng(0)
     values = np.where(random.random(150_000) < 0.1, np.nan, random.integers(0, 5000, 150_000) * 0.1)
     assert bits(np.array([values, values[::-1]]).T) < 15
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_only_the_distinct_values_of_sparse_decimals_are_converted(dtype):
+    random = np.random.default_rng(0)
+    column = random.choice(random.integers(0, 10**5, 50) / 100, 5000).astype(dtype)
+    assert encode_block([column])[1:4] == bytes([DICTIONARY, 50, CONVERTED])
+    assert bits(column) < 6.2
