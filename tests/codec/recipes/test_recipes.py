@@ -90,6 +90,13 @@ def test_rows_in_any_order_within_a_tick_cost_the_entropy_of_that_order(wide):
     assert size(shuffled(NAMED, 6)) < 1.02 * (wide + TICKS * np.log2(720) / 8)
 
 
+@pytest.mark.parametrize("scale", [1, 7, 0.37])
+def test_a_serial_number_beside_shuffled_rows_comes_back(scale):
+    serials = np.flatnonzero(whole(2000, 10) > 0)
+    table = take(long_table(500), serials)
+    size(take(table, np.lexsort([noise(len(serials)), table["time"]])) | {"serial": serials * scale})
+
+
 @pytest.mark.parametrize("ordered", [False, True], ids=["by sensor", "by time"])
 def test_times_with_jitter_cost_that_jitter_and_no_order(wide, ordered):
     table = by_arrival(NAMED)

@@ -147,13 +147,16 @@ def _write_series(columns: list[Line], series: Series, search: Search) -> bytes:
 def _write_slots(slots: Integers, count: int, others: list[Line], search: Search) -> bytes:
     """Write the columns that keep the table's order. A tick has `count` slots, or 0 if there are no ticks."""
     rows, within = len(slots), search.within(modulus=count)
-    written = write_columns([Line(slots), *others], rows, within)
+    drafts = draft_columns([Line(slots), *others], rows, within)
+    written = write_drafts(drafts, rows, within)
     if not count or 16 * np.count_nonzero(slots[1:] < slots[:-1]) < rows:
         return written
     ticks = slots // count
     order = np.lexsort([slots, np.append(0, np.cumsum(ticks[1:] != ticks[:-1]))])
     head = bytes((Tag.SHUFFLED,)) + varint(count - 1) + write_picks(ticks, order, within)
-    return min(written, head + write_columns([Line(slots[order]), *others], rows, within), key=len)
+    # The others keep their drafts: one that draws on the slots gets them as they are after the shuffle.
+    drafts[:1] = draft_columns([Line(slots[order])], rows, within)
+    return min(written, head + write_drafts(drafts, rows, within), key=len)
 
 
 def _write_best_pivot(
