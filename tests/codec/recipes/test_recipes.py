@@ -183,6 +183,10 @@ def test_an_axis_costs_a_few_bytes(axis):
     assert size(axis) <= 60
 
 
+def test_an_axis_that_falls_from_minus_zero_comes_back():
+    assert size(-0.01 * np.arange(9000)) < 90
+
+
 def test_a_column_that_follows_from_others_is_nearly_free():
     heat, damp = (walk(5000, 3) + 2000) / 100, (walk(5000, 5, 1) + 5000) / 100
     given = {"time": np.arange(5000), "heat": heat, "damp": damp}

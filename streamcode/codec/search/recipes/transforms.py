@@ -109,6 +109,7 @@ def chained(*transforms: Transform) -> Transform:
 
 def by_formula(formula: Formula, line: Line, side: Side) -> Draft:
     """Leave the whole numbers that a `formula` turns into the floats."""
+    formula = formula._replace(offset=formula.offset + 0.0)  # a recipe cannot spell -0.0
     numbers, corrections, corrected, literal = invert(formula, line.kind, line.samples)
     whole, literals = Line(numbers, INTEGER, line.present), line.samples[:0]
     if formula in _DECIMALS and not corrected + literal:
