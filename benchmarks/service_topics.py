@@ -43,7 +43,7 @@ async def send(cluster, records):
     return len(records) * len(TOPICS) * PARTITIONS
 
 
-async def main(cluster, series=100, backlog=200, steady=60):
+async def main(cluster, series=100, backlog=450, steady=20):
     async with cluster.connect() as client:
         for topic in TOPICS:
             await ensure_topic(client, topic, PARTITIONS)

@@ -43,10 +43,10 @@ class InputLog:
     def behind(self) -> bool:
         return self.position < self.end
 
-    async def read(self, wait: float) -> Batch:
-        """The next records, if any come within `wait` seconds. Raises `LossError`."""
+    async def read(self, wait: float, size: int = UNPACKED_BYTES) -> Batch:
+        """The next records, about `size` bytes at most, if any come in `wait` seconds. Raises `LossError`."""
         try:
-            fetched = await self._fetch(wait)
+            fetched = await self._fetch(wait, size)
         except TopicGoneError:
             raise LossError(self.end, "the topic was deleted", broken=True) from None
         self.position, self.end = fetched.next_offset, fetched.end
@@ -61,8 +61,8 @@ class InputLog:
         if not loss.broken:  # the log has forgotten the epochs that were read, along with their records
             self.origin = self.origin.before(0)
 
-    async def _fetch(self, wait: float) -> Fetched:
-        most = max(_SMALLEST_FETCH, round(UNPACKED_BYTES * self._shrinkage))
+    async def _fetch(self, wait: float, size: int) -> Fetched:
+        most = max(_SMALLEST_FETCH, round(size * self._shrinkage))
         try:
             if self.behind:  # large fetches catch up with fewer round trips
                 fetched = await self.reader.fetch(self.position, wait, 1, most)

@@ -21,7 +21,7 @@ from streamcode.service.frame_keys import Gap, Note
 from streamcode.service.frame_tail import ORIGIN_HEADER, Origin, Tail
 from streamcode.service.kafka.client import Client
 from streamcode.service.kafka.failures import retrying
-from streamcode.service.kafka.reader import PartitionReader
+from streamcode.service.kafka.reader import UNPACKED_BYTES, PartitionReader
 from streamcode.service.kafka.writer import Writer
 from streamcode.service.pipeline import Pipeline
 from streamcode.service.sizes import MARKER_BYTES
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("streamcode")
 
 LONGEST_WAIT = 0.5
+CROWDED_BYTES = 5 << 18  # of a backlog in one turn, where memory is short: coding takes 20 times as much
 
 
 @dataclass(frozen=True)
@@ -147,9 +148,10 @@ class Partition:
             committed, stalled = self._committed, False
             while self._input.behind and self._committed is committed and not stalled:
                 position = self._input.position
-                await self._read(0)
+                crowded = self._around.turns.residence.crowded
+                await self._read(0, CROWDED_BYTES if crowded else UNPACKED_BYTES)
                 stalled = position == self._input.position  # as a slow read from tiered storage may be
-                await self._commit_if_due()
+                await (self._commit_waiting() if crowded else self._commit_if_due())
             # Many may be behind, and must not each hold on to a remainder.
             if self._around.turns.wanted(self._settings.input):
                 await self._commit_waiting()
@@ -160,8 +162,8 @@ class Partition:
         await self._read(min(LONGEST_WAIT, self._due() - time.monotonic()))
         await self._commit_if_due()
 
-    async def _read(self, wait: float) -> None:
-        batch = await self._input.read(wait)
+    async def _read(self, wait: float, size: int = UNPACKED_BYTES) -> None:
+        batch = await self._input.read(wait, size)
         self._arrivals.saw_end(self._input.end, time.time())
         for piece in self._pipeline.pieces(batch):
             self._pipeline.add(piece)
@@ -189,7 +191,7 @@ class Partition:
                 if (
                     time.monotonic() - now > LONGEST_WAIT
                 ):  # or what came meanwhile is held until the next turn
-                    await self._read(0)
+                    await self._read(0, CROWDED_BYTES)
                 if self._committed is before or self._committed.position != self._input.position:
                     await self._commit(self._input.position)
             self._commit_seconds = time.monotonic() - now

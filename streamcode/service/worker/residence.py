@@ -52,6 +52,11 @@ class Residence:
         self._settling, self._told = asyncio.Lock(), False
         self._trimmed = -math.inf
 
+    @property
+    def crowded(self) -> bool:
+        """Whether any partition has had to be parked."""
+        return any(each.pipeline.footprint.parked for each in self._residents.values())
+
     def admit(self, partition: object, pipeline: Pipeline) -> None:
         self._residents[partition] = _Resident(pipeline)
 
