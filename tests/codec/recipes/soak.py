@@ -24,7 +24,7 @@ def column(random, rows, earlier):
         lambda: np.cumsum(spiky * random.choice([1, 1000])) - random.choice([0, 2**63 - 1]),
         lambda: spiky * (random.random(rows) < 0.05) / 100,
         lambda: np.cumsum(spiky) % 1000 - random.choice([0, 500]),
-        lambda: np.arange(rows) * random.choice([0, 1, 0.01, 2**62]),
+        lambda: np.arange(rows) * random.choice([0, 1, 0.01, -0.01, 2**62]),
         lambda: np.resize(walk[: random.integers(1, rows + 1)], rows) + random.choice([0, 1]) * (walk % 3),
         lambda: np.bitwise_xor.accumulate(1 << random.integers(0, 64, rows)),
         lambda: random.lognormal(0, random.choice([3, 200]), rows) * random.choice([-1, 1], rows),
@@ -66,8 +66,8 @@ def table(random):
         order = [*orders, np.lexsort([random.random(len(order)), order // count])][random.integers(5)]
         order = order[np.argsort(times[order], kind="stable")] if late else order
         order = order[random.random(len(order)) < random.choice([1, 0.9, 0.2])]
-        columns = [times[order], names[order], wide.ravel()[order].astype(random.choice(TYPES)), order]
-        columns = columns[: random.integers(3, 5)]
+        columns = [times[order], names[order], wide.ravel()[order].astype(random.choice(TYPES))]
+        columns += [[], [order], [np.sort(order) * random.choice([1, 0.37])]][random.integers(3)]
     return {f"c{index}": values for index, values in enumerate(columns)}
 
 
