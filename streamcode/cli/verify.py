@@ -27,7 +27,7 @@ def verify(
     archive: Annotated[str | None, option("--from", "FOLDER_OR_URL", "What `offload` wrote.")] = None,
     wait: Annotated[
         float, option("--wait", "SECONDS", "How long a worker may take to commit the input's last records.")
-    ] = 10.0,
+    ] = 70.0,  # a quiet partition commits once a minute
     as_json: Json = False,
 ) -> None:
     """Check that every record can be restored, and say how far the input may expire.
