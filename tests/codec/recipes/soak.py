@@ -30,6 +30,7 @@ def column(random, rows, earlier):
         lambda: random.lognormal(0, random.choice([3, 200]), rows) * random.choice([-1, 1], rows),
         lambda: np.array([float(f"{value:.2g}") for value in random.lognormal(0, 25, rows)]),
         lambda: random.choice(random.integers(-(2**63), 2**63, 40), rows),
+        lambda: np.interp(np.arange(rows) / 7, np.arange(rows), walk * np.pi) ** random.choice([1, 3]),
         lambda: np.repeat(walk, 200)[:rows],
         lambda: walk[(random.integers(0, 5, rows).repeat(37)[:rows] * 50 + np.arange(rows) % 37) % rows] / 8,
         lambda: (walk / 100).astype("f4").astype(float) + (spiky % 99 / 100).astype("f4"),

@@ -198,6 +198,15 @@ def test_a_few_hundred_standardized_decimals_cost_under_three_bytes_each():
     assert bits((values - values.mean()) / values.std()) < 20
 
 
+@pytest.mark.parametrize(("dtype", "most"), [("f8", 11), ("f4", 6)])
+def test_interpolated_floats_cost_little_more_than_their_knots(dtype, most):
+    assert bits(np.interp(np.arange(9000) / 12, np.arange(800), noise(800) + 100).astype(dtype)) < most
+
+
+def test_a_slow_curve_costs_its_rounding_errors():
+    assert bits(np.sin(np.arange(9000) / 1000)) < 8
+
+
 def test_a_running_total_costs_little_more_than_its_terms():
     cents = whole(10_000, 500)
     assert bits(np.cumsum(cents / 100)) < bits(cents) + 2

@@ -12,10 +12,11 @@ from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.plans import write_plan
 from streamcode.codec.recipes.lines import UNMODELLED, Line, run_lines
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, VALUES
+from streamcode.codec.recipes.state import CHANNEL, STEPS, VALUES
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag
 from streamcode.codec.search.plans import Model, needs_large_prior
 from streamcode.codec.search.policy import policy_hooks
+from streamcode.codec.search.recipes.differences import find_order
 from streamcode.codec.search.recipes.formulas import find_formulas
 from streamcode.codec.search.recipes.matches import find_matches
 from streamcode.codec.search.recipes.options import options_for
@@ -29,6 +30,7 @@ from streamcode.codec.search.recipes.transforms import (
     Side,
     Transform,
     by_dictionary,
+    by_differences,
     by_formula,
     by_matches,
     by_period,
@@ -121,7 +123,18 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
     drafts = _transformed(columns, rows, search)
     if search.aside:
         return drafts
-    return [_or_matched(draft, column, rows, search) for draft, column in zip(drafts, columns, strict=True)]
+    for rival in (_or_differenced, _or_matched):
+        drafts = [rival(draft, column, rows, search) for draft, column in zip(drafts, columns, strict=True)]
+    return drafts
+
+
+def _or_differenced(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
+    """Take differences of the column's bits instead, if that is clearly smaller than its `draft`."""
+    if not draft.line or draft.line.coding == STEPS or not (order := find_order(column)):
+        return draft
+    differenced = by_differences(order, column, search.side)
+    own, other = (len(write_drafts([tried], rows, search)) for tried in (draft, differenced))
+    return differenced if other < 0.9 * own else draft
 
 
 def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
@@ -243,7 +256,7 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         # Unrelated series that take turns have nothing to tell but their own last values.
         period = search.period or (int(lags[0]) if strength > 0.995 else 0)
         if 1 < period < len(line.samples) // 2 and line.present is None and (whole := _to_integers(line)):
-            found.append(chained(whole, partial(_by_differences, period)))
+            found.append(chained(whole, partial(_by_period, period)))
         elif (
             found
             and not (doubtful or (long_signal and strength < 0.4))
@@ -287,7 +300,7 @@ def _by_seasons(lags: Integers, line: Line, side: Side) -> Draft:
     return Draft(b"", line._replace(coding=CHANNEL, lags=lags))
 
 
-def _by_differences(period: int, line: Line, side: Side) -> Draft:
+def _by_period(period: int, line: Line, side: Side) -> Draft:
     return by_period(period, line, side) if period < len(line.samples) else Draft(b"", line)
 
 

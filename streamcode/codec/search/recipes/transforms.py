@@ -172,6 +172,15 @@ def _is_even(values: Integers) -> bool:
     return bool((differences**2 / np.maximum(sums, 1)).sum() < 1.5 * np.count_nonzero(sums))
 
 
+def by_differences(order: int, line: Line, side: Side) -> Draft:
+    """Leave the differences of this `order` to context mixing, which takes the last of them itself."""
+    samples = line.samples
+    for _ in range(order - 1):
+        samples = _steps(samples)
+    sums = Draft(bytes((Tag.SUMS,)) * (order - 1), Line(samples, INTEGER, line.present))
+    return sums.then(partial(by_mixing, STEPS, 0), side)
+
+
 def by_remainders(divisor: int, line: Line, side: Side, phase: int = 0) -> Draft:
     """Leave the nearest multiples of a `divisor`, past a `phase`: of mostly round prices, or of a clock."""
     quotients = (line.samples + (divisor // 2 - phase)) // divisor
