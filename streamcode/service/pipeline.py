@@ -8,8 +8,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -127,7 +126,8 @@ class Pipeline:
     """Its first frame is a keyframe, so it needs nothing of the pipeline before it but its `watermark`.
 
     `topic` and `partition` are the input's. The size under zstd is measured on one byte in `sampling`.
-    Any thread may `park` or `limit` it at any time.
+    Any thread may `park` or `limit` it at any time. Neither waits for a flush, which may be waiting for a
+    schema registry.
     """
 
     def __init__(
@@ -156,20 +156,22 @@ class Pipeline:
         return records <= 0 or size <= 0 or self._waiting_records >= FULL_RECORDS
 
     def park(self) -> None:
-        """Keep the models compressed until the next flush."""
-        with self._using_encoder():
-            self._encoder.park()
+        """Keep the models compressed until the next flush, unless one is using them."""
+        self._unless_coding(self._encoder.park)
 
-    def limit(self, allowance: int, at_once: bool) -> None:
-        """As `RecordEncoder.limit`."""
-        with self._using_encoder():
-            self._encoder.limit(allowance, at_once)
+    def limit(self, allowance: int, at_once: bool) -> bool:
+        """As `RecordEncoder.limit`. Return False, and do nothing, if a flush is using the models."""
+        return self._unless_coding(lambda: self._encoder.limit(allowance, at_once))
 
-    @contextmanager
-    def _using_encoder(self) -> Iterator[None]:
-        with self._lock:
-            yield
+    def _unless_coding(self, change: Callable[[], None]) -> bool:
+        if not self._lock.acquire(blocking=False):
+            return False
+        try:
+            change()
             self.footprint = self._encoder.footprint
+        finally:
+            self._lock.release()
+        return True
 
     def pieces(self, batch: Batch) -> Iterator[Batch]:
         """Cut a batch so that no piece adds more than its last record to a pipeline that is `full`.
@@ -227,9 +229,9 @@ class Pipeline:
         keyframe = self._spacing.due(self._encoder.live_series)
         if senders and not self.watermark.nested:
             self.watermark, keyframe = self.watermark._replace(nested=True), True
-        with self._using_encoder():
+        with self._lock:
             coded = self._encoder.encode(batch, keyframe=keyframe)
-            live_series = self._encoder.live_series
+            live_series, self.footprint = self._encoder.live_series, self._encoder.footprint
         if not self._flushed:
             self._flushed = True
             warn_of_unmatched(self._encoder, self._partition)

@@ -8,7 +8,8 @@ import gzip
 import io
 import struct
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
@@ -73,7 +74,7 @@ class Unpacked(NamedTuple):
     next_offset: int
     stored_bytes: int
     epochs: Epochs  # the leader epochs that wrote the records
-    rest: "Iterator[Unpacked] | None" = None
+    rest: "Callable[[], Unpacked] | None" = None
 
 
 def unpack(
@@ -101,11 +102,9 @@ def unpack(
             if len(records) >= most_bytes:
                 if bodies:
                     break
-                slices = _slices(header, records, stream, next_offset, most_bytes)
-                first = next(slices)
-                rest = slices if first.next_offset < end else None
+                first = _slice(header, header.records, records, stream, next_offset, most_bytes)
                 earlier = epochs | {epoch: epochs.get(epoch, start) for epoch, start in first.epochs}
-                return Unpacked(*first[:2], stored + first.stored_bytes, tuple(earlier.items()), rest)
+                return first._replace(stored_bytes=stored + first.stored_bytes, epochs=tuple(earlier.items()))
             bodies.append(records)
             batches.append(_kept(header, len(records), header.records))
             unpacked += len(records)
@@ -115,8 +114,7 @@ def unpack(
         if unpacked >= most_bytes:
             break
     batch = _columns(b"".join(bodies), np.array(batches, _KEPT_BATCH))
-    batch = batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch))
-    return Unpacked(batch, next_offset, stored, tuple(epochs.items()))
+    return Unpacked(_from(batch, offset), next_offset, stored, tuple(epochs.items()))
 
 
 def _open(header: _Header, body: bytes) -> BinaryIO:
@@ -138,10 +136,9 @@ def _read(stream: BinaryIO, least: int) -> bytes:
     return b"".join(pieces)
 
 
-def _slices(header: _Header, body: bytes, stream: BinaryIO, offset: int, size: int) -> Iterator[Unpacked]:
-    """One batch's records from `offset` on, about `size` bytes at a time. `body` has been read already."""
-    left, epochs = header.records, ((header.epoch, header.offset),) * (header.epoch >= 0)
-    while left:
+def _slice(header: _Header, left: int, body: bytes, stream: BinaryIO, offset: int, size: int) -> Unpacked:
+    """About `size` bytes of a batch's last `left` records, from `offset` on. `body` has been read already."""
+    while True:
         count, length = _whole_records(np.frombuffer(body, np.uint8), left)
         if not count:
             if not (more := _read(stream, max(size, len(body)))):
@@ -150,13 +147,18 @@ def _slices(header: _Header, body: bytes, stream: BinaryIO, offset: int, size: i
             continue
         batch = _columns(body[:length], np.array([_kept(header, length, count)], _KEPT_BATCH))
         body, left = body[length:], left - count
-        if not left and (body or stream.read(1)):
-            raise errors.CorruptRecordException(_MISFIT)
-        end = int(batch.offsets[-1]) + 1 if left else max(offset, header.offset + header.last_delta + 1)
-        if end > offset or not left:
-            batch = batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch))
-            yield Unpacked(batch, end, _stored(header, offset, end), epochs)
-            offset = end
+        if not left or batch.offsets[-1] >= offset:
+            break
+    if not left and (body or stream.read(1)):
+        raise errors.CorruptRecordException(_MISFIT)
+    end = int(batch.offsets[-1]) + 1 if left else max(offset, header.offset + header.last_delta + 1)
+    epochs = ((header.epoch, header.offset),) * (header.epoch >= 0)
+    rest = partial(_slice, header, left, body, stream, end, size) if left else None
+    return Unpacked(_from(batch, offset), end, _stored(header, offset, end), epochs, rest)
+
+
+def _from(batch: Batch, offset: int) -> Batch:
+    return batch.cut(int(np.searchsorted(batch.offsets, offset)), len(batch))
 
 
 def _stored(header: _Header, start: int, end: int) -> int:

@@ -6,7 +6,7 @@ its id, so a reader never runs on into another topic of the same name.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -62,10 +62,15 @@ class PartitionReader:
     topic_id: bytes | None = None
     leader_epoch: int = NO_EPOCH  # of the leader that was last asked
     _leader: Leader | None = None
-    _rest: tuple[int, int, Iterator[Unpacked]] | None = None  # of a large batch: from where, and the end
+    _rest: tuple[int, int, Callable[[], Unpacked]] | None = None  # of a large batch: from where, and the end
 
     def __str__(self) -> str:
         return f"{self.topic}/{self.partition}"
+
+    @property
+    def midway(self) -> bool:
+        """Whether the last fetch stopped within a large batch, the rest of which is held for the next."""
+        return self._rest is not None
 
     async def bounds(self) -> tuple[int, int]:
         """The log start offset, and the last stable offset."""
@@ -83,8 +88,8 @@ class PartitionReader:
         It may bring nothing, even before the end. It stops unpacking once it has `UNPACKED_BYTES`.
         """
         rest, self._rest = self._rest, None
-        if rest and rest[0] == offset and (more := next(rest[2], None)):
-            return self._hand_over(more._replace(rest=rest[2]), rest[1])
+        if rest and rest[0] == offset:
+            return self._hand_over(rest[2](), rest[1])
 
         async def ask(leader: Leader) -> Fetched:
             place = Place(self.topic, self.topic_id or NO_ID, self.partition, leader.epoch, offset, max_bytes)

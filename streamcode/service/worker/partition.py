@@ -143,10 +143,10 @@ class Partition:
                 self._has_turn = False
 
     async def _catch_up(self) -> None:
-        """Read a backlog as far as the next commit, in one turn."""
+        """Read a backlog as far as the next commit, and to the end of a large batch, in one turn."""
         async with self._turn():
-            committed, stalled = self._committed, False
-            while self._input.behind and self._committed is committed and not stalled:
+            committed, stalled, source = self._committed, False, self._input.reader
+            while self._input.behind and (self._committed is committed or source.midway) and not stalled:
                 position = self._input.position
                 crowded = self._around.turns.residence.crowded
                 await self._read(0, CROWDED_BYTES if crowded else UNPACKED_BYTES)

@@ -96,8 +96,10 @@ class Residence:
                 log.warning(text, self._megabytes, "No record is lost, but frames take more bytes.")
             largest = residents[sizes.index(max(sizes))]
             share = max(total / len(sizes), _STEP * fair_level(sizes, total))
-            largest.allowance = min(share, _LEAST_STEP * min(max(sizes), largest.allowance))
-            await asyncio.to_thread(largest.pipeline.limit, int(largest.allowance), True)
+            allowance = min(share, _LEAST_STEP * min(max(sizes), largest.allowance))
+            if not await asyncio.to_thread(largest.pipeline.limit, int(allowance), True):
+                return  # it is coding, and settles when it has committed
+            largest.allowance = allowance
         if own.allowance < math.inf:
             limited = sum(each.allowance < math.inf for each in residents)
             offer = own.pipeline.footprint.least + (total - sum(sizes)) / max(limited, 1)

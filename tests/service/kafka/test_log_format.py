@@ -9,6 +9,7 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
 from streamcode.service.kafka import log_format, reader
+from streamcode.service.worker.partition import Partition
 from tests.support.kafka import produce
 
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
@@ -22,9 +23,9 @@ def stored(values, codec, first=0, step=1):
 
 
 def parts(data, offset, most):
-    first = log_format.unpack(data, offset, (), most)
-    yield first
-    yield from first.rest or ()
+    yield (part := log_format.unpack(data, offset, (), most))
+    while part.rest:
+        yield (part := part.rest())
 
 
 @pytest.mark.parametrize("codec", CODECS)
@@ -58,6 +59,16 @@ def test_memory_does_not_grow_with_the_batch(codec):
         tracemalloc.stop()
 
 
+def test_the_rest_of_a_batch_keeps_no_slice_that_was_handed_over():
+    data = stored([bytes(20_000)] * 500, "zstd")
+    tracemalloc.start()
+    try:
+        rest = log_format.unpack(data, 0, (), 4 << 20).rest
+        assert rest and tracemalloc.get_traced_memory()[0] < 1 << 20
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("claimed", [499, 501])
 def test_a_wrong_count_of_records_is_refused(claimed):
     data = bytearray(stored([bytes(1000)] * 500, "none"))
@@ -67,7 +78,14 @@ def test_a_wrong_count_of_records_is_refused(claimed):
         list(parts(bytes(data), 0, 100_000))
 
 
-async def test_a_worker_codes_a_batch_slice_by_slice(rig, monkeypatch):
+async def test_a_worker_codes_a_batch_slice_by_slice_in_one_turn(rig, monkeypatch):
+    catch_up, left_midway = Partition._catch_up, []
+
+    async def watched(self):
+        await catch_up(self)
+        left_midway.append(self._input.reader.midway)
+
+    monkeypatch.setattr(Partition, "_catch_up", watched)
     monkeypatch.setattr(reader, "UNPACKED_BYTES", 50_000)
     await rig.create()
     values = [b'{"n":%d,"pad":"%s"}' % (n, b"x" * 1000) for n in range(600)]
@@ -75,3 +93,4 @@ async def test_a_worker_codes_a_batch_slice_by_slice(rig, monkeypatch):
     async with rig.worker(flush_interval=0.001) as tally:
         await tally.reaches("records", 600)
     await rig.comes_back()
+    assert left_midway and not any(left_midway)

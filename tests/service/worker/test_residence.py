@@ -1,5 +1,7 @@
+import asyncio
 import math
 import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +115,31 @@ async def test_records_come_back_from_partitions_that_are_parked_at_every_commit
             await tally.reaches("records", total)
     await rig.comes_back()
     assert tally.totals["keyframes"] == 2
+
+
+@pytest.mark.parametrize("megabytes", [1, 8])  # which cuts it down, and which parks it
+async def test_a_partition_that_waits_for_its_schemas_holds_up_no_other(megabytes):
+    asked, answered = threading.Event(), threading.Event()
+
+    class Registry:
+        def get(self, number):
+            if number == 7:
+                asked.set()
+                answered.wait(10)
+
+    home = residence.Residence(megabytes)
+    slow, other = (Pipeline(PipelineOptions(RecordOptions(schemas=each))) for each in (Registry(), None))
+    for pipeline, series in ((slow, 40), (other, 1)):
+        home.admit(series, pipeline)
+        pipeline.add(noisy(0, 80, series))
+        pipeline.flush()
+    slow.add(Batch.of([Record(b"0", b"\0\0\0\0\7framed", 3200, 3200)]))
+    flush = asyncio.create_task(asyncio.to_thread(slow.flush))
+    try:
+        assert await asyncio.to_thread(asked.wait, 5)
+        await asyncio.wait_for(home.settle(1), 5)
+    finally:
+        answered.set()
+    await flush
+    await home.settle(40)
+    assert slow.footprint.held + other.footprint.held <= megabytes * 1e6
