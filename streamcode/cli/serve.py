@@ -86,8 +86,9 @@ def serve(
     ] = None,
     config: Annotated[Path | None, _CONFIG] = None,
     model_memory: Annotated[
-        int, option("--model-memory", "MB", "What all partitions' models may take. Less may cost bytes.")
-    ] = 200,
+        int | None,
+        option("--model-memory", "MB", "For all partitions' models: 200, or 1000 if there is one topic."),
+    ] = None,
 ) -> None:
     """Code Kafka topics into topics of frames, exactly once.
 
@@ -119,4 +120,4 @@ def serve(
         [settings(name, tables.topics.get(name)).of(name) for name in names],
         [(text, settings(text, tables.patterns.get(text))) for text in wanted],
     )
-    cluster.run(supervisor.serve(subscription, http, Residence(model_memory)))
+    cluster.run(supervisor.serve(subscription, http, Residence(model_memory, subscription.single)))

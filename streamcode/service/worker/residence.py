@@ -18,10 +18,13 @@ from streamcode.service.worker.allocator import trim_heap
 log = logging.getLogger("streamcode")
 
 MODEL_MEGABYTES = 200
+SINGLE_MEGABYTES = 1000  # holds seven partitions with every channel. Parking busy ones can triple their CPU
 _PARKED_SHARE = 0.95  # of the budget. The rest lets the busiest partitions stay as they are
 _STEP = 0.75  # a limit leaves room for others to grow, since each new one costs a keyframe
 _LEAST_STEP = 0.9
 _TRIM_SECONDS = 0.25
+_PARKED = "some are parked between commits, which takes CPU"
+_CUT_DOWN = "the largest are cut down. No record is lost, but frames take more bytes"
 
 
 @dataclass
@@ -42,14 +45,19 @@ def fair_level(sizes: list[int], total: float) -> float:
 
 
 class Residence:
-    """One for a process, whose partitions' channels and sparse tables it keeps within `megabytes`."""
+    """One for a process, whose partitions' channels and sparse tables it keeps within `megabytes`.
 
-    def __init__(self, megabytes: int = MODEL_MEGABYTES) -> None:
+    The default is higher for a process that serves a `single` topic.
+    """
+
+    def __init__(self, megabytes: int | None = None, single: bool = False) -> None:
+        if megabytes is None:
+            megabytes = SINGLE_MEGABYTES if single else MODEL_MEGABYTES
         if megabytes < 1:
             raise OptionError("--model-memory is a number of megabytes above 0")
         self._megabytes, self._budget = megabytes, megabytes * 1e6
         self._residents: dict[object, _Resident] = {}
-        self._settling, self._told = asyncio.Lock(), False
+        self._settling, self._told = asyncio.Lock(), set[str]()
         self._trimmed = -math.inf
 
     @property
@@ -74,10 +82,16 @@ class Residence:
             awake = [each for each in self._residents.values() if not each.pipeline.footprint.parked]
             awake.sort(key=lambda each: (2 if each is own else 1) * max(each.rest, now - each.committed))
             while awake and self._held() > self._budget:
+                self._tell(logging.INFO, _PARKED)
                 await asyncio.to_thread(awake.pop().pipeline.park)
                 if now - self._trimmed >= _TRIM_SECONDS:
                     self._trimmed = now
                     await asyncio.to_thread(trim_heap)
+
+    def _tell(self, level: int, outcome: str) -> None:
+        if outcome not in self._told:
+            self._told.add(outcome)
+            log.log(level, "The models outgrow --model-memory (%d MB), so %s.", self._megabytes, outcome)
 
     def _held(self) -> int:
         return sum(each.pipeline.footprint.held for each in self._residents.values())
@@ -90,10 +104,7 @@ class Residence:
             sizes = [each.pipeline.footprint.least for each in residents]
             if sum(sizes) <= total:
                 break
-            if not self._told:
-                self._told = True
-                text = "The models outgrow --model-memory (%d MB), so the largest are cut down. %s"
-                log.warning(text, self._megabytes, "No record is lost, but frames take more bytes.")
+            self._tell(logging.WARNING, _CUT_DOWN)
             largest = residents[sizes.index(max(sizes))]
             share = max(total / len(sizes), _STEP * fair_level(sizes, total))
             allowance = min(share, _LEAST_STEP * min(max(sizes), largest.allowance))

@@ -38,8 +38,13 @@ class Subscription:
                     advice = "what is written cannot be an input too" if name in self.listed else _ADVICE
                     raise OptionError(f"the {kind} {name!r} is given {uses} jobs; {advice}")
 
+    @property
+    def single(self) -> bool:
+        """Whether there is one topic, and no pattern that could bring another."""
+        return len(self.listed) == 1 and not self.patterns
+
     def __str__(self) -> str:
-        if len(self.every) == 1 and self.listed:
+        if self.single:
             return self.every[0].title
         return ", ".join([*self.listed, *(pattern.pattern for pattern, _ in self.patterns)])
 

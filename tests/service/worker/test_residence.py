@@ -1,8 +1,10 @@
 import asyncio
+import logging
 import math
 import re
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
+from streamcode.codec.search.records.parking import Footprint
+from streamcode.service.kafka.cluster import Cluster
 from streamcode.service.pipeline import Pipeline, PipelineOptions
-from streamcode.service.worker import residence, turns
+from streamcode.service.worker import residence, supervisor, turns
 from tests.support.rig import reading
 
 
@@ -75,17 +79,44 @@ async def crowd(megabytes, series, commits=2):
     return pipelines, keyframes
 
 
-async def test_models_are_parked_before_any_is_cut_down():
+async def test_models_are_parked_before_any_is_cut_down(caplog):
+    caplog.set_level("INFO", "streamcode")
     pipelines, keyframes = await crowd(24, [40] * 4)
     assert sorted(each.footprint.parked for each in pipelines) == [False, False, True, True]
     assert keyframes == [1] * 4
+    assert caplog.text.count("--model-memory (24 MB), so some are parked") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "parked"),
+    [
+        ("--input a", False),
+        ("--input a --model-memory 200", True),
+        ("--input a --input b", True),
+        ("--input a --input-pattern b.*", True),
+    ],
+)
+def test_by_default_a_single_topic_of_six_full_partitions_is_not_parked(options, parked, run, monkeypatch):
+    parkings = []
+
+    async def serve(subscription, http, home):
+        for number in range(6):
+            full = Footprint(138_000_000, 30_000_000, False)
+            home.admit(number, SimpleNamespace(footprint=full, park=lambda: parkings.append(1)))
+        await home.settle(0)
+
+    monkeypatch.setattr(supervisor, "serve", serve)
+    monkeypatch.setattr(Cluster, "run", lambda _, work: asyncio.run(work))
+    monkeypatch.setattr(logging.getLogger("streamcode"), "handlers", [])
+    run(f"serve --kafka 127.0.0.1:9 {options}")
+    assert bool(parkings) == parked
 
 
 async def test_the_largest_are_cut_down_and_then_left_in_peace(caplog):
     pipelines, keyframes = await crowd(4, [2, 100, 100, 100], commits=5)
     assert keyframes[0] == 1 and all(1 < count <= 3 for count in keyframes[1:])
     assert sum(each.footprint.least for each in pipelines) > 2.5e6
-    assert caplog.text.count("--model-memory") == 1
+    assert caplog.text.count("are cut down") == 1
 
 
 @pytest.mark.parametrize("level", ["default", "max"])

@@ -17,7 +17,7 @@ from streamcode.service.worker import supervisor
 def chosen(monkeypatch, tmp_path):
     """The subscription that `serve` makes of these options and this file."""
     found = []
-    monkeypatch.setattr(supervisor, "serve", lambda subscription, http: found.append(subscription))
+    monkeypatch.setattr(supervisor, "serve", lambda subscription, *_: found.append(subscription))
     monkeypatch.setattr(Cluster, "run", lambda *_: None)
     monkeypatch.setattr(logging.getLogger("streamcode"), "handlers", [])
     command = typer.main.get_command(application())
