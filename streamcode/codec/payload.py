@@ -129,9 +129,10 @@ class PayloadCoder:
 
     def _unstore(self, payload: memoryview, rows: int) -> Block:
         if len(payload) <= rows * self.row_bytes and self.version.has_recipes:
+            from streamcode.codec.recipes.lines import RecipeCursor
             from streamcode.codec.recipes.tables import read_table
 
-            return np.array(read_table(Cursor(payload, 1), self.kinds.tolist(), rows))
+            return np.array(read_table(RecipeCursor(payload, 1), self.kinds.tolist(), rows))
         cursor, block = Cursor(payload, 1), np.empty((self.layout.channels, rows), np.int64)
         for line, dtype in zip(block, self.integers, strict=False):
             line[:] = np.frombuffer(cursor.take(rows * dtype.itemsize), dtype.newbyteorder("<"))

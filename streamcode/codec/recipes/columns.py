@@ -5,12 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from streamcode.codec.channel.hooks import DECODING
-from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.plans import take_plan
 from streamcode.codec.recipes.formulas import LITERAL, SCIENTIFIC, Formula, apply_formula
-from streamcode.codec.recipes.lines import MOST_ENTRIES, UNMODELLED, Line, Mask, Mixing, run_lines
+from streamcode.codec.recipes.lines import MOST_ENTRIES, UNMODELLED, Line, Mask, Mixing, RecipeCursor
 from streamcode.codec.recipes.matches import copy_steps, unmatched
 from streamcode.codec.recipes.polynomials import MOST_DEGREES, Polynomial, predict, terms, values_by_row
 from streamcode.codec.recipes.rows import Integers
@@ -30,14 +28,13 @@ from streamcode.codec.recipes.tags import (
     read_real,
     read_step_and_start,
 )
-from streamcode.codec.wire import Cursor
 
 Undo = Callable[[Integers], Integers]
 _KEEP_KIND = Tag.MATCHES, Tag.MISSING
 
 
 def read_columns(
-    cursor: Cursor,
+    cursor: RecipeCursor,
     kinds: Sequence[int],
     rows: int,
     nesting: int,
@@ -57,8 +54,7 @@ def read_columns(
         plan = take_plan(cursor) if any(line.coding == CHANNEL for line in lines) else UNMODELLED
         if any(len(line.lags) for line in lines) and plan.own + plan.near + plan.row + plan.levels > 6:
             raise damaged()
-        data = bytearray(cursor.sized() if nesting else cursor.rest()) + bytes(PADDING)
-        samples, at = run_lines(lines, rows, plan, np.frombuffer(data, np.uint8), DECODING)[0], 0
+        samples, at = cursor.samples(lines, rows, plan, nesting > 0), 0
         for column in columns:
             if column.line:
                 column.samples = samples[at : (at := at + column.count)]
@@ -70,7 +66,7 @@ class _Column:
 
     def __init__(
         self,
-        cursor: Cursor,
+        cursor: RecipeCursor,
         kind: int,
         rows: int,
         present: Mask | None,

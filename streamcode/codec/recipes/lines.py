@@ -1,23 +1,26 @@
 """Lines: columns as they reach the row loop, after any transforms, each with the way that it is coded."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
-from streamcode.codec.channel.hooks import Hooks
+from streamcode.codec.channel.hooks import DECODING, Hooks
 from streamcode.codec.channel.plan import Plan
-from streamcode.codec.entropy.rangecoder import Data, new_coder
+from streamcode.codec.entropy.rangecoder import PADDING, Data, new_coder
 from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.recipes.mixing import SLOT
 from streamcode.codec.recipes.rows import Integers, code_lines, open_lines
 from streamcode.codec.recipes.state import CHANNEL, KNOWN
+from streamcode.codec.wire import Bytes, Cursor
 from streamcode.errors import DamagedError
 from streamcode.kernels.structs import new_pool
 
 Mask = NDArray[np.bool_]
+Coded = dict[Hashable, Integers]  # the samples of lines, by `describe`
 MOST_ENTRIES = 1 << 24  # rows x lines, counting those that are absent
 MOST_POOL = 1 << 25
 UNMODELLED = Plan(prior=0)  # the plan of a table in which no line is coded by its channel
@@ -75,6 +78,32 @@ def run_lines(
     samples = np.concatenate([line.samples for line in lines])
     state = pool, places, lags, weights
     return samples, code_lines(new_coder(), data, state, samples, present, rows, costs, hooks)
+
+
+def describe(lines: Sequence[Line], rows: int, plan: Plan, coded: bytes) -> Hashable:
+    """All that decides which samples a decoder gets from the `coded` bytes of some `lines`."""
+    masks = (None if line.present is None else xxh3_128_digest(line.present.tobytes()) for line in lines)
+    settings = (_settings(line._replace(unit=0), plan) for line in lines)
+    return rows, xxh3_128_digest(coded), *settings, *masks, *(line.lags.tobytes() for line in lines)
+
+
+class RecipeCursor(Cursor):
+    """A cursor over a recipe. An encoder that reads its own back gives the samples that it has `coded`."""
+
+    __slots__ = ("coded",)
+
+    def __init__(self, data: Bytes, at: int = 0, coded: Coded | None = None) -> None:
+        super().__init__(data, at)
+        self.coded = coded
+
+    def samples(self, lines: Sequence[Line], rows: int, plan: Plan, nested: bool) -> Integers:
+        """Decode the samples of `lines`, end to end. Unless `nested`, they take all that is left."""
+        data = bytes(self.sized() if nested else self.rest())
+        if self.coded and (known := self.coded.get(describe(lines, rows, plan, data))) is not None:
+            return known
+        return run_lines(
+            lines, rows, plan, np.frombuffer(bytearray(data + bytes(PADDING)), np.uint8), DECODING
+        )[0]
 
 
 @lru_cache(64)

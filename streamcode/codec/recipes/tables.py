@@ -8,13 +8,12 @@ import numpy as np
 from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.layout import MAX_CHANNELS
 from streamcode.codec.recipes.columns import read_columns
-from streamcode.codec.recipes.lines import MOST_ENTRIES, Mask
+from streamcode.codec.recipes.lines import MOST_ENTRIES, Mask, RecipeCursor
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.shuffles import shuffle
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag, damaged
-from streamcode.codec.wire import Cursor
 
-_Reader = Callable[[Cursor, Sequence[int], int, int], list[Integers]]
+_Reader = Callable[[RecipeCursor, Sequence[int], int, int], list[Integers]]
 UNPIVOTED, PIVOTED, FILLED = range(3)  # a filled pivot has made-up values where a series lacks a tick
 
 
@@ -27,7 +26,7 @@ class Role(IntEnum):
     VALUE = 3  # a line for each series
 
 
-def read_table(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int = 0) -> list[Integers]:
+def read_table(cursor: RecipeCursor, kinds: Sequence[int], rows: int, nesting: int = 0) -> list[Integers]:
     """Read a table with a column of each of these `kinds`, inside `nesting` others."""
     if not kinds:
         return []
@@ -41,7 +40,7 @@ def read_table(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int = 0
     return readers[tag](cursor, kinds, rows, nesting + 1)
 
 
-def _read_sorted(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
+def _read_sorted(cursor: RecipeCursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
     by, (picks,) = cursor.varint(len(kinds) - 1), read_columns(cursor, [INTEGER], rows, nesting)
     columns = read_table(cursor, kinds, rows, nesting)
     order = np.argsort(columns[by], kind="stable")
@@ -49,7 +48,7 @@ def _read_sorted(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) 
     return [column[order] for column in columns]
 
 
-def _read_flat(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
+def _read_flat(cursor: RecipeCursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
     by_row, first = cursor.varint(1), cursor.varint(len(kinds))
     stop = first + cursor.varint(len(kinds) - first)
     if len(set(kinds[first:stop])) != 1:
@@ -63,7 +62,7 @@ def _read_flat(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) ->
     ]
 
 
-def _read_series(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
+def _read_series(cursor: RecipeCursor, kinds: Sequence[int], rows: int, nesting: int) -> list[Integers]:
     count, ticks, pivoted = cursor.varint(rows), cursor.varint(rows), cursor.varint(FILLED)
     roles = [cursor.varint(Role.VALUE) for _ in kinds]
     of = {role: [kind for kind, its in zip(kinds, roles, strict=True) if its == role] for role in Role}
@@ -92,7 +91,7 @@ def _read_series(cursor: Cursor, kinds: Sequence[int], rows: int, nesting: int) 
 
 
 def _read_pivot(
-    cursor: Cursor, time_kinds: list[int], value_kinds: list[int], present: Mask, nesting: int
+    cursor: RecipeCursor, time_kinds: list[int], value_kinds: list[int], present: Mask, nesting: int
 ) -> tuple[list[Integers], list[Integers]]:
     """Return the times of the ticks, and each column of values as series x ticks."""
     (count, ticks), times, width = present.shape, len(time_kinds), len(value_kinds)

@@ -4,6 +4,7 @@
 """
 
 import sys
+import warnings
 
 import numpy as np
 
@@ -86,4 +87,5 @@ def soak(rounds, first=0):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("error", "A recipe did not read back")
     soak(*map(int, sys.argv[1:]))

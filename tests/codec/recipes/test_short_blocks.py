@@ -6,11 +6,10 @@ import pytest
 import streamcode as sc
 from streamcode.codec.frames import parse
 from streamcode.codec.recipes.columns import read_columns
-from streamcode.codec.recipes.lines import Line
+from streamcode.codec.recipes.lines import Line, RecipeCursor
 from streamcode.codec.recipes.state import VALUES
 from streamcode.codec.recipes.tags import Tag, step_and_start
 from streamcode.codec.search.recipes.transforms import by_mixing
-from streamcode.codec.wire import Cursor
 from tests.codec.support import exactly
 from tests.frozen.recipe_streams import gauge
 
@@ -28,9 +27,9 @@ def test_a_gap_costs_a_few_bytes(start, gaps):
 
 def test_a_gap_past_the_last_row_is_refused():
     recipe = bytes((Tag.GAPS,)) + step_and_start(10, 50) + bytes((1, 2, 3))
-    assert read_columns(Cursor(recipe), [0], 4, 0)[0].tolist() == [50, 60, 70, 100]
+    assert read_columns(RecipeCursor(recipe), [0], 4, 0)[0].tolist() == [50, 60, 70, 100]
     with pytest.raises(sc.StreamError, match="makes no sense"):
-        read_columns(Cursor(recipe), [0], 3, 0)
+        read_columns(RecipeCursor(recipe), [0], 3, 0)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -10,7 +10,7 @@ from streamcode.codec.channel.plan import Plan
 from streamcode.codec.entropy.rangecoder import PADDING
 from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.plans import write_plan
-from streamcode.codec.recipes.lines import UNMODELLED, Line, run_lines
+from streamcode.codec.recipes.lines import UNMODELLED, Coded, Line, describe, run_lines
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import CHANNEL, STEPS, VALUES
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag
@@ -62,6 +62,7 @@ class Search(NamedTuple):
 
     model: Model
     signal: bool  # whether its columns are the channels of one signal
+    coded: Coded  # all that it has put through the row loop
     nesting: int = 0  # how many tables lie around it
     period: int = 0  # a season that its shape suggests
     modulus: int = 0  # what the steps of its first column may depend on: see `Mixing`
@@ -74,7 +75,7 @@ class Search(NamedTuple):
 
     def within(self, period: int = 0, modulus: int = 0, aside: bool = False) -> "Search":
         """The search for a table inside this one."""
-        return Search(self.model, False, self.nesting + 1, period, modulus, aside)
+        return Search(self.model, False, self.coded, self.nesting + 1, period, modulus, aside)
 
     def side(self, samples: Integers, kind: int) -> bytes:
         """Write samples that serve a transform."""
@@ -111,9 +112,10 @@ def write_drafts(drafts: Sequence[Draft], rows: int, search: Search) -> bytes:
             plan = plan._replace(prior=12)
         recipe += write_plan(plan)
     data = np.empty(sum(len(line.samples) + 8 for line in lines) * _MOST_SAMPLE_BYTES + 2 * PADDING, np.uint8)
-    length = run_lines(lines, rows, plan, data, policy_hooks())[1]
+    samples, length = run_lines(lines, rows, plan, data, policy_hooks())
     assert length >= 0
-    return recipe + (sized(data[:length].tobytes()) if search.nesting else data[:length].tobytes())
+    search.coded[describe(lines, rows, plan, coded := data[:length].tobytes())] = samples
+    return recipe + (sized(coded) if search.nesting else coded)
 
 
 def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:

@@ -1,14 +1,23 @@
 """Writes a block's recipe, first making a long table wide, or a wide and short one flat."""
 
+import warnings
 from itertools import groupby
 
 import numpy as np
 
-from streamcode.codec.recipes.lines import MOST_ENTRIES, Line, Mask
+from streamcode.codec.recipes.lines import MOST_ENTRIES, Line, Mask, RecipeCursor
 from streamcode.codec.recipes.polynomials import Floats
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import CHANNEL
-from streamcode.codec.recipes.tables import FILLED, PIVOTED, UNPIVOTED, Role, occurrences, presence
+from streamcode.codec.recipes.tables import (
+    FILLED,
+    PIVOTED,
+    UNPIVOTED,
+    Role,
+    occurrences,
+    presence,
+    read_table,
+)
 from streamcode.codec.recipes.tags import Tag
 from streamcode.codec.search.plans import Model
 from streamcode.codec.search.recipes.columns import Search, draft_columns, write_columns, write_drafts
@@ -16,6 +25,7 @@ from streamcode.codec.search.recipes.filling import filled, move_together
 from streamcode.codec.search.recipes.orders import write_picks
 from streamcode.codec.search.recipes.series import Series, find_series, is_time
 from streamcode.codec.wire import varint
+from streamcode.errors import StreamError
 
 _LEAST_LONG = 64  # rows
 _LEAST_FLAT, _MOST_SHORT = 16, 512  # columns, and rows
@@ -36,7 +46,25 @@ def write_recipe(block: Integers, kinds: Integers, units: Floats, model: Model, 
     """
     described = zip(block, kinds.tolist(), units.view(np.int64).tolist(), strict=True)
     columns = [Line(samples, kind, None, unit) for samples, kind, unit in described]
-    rows, search = block.shape[1], Search(model, signal and not (len(block) > 1 and is_time(block[0])))
+    search = Search(model, signal and not (len(block) > 1 and is_time(block[0])), {})
+    recipe = _write_table(columns, block.shape[1], search)
+    if recipe and not _reads_back(RecipeCursor(recipe, 0, search.coded), block, kinds):
+        warnings.warn(
+            "A recipe did not read back, so its block is coded plainly. This is a bug.", stacklevel=2
+        )
+        return None
+    return recipe
+
+
+def _reads_back(cursor: RecipeCursor, block: Integers, kinds: Integers) -> bool:
+    """Transforms are undone by other code than did them, so check that. The row loop need not run again."""
+    try:
+        return all(map(np.array_equal, read_table(cursor, kinds.tolist(), block.shape[1]), block))
+    except StreamError:
+        return False
+
+
+def _write_table(columns: list[Line], rows: int, search: Search) -> bytes | None:
     if rows >= _LEAST_LONG and (series := find_series(columns)):
         recipe = _write_sorted(columns, series, search) or _write_series(columns, series, search)
         sure = Role.TIME in series.roles and Role.KEY in series.roles and rows > 64 * len(series.firsts)
