@@ -1,4 +1,4 @@
-"""An offloaded archive with a gap, an erasure and a new generation. As a module, it rewrites the sample."""
+"""An offloaded archive with a gap, an erasure and a new generation. Running this module made it."""
 
 import shutil
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Streams of the fast level that between them take each way of format version 2.
 
-`python -m tests.frozen.fast_streams FOLDER` writes them. Once released, those in `v2/fast/` never change.
+`python -m tests.frozen.fast_streams FOLDER` writes them. Those in `v2/fast/` never change.
 """
 
 import sys

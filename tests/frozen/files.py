@@ -11,7 +11,7 @@ from streamcode.cli.main import application
 from tests.files.samples import TAGS, csv, npy, parquet, table, tone, wav
 from tests.files.test_dataframes import ARROW, PANDAS
 
-FOLDER = Path(__file__).parent / "v1/files"
+FOLDERS = [Path(__file__).parent / version / "files" for version in ("v1", "v2")]
 WORDS = ["rain", "wind", "falls", "on", "the", "hill", "and", "mast", "all", "day"]
 FILES = {
     "tagged.wav": (wav(tone(300).tobytes(), before=TAGS, after=TAGS), ""),
@@ -25,18 +25,18 @@ FILES = {
 FRAMES = {"pandas": PANDAS["multi index"], "polars": pl.from_arrow(ARROW), "arrow": ARROW}
 
 
-def freeze():
-    FOLDER.mkdir(exist_ok=True)
+def freeze(frozen):
+    frozen.mkdir(exist_ok=True)
     for name, (content, options) in FILES.items():
-        if not (path := FOLDER / f"{name}.sc").exists():
+        if not (path := frozen / f"{name}.sc").exists():
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, name).write_bytes(content)
                 arguments = ["compress", str(Path(folder, name)), "-o", str(path), *options.split()]
                 application()(arguments, standalone_mode=False)
     for name, frame in FRAMES.items():
-        if not (path := FOLDER / f"{name}.sc").exists():
+        if not (path := frozen / f"{name}.sc").exists():
             path.write_bytes(sc.compress(frame))
 
 
 if __name__ == "__main__":
-    freeze()
+    freeze(FOLDERS[-1])

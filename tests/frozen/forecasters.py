@@ -1,4 +1,4 @@
-"""A forecaster saved in format 2. To rewrite it: python -m tests.frozen.forecasters."""
+"""A forecaster saved in format 2. Running this module made it."""
 
 from pathlib import Path
 

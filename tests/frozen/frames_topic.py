@@ -1,4 +1,4 @@
-"""What workers store beside the frames. `python -m tests.frozen.frames_topic` rewrites the sample."""
+"""What workers store beside the frames. Running this module made the sample."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Live state with every part of format 2. To rewrite it: python -m tests.frozen.live_state."""
+"""Live state with every part of format 2. Running this module made it."""
 
 from pathlib import Path
 

@@ -1,7 +1,4 @@
-"""The frozen streams and the records that they hold. Until version 2 is released, rewrite its own with
-
-python -m tests.frozen.record_streams
-"""
+"""The frozen streams and the records that they hold. As a module, it writes those that are missing."""
 
 import json
 import struct
@@ -170,4 +167,5 @@ def thaw(name, version=1):
 if __name__ == "__main__":
     (FOLDER / "v2/records").mkdir(exist_ok=True)
     for name, sample in (samples() | later_samples()).items():
-        (FOLDER / f"v2/records/{name}.sc").write_bytes(encode(*sample))
+        if not (path := FOLDER / f"v2/records/{name}.sc").exists():
+            path.write_bytes(encode(*sample))

@@ -1,7 +1,7 @@
 """A sample stream for each feature and level of the format.
 
-`python -m tests.frozen.sample_streams FOLDER` writes them. Those in `v1/samples/` must open in every later
-release: add to them, and never replace one.
+`python -m tests.frozen.sample_streams FOLDER` writes them. Those in `v1/samples/` and `v2/samples/` must open
+in every later release.
 """
 
 import sys

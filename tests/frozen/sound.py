@@ -1,4 +1,4 @@
-"""Rewrites the frozen samples of FLAC, AIFF and W64: python -m tests.frozen.sound"""
+"""Frozen samples of FLAC, AIFF and W64. Running this module made them."""
 
 import tempfile
 from pathlib import Path

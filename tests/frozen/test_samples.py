@@ -10,12 +10,14 @@ from tests.frozen.recipe_streams import BLOCKS
 from tests.frozen.sample_streams import SAMPLES, write
 from tests.support.processors import AVX2, run_on
 
-FROZEN = Path(__file__).parent / "v1/samples"
+FROZEN = Path(__file__).parent
 
 
+@pytest.mark.parametrize("version", ["v1", "v2"])
 @pytest.mark.parametrize("name", SAMPLES)
-def test_a_frozen_stream_opens(name):
-    assert exactly(sc.decompress((FROZEN / f"{name}.sc").read_bytes())) == exactly(SAMPLES[name][0])
+def test_a_frozen_stream_opens(name, version):
+    stream = (FROZEN / version / f"samples/{name}.sc").read_bytes()
+    assert exactly(sc.decompress(stream)) == exactly(SAMPLES[name][0])
 
 
 @pytest.mark.parametrize("cpu", sorted({"generic", AVX2}))
