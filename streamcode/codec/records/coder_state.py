@@ -11,6 +11,8 @@ from streamcode.kernels.structs import Array, Int16, Int32, Struct, UInt8
 
 FIELD_CHANCES = 128
 HASHED_BITS = 18
+BLOCK = 64  # hashed chances that lie together
+BLOCKS = (1 << HASHED_BITS) // BLOCK + 1
 HEAD = 1 << 14  # stands for a field in the contexts of a record's offset, source and template
 HASHED_AT = limits.MAX_FIELDS * FIELD_CHANCES
 SYMBOLS = 16  # in a table of counts
@@ -239,7 +241,8 @@ class CoderState(Struct):
 
     coder: RangeCoder
     draft: Draft
-    chances: Annotated[Array, np.int32, HASHED_AT + (1 << HASHED_BITS) + 64]
+    chances: Annotated[Array, np.int32, HASHED_AT + BLOCKS * BLOCK]
+    blocks: Annotated[Array, np.int16, BLOCKS]  # 1 more than the place of each block of hashed chances, or 0
     counts: Annotated[Array, np.int32, TALLIED_FIELDS * FIELD_COUNTS]  # see fields/misses.py
     fixed: Annotated[Array, np.uint8, limits.MAX_FIXED_BYTES + 32]
     slots: Annotated[Array, Slot, limits.MAX_SLOTS]
@@ -278,6 +281,7 @@ class CoderState(Struct):
     enveloped: bool
     chained: bool  # see `FormatVersion.chains_slots`
     counts_misses: bool  # likewise
+    blocks_used: int
     slot_count: int
     slots_used: int  # the slots up to this one have been coded
     fixed_used: int

@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.codec.records.batch import Integers
-from streamcode.codec.records.coder_state import FIELD_CHANCES, FIELD_COUNTS, HASHED_AT, HEAD, NO_SOURCE
+from streamcode.codec.records.coder_state import (
+    BLOCK,
+    FIELD_CHANCES,
+    FIELD_COUNTS,
+    HASHED_AT,
+    HEAD,
+    NO_SOURCE,
+)
 from streamcode.codec.records.fields.scopes import LABELS
 from streamcode.codec.records.limits import MAX_FIELDS, MAX_SLOTS
 from streamcode.codec.records.tables import add_all
@@ -123,11 +130,12 @@ def _copy_shared(old: Any, new: Any, fields: int) -> None:
             new[name] = old[name]
     used = {"fields": fields, "fixed": old["fixed_used"], "templates": old["template_count"], "plans": None}
     used |= {"slots": old["slot_count"], "successors": old["slot_count"], "labels": old["label_count"] + 1}
-    used |= {"patterns": old["pattern_count"] + 1, "counts": fields * FIELD_COUNTS}
+    used |= {"patterns": old["pattern_count"] + 1, "counts": fields * FIELD_COUNTS, "blocks": None}
     for name, count in used.items():
         new[name][:count] = old[name][:count]
     head = slice(HEAD * FIELD_CHANCES, (HEAD + 1) * FIELD_CHANCES)
-    for part in (slice(fields * FIELD_CHANCES), head, slice(HASHED_AT, None)):
+    hashed = slice(HASHED_AT, HASHED_AT + old["blocks_used"] * BLOCK)
+    for part in (slice(fields * FIELD_CHANCES), head, hashed):
         new["chances"][part] = old["chances"][part]
 
 

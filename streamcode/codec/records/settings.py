@@ -43,6 +43,7 @@ class Settings(NamedTuple):
     small_misses: int
 
     @classmethod
+    @lru_cache(16)
     def read(cls, layout: bytes) -> Self:
         cursor = Cursor(layout)
         topic, keyed = _read_name(cursor), bool(cursor.varint(1))
@@ -56,7 +57,7 @@ class Settings(NamedTuple):
         columns = []
         while cursor.rest():
             columns.append(_read_name(cursor))
-        return cls(topic, tuple(columns), keyed, plans, *numbers)
+        return cls(topic, tuple(columns), keyed, tuple(plans), *numbers)
 
     def write(self) -> bytes:
         topic, *columns = (sized(name.encode(errors="replace")) for name in (self.topic, *self.columns))

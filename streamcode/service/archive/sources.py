@@ -2,7 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from streamcode.errors import OptionError
 from streamcode.service.archive.decoding import PartitionDecoder, Restored, Stored
@@ -46,10 +49,17 @@ class Source(Protocol):
         """The wanted records after `position`. It reads no more frames than it must."""
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block ever freed, up to 64 MiB, and faults the rest in anew."""
+    np.empty(30 << 20, np.uint8)
+
+
 def deliver(
     decoder: PartitionDecoder, frames: Iterable[Stored], selection: Selection, position: Position
 ) -> Iterator[Delivery]:
     """Decode a partition's next `frames`. Those before `position` only prepare the `decoder`."""
+    _keep_freed_memory()
     parts: list[Restored] = []
     held, next_frame, problem, told = 0, 0, None, selection.findings.told
     for frame in frames:

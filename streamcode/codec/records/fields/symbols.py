@@ -4,9 +4,11 @@ A number is an Elias gamma code whose bits find their chances by hashing a conte
 from a broad one's chances, so that a new field or detail costs little to learn.
 """
 
+import numpy as np
+
 from streamcode.codec.entropy.adaptive import code_bit, inherit, learn_bit
 from streamcode.codec.entropy.rangecoder import Data, code_bits
-from streamcode.codec.records.coder_state import FIELD_CHANCES, HASHED_AT, HASHED_BITS, CoderState
+from streamcode.codec.records.coder_state import BLOCK, FIELD_CHANCES, HASHED_AT, HASHED_BITS, CoderState
 from streamcode.codec.records.tables import mix
 from streamcode.kernels.jit import inline, noinline
 from streamcode.kernels.scalars import bit_length
@@ -43,7 +45,16 @@ def _context(purpose: int, field: int) -> int:
 
 @inline
 def _place(key: int) -> int:
-    return HASHED_AT + (mix(key, 0) >> 64 - HASHED_BITS & (1 << HASHED_BITS) - 1)
+    return mix(key, 0) >> 64 - HASHED_BITS & (1 << HASHED_BITS) - 1
+
+
+@inline
+def _locate(state: CoderState, place: int) -> int:
+    """Where a hashed chance lies. Blocks go in the order of first use, so that few pages are touched."""
+    block = np.uint64(place // BLOCK)
+    if state.blocks[block] == 0:
+        state.blocks[block] = state.blocks_used = state.blocks_used + 1
+    return int(HASHED_AT + (state.blocks[block] - 1) * BLOCK + place % BLOCK)
 
 
 @noinline
@@ -63,6 +74,7 @@ def _code_symbol(state: CoderState, data: Data, broad: int, narrow: int, value: 
             path = node << 6 | length
             bit = value >> left + rest & 1
             at, fallback = _place(mix(narrow, 0) + path), _place(mix(broad, 0) + path)
+        at, fallback = _locate(state, at), _locate(state, fallback)
         inherit(chances, at, fallback)
         bit = code_bit(state.coder, data, chances, at, bit == 1)
         if at != fallback:
@@ -94,7 +106,8 @@ def code_tree(
     """Code a `value` of a few `bits`, with a chance for each node of their tree, in one context."""
     first, node = _place(_context(purpose, field) + (detail + 1 << 20)), 1
     for left in range(bits - 1, -1, -1):
-        node = 2 * node + code_bit(state.coder, data, state.chances, first + node, value >> left & 1 == 1)
+        at = _locate(state, first + node)
+        node = 2 * node + code_bit(state.coder, data, state.chances, at, value >> left & 1 == 1)
     return node - (1 << bits)
 
 

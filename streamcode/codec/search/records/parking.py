@@ -12,7 +12,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from streamcode.codec.records.coder_state import FIELD_COUNTS, HASHED_AT
+from streamcode.codec.records.coder_state import BLOCK, FIELD_COUNTS, HASHED_AT
 from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.segment import Segment
 
@@ -70,7 +70,8 @@ class Parked:
         state, packer = segment.state, zstandard.ZstdCompressor(_LEVEL)
         used = segment.pool[: state["pool_used"]]
         counts = state["counts"][: segment.templates.field_count * FIELD_COUNTS]
-        tables = state["chances"][HASHED_AT:], state["memos"], counts, state["steps"]["counts"]
+        hashed = state["chances"][HASHED_AT:][: state["blocks_used"] * BLOCK]
+        tables = hashed, state["memos"], counts, state["steps"]["counts"]
         # A mapping of its own: in the heap, what lives this long would pin all that is freed around it.
         self._store, self._stored = reserve(np.uint8, 2 * sum(part.nbytes for part in (used, *tables))), 0
         for at in range(0, len(used), _PIECE):
