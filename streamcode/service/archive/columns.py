@@ -16,7 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamcode.codec.dataframes.buffers import as_arrow, as_mask, bitmap
-from streamcode.codec.records import entries as kinds
+from streamcode.codec.records import entry_kinds as kinds
 from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.entries import Entries
 from streamcode.service.archive.decoding import Restored

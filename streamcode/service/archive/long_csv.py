@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamcode.codec.dataframes.buffers import as_arrow, as_binary, as_mask
-from streamcode.codec.records import entries as kinds
+from streamcode.codec.records import entry_kinds as kinds
 from streamcode.codec.records.batch import Column, Integers
 from streamcode.codec.records.entries import Entries
 from streamcode.service.archive.columns import chosen_readings

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamcode.codec.records import entries as kinds
+from streamcode.codec.records import entry_kinds as kinds
 from streamcode.codec.records.batch import Batch, Column, Integers, joined
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
