@@ -152,12 +152,10 @@ class Segment:
     def _identify(self, series: int) -> tuple[str, dict[str, str]]:
         """Return the name and the tags of the series of this id."""
         source, template = divmod(series % SEGMENT_SERIES, MAX_TEMPLATES)
-        if isinstance(self.templates, Templates):
-            tags, bare = self._template_tags(source, self.templates[template]), [*_BARE]
-        else:
-            tags, bare = self._series_tags(source)
-        spell = self.settings.keyed
-        parts = (f"{tag}={value}" if spell and tag not in bare else value for tag, value in tags.items())
+        if isinstance(self.templates, Chains):
+            return self._identify_chain(source)
+        tags, spell = self._template_tags(source, self.templates[template]), self.settings.keyed
+        parts = (f"{tag}={value}" if spell and tag not in _BARE else value for tag, value in tags.items())
         return ",".join(parts), tags
 
     def column_name(self, source: int, field: int) -> str:
@@ -184,21 +182,22 @@ class Segment:
             names.append(self.column_name(scope, field))
         return tuple(reversed(names))
 
-    def _series_tags(self, source: int) -> tuple[dict[str, str], list[str]]:
-        """Return a series' tags, with the key and a metric's name first, and those that go bare."""
+    def _identify_chain(self, source: int) -> tuple[str, dict[str, str]]:
+        """The key and a metric's name come first. A series field that is missing keeps its place."""
         tags: dict[str, str] = {}
-        bare = [*_BARE]
+        parts: list[str] = []
         for role, which, text in sorted(
-            self._tags(source), key=lambda tag: (tag[1] != KEY, tag[0] != roles.METRIC, self._option(tag[1]))
+            (tag for tag in self._tags(source) if tag[0] != roles.NAME),
+            key=lambda tag: (tag[1] != KEY, tag[0] != roles.METRIC, self._option(tag[1])),
         ):
             name = first = self.field_name(which)
             count = 1
             while name in tags:
                 name = f"{first}#{(count := count + 1)}"
-            if role != roles.NAME:
-                tags[name] = text
-            bare += [name] * (role == roles.METRIC)
-        return tags, bare
+            tags[name] = text
+            bare = not self.settings.keyed or name in _BARE or role == roles.METRIC
+            parts += [""] * (self._option(which) - len(parts)) + [text if bare else f"{name}={text}"]
+        return ",".join(parts), tags
 
     def _option(self, field: int) -> int:
         """The place of the series field that names `field`, so that names do not follow a record's order."""

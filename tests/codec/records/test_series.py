@@ -38,6 +38,12 @@ def test_series_are_named_in_the_order_of_the_options_whatever_the_records_order
     assert named_samples(report) == {("a,b", "v"): [1, 3], ("b,a", "v"): [2]}
 
 
+def test_records_that_lack_different_series_fields_are_different_series():
+    values = ['{"site":"7","v":1}', '{"line":"7","v":2}', '{"dev":"7","v":3}', '{"dev":"7","site":"7","v":4}']
+    report = round_trip(records_of(values), series_fields=("site", "line", "dev"))
+    assert names(report) == ["7", ",7", ",,7", "7,,7"]
+
+
 def test_columns_name_the_fields_of_lines():
     options = {"columns": ("at", "site", "rain"), "series_fields": ("site",), "time_field": "at"}
     report = round_trip(records_of(["1970-01-02,x,0.5,7"]), **options)
