@@ -10,6 +10,7 @@ import uuid
 from contextlib import asynccontextmanager
 
 import pytest
+import trustme
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
@@ -27,12 +28,17 @@ def base64url(data):
 
 
 def _secured(folder):
-    """Settings for listeners with TLS and SASL, under a certificate made for this run."""
+    """Settings for listeners with TLS and SASL, under certificates made for this run."""
     store = folder / "broker.p12"
     common = ["-alias", "broker", "-keystore", store, "-storepass", PASSWORD, "-J-XX:TieredStopAtLevel=1"]
     subject = ["-keyalg", "EC", "-dname", "CN=localhost", "-ext", "san=ip:127.0.0.1"]
     for step in (["-genkeypair", *subject], ["-exportcert", "-rfc", "-file", folder / "broker.pem"]):
         subprocess.run(["keytool", *step, *common], check=True, capture_output=True)
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "clients.pem")
+    client = authority.issue_cert(USER, common_name=USER)
+    client.cert_chain_pems[0].write_to_path(folder / "client.pem")
+    client.private_key_pem.write_to_path(folder / "client.key")
     scram = f"{_MODULE}.scram.ScramLoginModule required;"
     key = {"kty": "oct", "kid": "test", "alg": "HS256", "k": base64url(SIGNING_KEY)}
     (folder / "jwks.json").write_text(json.dumps({"keys": [key]}))
@@ -50,6 +56,10 @@ def _secured(folder):
         "ssl.keystore.type": "PKCS12",
         "ssl.keystore.location": store,
         "ssl.keystore.password": PASSWORD,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "clients.pem",
+        "ssl.principal.mapping.rules": "RULE:.*CN=([^,]*).*/$1/",
+        "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
         "sasl.oauthbearer.jwks.endpoint.url": (folder / "jwks.json").as_uri(),
         "sasl.oauthbearer.expected.audience": "kafka",

@@ -206,5 +206,5 @@ def _why_shut_out(error: Exception) -> str:
     if isinstance(error, errors.SaslAuthenticationFailed):
         return "it refused the username or password"
     if isinstance(error, errors.KafkaConnectionError | ssl.SSLError | ConnectionError | TimeoutError):
-        return "it hung up or did not answer; check the address, --tls and --sasl"
+        return "it hung up or did not answer; check the address, --tls, --tls-cert and --sasl"
     return in_words(error)

@@ -20,7 +20,8 @@ def one_line(done):
 async def test_tls_and_sasl(rig, kafka, sasl):
     await rig.create()
     await rig.send(20)
-    login = {"sasl": sasl, "username": USER, "password": PASSWORD} if sasl else {}
+    certificate = {"cert_file": kafka.folder / "client.pem", "key_file": kafka.folder / "client.key"}
+    login = {"sasl": sasl, "username": USER, "password": PASSWORD} if sasl else certificate
     address = kafka.addresses["SASL_SSL" if sasl else "SSL"]
     rig.cluster = Cluster(address, ca_file=kafka.folder / "broker.pem", **login)
     await rig.cluster.check()
@@ -38,7 +39,11 @@ def test_wrong_brokers_credentials_and_topics_give_one_line(streamcode, kafka, t
 
     assert "nothing listens" in serve(f"127.0.0.1:{free_ports(1)[0]}")
     assert "--tls-ca" in serve(kafka.addresses["SSL"], "--tls")
-    assert "check the address, --tls and --sasl" in serve(kafka.addresses["SSL"])
+    assert "check the address, --tls," in serve(kafka.addresses["SSL"])
+    trusting = (kafka.addresses["SSL"], "--tls-ca", kafka.folder / "broker.pem")
+    assert "--tls-cert" in serve(*trusting)
+    certificate = ("--tls-cert", kafka.folder / "client.pem", "--tls-key", kafka.folder / "client.key")
+    assert "no topic 'missing-" in serve(*trusting, *certificate)
     secure = (kafka.addresses["SASL_SSL"], "--tls-ca", kafka.folder / "broker.pem", "--username", USER)
     for sasl in ("PLAIN", "SCRAM-SHA-256"):
         line = serve(*secure, STREAMCODE_SASL=sasl, STREAMCODE_PASSWORD="not-this-one")
