@@ -39,6 +39,11 @@ class FormatVersion(IntEnum):
         return self >= FormatVersion.V2
 
     @property
+    def has_columns_of_text(self) -> bool:
+        """Whether a block of text may be stored as columns of samples."""
+        return self >= FormatVersion.V2
+
+    @property
     def has_short_keyframes(self) -> bool:
         """Whether a keyframe gives round numbers of rows in a byte, and spends none on absent metadata."""
         return self >= FormatVersion.V2

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import streamcode as sc
 from streamcode.codec.frames import FrameWriter, Payload, parse
+from tests.files import fuzz as text_columns
 from tests.frozen.recipe_streams import FOLDER
 from tests.frozen.sample_streams import SAMPLES, write
 
@@ -29,6 +30,7 @@ def main(rounds=150):
             with contextlib.suppress(sc.StreamcodeError):
                 sc.Decoder().decode(forged)
             tried += 1
+    text_columns.main(rounds)
     print(tried, "frames")
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from streamcode.codec.blocks import BLOCK_VALUES
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DataError, OptionError
+from streamcode.files.archive.long_tables.glimpse import glimpse
 from streamcode.files.archive.metadata import Metadata, Origin
 from streamcode.files.formats import detection, npy, wav
 from streamcode.files.source import Source
@@ -19,7 +20,7 @@ from streamcode.files.tables.options import TableOptions
 from streamcode.inputs.pcm import Pcm
 
 BLOCK_BYTES = 1 << 23
-TEXT_BLOCK_BYTES = 1 << 22
+TEXT_BLOCK_BYTES, _LONG_BLOCK_BYTES = 1 << 22, 1 << 25
 _SHORT_BLOCK_ROWS, _SHORT_BLOCK_VALUES = 1 << 16, 1 << 17
 _LONGEST_TAIL = 1 << 25
 _PCM_ADVICE = "for raw samples pass --pcm, such as --pcm s16le --channels 2 --rate 48000"
@@ -53,6 +54,7 @@ class Slab(NamedTuple):
     length: int
     size: int  # of the input that it stands for
     early: bool = False  # whether it was sent before its block was full, to keep to the latency
+    long: bool = False  # whether its lines may be a long table, with a row for each reading
 
     @property
     def channels(self) -> int:
@@ -175,23 +177,39 @@ class Content:
             from streamcode.files.tables.rounding import TextRounder
 
             rounder = TextRounder(self._settings.max_error, self._settings.table)
+        size, judged, long = TEXT_BLOCK_BYTES, False, self._settings.level != "fast"
         while True:
-            data = rest + source.read_soon(TEXT_BLOCK_BYTES - len(rest), self._settings.latency)
+            data = rest + source.read_soon(size - len(rest), self._settings.latency)
             if first:
                 detection.refuse_foreign(data[: detection.FOREIGN_HEAD_BYTES])
                 if _is_binary(data[:4096]):
                     raise DataError(f"it is not sound, npy, Parquet or text; {_PCM_ADVICE}")
+            full = len(data) >= TEXT_BLOCK_BYTES
+            if full and long and not judged:
+                size, judged = _long_block_bytes(data), True
+                long, size = size > 0, max(size, TEXT_BLOCK_BYTES)
+                if size > len(data) and source.has(1):
+                    data += source.read_soon(size - len(data), self._settings.latency)
             ended = source.has(1) and not source.peek(1)
-            full = len(data) == TEXT_BLOCK_BYTES
             end = len(data) if ended else data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1 or len(data) * full
             if end or ended:
                 text = rounder.round(data[:end], ended) if rounder else data[:end]
                 if text or (ended and first):
                     lines, first = Batch.of_lines(text), False
-                    yield Slab(lines, len(lines), end, not (full or ended))
+                    yield Slab(lines, len(lines), end, not (full or ended), long)
             if ended:
                 return
             rest = data[end:]
+
+
+def _long_block_bytes(text: bytes) -> int:
+    """The block for a text that starts so, or 0 if it is no long table. Its series need the extra rows."""
+    if not (shape := glimpse(lines := Batch.of_lines(text))):
+        return 0
+    from streamcode.files.archive.long_tables.table import Table
+
+    table = Table(lines, shape)
+    return min(table.block_bytes, _LONG_BLOCK_BYTES) if table.series() else 0
 
 
 def _block_bytes(row_bytes: int, value_bytes: int, level: str) -> int:

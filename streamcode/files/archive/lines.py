@@ -1,10 +1,10 @@
 """Lines of text as frames. Logs and CSV suit the templates of the record codec, and prose a general
-compressor, so each block is coded both ways and the smaller is kept.
+compressor, so each block is coded both ways and the smaller is kept. A long table is tried as columns too.
 """
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,14 @@ from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
 from streamcode.files.archive import text_fallback
 from streamcode.files.archive.contents import Slab
+from streamcode.files.archive.long_tables.glimpse import glimpse
 from streamcode.files.archive.scanning import Intact
 
 _FRAME_TEXT_BYTES = 1 << 16  # a cut file loses only its last frame
 _LEAST_KEYFRAME_BYTES, _LEARNING_SHARE = 1 << 15, 0.01
 _CLOSE = 0.9
+# Columns are one frame, which damage costs whole. So they must clearly beat what the first frames promise.
+_TRIAL_FRAMES, _WORTH_ONE_FRAME = 16, 0.95
 
 
 class LineEncoder:
@@ -40,19 +43,36 @@ class LineEncoder:
             lines.values.bounds()[:-1], range(0, lines.values.bounds()[-1] + 1, _FRAME_TEXT_BYTES)
         )
         batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
-        frames = list(self._frames(batches))
-        coded, writer, self._fallback = b"".join(frames), self._fallback, None
+        rest, writer, self._fallback = self._frames(batches), self._fallback, None
         if not writer or slab.early:
-            return coded
-        text = lines.text()
-        payloads = [text_fallback.as_zstd(text)]
+            return b"".join(rest)
+        text, frames = lines.text(), list(islice(rest, _TRIAL_FRAMES))
+        columns = self._as_columns(lines) if slab.long else None
+        expected = sum(map(len, frames)) * len(batches) / max(len(frames), 1)
+        if columns and len(columns) < _WORTH_ONE_FRAME * expected:
+            coded, payloads = b"", [columns]
+        else:
+            coded, payloads = b"".join([*frames, *rest]), []
+            expected = len(coded)
+        least = len(coded or payloads[0]) if frames else 0
+        payloads.append(text_fallback.as_zstd(text))
         # The thorough methods take ten times as long as templates, so they run only if they have a chance.
         if self._thorough and frames:
-            repeats = _CLOSE * len(payloads[0]) < len(coded)
-            if repeats or _CLOSE * len(text_fallback.as_xz(batches[0].text())) < len(frames[0]):
+            repeats = _CLOSE * len(payloads[-1]) < least
+            if (
+                repeats
+                or _CLOSE * len(text_fallback.as_xz(batches[0].text())) < len(frames[0]) * least / expected
+            ):
                 payloads += [text_fallback.as_xz(text), text_fallback.as_bzip2(text)]
         whole = writer.keyframe(b"", min(payloads, key=len), len(lines), digest(text), self._metadata)
         return min(coded or whole, whole, key=len)
+
+    def _as_columns(self, lines: Batch) -> bytes | None:
+        if not (shape := glimpse(lines)):
+            return None
+        from streamcode.files.archive.long_tables.table import Table
+
+        return Table(lines, shape).write(self._templates.options.level, self._templates.options.criterion)
 
     def _frames(self, batches: list[Batch]) -> Iterator[bytes]:
         """Start afresh whenever that is cheap, since damage costs all up to the next keyframe."""
@@ -77,12 +97,19 @@ class LineDecoder:
         if key.kind not in (Payload.LINES, Payload.PROSE):
             raise DataError("it holds a kind of frame that needs a later streamcode")
         self._templates = RecordDecoder() if key.kind == Payload.LINES else None
+        self._version = key.version
 
     def decode(self, intact: Intact) -> Batch:
         if self._templates:
             self._report = self._templates.decode(intact.frame)
             return self._report.batch
-        text = text_fallback.expand(intact.frame.payload)
+        payload = intact.frame.payload
+        if payload[:1] == text_fallback.COLUMNS and self._version.has_columns_of_text:
+            from streamcode.files.archive.long_tables.printer import read_columns
+
+            text = read_columns(payload)
+        else:
+            text = text_fallback.expand(payload)
         intact.admitted.verify(digest(text))
         return Batch.of_lines(text)
 

@@ -9,6 +9,7 @@ from streamcode.codec.frames import MAX_PART_BYTES
 from streamcode.errors import DamagedError
 
 _LZMA, _BZIP2, _ZSTD = b"\0", b"\1", b"\2"
+COLUMNS = b"\3"  # the method of `long_tables`
 _LZMA2 = {"id": lzma.FILTER_LZMA2, "dict_size": 1 << 22}
 
 

@@ -1,0 +1,5 @@
+"""Delimited text that has a row for each reading, stored as columns of samples.
+
+Templates code a line at a time, so they cannot sort rows back into series and times. Recipes can. Each *cell*
+becomes a sample and a *style*, which says how to print it and what stands around it.
+"""
