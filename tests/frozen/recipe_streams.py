@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import streamcode as sc
-from tests.codec.support import noise, walk
+from tests.codec.support import noise, ringing, walk
 
 FOLDER = Path(__file__).parent / "v2/recipes"
 ROWS = 1500
@@ -58,6 +58,17 @@ def heartbeats(count):
     return (beats + np.rint(noise(len(beats)) * 2)).astype(np.int16)
 
 
+def converted(volts, sizes):
+    """The counts of a converter whose cells have these `sizes`, over and over."""
+    edges = np.cumsum(np.resize(sizes, 1 << 14)) * len(sizes) / sum(sizes)
+    return np.searchsorted(edges, volts + 2**13).astype(np.int16)
+
+
+def hummed(rows, level):
+    """A resonance, under a hum that repeats every 173 rows."""
+    return ringing(rows, level) + np.resize(noise(173, 1) * level, rows) + noise(rows, 2) / 2
+
+
 def flags(rows, count=16):
     toggles = whole(rows * count, 40).reshape(rows, count) == 0
     return (np.cumsum(toggles, axis=0) % 2 << np.arange(count)).sum(axis=1).astype(np.uint16)
@@ -106,6 +117,7 @@ def _samples():
     level, spiky, long = walk(ROWS, 3), (1 << whole(ROWS, 12)) + whole(ROWS, 5, 1), long_table(500)
     volts, amps = (walk(ROWS, 40) + 23_000) / 100, (walk(ROWS, 90, 1) + 50_000) / 1000
     gusts = np.cumsum(45 * (1 + whole(ROWS, 4)))
+    blunt = np.convolve(heartbeats(52).astype(np.int64), np.ones(16, np.int64)) / 16
     gappy = (level + 2670) / 5 - 500
     gappy[::97], gappy[5::211] = np.nan, np.nextafter(gappy[5::211], 99)
     return {
@@ -123,6 +135,8 @@ def _samples():
         "seasons": seasonal(4000),
         "smooth": {"date": np.arange(5000).astype("M8[D]"), "a": walk(5000, 2), "copy": walk(5000, 2)},
         "heartbeats": heartbeats(60),
+        "waveform": converted(hummed(17_000, 1).clip(-14, 15), [9, 1, 4, 0, 7, 3, 2, 6]),
+        "waveform-tracked": converted(blunt + walk(len(blunt), 4), [5, 1, 2, 1]),
         "computed": {
             "offset": gappy,
             "mean": misread((np.abs(walk(ROWS, 300, 1)) + 500) / 6000),

@@ -8,7 +8,7 @@ import numpy as np
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.plans import take_plan
 from streamcode.codec.recipes.formulas import LITERAL, SCIENTIFIC, Formula, apply_formula
-from streamcode.codec.recipes.lines import MOST_ENTRIES, UNMODELLED, Line, Mask, Mixing, RecipeCursor
+from streamcode.codec.recipes.lines import MOST_ENTRIES, UNMODELLED, Cells, Line, Mask, Mixing, RecipeCursor
 from streamcode.codec.recipes.matches import copy_steps, unmatched
 from streamcode.codec.recipes.polynomials import MOST_DEGREES, Polynomial, predict, terms, values_by_row
 from streamcode.codec.recipes.rows import Integers
@@ -28,6 +28,7 @@ from streamcode.codec.recipes.tags import (
     read_real,
     read_step_and_start,
 )
+from streamcode.codec.recipes.waveforms import MOST_CELLS, MOST_PATTERN_BITS, MOST_SIZE
 
 Undo = Callable[[Integers], Integers]
 _KEEP_KIND = Tag.MATCHES, Tag.MISSING
@@ -241,6 +242,8 @@ class _Column:
             return line._replace(coding=VALUES + coding, mixing=mixing)
         if tag == Tag.SMOOTH:
             tag, line = cursor.take(1)[0], line._replace(smooth=True)
+        elif tag == Tag.WAVEFORM and self._kind == INTEGER:
+            line, tag = line._replace(smooth=True, cells=self._cells()), cursor.take(1)[0]
         if tag == Tag.SEASONAL:
             lags = np.array([cursor.varint(MOST_LAG) for _ in range(cursor.varint(MOST_SEASONS))], np.int64)
         elif tag == Tag.TRACKED:
@@ -252,6 +255,15 @@ class _Column:
         if not len(lags) or lags.min() < 2 or lags.max() > MOST_LAG:
             raise damaged()
         return line._replace(lags=lags, tracked=tag == Tag.TRACKED)
+
+    def _cells(self) -> Cells:
+        number, length = self._cursor.varint(MOST_CELLS), 1 << self._cursor.varint(MOST_PATTERN_BITS)
+        if not number or length > self.count:
+            raise damaged()
+        sizes = self._side(length)
+        if sizes.min() < 0 or not 0 < sizes.max() <= MOST_SIZE:
+            raise damaged()
+        return Cells(number, sizes)
 
 
 def narrowed(present: Mask | None, kept: Mask) -> Mask:

@@ -38,6 +38,13 @@ class Mixing(NamedTuple):
     divisor: int = 1  # magnitudes are coded as a quotient and a remainder, since most are round
 
 
+class Cells(NamedTuple):
+    """The cells of a waveform."""
+
+    number: int  # its samples lie from 0 up to this
+    sizes: Integers  # a pattern that repeats, of a length that is a power of two
+
+
 class Line(NamedTuple):
     """A column of a table."""
 
@@ -50,6 +57,7 @@ class Line(NamedTuple):
     lags: Integers = NO_LAGS  # one for each season or, if `tracked`, for each stretch of rows
     tracked: bool = False
     smooth: bool = False  # whether its channel does without a prior, which saves time
+    cells: Cells | None = None  # if it is a waveform, which is smooth
 
 
 def run_lines(
@@ -62,7 +70,7 @@ def run_lines(
 ) -> tuple[Integers, int]:
     """Code lines into or out of `data`, as `code_lines` does. Return all their samples, and its result."""
     settings = np.array([_settings(line, plan) for line in lines], np.int64)
-    lags = np.concatenate([NO_LAGS, *(line.lags for line in lines if len(line.lags))])
+    lags = np.concatenate([NO_LAGS, *(_lists(line) for line in lines if line.cells or len(line.lags))])
     places = np.empty(len(lines), np.int64)
     size = open_lines(_NO_POOL, settings, lags, places)
     if size > MOST_POOL or rows * len(lines) > MOST_ENTRIES:
@@ -84,7 +92,7 @@ def describe(lines: Sequence[Line], rows: int, plan: Plan, coded: bytes) -> Hash
     """All that decides which samples a decoder gets from the `coded` bytes of some `lines`."""
     masks = (None if line.present is None else xxh3_128_digest(line.present.tobytes()) for line in lines)
     settings = (_settings(line._replace(unit=0), plan) for line in lines)
-    return rows, xxh3_128_digest(coded), *settings, *masks, *(line.lags.tobytes() for line in lines)
+    return rows, xxh3_128_digest(coded), *settings, *masks, *(_lists(line).tobytes() for line in lines)
 
 
 class RecipeCursor(Cursor):
@@ -123,4 +131,9 @@ def _settings(line: Line, plan: Plan) -> tuple[int, ...]:
         len(line.lags),
         line.tracked,
         *line.mixing,
+        *((line.cells.number, len(line.cells.sizes)) if line.cells else (0, 0)),
     )
+
+
+def _lists(line: Line) -> Integers:
+    return np.concatenate([line.lags, line.cells.sizes]) if line.cells else line.lags

@@ -14,7 +14,8 @@ from streamcode.codec.entropy.rangecoder import Data, RangeCoder, finish, spent
 from streamcode.codec.grids.floats import FLOAT64, INTEGER, ordinary, widen
 from streamcode.codec.recipes.mixing import Weights, code_mixed
 from streamcode.codec.recipes.seasons import SIZE_TERM, Lags, learn_seasons, offer_seasons
-from streamcode.codec.recipes.state import CHANNEL, HEAD, KNOWN, STRETCH_BITS, LineState, line_at
+from streamcode.codec.recipes.state import CHANNEL, HEAD, KNOWN, STRETCH_BITS, WAVEFORM, LineState, line_at
+from streamcode.codec.recipes.waveforms import code_waveform, open_waveform, waveform_size
 from streamcode.kernels.jit import bare_kernel, inline
 from streamcode.kernels.scalars import bit_length, clamp
 from streamcode.kernels.structs import Pool
@@ -29,6 +30,7 @@ def open_lines(pool: Pool, settings: Integers, lags: Lags, places: Integers) -> 
     """Find the `places` of lines with these `settings`, and return the size of the pool that they need.
 
     If the pool is that large, and holds zeros, also open them. lines.py says what the settings are.
+    Among the `lags`, those of a waveform are followed by the sizes of its cells.
     """
     size = first = first_lag = 0
     for opening in (False, True):
@@ -42,7 +44,8 @@ def open_lines(pool: Pool, settings: Integers, lags: Lags, places: Integers) -> 
                 longest = max(longest, lags[at])
             seasons, ring = 1 if given[6] else lag_count, 1 << bit_length(longest + 4)
             plan += seasons << 8  # more features, in the place of those from the row
-            places[index], rings = size, size + HEAD + channel_size(plan)
+            places[index], waveform, pattern = size, size + HEAD + channel_size(plan), given[13]
+            rings = waveform + (waveform_size(pattern) if pattern else 0)
             if opening:
                 before = places[index - 1 if index else len(places) - 1] + HEAD
                 open_channel(pool, size + HEAD, plan, given[1], before)
@@ -56,8 +59,11 @@ def open_lines(pool: Pool, settings: Integers, lags: Lags, places: Integers) -> 
                 line.rings, line.mask, line.salt = rings, ring - 1, index << 28
                 line.pivot, line.depth, line.signed = given[7], given[8], given[9]
                 line.modulus, line.divisor = given[10], given[11]
+                if pattern:
+                    line.coding, line.waveform = WAVEFORM, waveform
+                    open_waveform(pool, waveform, channel, given[12], lags[first_lag + lag_count :][:pattern])
             size = rings + (ring * (1 + 2 * seasons) if seasons else 0)
-            first, first_lag = first + count, first_lag + lag_count
+            first, first_lag = first + count, first_lag + lag_count + pattern
     return size
 
 
@@ -127,6 +133,10 @@ def code_lines(
                     if line.seasons:
                         offer_seasons(pool, line, channel, lags, row)
                     bits = _code_modelled(coder, data, pool, at, line, samples)
+                elif line.coding == WAVEFORM:
+                    if line.seasons:
+                        offer_seasons(pool, line, channel, lags, row)
+                    bits = code_waveform(coder, data, pool, line.waveform, channel, samples[line.next])
                 else:
                     bits = samples[np.uint64(line.next)]
                     if line.coding != KNOWN:

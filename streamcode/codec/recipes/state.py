@@ -7,18 +7,20 @@ import numpy as np
 from streamcode.kernels.structs import Array, Struct, viewer
 
 # How a line is coded: by the online model; by context mixing, of four kinds; or, in a trial, not at all.
-CHANNEL, VALUES, STEPS, RESTARTS, FLAGS, KNOWN = range(6)
+# The row loop alone tells a waveform from other lines of the online model.
+CHANNEL, VALUES, STEPS, RESTARTS, FLAGS, KNOWN, WAVEFORM = range(7)
 MOST_SEASONS, MOST_LAG = 2, 1 << 20
 STRETCH_BITS = 5  # a lag that is tracked holds for 2**this rows
 
 
 class LineState(Struct):
-    """The head of a line in the pool. Its channel follows it, and then its seasons' rings."""
+    """The head of a line in the pool. Its channel follows it, then any waveform, and its seasons' rings."""
 
     coding: int
     next: int  # its samples still to be coded lie from here up to `stop`
     stop: int
     previous: int  # the latest sample
+    waveform: int  # where that lies
 
     pivot: int  # the settings of context mixing: see lines.Mixing
     depth: int

@@ -49,6 +49,7 @@ class Tag(IntEnum):
     SORTED = 60  # a table
     GAPS = 61  # a column that is complete
     MISSING = 62  # a transform
+    WAVEFORM = 63  # stands where SMOOTH may: the line holds a converter's counts
 
 
 def damaged() -> DamagedError:

@@ -41,6 +41,7 @@ from streamcode.codec.search.recipes.transforms import (
     unchanged,
 )
 from streamcode.codec.search.recipes.trials import costs_of, estimated_side, parts_of, winners
+from streamcode.codec.search.recipes.waveforms import or_waveform
 from streamcode.codec.wire import sized, varint
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 4096, 1 << 14  # rows
@@ -50,6 +51,7 @@ _LEAST_MATCHED, _MATCH_BYTES = (
     64,
     3,
 )  # the bytes of a column that is worth matching, and about those of a match
+_LEAST_WAVEFORM = 8192  # rows
 _MOST_SEASONAL = 256  # lines
 _PARTS = 4  # of a table, from which a trial takes its rows
 _MOST_SAMPLE_BYTES = 40  # more than any line costs, on average
@@ -196,6 +198,8 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
     for index, (head, line) in enumerate(drafts if smoothing else ()):
         if line and line.coding == CHANNEL and not line.smooth and seldom_recurs(line.samples):
             drafts[index] = Draft(head, line._replace(smooth=True))
+    if search.signal and [column.kind for column in columns] == [INTEGER] and rows >= _LEAST_WAVEFORM:
+        drafts = [or_waveform(drafts[0], search.plan(drafts, trial=True))]
     return drafts if rows < _LEAST_SEASONAL or search.aside else _with_seasons(drafts, rows, search)
 
 
@@ -252,6 +256,8 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
     doubtful = thorough or (long_signal and rows >= 8 * _SEASONAL_TRIAL)
     for index, line in lines.items() if len(lines) <= _MOST_SEASONAL else ():
         lags, strength = find_seasons(line, rows, search.period)
+        if line.cells and strength < 0.4 and (lags < 24).all():  # its centre and shift find most of that
+            lags = lags[:0]
         found: list[Transform] = [partial(_by_seasons, lags)] if len(lags) else []
         if found and not search.period and is_foretold(line, PURE):
             continue

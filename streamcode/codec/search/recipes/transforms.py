@@ -59,6 +59,9 @@ class Draft(NamedTuple):
             packed = modulus << 9 | DIVISORS.index(divisor) << 7 | pivot << 1 | signed
             return self.head + bytes((tag,)) + varint(packed)
         head = self.head + bytes((Tag.SMOOTH,)) * line.smooth
+        if cells := line.cells:
+            numbers = varint(cells.number) + varint(len(cells.sizes).bit_length() - 1)
+            head = self.head + bytes((Tag.WAVEFORM,)) + numbers + side(cells.sizes, INTEGER)
         if line.tracked:
             return head + bytes((Tag.TRACKED,)) + side(line.lags, INTEGER)
         if lags := line.lags.tolist():

@@ -60,14 +60,26 @@ def costs_of(
                 size = len(draft.written(side))
                 costs[index].append(size + max(size - _FIXED_BYTES, 0) * (rows / length - 1))
                 tried |= {index: draft.line} if draft.line else {}
-        halves = np.zeros((len(known), 2))
-        if tried:
-            nowhere = np.empty(2 * PADDING, np.uint8)
-            run_lines([*(known | tried).values()], length, plan, nowhere, policy_hooks(), halves)
-        for index, (first, second) in zip(known, halves.tolist(), strict=True):
+        if not tried:
+            continue
+        halves = _halves([*(known | tried).values()], length, plan)
+        for index, (first, second) in zip(known, halves, strict=True):
             if index in tried:  # the first half also pays for learning
                 costs[index][-1] += (first + second * (2 * rows / length - 1)) / 8
     return costs
+
+
+def settled_bits(line: Line, parts: list[slice], plan: Plan) -> float:
+    """Estimate the bits of a line that has every row, from the second half of each of its `parts` alone."""
+    bits = sum(_halves([_cut(line, [part])], part.stop - part.start, plan)[0][1] for part in parts)
+    return 2 * bits * len(line.samples) / sum(part.stop - part.start for part in parts)
+
+
+def _halves(lines: Sequence[Line], rows: int, plan: Plan) -> list[list[float]]:
+    """The bits of each line's first and second half."""
+    halves = np.zeros((len(lines), 2))
+    run_lines(lines, rows, plan, np.empty(2 * PADDING, np.uint8), policy_hooks(), halves)
+    return list(halves.tolist())
 
 
 def _cut(line: Line, parts: list[slice]) -> Line:
