@@ -33,12 +33,13 @@ from streamcode.kernels.scalars import bit_length, exponent, log2, nearest
 
 _GAIN_BITS = 32  # that a gain adds to the cost of announcing a grid
 _SINGLE_PLACE = 29  # a float32's last place is 2**this of a float64's
+_MISPRINTED = 14  # the last bits that printing or parsing may have changed
 NEVER = 99  # places, for a value that no number of them gives
 
 
 @noinline
-def _cost(values: Values, count: int, grid: Grid) -> tuple[float, int]:
-    """Estimate the bits that a grid needs, plus a constant, and say what `corrected` should be."""
+def _cost(values: Values, count: int, grid: Grid, most: float) -> tuple[float, int]:
+    """Estimate the bits that a grid needs, plus a constant, up to `most`. Say what `corrected` should be."""
     cost, doubles, singles = 0.0, 0, 0
     for index in range(count):
         bits = values[index]
@@ -53,6 +54,8 @@ def _cost(values: Values, count: int, grid: Grid) -> tuple[float, int]:
                 if distance >> _SINGLE_PLACE << _SINGLE_PLACE == distance and length < 16 + _SINGLE_PLACE:
                     length, singles = length - _SINGLE_PLACE, singles + 1
                 cost += length + (3 if length < 16 else 12)
+            if cost >= most:
+                break
     return cost, (0 if doubles + singles == 0 else 1 if doubles >= singles else 1 + _SINGLE_PLACE)
 
 
@@ -69,10 +72,12 @@ def _consider(values: Values, count: int, policy: Policy, least: float) -> float
         ):
             first = first if used else units
             step, used = gcd(step, units - first), used + 1
+            if step == 1:
+                break
     if step < 2 or (used - 1) * log2(float(step)) < 12 or used < 4:
         step = 1
     grid.spacing, grid.origin = step - 1, first % step
-    cost, corrected = _cost(values, count, grid)
+    cost, corrected = _cost(values, count, grid, least)
     if cost + CHANGE_BITS * min(count / 16, 1) >= least:
         return least
     grid.stepping, grid.lag, grid.corrected = policy.wanted.stepping, policy.wanted.lag, corrected
@@ -112,8 +117,11 @@ def _consider_gains(values: Values, count: int, policy: Policy, least: float, ro
 @noinline
 def _consider_rounding(
     values: Values, count: int, policy: Policy, least: float, rounding: int, places: int
-) -> float:
-    """Try the decimal and binary grids, fixed and floating, that could lie under a rounding."""
+) -> tuple[float, int, int]:
+    """Try the decimal and binary grids, fixed and floating, that could lie under a rounding.
+
+    Return the least cost, and the most decimal places and figures of what lies under it.
+    """
     trial, hidden = policy.trial, rounding != PLAIN
     fine, coarse, figures = _decimal_precision(values, count, hidden)
     for scale in (fine, coarse, 3 if coarse > 6 else -NEVER):
@@ -130,7 +138,7 @@ def _consider_rounding(
             _trial(policy, SIGNIFICANT, figures)
             trial.scale, trial.divided = scale, 1
             least = _consider(values, count, policy, least)
-    scale, bits = _binary_precision(values, count, hidden)
+    scale, bits = _binary_precision(values, count, _SINGLE_PLACE * hidden)
     if scale > -1000 and bits < 48:
         _trial(policy, rounding, places)
         trial.binary, trial.scale = 1, scale
@@ -139,20 +147,41 @@ def _consider_rounding(
         _trial(policy, rounding, places)
         trial.binary, trial.digits = 1, bits if count > 8 else 24 if bits <= 24 else 53
         least = _consider(values, count, policy, least)
-    return _consider_gains(values, count, policy, least, rounding) if rounding <= SINGLE else least
+    if rounding <= SINGLE:
+        least = _consider_gains(values, count, policy, least, rounding)
+    return least, fine, figures
+
+
+@noinline
+def _consider_misprints(values: Values, count: int, policy: Policy, least: float, figures: int) -> None:
+    """Try grids whose values lost their last digits: R prints 15 `figures`, and pandas reads 16 places."""
+    unit = find_gain(values, count, 2.0**-47) if count >= 8 and figures > 13 else 0.0
+    if unit and abs(value_of(values[3]) - value_of(values[1])) > 2.5 * unit:  # or else it is an axis
+        _trial(policy, PLAIN, 0)
+        policy.trial.gain = bits_of(unit)
+        least = _consider(values, count, policy, least - _GAIN_BITS) + _GAIN_BITS
+    if _fits_rounding(values, count, SINGLE, 0, 1 << _MISPRINTED):
+        least = _consider_rounding(values, count, policy, least, SINGLE, 0)[0]
+    scale, bits = _binary_precision(values, count, _MISPRINTED)
+    for way in range(4 if bits < 50 - _MISPRINTED else 0):
+        _trial(policy, SIGNIFICANT if way & 1 else PLAIN, figures if way & 1 else 0)
+        trial = policy.trial
+        trial.binary, trial.scale, trial.digits = 1, scale if way & 2 else 0, 0 if way & 2 else bits
+        least = _consider(values, count, policy, least)
 
 
 @noinline
 def survey_floats(values: Values, count: int, policy: Policy) -> None:
     """Improve the grid that a policy wants, for the first `count` values."""
-    least, policy.wanted.corrected = _cost(values, count, policy.wanted)
-    least = _consider_rounding(values, count, policy, least, PLAIN, 0)
-    most, _, digits = _decimal_precision(values, count, False)
+    least, policy.wanted.corrected = _cost(values, count, policy.wanted, 1e300)
+    least, most, digits = _consider_rounding(values, count, policy, least, PLAIN, 0)
     for rounding in range(SINGLE, (PRINTED if digits > 6 else SINGLE) + 1):
         places = min(max(most, 0), MOST_PLACES) if rounding == PRINTED else 0
-        if _fits_rounding(values, count, rounding, places):
+        if _fits_rounding(values, count, rounding, places, 2):
             _consider_rounding(values, count, policy, least, rounding, places)
-            break
+            return
+    if digits > 9:
+        _consider_misprints(values, count, policy, least, digits)
 
 
 @noinline
@@ -194,26 +223,25 @@ def _decimal_precision(values: Values, count: int, hidden: bool) -> tuple[int, i
 
 
 @noinline
-def _binary_precision(values: Values, count: int, hidden: bool) -> tuple[int, int]:
-    """The most binary places and significant bits that any value, or its float32 if `hidden`, needs."""
+def _binary_precision(values: Values, count: int, dropped: int) -> tuple[int, int]:
+    """The most binary places and significant bits that any value needs, less its last `dropped` bits."""
     scale, digits = -1000, 1
     for index in range(count):
         if ordinary(values[index]) and values[index] << 1:
-            bits = (bits_of(single(value_of(values[index]))) if hidden else values[index]) | 1 << 52
-            needed = 54 - bit_length(bits & -bits)
-            scale, digits = max(scale, needed - 1 - exponent(value_of(values[index]))), max(digits, needed)
+            bits = values[index] + (1 << dropped >> 1) >> dropped << dropped
+            needed = 54 - bit_length((bits | 1 << 52) & -(bits | 1 << 52))
+            scale, digits = max(scale, needed - 1 - exponent(value_of(bits))), max(digits, needed)
     return scale, digits
 
 
 @noinline
-def _fits_rounding(values: Values, count: int, rounding: int, places: int) -> bool:
-    """Whether nearly all the values look like float32 with this rounding."""
+def _fits_rounding(values: Values, count: int, rounding: int, places: int, slack: int) -> bool:
+    """Whether nearly all the values look like float32 with this rounding, but for `slack` last places."""
     misses = 0
     for index in range(count):
         if ordinary(values[index]):
-            misses += (
-                abs(bits_of(apply_rounding(rounding, places, value_of(values[index]))) - values[index]) > 2
-            )
+            fitted = apply_rounding(rounding, places, value_of(values[index]))
+            misses += abs(bits_of(fitted) - values[index]) > slack
             if misses > count >> 4:
                 return False
     return True
