@@ -15,9 +15,9 @@ from streamcode.codec.fast.grids import UNIT, Grid, find_grid
 from streamcode.codec.fast.scratch import acquire
 from streamcode.codec.fast.signals import Neighbours
 from streamcode.codec.fast.ways import MAX_DEPTH
+from streamcode.codec.search.distinct import Dictionary, find_dictionary
 from streamcode.codec.search.fast_bins import Binner
 from streamcode.codec.search.fast_conversions import find_conversion, split
-from streamcode.codec.search.fast_dictionaries import Dictionary, find_dictionary
 from streamcode.codec.search.fast_samples import Sample, affinities, repeats_stretches
 from streamcode.codec.search.fast_signals import encode_signal
 from streamcode.codec.wire import varint
@@ -28,6 +28,8 @@ _MINOR = 4096  # the same, for a part that is not chief: there the time of more 
 _TABLE_ROWS = 50_000  # longer columns are always tried as signals
 _WORTH = 0.25  # the bits a value that following a channel must promise to be worth a trial
 _PART = 1 << 14  # rows on which a long column is tried first
+_MOST_DISTINCT = 1 << 16
+_DEAR = 14  # bits a value, from which values that recur may lie in clusters too narrow for bins
 _MOSTLY = 0.72  # the share of expected rows from which runs decode as quickly as bins
 _OFTEN_ZERO = 0.35  # zeros that are this common in floats come in spells, as dry days do
 
@@ -158,8 +160,12 @@ def _integers(column: Column, sample: Sample, place: _Place) -> bytes:
         order = int(sample.spreads[1] < sample.spreads[0])
         return _binned(sample.column, grid, sample, order, place, np.inf)
     estimate = _estimate(sample, grid, place)
-    hopeful = place.has_room(len(column)) and estimate.bits > 2 and sample.looks_sparse(grid.spacing)
-    if hopeful and (found := find_dictionary(column, len(column) // 2)):
+    hopeful = (
+        place.has_room(len(column))
+        and estimate.bits > 2
+        and sample.looks_sparse(grid.spacing if estimate.bits < _DEAR else -1)
+    )
+    if hopeful and (found := find_dictionary(column, min(len(column) // 2, _MOST_DISTINCT))):
         ranked = Sample(found.ranks)
         ranks = _estimate(ranked, UNIT, place)
         gap = (int(found.values[-1]) - int(found.values[0])) // abs(grid.spacing) // len(found.values)
@@ -254,19 +260,33 @@ def _dictionary(found: Dictionary, dtype: Any, place: _Place, ranked: Sample, es
     return b"".join([bytes([ways.DICTIONARY]), varint(len(found.values)), values, ranks])
 
 
+def _is_patchy(column: Column, sample: Sample) -> bool:
+    """Whether floats have NaNs in many places. Of their bits, those of a NaN are the greatest."""
+    if sample.differences.item(0, ~(sample.size // 32)) >> 8 * column.itemsize - 10 != 0x1FF:
+        return False
+    missing = np.isnan(column[len(column) // 2 :][:1024])
+    return bool(12 * np.count_nonzero(missing[1:] != missing[:-1]) > len(missing))
+
+
 def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
     bits, conversion = bits_of(column), None
     if column.itemsize > 2:
         with np.errstate(invalid="ignore"):  # a signalling NaN
             values = column.astype(np.float64, copy=False)
         conversion = find_conversion(values, column.itemsize)
-    # With a dictionary, fixes are paid for once for each distinct value.
-    if not (conversion and conversion.exact) and place.depth < MAX_DEPTH - 1 and sample.looks_sparse(1):
-        found = find_dictionary(floats.ordered(bits), len(column) // 3)
-        if found:
-            found = found._replace(values=floats.ordered(found.values.astype(bits.dtype)))
-            ranked = Sample(found.ranks)
-            return _dictionary(found, column.dtype, place, ranked, _estimate(ranked, UNIT, place))
+    exact = conversion and conversion.exact
+    if (not conversion or conversion.poor) and not exact and sample.has_ramps():
+        conversion = None  # within an octave, a float's bits are linear in its value
+    elif (  # with a dictionary, fixes are paid for once for each distinct value, and NaN is a value like any
+        place.depth < MAX_DEPTH - 1
+        and (not exact or _is_patchy(column, sample))
+        and sample.looks_sparse(1)
+        and (found := find_dictionary(floats.ordered(bits), min(len(column) // 3, _MOST_DISTINCT)))
+    ):
+        found = found._replace(values=floats.ordered(found.values.astype(bits.dtype)))
+        estimate = _estimate(ranked := Sample(found.ranks), UNIT, place)
+        if not (exact and estimate.order):
+            return _dictionary(found, column.dtype, place, ranked, estimate)
     if not conversion:
         return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.chief_part())
     integers, fixes, fixed = split(values, conversion)

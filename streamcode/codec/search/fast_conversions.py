@@ -28,6 +28,8 @@ from streamcode.kernels.scalars import log2
 from streamcode.kernels.simd import Lanes, absolute, convert, count, maximum, reinterpret, where
 
 _PAIRS = 96
+_POOR = 20  # bits a step
+_PARTS = np.array([3.0, 7.0, 9.0])  # with powers of ten, these give twelfths, sixtieths and the like
 _BATCH = WIDE  # the pairs priced before a poor conversion is given up
 
 
@@ -37,6 +39,7 @@ class Conversion(NamedTuple):
     kind: int
     scale: float
     exact: bool  # whether the sample needed no fix
+    poor: bool  # whether its steps are so long that it has hardly found a grid
 
 
 def find_conversion(values: NDArray[np.float64], size: int) -> Conversion | None:
@@ -124,7 +127,7 @@ def _price(
 
 
 @bare_kernel
-def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes: Any) -> tuple[Any, Any, Any]:
+def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes: Any) -> tuple[Any, ...]:
     """Judge the conversions on pairs of finite neighbours that differ: the rest cost little in any."""
     found, stride, least, lowest = 0, len(values) // _PAIRS + 1, 0.0, 0
     smallest = np.inf
@@ -142,15 +145,20 @@ def _best_conversion(values: Any, narrow: bool, pairs: Any, indices: Any, fixes:
                 found += 2
                 break
     best, exception_bits = (-1, 1.0, False), 36.0 if narrow else 68.0
-    for turn in range(-1, (NARROWED if narrow else SHORTEST) + 1 if found else -1):
-        kind = max(turn, QUOTIENT)  # turn -1 is for binary fractions
+    last = NARROWED if narrow else SHORTEST
+    # Turn -1 is for binary fractions, and those after the last kind for means and interpolated decimals.
+    for turn in range(-1, last + 1 + len(_PARTS) * (not narrow) if found else -1):
+        kind = turn if 0 <= turn <= last else QUOTIENT
+        if turn > last and least < _POOR * found / 2:
+            break
         scales = 1 if turn in (-1, SINGLE, SHORTEST) else 15 if kind == DIGITS else MOST_PLACES + 1
-        for places in range(0 if narrow and turn == QUOTIENT else scales):
+        for places in range(0 if narrow and turn == QUOTIENT else 8 if turn > last else scales):
             scale = TENS[places] if turn >= 0 else np.float64(1 << min(-lowest, 62))
+            scale *= _PARTS[turn - last - 1] if turn > last else 1.0
             most = least - found / 8  # a near tie goes to the earlier, quicker conversion
             bits, exact = _price(pairs[:found], kind, scale, exception_bits, most, indices, fixes)
             if bits < most:
                 best, least = (kind, scale, exact), bits
             if exact or (kind != DIGITS and smallest * scale > 2.0**53):  # finer scales only cost more
                 break
-    return best
+    return best[0], best[1], best[2], least >= _POOR * found / 2

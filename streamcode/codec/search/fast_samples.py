@@ -35,6 +35,11 @@ class Sample:
         self.medians: tuple[int, ...] = summary[3:6]  # by order
         self.spreads: tuple[float, ...] = summary[6:]  # by order, between the outer octiles
 
+    def has_ramps(self) -> bool:
+        """Whether most steps are long, and repeat the one before but for rounding, as if interpolated."""
+        bends, sixth = self.differences[2], self.size // 6
+        return max(-bends.item(sixth), bends.item(~sixth)) < 64 and self.spreads[1] > 1 << 12
+
     def looks_sparse(self, spacing: int) -> bool:
         """Whether values recur and yet have no neighbours. If all occur, a gap of `spacing` is as common."""
         repeats, recurring, neighbours = _count_gaps(self.differences[0], spacing)
