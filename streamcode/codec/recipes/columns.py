@@ -164,6 +164,8 @@ class _Column:
 
         def undo(numbers: Integers) -> Integers:
             samples = np.where(corrections & 1, -(corrections >> 1), corrections >> 1)
+            if not len(literals):
+                return samples + apply_formula(formula, kind, numbers)
             samples[kept] += apply_formula(formula, kind, numbers)
             samples[~kept] = literals
             return samples

@@ -14,7 +14,7 @@ from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.wire import Bytes, sized, varint
 
 MIN_FAST_VALUES = 2048  # below this, the default level is about as quick, and much smaller
-_MIN_RECIPE_VALUES = 256
+_MIN_RECIPE_VALUES = 128
 
 
 def encode_payload(

@@ -12,32 +12,31 @@ from streamcode.codec.grids.floats import FLOAT16, INTEGER
 from streamcode.codec.plans import write_plan
 from streamcode.codec.recipes.lines import UNMODELLED, Coded, Line, describe, run_lines
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.recipes.state import CHANNEL, STEPS, VALUES
+from streamcode.codec.recipes.state import CHANNEL, VALUES
 from streamcode.codec.recipes.tags import MOST_NESTING, Tag
+from streamcode.codec.search.distinct import number_distinct
 from streamcode.codec.search.plans import Model, needs_large_prior
 from streamcode.codec.search.policy import policy_hooks
-from streamcode.codec.search.recipes.differences import find_order
-from streamcode.codec.search.recipes.formulas import find_formulas
 from streamcode.codec.search.recipes.matches import find_matches
 from streamcode.codec.search.recipes.options import options_for
 from streamcode.codec.search.recipes.polynomials import find_sources, fit_polynomial
+from streamcode.codec.search.recipes.rivals import find_rivals
 from streamcode.codec.search.recipes.seasons import find_seasons, has_beats, track_beats
 from streamcode.codec.search.recipes.series import is_time
-from streamcode.codec.search.recipes.sketch import find_period, number_distinct, seldom_recurs
+from streamcode.codec.search.recipes.sketch import find_period, seldom_recurs
 from streamcode.codec.search.recipes.smoothness import PURE, is_foretold
 from streamcode.codec.search.recipes.transforms import (
     Draft,
     Side,
     Transform,
     by_dictionary,
-    by_differences,
-    by_formula,
     by_matches,
     by_period,
     by_polynomial,
     by_runs,
     chained,
     plain,
+    to_integers,
     unchanged,
 )
 from streamcode.codec.search.recipes.trials import costs_of, estimated_side, parts_of, winners
@@ -127,18 +126,16 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
     drafts = _transformed(columns, rows, search)
     if search.aside:
         return drafts
-    for rival in (_or_differenced, _or_matched):
-        drafts = [rival(draft, column, rows, search) for draft, column in zip(drafts, columns, strict=True)]
-    return drafts
+    return [_or_matched(draft, column, rows, search) for draft, column in zip(drafts, columns, strict=True)]
 
 
-def _or_differenced(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
-    """Take differences of the column's bits instead, if that is clearly smaller than its `draft`."""
-    if not draft.line or draft.line.coding == STEPS or not (order := find_order(column)):
+def _smallest(draft: Draft, column: Line, rivals: list[Transform], rows: int, search: Search) -> Draft:
+    """Keep a `draft` unless a rival is clearly smaller. Each is coded whole, but without its neighbours."""
+    if not rivals:
         return draft
-    differenced = by_differences(order, column, search.side)
-    own, other = (len(write_drafts([tried], rows, search)) for tried in (draft, differenced))
-    return differenced if other < 0.9 * own else draft
+    drafts = [Draft(b"", column).then(rival, search.side) for rival in rivals]
+    own, *others = (len(write_drafts([tried], rows, search)) for tried in (draft, *drafts))
+    return drafts[others.index(min(others))] if min(others) < 0.95 * own else draft
 
 
 def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
@@ -159,13 +156,15 @@ def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
 
 def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     drafts, thorough = _without_trials(columns, rows, search), search.thorough
-    choices, sparse = dict[int, list[Transform]](), set[int]()
+    choices, sparse, unranked = dict[int, list[Transform]](), set[int](), set[int]()
     smoothing = rows >= _LEAST_SMOOTH and not (search.signal or search.aside or thorough)
+    # A long side table's runs are a little larger than mixing, but far quicker.
+    shortened = partial(by_runs, length=48) if search.aside and rows >= _LEAST_SCATTERED else by_runs
     for index, draft in enumerate(drafts):
         if not draft.line or len(draft.line.samples) < _LEAST_SEARCHED:
             continue
         options = options_for(draft.line, 0 if index else search.modulus)
-        if options.steady and not (runs := draft.then(by_runs, search.side)).line:
+        if options.steady and not (runs := draft.then(shortened, search.side)).line:
             drafts[index] = runs
         elif thorough:
             recurs = len(number_distinct(draft.line.samples, len(draft.line.samples) // 2)[1]) > 1
@@ -181,6 +180,7 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
             drafts[index] = draft.then(options.transforms[0], search.side)
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
+            unranked |= {index} if options.sparse else set()
             sparse |= {index} if options.sparse and not options.ranks_first else set()
             if options.smooth and smoothing:
                 drafts[index] = Draft(draft.head, draft.line._replace(smooth=True))
@@ -195,6 +195,9 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
             sparse -= set() if transform is unchanged else {index}
     for index in sparse:
         drafts[index] = drafts[index].then(_by_ranks, search.side)
+    for index, column in enumerate(() if search.aside else columns):
+        rivals = find_rivals(drafts[index], column, rows, index in unranked)
+        drafts[index] = _smallest(drafts[index], column, [*rivals], rows, search)
     for index, (head, line) in enumerate(drafts if smoothing else ()):
         if line and line.coding == CHANNEL and not line.smooth and seldom_recurs(line.samples):
             drafts[index] = Draft(head, line._replace(smooth=True))
@@ -226,7 +229,7 @@ def _computed(
 ) -> Draft | None:
     """Leave the errors of a polynomial in the `chosen` columns, counted in the column's own last digit."""
     column, sources = columns[index], [columns[source] for source in chosen]
-    head, line = (_to_integers(column) or unchanged)(column, search.side)
+    head, line = (to_integers(column) or unchanged)(column, search.side)
     assert line
     if not (polynomial := fit_polynomial(line, sources, rows, 0.1 if line.kind == INTEGER else 1e-300)):
         return None
@@ -263,7 +266,7 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
             continue
         # Unrelated series that take turns have nothing to tell but their own last values.
         period = search.period or (int(lags[0]) if strength > 0.995 else 0)
-        if 1 < period < len(line.samples) // 2 and line.present is None and (whole := _to_integers(line)):
+        if 1 < period < len(line.samples) // 2 and line.present is None and (whole := to_integers(line)):
             found.append(chained(whole, partial(_by_period, period)))
         elif (
             found
@@ -294,14 +297,6 @@ def _with_seasons(drafts: list[Draft], rows: int, search: Search) -> list[Draft]
         for index, transform in winners(choices, costs).items():
             drafts[index] = drafts[index].then(transform, search.side)
     return drafts
-
-
-def _to_integers(line: Line) -> Transform | None:
-    """The transform that leaves a line's whole numbers, if it has such."""
-    if line.kind in (INTEGER, FLOAT16):
-        return unchanged if line.kind == INTEGER else None
-    formula = next(filter(None, find_formulas(line.samples, line.kind)), None)
-    return partial(by_formula, formula) if formula else None
 
 
 def _by_seasons(lags: Integers, line: Line, side: Side) -> Draft:

@@ -41,6 +41,6 @@ def _best_order(samples: Integers, most: int, row: Integers) -> int:
 
 def find_order(line: Line) -> int:
     """The order of differences, from 2 up, that leaves next to nothing of a line of floats; or 0."""
-    if line.kind not in _MOST_ORDERS or len(line.samples) < 2 * _WINDOWS * _WINDOW:
+    if line.kind not in _MOST_ORDERS or len(line.samples) < 4 * _WINDOW:
         return 0
     return _best_order(line.samples, _MOST_ORDERS[line.kind], np.empty(2 * _WINDOW, np.int64))

@@ -20,6 +20,7 @@ from streamcode.codec.recipes.formulas import (
     LITERAL,
     PLACES,
     SCIENTIFIC,
+    UNROUNDED,
     Formula,
     evaluate,
     shift_twice,
@@ -33,7 +34,8 @@ _PICKS, _NEIGHBOURS = 48, 256
 _CORRECTION_BITS, _SINGLE_CORRECTION_BITS = 20, 6  # the most, counted from the last place
 _LITERAL_BITS = 24  # beyond those of a sample that its formula gives
 # Zeros of common scales, and then one in each octave, since only the octave decides how a sum is rounded.
-_OFFSETS = [273.15, 32.0, 40.0, 50.0, 100.0, 500.0, 1000.0, 90.0, 180.0, *(3.0 * 2**n for n in range(16))]
+_ZEROS = [273.15, 32.0, 40.0, 50.0, 100.0, 500.0, 1000.0, 90.0, 180.0, *(3.0 * 2**n for n in range(16))]
+_OFFSETS = np.array([sign * zero for zero in _ZEROS for sign in (-1, 1)])
 _COUNTS = np.array([*range(3, 65), 72, 90, 96, 120, 144, 180, 240, 255, 288, 300, 360, 600, 720, 900, 1440])
 
 
@@ -157,7 +159,9 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
     noise = 1e-15 if kind == FLOAT64 else 2.4e-7
     count, places, digits = _survey(samples, kind, noise, picks, values)
     picks, values = picks[:count], values[:count]
-    denominator = 0.0 if 0 <= digits < 6 or count < 8 else _denominator(values, noise, places, digits)
+    summed = max(noise, 2e-12)  # a rolling mean gathers errors
+    denominator = 0.0 if 0 <= digits < 6 or count < 8 else _denominator(values, summed, places, digits)
+    axes = _progressions(samples, kind, places, digits)
     if denominator and (places < 0 or 10**places % int(denominator)):  # or they are just round decimals
         formulas = _fractions(denominator, places)
     elif count >= 8 and 0 < digits < 15 and _spans_decades(values):
@@ -166,20 +170,26 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
         decimal = Formula(float(10 ** max(places, 0)))
         corrected, literal = invert(decimal, kind, picks)[2:]
         if places >= 0 and not corrected and 12 * literal <= count:
-            return decimal, None
+            axis = _best(axes, kind, picks) if places > 7 else None
+            return (None, axis) if axis and not any(invert(axis, kind, picks)[2:]) else (decimal, None)
+        decimals = places >= 0 and (digits < 14 or _is_short(values, places))
         formulas = chain(
-            _progressions(samples) if kind == FLOAT64 else (),
-            _decimals(places, values) if places >= 0 and (digits < 14 or _is_short(values, places)) else (),
+            _decimals(places, kind, picks, values) if decimals else (),
             _scaled(samples) if kind == FLOAT64 and not 0 <= digits < 14 else (),
         )
-    found, least = None, count * _LITERAL_BITS // 2 + 1
+    return None, _best(chain(axes, formulas), kind, picks)
+
+
+def _best(formulas: Iterator[Formula], kind: int, picks: Integers) -> Formula | None:
+    """The first formula that leaves the least corrections, if any suits most of the `picks`."""
+    found, least = None, len(picks) * _LITERAL_BITS // 2 + 1
     for formula in formulas:
         corrected, literal = invert(formula, kind, picks)[2:]
-        if corrected + _LITERAL_BITS * literal < least and 4 * literal <= count:
+        if corrected + _LITERAL_BITS * literal < least and 4 * literal <= len(picks):
             found, least = formula, corrected + _LITERAL_BITS * literal
             if not least:
                 break
-    return None, found
+    return found
 
 
 def _is_short(values: Floats, places: int) -> bool:
@@ -202,7 +212,7 @@ def _fractions(denominator: float, places: int) -> Iterator[Formula]:
             yield Formula(denominator, True, 0.0, DIGITS, digits, sloppy)
 
 
-def _decimals(places: int, values: Floats) -> Iterator[Formula]:
+def _decimals(places: int, kind: int, picks: Integers, values: Floats) -> Iterator[Formula]:
     """Decimals that are a little off, because they were computed, or parsed in haste."""
     power = 10**places
     numbers = np.rint(values * power).clip(-(2.0**61), 2.0**61).astype(np.int64)
@@ -211,22 +221,51 @@ def _decimals(places: int, values: Floats) -> Iterator[Formula]:
     yield Formula(float(power), True, 0.0, PLACES, places, True)
     scales = [(power / step, True), (step / power, False), (float(power), True), (1 / power, False)]
     # An offset leaves errors of many last places, in numbers of few digits.
-    offsets = _OFFSETS if int(np.abs(numbers).max()) < step * 10**7 else []
-    for offset in (0.0, float(values[0]), *(sign * size for size in offsets for sign in (-1, 1))):
-        yield from (Formula(factor, divided, offset) for factor, divided in dict.fromkeys(scales))
+    offsets = np.append([0.0, values[0]], _OFFSETS if int(np.abs(numbers).max()) < step * 10**7 else [])
+    room = np.empty_like(picks), np.empty_like(picks)
+    found = [(*_best_offset(*scale, offsets, kind, picks, *room), *scale) for scale in dict.fromkeys(scales)]
+    _, place, factor, divided = min(found, key=lambda its: its[:2])
+    yield Formula(factor, divided, offsets.item(place))
 
 
-def _progressions(samples: Integers) -> Iterator[Formula]:
-    """Axes, as `arange` and `linspace` make them."""
-    first, second, last = samples[[0, 1, -1]].view(np.float64).tolist()
+@bare_kernel
+def _best_offset(
+    factor: float,
+    divided: bool,
+    offsets: Floats,
+    kind: int,
+    picks: Integers,
+    numbers: Integers,
+    corrections: Integers,
+) -> tuple[int, int]:
+    """The least bits of corrections that any of the `offsets` leaves, and the first that does."""
+    least, best = 1 << 30, 0
+    for place in range(len(offsets)):
+        fields = factor, divided, offsets[place], UNROUNDED, 0, False
+        corrected, literal = _invert(fields, kind, picks, numbers, corrections)
+        if corrected + _LITERAL_BITS * literal < least:
+            least, best = corrected + _LITERAL_BITS * literal, place
+        if not least:
+            break
+    return least, best
+
+
+def _progressions(samples: Integers, kind: int, places: int, digits: int) -> Iterator[Formula]:
+    """Axes, as `arange` and `linspace` make them, perhaps printed to some `places` or `digits`."""
+    ends = samples[[0, 1, -1]]
+    reals = ends.view(np.float64) if kind == FLOAT64 else ends.astype(np.int32).view(np.float32)
+    first, second, last = reals.tolist()
     step = (last - first) / (len(samples) - 1)
     if 1e-100 < abs(step) < 1e100 and abs(second - first - step) < abs(step) * 1e-3:
+        rate = float(f"{1 / step:.6g}")
+        yield Formula(rate)
+        yield Formula(rate, True, first)
         for factor in (step, second - first, math.nextafter(step, 0), math.nextafter(step, 2 * step)):
             yield Formula(factor, False, first)
             yield Formula(factor, False)
-        if rate := float(round(1 / step)):
-            yield Formula(rate)
-            yield Formula(rate, True, first)
+        for rounding, precision in ((PLACES, places), (DIGITS, digits)):
+            if precision > 0:
+                yield Formula(step, False, first, rounding, precision)
 
 
 def _scaled(samples: Integers) -> Iterator[Formula]:

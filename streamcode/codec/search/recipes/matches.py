@@ -6,7 +6,8 @@ A turn is a step that is neither 0 nor the same as the one before, so runs take 
 import numpy as np
 
 from streamcode.codec.recipes.rows import Integers
-from streamcode.codec.search.recipes.sketch import MIX, WINDOW, glimpse, number_distinct
+from streamcode.codec.search.distinct import MIX, number_distinct
+from streamcode.codec.search.recipes.sketch import WINDOW, glimpse
 from streamcode.kernels.jit import inline, kernel
 from streamcode.kernels.scalars import bit_length, log2
 

@@ -11,13 +11,16 @@ from streamcode.codec.recipes.formulas import LITERAL
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import FLAGS, RESTARTS, STEPS, VALUES
-from streamcode.codec.recipes.tags import LOW_BYTES
+from streamcode.codec.recipes.tags import LOW_BYTES, NANS
+from streamcode.codec.search.distinct import number_distinct
 from streamcode.codec.search.recipes.clocks import find_tick
 from streamcode.codec.search.recipes.formulas import find_formulas, invert
 from streamcode.codec.search.recipes.sketch import Sketch, glimpse, sketch
 from streamcode.codec.search.recipes.smoothness import is_foretold
 from streamcode.codec.search.recipes.transforms import (
     Transform,
+    by_dictionary,
+    by_differences,
     by_formula,
     by_mixing,
     by_octaves,
@@ -28,6 +31,7 @@ from streamcode.codec.search.recipes.transforms import (
     unchanged,
 )
 
+_FEW = 32  # distinct values
 _CLUSTERED = 16  # a variance of the lengths of steps
 
 
@@ -48,7 +52,8 @@ def options_for(line: Line, modulus: int = 0) -> Options:
     options = _for_any(line, modulus)
     if (options.transforms or options.sparse) and is_foretold(line):
         computed = find_formulas(line.samples, line.kind)[1] if line.kind in (FLOAT64, FLOAT32) else None
-        return Options([partial(by_formula, computed)] if computed else [], steady=options.steady)
+        found = [chained(partial(by_formula, computed), unchanged)] if computed else []
+        return Options(found, steady=options.steady, likely=True)
     return options
 
 
@@ -62,27 +67,34 @@ def _for_any(line: Line, modulus: int) -> Options:
     if not (formula := decimal or computed):
         return _for_sums(line, seen) or _for_bits(sketch(seen), line.kind)
     numbers, corrections, corrected, literal = invert(formula, line.kind, seen)
-    if 3 * literal > len(numbers):
+    missing = int(np.count_nonzero(seen == NANS[line.kind])) if literal else 0
+    if 3 * (literal - missing) >= len(numbers) - missing:
         return _for_bits(sketch(seen), line.kind)
     drawn = sketch(numbers := numbers[corrections != LITERAL] if literal else numbers)
     whole, exact = _for_integers(numbers, drawn, 0), not corrected + literal
     transforms = whole.transforms
-    if (computed and not whole.sure) or not drawn.bends:
+    patchy = 16 * missing > len(seen)
+    if (computed and not whole.sure) or not drawn.bends or patchy:
         transforms = [unchanged, *transforms]
     found = [chained(partial(by_formula, formula), transform) for transform in transforms]
+    if patchy and len(number_distinct(seen, _FEW)[1]):
+        found.append(partial(by_dictionary, unordered=True))
+    steady = bool(computed or patchy) and not exact and _is_steady(sketch(seen))
     if computed and not exact:
         near = line.kind == FLOAT64 and 16 * literal < len(numbers)
-        return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True, likely=near)
+        return Options(found, steady=steady, sparse=True, ranks_first=not _has_ramps(drawn), likely=near)
     sparse, smooth = bool(computed) or whole.sparse, whole.smooth and not computed
-    return Options(found, exact and whole.sure, False, sparse, smooth)
+    return Options(found, exact and whole.sure, steady, sparse, smooth, likely=exact and not drawn.bends)
 
 
 def _for_sums(line: Line, seen: Integers) -> Options | None:
     """For float64s of which the `seen` have a few more bits than a float32."""
-    if line.kind != FLOAT64 or 8 * np.count_nonzero(seen & 0xFFFF) > len(seen):
+    nudged = seen + 0x100  # past the errors of a parser
+    long, tailed = (int(np.count_nonzero(nudged & bits)) for bits in (0xFE00, 0x1FFFFE00))
+    if line.kind != FLOAT64 or not 8 * long <= len(seen) <= 8 * tailed:
         return None
-    head, singles = by_singles(line, lambda samples, kind: b"")
-    if not head or not singles or 8 * np.count_nonzero(seen & (1 << 29) - 1) < len(seen):
+    head, singles = by_singles(Line(seen, FLOAT64), lambda samples, kind: b"")
+    if not head or not singles:
         return None
     found = [chained(by_singles, transform) for transform in (unchanged, *_for_any(singles, 0).transforms)]
     return Options(found, steady=_is_steady(sketch(seen)), sparse=True, ranks_first=True)
@@ -93,11 +105,25 @@ def _for_bits(drawn: Sketch, kind: int) -> Options:
     found: list[Transform] = []
     if drawn.step_bits > (8 * LOW_BYTES[kind] + 2) * drawn.changes:  # a step changes the size by a fair share
         found = [by_octaves, chained(by_octaves, partial(by_mixing, VALUES, 0, clustered=True))]
+    found += _for_panels(drawn)
+    if 0 < 12 * drawn.changes < drawn.steps:
+        found.append(partial(by_runs, length=8))
     return Options(found, steady=_is_steady(drawn), sparse=True, ranks_first=True)
+
+
+def _for_panels(drawn: Sketch) -> list[Transform]:
+    """Leaps between smooth series upset the channel's predictor for long, and fixed differences only once."""
+    if 150 * drawn.leaps < drawn.steps or 2 * drawn.changes < drawn.steps:
+        return []
+    return [partial(by_differences, 2 if drawn.bend_bits < drawn.step_bits - drawn.changes else 1)]
 
 
 def _is_steady(drawn: Sketch) -> bool:
     return 24 * drawn.bends < drawn.steps
+
+
+def _has_ramps(drawn: Sketch) -> bool:
+    return 3 * drawn.bends < 2 * drawn.changes
 
 
 def _for_integers(seen: Integers, drawn: Sketch, modulus: int) -> Options:
@@ -122,7 +148,8 @@ def _for_integers(seen: Integers, drawn: Sketch, modulus: int) -> Options:
     smooth = not found and repeats < 1.7 * drawn.least_steps and 16 * drawn.least_steps > changes
     # Mixing spells a value out again for as long as it is held, where the channel has a flag.
     held = codings[:1] == [VALUES] and repeats - drawn.lowest > changes // 2 + drawn.steps // 4
-    return Options(found, sure, _is_steady(drawn), sparse, smooth, likely=not held)
+    panels = [] if STEPS in codings else _for_panels(drawn)
+    return Options(found + panels, sure, _is_steady(drawn), sparse, smooth, likely=bool(found) and not held)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:
@@ -141,3 +168,5 @@ def _codings(drawn: Sketch) -> Iterator[int]:
             yield RESTARTS
         if drawn.toggled_bits < 0.4 * drawn.toggled_span and drawn.toggled_span > 3 * changes:
             yield FLAGS
+        if _has_ramps(drawn):
+            yield STEPS

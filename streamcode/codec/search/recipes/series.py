@@ -14,7 +14,7 @@ from streamcode.codec.grids.floats import INTEGER
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.tables import Role, occurrences
-from streamcode.codec.search.recipes.sketch import number_distinct
+from streamcode.codec.search.distinct import number_distinct
 from streamcode.kernels.jit import bare_kernel, kernel
 from streamcode.kernels.scalars import bit_length
 

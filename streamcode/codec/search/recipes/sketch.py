@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamcode.codec.recipes.rows import Integers
+from streamcode.codec.search.distinct import MIX, number_distinct
 from streamcode.codec.search.survey import gcd
 from streamcode.kernels import simd
 from streamcode.kernels.jit import bare_kernel, inline, kernel, noinline
@@ -13,7 +14,6 @@ from streamcode.kernels.simd import load
 
 _WINDOWS, WINDOW = 8, 64
 _LONGEST_PERIOD = 1 << 17
-MIX = 0x2545F4914F6CDD1D
 
 
 class Sketch(NamedTuple):
@@ -26,6 +26,7 @@ class Sketch(NamedTuple):
     lowest: int  # values that equal the least
     least_steps: int  # of one unit of their grid, either way
     small_steps: int
+    leaps: int  # steps many times the size of those on each side, as from one series of a panel to the next
     bend_bits: int
     step_bits: int  # the lengths of the steps,
     step_squares: int
@@ -74,7 +75,7 @@ def _divisor(numbers: Integers) -> int:
 
 @bare_kernel
 def _sketch(seen: Integers) -> tuple[int, ...]:
-    least = unit = steps = changes = rises = bends = lowest = ones = small = bend_bits = 0
+    least = unit = steps = changes = rises = bends = lowest = ones = small = leaps = bend_bits = 0
     step_bits = step_squares = rise_bits = value_bits = squares = span = toggled = 0
     for index in range(len(seen)):
         least = min(least, seen[index]) if index else seen[0]
@@ -85,6 +86,9 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
             step = value - previous
             steps, bends = steps + 1, bends + (step != previous - seen[index - 2])
             lowest += value == least
+            if index % WINDOW >= 3:
+                sides = abs(step) + abs(seen[index - 2] - seen[index - 3])
+                leaps += 0 < sides < abs(previous - seen[index - 2]) >> 4
             if step:
                 ones += abs(step) == unit
                 bend_bits += bit_length(abs(step - previous + seen[index - 2]))
@@ -106,6 +110,7 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
         lowest,
         ones,
         small,
+        leaps,
         bend_bits,
         step_bits,
         step_squares,
@@ -156,27 +161,6 @@ def survey_symbols(symbols: Integers) -> tuple[int, bool, int, bool]:
         pivot += 1
         shorter += lengths[pivot]
     return pivot, signs < 0, divisor, len(number_distinct(part, len(part) // 6 + 1)[1]) > 0
-
-
-@kernel
-def number_distinct(samples: Integers, most: int) -> tuple[Integers, Integers]:
-    """Number the distinct samples as they first appear. Return each sample's number, and where each number
-    first appears; or nothing, if there are over `most`."""
-    mask = (4 << bit_length(most)) - 1
-    table, numbers, firsts = np.zeros(mask + 1, np.int32), np.empty_like(samples), np.empty(most, np.int64)
-    count = 0
-    for index in range(len(samples)):
-        value = samples[index]
-        at = (value ^ value >> 32) * MIX >> 32 & mask
-        while table[at] and samples[firsts[table[at] - 1]] != value:
-            at = at + 1 & mask
-        if not table[at]:
-            if count == most:
-                return numbers[:0], firsts[:0]
-            firsts[count] = index
-            table[at] = count = count + 1
-        numbers[index] = table[at] - 1
-    return numbers, firsts[:count]
 
 
 @kernel

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.grids.floats import FLOAT32, INTEGER, MOST_PLACES
+from streamcode.codec.fast.floats import ordered
+from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.recipes.columns import narrowed
 from streamcode.codec.recipes.formulas import LITERAL, Formula
 from streamcode.codec.recipes.lines import Line, Mixing
@@ -25,13 +26,15 @@ from streamcode.codec.recipes.tags import (
     real,
     step_and_start,
 )
-from streamcode.codec.search.recipes.formulas import invert
-from streamcode.codec.search.recipes.sketch import is_unordered, lattice, number_distinct, survey_symbols
+from streamcode.codec.search.distinct import find_dictionary
+from streamcode.codec.search.recipes.formulas import find_formulas, invert
+from streamcode.codec.search.recipes.sketch import is_unordered, lattice, survey_symbols
 from streamcode.codec.wire import varint
 
 Side = Callable[[Integers, int], bytes]  # writes samples of a kind as a table of their own
 _FEW = 8  # integers that are cheaper listed than modelled
 _SHORT = 2048  # samples, too few to learn many chances from
+_AS_INTEGERS = bytes((Tag.SCALED,)) + step_and_start(1, 0)  # what follows are the bits of floats
 _DECIMALS = {Formula(float(10**places)): Tag.DECIMAL + places for places in range(MOST_PLACES + 1)}
 
 
@@ -128,6 +131,14 @@ def by_formula(formula: Formula, line: Line, side: Side) -> Draft:
     return Draft(head + side(corrections, INTEGER) + side(literals, line.kind), whole)
 
 
+def to_integers(line: Line) -> Transform | None:
+    """The transform that leaves a line's whole numbers, if it has such."""
+    if line.kind in (INTEGER, FLOAT16):
+        return unchanged if line.kind == INTEGER else None
+    formula = next(filter(None, find_formulas(line.samples, line.kind)), None)
+    return partial(by_formula, formula) if formula else None
+
+
 def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool = False) -> Draft:
     """Leave integers to context mixing, with the settings that suit them. `modulus` is as for `Mixing`."""
     samples = line.samples
@@ -142,6 +153,9 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
         factor, offset = 1, 0
     elif coding != STEPS and least % factor == 0 and (-most if coding == VALUES else 0) <= least < 2 * factor:
         offset = 0
+    counts = coding == RESTARTS and (_steps(samples[:256]) == factor).mean() > 0.75
+    if counts and least - factor > -(2**63):
+        offset = least - factor  # a restart from 1 then differs from a step of 1 in its sign alone
     numbers, head = samples, b""
     if (factor, offset) != (1, 0):
         numbers = samples - offset if factor == 1 else (samples - offset) // factor
@@ -180,7 +194,8 @@ def by_differences(order: int, line: Line, side: Side) -> Draft:
     samples = line.samples
     for _ in range(order - 1):
         samples = _steps(samples)
-    sums = Draft(bytes((Tag.SUMS,)) * (order - 1), Line(samples, INTEGER, line.present))
+    head = bytes((Tag.SUMS,)) * (order - 1) or (b"" if line.kind == INTEGER else _AS_INTEGERS)
+    sums = Draft(head, Line(samples, INTEGER, line.present))
     return sums.then(partial(by_mixing, STEPS, 0), side)
 
 
@@ -219,6 +234,7 @@ def by_matches(matches: Integers, line: Line, side: Side) -> Draft:
 def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
     """Run-length code the samples, if their runs have this mean `length`, or else their steps."""
     samples = line.samples
+    most = len(samples)
     for stepped in (False, True):
         values = _steps(samples) if stepped else samples
         if stepped:
@@ -226,7 +242,7 @@ def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
         starts = np.flatnonzero(values[1:] != values[:-1]) + 1
         if stepped and len(starts) <= 2 * _FEW and (gaps := _with_gaps(int(samples[0]), values[1:])):
             return gaps
-        if len(starts) <= max(len(samples) // (32 if stepped else length), 4):
+        if len(starts) <= min(max(len(samples) // (32 if stepped else length), 4), most):
             head, values = b"", np.concatenate([values[:1], values[starts]])
             if stepped:
                 factor, start = max(int(np.gcd.reduce(values)), 1), int((samples[:1] - values[:1])[0])
@@ -234,7 +250,15 @@ def by_runs(line: Line, side: Side, length: int = 128) -> Draft:
                 values //= factor
             runs = side(values, INTEGER if stepped else line.kind) + side(_steps(starts), INTEGER)
             return Draft(head + bytes((Tag.RUNS,)) + varint(len(values)) + runs)
+        most = len(starts)
     return Draft(b"", line)
+
+
+def by_holds(hold: int, line: Line, side: Side) -> Draft:
+    """Run-length code samples that change only at every `hold`th row, as a subject's traits do in a panel."""
+    values = line.samples[::hold].copy()
+    runs = side(values, line.kind) + side(np.full(len(values) - 1, hold), INTEGER)
+    return Draft(bytes((Tag.RUNS,)) + varint(len(values)) + runs)
 
 
 def _with_gaps(first: int, steps: Integers) -> Draft | None:
@@ -261,19 +285,26 @@ def by_dictionary(line: Line, side: Side, sure: bool = False, unordered: bool = 
     back a few times. Ranks that are `unordered`, or look so, are left to context mixing.
     """
     samples = line.samples
-    numbers, firsts = number_distinct(samples, len(samples) // (4 if sure else 2))
-    if len(firsts) < 2 or (sure and 3 * len(firsts) > np.count_nonzero(samples[1:] != samples[:-1])):
+    keys = samples if line.kind == INTEGER else ordered(samples)
+    found = find_dictionary(keys, len(samples) // (4 if sure else 1))
+    count = len(found.values) if found else 0
+    if not found or count < 2 or (sure and 3 * count > np.count_nonzero(samples[1:] != samples[:-1])):
         return Draft(b"", line)
-    entries = samples[firsts]
-    order = np.argsort(entries if line.kind == INTEGER else entries ^ entries >> 63 & (1 << 63) - 1)
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
-    ranked = Line(ranks[numbers], INTEGER, line.present)
+    ranked = Line(found.ranks, INTEGER, line.present)
     unordered = unordered or is_unordered(ranked.samples)
-    if len(order) < 32 and not unordered:
+    if count < 32 and not unordered:
         return Draft(b"", line)
-    draft = Draft(bytes((Tag.DICTIONARY,)) + varint(len(order)) + side(entries[order], line.kind), ranked)
+    entries = _write_entries(found.values if line.kind == INTEGER else ordered(found.values), line.kind, side)
+    draft = Draft(bytes((Tag.DICTIONARY,)) + varint(count) + entries, ranked)
     return draft.then(partial(by_mixing, VALUES, 0, clustered=True), side) if unordered else draft
+
+
+def _write_entries(entries: Integers, kind: int, side: Side) -> bytes:
+    """Write a dictionary. Floats that differ by mere rounding errors are better told apart by their bits."""
+    written = side(entries, kind)
+    if kind != FLOAT64 or 8 * np.count_nonzero(np.abs(_steps(entries)) < 1 << 20) < len(entries):
+        return written
+    return min(written, _AS_INTEGERS + side(entries, INTEGER), key=len)
 
 
 def by_polynomial(polynomial: Polynomial, sources: Sequence[Line], backs: list[int], line: Line) -> Draft:

@@ -27,7 +27,7 @@ def parts_of(rows: int, length: int, count: int) -> list[slice]:
 
 def estimated_side(samples: Integers, kind: int) -> bytes:
     """Stand in for a side table, with about as many bytes, and a toll for the time that it would take."""
-    busy = 10 * np.count_nonzero(samples) > len(samples)
+    busy = 10 * np.count_nonzero(samples >> 1) > len(samples)
     return bytes(estimate_bytes(samples) + (len(samples) // 10 if busy else 0))
 
 

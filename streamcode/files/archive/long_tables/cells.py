@@ -26,7 +26,7 @@ from streamcode.codec.records.syntaxes.numbers import parse_number
 from streamcode.codec.records.syntaxes.times import parse_time
 from streamcode.codec.records.tables import hash_text, mix
 from streamcode.codec.records.tokens import Text, Token, Tokens
-from streamcode.codec.search.recipes.sketch import number_distinct
+from streamcode.codec.search.distinct import number_distinct
 from streamcode.files.archive.long_tables.glimpse import DELIMITERS
 from streamcode.files.archive.long_tables.printer import DIGITS_AT, LITERAL, MOST_PLACES, Column, Kind
 from streamcode.kernels.jit import bare_kernel, inline, noinline
