@@ -20,15 +20,16 @@ class Dictionary(NamedTuple):
     ranks: Integers
 
 
-def find_dictionary(column: NDArray[Any], most: int) -> Dictionary | None:
-    """None if more than `most` of the values are distinct."""
+def find_dictionary(column: NDArray[Any], most: int, floating: bool = False) -> Dictionary | None:
+    """None if more than `most` of the values are distinct. If `floating`, they are the bits of floats."""
     seen, numbers = np.empty((2, most), np.int64), np.empty(len(column), np.int64)
     table = np.zeros(2 << most.bit_length(), np.int32)
     count = _number(column.astype(np.int64, copy=False), table, seen[0], seen[1], numbers, _PROBES)
     if count < 0:
         return None
-    _rank(order := seen[0, :count].argsort(), table, numbers)
-    return Dictionary(seen[0][order], numbers)
+    values = seen[0, :count]
+    _rank(order := (values ^ values >> 63 & (1 << 63) - 1 if floating else values).argsort(), table, numbers)
+    return Dictionary(values[order], numbers)
 
 
 @kernel

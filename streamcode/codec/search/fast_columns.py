@@ -281,9 +281,8 @@ def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
         place.depth < MAX_DEPTH - 1
         and (not exact or _is_patchy(column, sample))
         and sample.looks_sparse(1)
-        and (found := find_dictionary(floats.ordered(bits), min(len(column) // 3, _MOST_DISTINCT)))
+        and (found := find_dictionary(bits, min(len(column) // 3, _MOST_DISTINCT), floating=True))
     ):
-        found = found._replace(values=floats.ordered(found.values.astype(bits.dtype)))
         estimate = _estimate(ranked := Sample(found.ranks), UNIT, place)
         if not (exact and estimate.order):
             return _dictionary(found, column.dtype, place, ranked, estimate)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.fast.floats import ordered
 from streamcode.codec.grids.floats import FLOAT16, FLOAT32, FLOAT64, INTEGER, MOST_PLACES
 from streamcode.codec.recipes.columns import narrowed
 from streamcode.codec.recipes.formulas import LITERAL, Formula
@@ -285,8 +284,7 @@ def by_dictionary(line: Line, side: Side, sure: bool = False, unordered: bool = 
     back a few times. Ranks that are `unordered`, or look so, are left to context mixing.
     """
     samples = line.samples
-    keys = samples if line.kind == INTEGER else ordered(samples)
-    found = find_dictionary(keys, len(samples) // (4 if sure else 1))
+    found = find_dictionary(samples, len(samples) // (4 if sure else 1), line.kind != INTEGER)
     count = len(found.values) if found else 0
     if not found or count < 2 or (sure and 3 * count > np.count_nonzero(samples[1:] != samples[:-1])):
         return Draft(b"", line)
@@ -294,7 +292,7 @@ def by_dictionary(line: Line, side: Side, sure: bool = False, unordered: bool = 
     unordered = unordered or is_unordered(ranked.samples)
     if count < 32 and not unordered:
         return Draft(b"", line)
-    entries = _write_entries(found.values if line.kind == INTEGER else ordered(found.values), line.kind, side)
+    entries = _write_entries(found.values, line.kind, side)
     draft = Draft(bytes((Tag.DICTIONARY,)) + varint(count) + entries, ranked)
     return draft.then(partial(by_mixing, VALUES, 0, clustered=True), side) if unordered else draft
 
