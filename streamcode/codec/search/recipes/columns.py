@@ -156,7 +156,7 @@ def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
 
 def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
     drafts, thorough = _without_trials(columns, rows, search), search.thorough
-    choices, sparse, unranked = dict[int, list[Transform]](), set[int](), set[int]()
+    choices, sparse, dear = dict[int, list[Transform]](), set[int](), set[int]()
     smoothing = rows >= _LEAST_SMOOTH and not (search.signal or search.aside or thorough)
     # A long side table's runs are a little larger than mixing, but far quicker.
     shortened = partial(by_runs, length=48) if search.aside and rows >= _LEAST_SCATTERED else by_runs
@@ -180,7 +180,7 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
             drafts[index] = draft.then(options.transforms[0], search.side)
         elif not search.aside:
             choices |= {index: [unchanged, *options.transforms]} if options.transforms else {}
-            unranked |= {index} if options.sparse else set()
+            dear |= {index} if options.sparse and options.step_bits > rows.bit_length() else set()
             sparse |= {index} if options.sparse and not options.ranks_first else set()
             if options.smooth and smoothing:
                 drafts[index] = Draft(draft.head, draft.line._replace(smooth=True))
@@ -196,7 +196,7 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
     for index in sparse:
         drafts[index] = drafts[index].then(_by_ranks, search.side)
     for index, column in enumerate(() if search.aside else columns):
-        rivals = find_rivals(drafts[index], column, rows, index in unranked)
+        rivals = find_rivals(drafts[index], column, rows, index in dear)
         drafts[index] = _smallest(drafts[index], column, [*rivals], rows, search)
     for index, (head, line) in enumerate(drafts if smoothing else ()):
         if line and line.coding == CHANNEL and not line.smooth and seldom_recurs(line.samples):

@@ -45,6 +45,7 @@ class Options(NamedTuple):
     smooth: bool = False  # whether they fill it so evenly that a prior would have nothing to learn
     ranks_first: bool = False  # whether ranks, where the values recur, are better than the transforms
     likely: bool = False  # whether the first will do for a side table, which gets no trial
+    step_bits: float = 64  # the mean length of its steps, on any grid that was found
 
 
 def options_for(line: Line, modulus: int = 0) -> Options:
@@ -84,7 +85,8 @@ def _for_any(line: Line, modulus: int) -> Options:
         near = line.kind == FLOAT64 and 16 * literal < len(numbers)
         return Options(found, steady=steady, sparse=True, ranks_first=not _has_ramps(drawn), likely=near)
     sparse, smooth = bool(computed) or whole.sparse, whole.smooth and not computed
-    return Options(found, exact and whole.sure, steady, sparse, smooth, likely=exact and not drawn.bends)
+    sure, likely = exact and whole.sure, exact and not drawn.bends
+    return Options(found, sure, steady, sparse, smooth, likely=likely, step_bits=whole.step_bits)
 
 
 def _for_sums(line: Line, seen: Integers) -> Options | None:
@@ -149,7 +151,8 @@ def _for_integers(seen: Integers, drawn: Sketch, modulus: int) -> Options:
     # Mixing spells a value out again for as long as it is held, where the channel has a flag.
     held = codings[:1] == [VALUES] and repeats - drawn.lowest > changes // 2 + drawn.steps // 4
     panels = [] if STEPS in codings else _for_panels(drawn)
-    return Options(found + panels, sure, _is_steady(drawn), sparse, smooth, likely=bool(found) and not held)
+    likely, length = bool(found) and not held, drawn.step_bits / max(changes, 1)
+    return Options(found + panels, sure, _is_steady(drawn), sparse, smooth, likely=likely, step_bits=length)
 
 
 def _codings(drawn: Sketch) -> Iterator[int]:

@@ -44,8 +44,8 @@ _CODINGS = VALUES, STEPS, RESTARTS
 _BITWISE = [bytes((tag,)) for tag in (Tag.OCTAVES, Tag.SINGLES, Tag.SCALED, Tag.SUMS)]
 
 
-def find_rivals(draft: Draft, column: Line, rows: int, sparse: bool) -> Iterator[Transform]:
-    """Transforms of a `column` that may clearly beat its `draft`. `sparse` is as in `Options`."""
+def find_rivals(draft: Draft, column: Line, rows: int, dear: bool) -> Iterator[Transform]:
+    """Transforms of a `column` that may clearly beat its `draft`. If `dear`, its steps are long."""
     if not draft.line and column.kind == INTEGER and len(draft.head) > _LEAST:
         # As runs of steps, a counter that restarts pays for each run's length twice.
         restarts = _estimate(column.samples, RESTARTS, True)[0] * len(column.samples) / 8
@@ -65,7 +65,7 @@ def find_rivals(draft: Draft, column: Line, rows: int, sparse: bool) -> Iterator
     if codings and (whole := to_integers(column)):
         yield from [] if whole is unchanged else [whole]
         yield from (chained(whole, partial(by_mixing, coding, 0, clustered=True)) for coding in codings)
-    if sparse and draft.head[:1] != bytes((Tag.DICTIONARY,)) and _ranks_pay(draft, column.samples, rows):
+    if dear and draft.head[:1] != bytes((Tag.DICTIONARY,)) and _ranks_pay(draft, column.samples, rows):
         yield by_dictionary
 
 

@@ -88,7 +88,8 @@ def _sketch(seen: Integers) -> tuple[int, ...]:
             lowest += value == least
             if index % WINDOW >= 3:
                 sides = abs(step) + abs(seen[index - 2] - seen[index - 3])
-                leaps += 0 < sides < abs(previous - seen[index - 2]) >> 4
+                leap = abs(previous - seen[index - 2])
+                leaps += 0 < sides < leap >> 4 and (bit_length(leap) - 3) * changes > step_bits
             if step:
                 ones += abs(step) == unit
                 bend_bits += bit_length(abs(step - previous + seen[index - 2]))
