@@ -134,7 +134,8 @@ def _for_integers(seen: Integers, drawn: Sketch, modulus: int) -> Options:
         ticks = partial(by_remainders, tick, phase=int(seen[len(seen) // 2]) % tick)
         return Options([chained(ticks, by_runs, partial(by_mixing, STEPS, 0))], sure=True)
     found: list[Transform] = [partial(by_mixing, coding, modulus) for coding in codings]
-    if not found and drawn.divisor > 1:
+    # Numbers with very long steps are round for want of significant digits, which the channel follows.
+    if not found and drawn.divisor > 1 and drawn.step_bits < 17 * changes:
         found.append(partial(by_remainders, drawn.divisor))
     # Steps are short within a cluster of values, and long between two.
     if drawn.step_squares * changes - drawn.step_bits**2 > _CLUSTERED * changes**2 and changes > 64:
