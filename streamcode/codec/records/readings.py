@@ -245,7 +245,11 @@ def number_rows(elements: NDArray[np.void], spans: NDArray[np.int32], seen: NDAr
             spans[HOLDS, element.parent] |= _READINGS | _FOREIGN * foreign
     count = 0
     for index in range(len(elements)):
-        element = elements[index]
+        element, above = elements[index], index
+        while not (spans[OWN, above] or spans[HOLDS, above]):
+            above = elements[above].parent
+        if above != index and element.samples and not spans[OWN, above] and spans[HOLDS, above] & _FOREIGN:
+            spans[OWN, index] = True  # or else other series would share its samples
         if spans[OWN, index]:
             leader = elements[spans[LEADER, count - 1] if count else 0]
             same = (

@@ -51,6 +51,17 @@ def test_a_field_gets_the_narrowest_type_that_loses_nothing(values, kind, expect
     assert (found["v"].type, found["v"].to_pylist()) == (kind, expected or values)
 
 
+def test_an_element_without_a_series_field_keeps_its_samples_from_its_neighbours():
+    rows = [
+        {"site": "a", "r": [{"v": 1}, {"dev": "x", "v": 2}, {"v": 3}]},
+        {"site": "b", "r": [{"in": [{"dev": "x", "w": 4}]}, {"in": [{"w": 5}]}]},
+    ]
+    found = tabulate(rows, options=RecordOptions(series_fields=("site", "dev")))
+    assert found["series"].to_pylist() == ["a", "a,x", "a", "b,x", "b"]
+    assert found["r.v"].to_pylist() == [1, 2, 3, None, None]
+    assert found["r.in.w"].to_pylist() == [None, None, None, 4, 5]
+
+
 @pytest.mark.parametrize("spell", [lambda row: row, msgspec.msgpack.encode])
 def test_zero_keeps_its_sign(spell):
     values = [-0.0, 0.0, 1.5, -0.0, -2.5, 0.0, -0.0] * 3
