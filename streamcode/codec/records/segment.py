@@ -16,7 +16,7 @@ from streamcode.codec.records.memory import reserve
 from streamcode.codec.records.settings import Settings
 from streamcode.codec.records.syntaxes import roles, spellings
 from streamcode.codec.records.tables import string
-from streamcode.codec.records.templates.chains import Chains
+from streamcode.codec.records.templates.chains import Chains, option_for
 from streamcode.codec.records.templates.names import unescape_json
 from streamcode.codec.records.templates.registry import Template, Templates, pcm_fields
 from streamcode.codec.records.tokens import CHAINED, KEY, TEXT, Rows
@@ -202,10 +202,7 @@ class Segment:
     def _option(self, field: int) -> int:
         """The place of the series field that names `field`, so that names do not follow a record's order."""
         assert isinstance(self.templates, Chains)
-        name, asked = self.field_name(field), self.templates.asked[1:]
-        if name in asked:
-            return asked.index(name)
-        return next((place for place, each in enumerate(asked) if name.endswith(f".{each}")), 0)
+        return max(option_for(self.field_name(field), self.templates.asked[1:]), 0)
 
     def _tags(self, source: int) -> list[tuple[int, int, str]]:
         """Return the role, field and text of each tag of a source's parents and then of its own."""

@@ -44,6 +44,12 @@ def test_records_that_lack_different_series_fields_are_different_series():
     assert names(report) == ["7", ",7", ",,7", "7,,7"]
 
 
+@pytest.mark.parametrize(("fields", "expected"), [(("id", "dev.id"), "a,b"), (("dev.id", "id"), "b,a")])
+def test_a_field_goes_to_the_option_that_is_its_longest_ending(fields, expected):
+    values = ['{"id":"a","x":{"dev":{"id":"b"}},"v":1}', '{"x":{"dev":{"id":"b"},"id":"a"},"v":2}']
+    assert names(round_trip(records_of(values), series_fields=fields)) == [expected] * 2
+
+
 def test_columns_name_the_fields_of_lines():
     options = {"columns": ("at", "site", "rain"), "series_fields": ("site",), "time_field": "at"}
     report = round_trip(records_of(["1970-01-02,x,0.5,7"]), **options)

@@ -78,6 +78,13 @@ def first_texts(first: int, count: int, fields: Sequence[int], texts: Sequence[b
     return [padded[at] for at in np.searchsorted(reached, np.arange(first, first + count)).tolist()]
 
 
+def option_for(name: str, asked: Sequence[str]) -> int:
+    """The place among those `asked` of a field's whole `name`, or else of its longest ending, or -1."""
+    endings = not name.startswith("(headers)")
+    fitting = [each for each in asked if name == each or (endings and name.endswith(f".{each}"))]
+    return asked.index(max(fitting, key=len)) if fitting else -1
+
+
 class Chains:
     """The fields, slots and PCM layouts since the last keyframe, laid out in `state`."""
 

@@ -19,6 +19,7 @@ from streamcode.codec.records.templates.chains import (
     Definitions,
     Reference,
     first_texts,
+    option_for,
 )
 from streamcode.codec.records.templates.names import LONGEST_NAME, unescape_json, unescape_pair
 from streamcode.codec.records.tokens import FIXED_FIELDS, UNREAD, Rows, Tokens
@@ -144,10 +145,8 @@ class Reader:
         fields = self._segment.state["fields"]
         for number in range(max(first, FIXED_FIELDS - 2), count) if self._wanted else ():
             name = chains.field_name(number)
-            for option, wanted in enumerate(self._wanted):
-                ends = name.endswith(f".{wanted}") and not name.startswith("(headers)")
-                if name == wanted or (ends and not fields["exactly"][number]):
-                    fields["asked"][number], fields["exactly"][number] = option + 1, name == wanted
+            if (option := option_for(name, self._wanted)) >= 0:
+                fields["asked"][number], fields["exactly"][number] = option + 1, name == self._wanted[option]
         return True
 
     def _follow(self, findings: Findings) -> None:
