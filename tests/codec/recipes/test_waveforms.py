@@ -45,10 +45,11 @@ def test_clipping_costs_less_than_the_peaks_did():
         np.where(LATE, VOLTS[np.arange(ROWS) // 4 * 4], VOLTS),
         np.where(LATE & (whole(ROWS, 5) == 0), -32768, VOLTS),
         np.where(np.arange(ROWS) % 5000 < 700, 0, VOLTS),
+        np.where(LATE, VOLTS[np.arange(ROWS) % 1000], VOLTS),
         VOLTS & 1023,
         VOLTS * 2**40 + whole(ROWS, 2),
     ],
-    ids=["coarser", "held", "sentinels", "pauses", "wrapped", "vast"],
+    ids=["coarser", "held", "sentinels", "pauses", "looped", "wrapped", "vast"],
 )
 def test_what_only_a_channel_follows_is_left_to_it(signal):
     assert size(signal) < 1.005 * online(signal)

@@ -24,7 +24,7 @@ from streamcode.kernels.scalars import bit_length, clamp, log2
 
 _TRIAL_SHARE, _LEAST_TRIAL, _MOST_TRIAL, _LEAST_PART = 32, 768, 6144, 1536  # rows
 _HELD = 32  # samples, after which a value that stays says nothing more about its cell
-_STRETCH = 256  # samples
+_STRETCH, _PASSAGE = 256, 2048  # samples
 _SIZE_BITS, _SPIKE_BITS, _PAUSE_BITS = 5, 150, 400  # about what each costs a waveform
 _SHIFTED = 0.99  # the share of the bits that the shift leaves, once it has had longer than a trial to learn
 _EVEN = np.ones(1, np.int64)
@@ -62,6 +62,33 @@ def _forgone(cells: Integers, count: int) -> float:
             bits += _SPIKE_BITS * max(leaps, int(largest > 16 and 3 * largest > size))
         bits, paused = bits + _PAUSE_BITS * (not changes and not paused), not changes
     return bits
+
+
+@kernel
+def _recurrences(cells: Integers) -> Floats:
+    """For each passage, how much more often its steps lead to a cell that they have hit than next to one."""
+    ratios, hits = np.empty(len(cells) // _PASSAGE), np.empty(1 << MOST_PATTERN_BITS, np.int16)
+    for passage in range(len(ratios)):
+        hits[:], same, beside, latest = 0, 0, 0, 0
+        for cell in cells[passage * _PASSAGE :][:_PASSAGE]:
+            at = np.uint64(cell & len(hits) - 1)
+            if abs(cell - latest) > 1:
+                same, beside = same + hits[at], beside + hits[np.uint64(cell + 1 & len(hits) - 1)]
+                hits[at] += 1
+            latest = cell
+        ratios[passage] = (same + _PASSAGE / 4) / (beside + _PASSAGE / 4)
+    return ratios
+
+
+def _overlooked(wave: Line, line: Line, parts: list[slice], plan: Plan) -> float:
+    """About the bits that a `line` would save where values recur far more than in the tried `parts`."""
+    ratios = _recurrences(wave.samples)
+    tried = max(ratios[part.start // _PASSAGE : -(-part.stop // _PASSAGE)].min() for part in parts)
+    if not len(odd := np.flatnonzero(ratios > 1.25 * tried)):
+        return 0.0
+    start = int(odd[np.argsort(ratios[odd], kind="stable")[len(odd) // 2]]) * _PASSAGE
+    waved, plain = (settled_bits(each, [slice(start, start + _PASSAGE)], plan) for each in (wave, line))
+    return max(waved - plain, 0) * len(odd) / len(ratios)
 
 
 @kernel
@@ -123,6 +150,7 @@ def or_waveform(draft: Draft, plan: Plan) -> Draft:
         settled_bits(wave, parts, plan) + _SIZE_BITS * len(pattern)
         for wave, pattern in zip(waves, patterns, strict=True)
     ]
-    if _SHIFTED * min(costs) + forgone >= settled_bits(line, parts, plan):
+    wave, saved = waves[np.argmin(costs)], settled_bits(line, parts, plan) - _SHIFTED * min(costs) - forgone
+    if saved <= 0 or saved <= _overlooked(wave, line, parts, plan):
         return draft
-    return Draft(draft.head + bytes((Tag.SCALED,)) + step_and_start(factor, least), waves[np.argmin(costs)])
+    return Draft(draft.head + bytes((Tag.SCALED,)) + step_and_start(factor, least), wave)
