@@ -28,10 +28,10 @@ def test_uneven_cells_save_what_their_entropy_says(sizes):
     assert bits(converted(VOLTS + noise(ROWS, 1), sizes)) < bits(VOLTS) - 0.9 * saved
 
 
-def test_an_echo_beyond_the_centres_reach_is_found():
+def test_an_echo_beyond_the_centres_reach_is_found_if_there_is_time():
     pushes = np.rint(noise(ROWS + 150) * 50).astype(np.int16)
     echoed = pushes[150:] + pushes[:-150] // 2
-    assert size(echoed) < 0.99 * online(echoed)
+    assert size(echoed, level="max") < 0.99 * online(echoed) < size(echoed)
 
 
 def test_clipping_costs_less_than_the_peaks_did():

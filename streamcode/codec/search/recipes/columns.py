@@ -202,7 +202,7 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
         if line and line.coding == CHANNEL and not line.smooth and seldom_recurs(line.samples):
             drafts[index] = Draft(head, line._replace(smooth=True))
     if search.signal and [column.kind for column in columns] == [INTEGER] and rows >= _LEAST_WAVEFORM:
-        drafts = [or_waveform(drafts[0], search.plan(drafts, trial=True))]
+        drafts = [or_waveform(drafts[0], search.plan(drafts, trial=True), search.model.level != "max")]
     return drafts if rows < _LEAST_SEASONAL or search.aside else _with_seasons(drafts, rows, search)
 
 

@@ -27,6 +27,7 @@ _HELD = 32  # samples, after which a value that stays says nothing more about it
 _STRETCH, _PASSAGE = 256, 2048  # samples
 _SIZE_BITS, _SPIKE_BITS, _PAUSE_BITS = 5, 150, 400  # about what each costs a waveform
 _SHIFTED = 0.99  # the share of the bits that the shift leaves, once it has had longer than a trial to learn
+_TOLL = 1.04  # in its place where speed counts, since a waveform takes nearly half as long again
 _EVEN = np.ones(1, np.int64)
 
 
@@ -130,8 +131,11 @@ def _sizes(hits: Floats, radius: int) -> Integers:
     return best
 
 
-def or_waveform(draft: Draft, plan: Plan) -> Draft:
-    """Make the line of integers that a `draft` leaves a waveform, unless a trial under the `plan` objects."""
+def or_waveform(draft: Draft, plan: Plan, hurried: bool) -> Draft:
+    """Make the line of integers that a `draft` leaves a waveform, unless a trial under the `plan` objects.
+
+    A search that is `hurried` wants a gain that is worth the time.
+    """
     if not (line := draft.line) or line.coding != CHANNEL or line.present is not None:
         return draft
     least, most, factor = lattice(line.samples)
@@ -150,7 +154,8 @@ def or_waveform(draft: Draft, plan: Plan) -> Draft:
         settled_bits(wave, parts, plan) + _SIZE_BITS * len(pattern)
         for wave, pattern in zip(waves, patterns, strict=True)
     ]
-    wave, saved = waves[np.argmin(costs)], settled_bits(line, parts, plan) - _SHIFTED * min(costs) - forgone
+    wave, cost = waves[np.argmin(costs)], min(costs) * (_TOLL if hurried else _SHIFTED)
+    saved = settled_bits(line, parts, plan) - cost - forgone
     if saved <= 0 or saved <= _overlooked(wave, line, parts, plan):
         return draft
     return Draft(draft.head + bytes((Tag.SCALED,)) + step_and_start(factor, least), wave)
