@@ -15,7 +15,7 @@ class FormatVersion(IntEnum):
 
     @property
     def has_more_fast_ways(self) -> bool:
-        """Whether a column of the fast level may be coded in bins, as runs or as a fitted signal."""
+        """Whether a column of the fast level may be coded in bins, as runs, a fitted signal or products."""
         return self >= FormatVersion.V2
 
     @property

@@ -13,7 +13,7 @@ from streamcode.codec.fast.fields import damaged
 from streamcode.codec.fast.grids import LONG
 from streamcode.codec.fast.scratch import acquire
 from streamcode.codec.fast.signals import Neighbours
-from streamcode.codec.fast.ways import BINS, FITTED, RUNS, SIGNAL, TOKENS, advance
+from streamcode.codec.fast.ways import BINS, FITTED, PRODUCTS, RUNS, SIGNAL, TOKENS, advance
 from streamcode.codec.versions import FormatVersion
 from streamcode.codec.wire import Bytes, Cursor
 from streamcode.errors import TruncatedError
@@ -26,9 +26,9 @@ _INT64 = SIGNED[8]
 _NOTHING = np.empty(0, _INT64)
 # The ways whose kernels can fill any integers, and the rows from which a type is worth its own.
 _FOR_ANY_TYPE = {BINS: LONG, SIGNAL: LONG, FITTED: LONG // 4}
+_LATER = 1 << BINS | 1 << RUNS | 1 << FITTED | 1 << PRODUCTS
 _ALLOWED = {  # a bit for each way
-    version: ~(1 << SIGNAL) if version.has_more_fast_ways else ~(1 << BINS | 1 << RUNS | 1 << FITTED)
-    for version in FormatVersion
+    version: ~(1 << SIGNAL) if version.has_more_fast_ways else ~_LATER for version in FormatVersion
 }
 _ROOM = 1 << 17  # the most int64 that are set aside for the parts of columns before any asks for them
 

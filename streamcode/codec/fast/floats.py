@@ -1,7 +1,7 @@
-"""The integers behind floats: decimals, binary fractions, and float32 values widened or printed.
+"""The integers behind floats: decimals, binary fractions, products, and float32 values widened or printed.
 
-A conversion and a scale turn an integer index into a float64. A fix then moves it by a few units in the
-last place, or marks an exception, whose bits travel whole. The kernels work on WIDE values at once.
+A conversion, a scale and an offset turn an integer index into a float64. A fix then moves it by a few units
+in the last place, or marks an exception, whose bits travel whole. The kernels work on WIDE values at once.
 """
 
 from typing import Any
@@ -37,6 +37,9 @@ DIGITS = 2  # a fixed count of significant digits; scale is the least mantissa
 SINGLE = 3  # a float32
 PRINTED = 4  # a float32, rounded to a multiple of 1 / scale
 SHORTEST = 5  # a float32, as the shortest decimal that names it
+PRODUCT = 6  # index * scale + offset; the conversions before this one have no offset
+NARROWED_PRODUCT = 7  # the same, rounded to float32, whose last place its fixes count
+SPARE = 29  # the last bits of a float64, which a float32 lacks
 EXCEPTION = -128
 WIDE = 8
 _ROUNDER, _HIGH_ROUNDER = 1.5 * 2**52, 1.5 * 2**84  # sums with them count in ones, and in 2**32
@@ -116,11 +119,28 @@ def _digits(index: Lanes, scale: float) -> Lanes:
 
 
 @inline
-def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
-    """The float64 that each `index` stands for, in the conversion of this `kind` and `scale`."""
+def is_in_range(kind: int, scale: float, offset: float) -> bool:
+    """Whether the format has this conversion."""
+    if kind >= PRODUCT:
+        return kind <= NARROWED_PRODUCT and 1e-100 <= scale <= 1e100 and abs(offset) <= 1e100
+    return 1 <= scale <= (1e15 if kind == DIGITS else 1e22)
+
+
+@inline
+def fix_place(kind: int) -> int:
+    """The bit of a float64 to which a fix is added."""
+    return SPARE if kind == NARROWED_PRODUCT else 0
+
+
+@inline
+def values_at(index: Lanes, kind: int, scale: float, offset: float) -> Lanes:
+    """The float64 that each `index` stands for, in the conversion of this `kind`, `scale` and `offset`."""
     if kind <= NARROWED:
         value = to_floats(index) / scale
         return value if kind == QUOTIENT else convert(convert(value, np.float32), np.float64)
+    if kind >= PRODUCT:
+        value = to_floats(index) * scale + offset
+        return value if kind == PRODUCT else convert(convert(value, np.float32), np.float64)
     if kind == DIGITS:
         return _digits(index, scale)
     bits = convert(index, np.int32)
@@ -138,17 +158,17 @@ def values_at(index: Lanes, kind: int, scale: float) -> Lanes:
 
 
 @noinline
-def join(indices: Any, fixes: Any, kind: int, scale: float, narrow: bool) -> int:
+def join(indices: Any, fixes: Any, kind: int, scale: float, offset: float, narrow: bool) -> int:
     """Turn each index into the bits of its float64 or, if `narrow`, its float32. Counts the exceptions.
 
     `fixes` may be empty if all are 0. Only their low bytes count.
     """
     exceptions = 0
     for at in range(0, len(indices), WIDE):
-        bits = reinterpret(values_at(load_some(indices, at), kind, scale), np.int64)
+        bits = reinterpret(values_at(load_some(indices, at), kind, scale, offset), np.int64)
         if len(fixes):
             fix = ((load_some(fixes, at) & 0xFF) ^ 0x80) - 0x80
-            bits += fix
+            bits += fix << fix_place(kind)
             exceptions += count(
                 (fix == EXCEPTION) & (running_total(splat(np.int64(1), WIDE)) <= len(fixes) - at)
             )

@@ -18,6 +18,7 @@ from streamcode.kernels.simd import reinterpret
 MAX_DEPTH = 4
 # How a column is coded: its first byte. Plain numbers, as an enum's members take long to look up.
 STORED, CONSTANT, TOKENS, SIGNAL, DICTIONARY, CONVERTED, ORDERED, BINS, RUNS, FITTED = range(10)
+PRODUCTS = FITTED + 1  # no way, but the bit among those allowed that says whether conversions may be products
 NO_FIXES = bytes((CONSTANT, 0, STORED))  # how most converted columns end
 _NO_FIXES = int.from_bytes(NO_FIXES, "little")
 _FOR_INTEGERS = sum(1 << way for way in (CONSTANT, TOKENS, SIGNAL, DICTIONARY, BINS, RUNS, FITTED))
@@ -94,7 +95,7 @@ def advance(
             at = bins.read(data, at, values, work)
             outcome = _BAD_BINS if at < 0 else DONE
         elif way == CONVERTED:
-            outcome, at = _converted(data, at, column, part, values, room[column[FREE] :])
+            outcome, at = _converted(data, at, allowed, column, part, values, room[column[FREE] :])
         elif way == RUNS:
             outcome, at = _runs(data, at, column, part, values, room[column[FREE] :])
         elif way == DICTIONARY:
@@ -186,21 +187,31 @@ def _runs(data: Any, at: int, column: Any, part: Any, values: Any, room: Any) ->
 
 
 @inline
-def _converted(data: Any, at: int, column: Any, part: Any, values: Any, room: Any) -> tuple[int, int]:
+def _converted(
+    data: Any, at: int, allowed: int, column: Any, part: Any, values: Any, room: Any
+) -> tuple[int, int]:
     rows = len(values)
     if column[PHASE] == 1:
-        column[_KIND], column[_BASE] = data[at], read_word(data, at + 1)
-        scale, most = reinterpret(column[_BASE], np.float64), 1e15 if data[at] == floats.DIGITS else 1e22
-        if data[at] > floats.SHORTEST or not 1 <= scale <= most or column[TYPE] > -4:
-            return _RANGE, at
-        return _in_place(column, part, 0, 8), at + 9
+        column[_KIND], column[_STEP], column[_BASE], at = data[at], read_word(data, at + 1), 0, at + 9
+        if column[_KIND] >= floats.PRODUCT:
+            if at > len(data) - PADDING or not allowed >> PRODUCTS & 1:
+                return _RANGE, at
+            column[_BASE], at = read_word(data, at), at + 8
+    kind, scale, offset = (
+        column[_KIND],
+        reinterpret(column[_STEP], np.float64),
+        reinterpret(column[_BASE], np.float64),
+    )
+    if column[PHASE] == 1:
+        fits = floats.is_in_range(kind, scale, offset) and column[TYPE] <= -4
+        return _in_place(column, part, 0, 8) if fits else _RANGE, at
     if column[PHASE] == 2 and read_word(data, at) & 0xFFFFFF != _NO_FIXES:
         return _in_room(column, part, 0, rows, 1), at
     if column[PHASE] == 4:
         floats.place_exceptions(room[:rows], room[rows : rows + column[COUNT]], values)
         return DONE, at
-    fixes, scale = room[: rows * (column[PHASE] == 3)], reinterpret(column[_BASE], np.float64)
-    column[COUNT] = floats.join(values, fixes, column[_KIND], scale, column[TYPE] == -4)
+    fixes = room[: rows * (column[PHASE] == 3)]
+    column[COUNT] = floats.join(values, fixes, kind, scale, offset, column[TYPE] == -4)
     if column[PHASE] == 2:
         return DONE, at + 3
     return _in_room(column, part, rows, column[COUNT], -column[TYPE]), at

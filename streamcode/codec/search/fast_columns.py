@@ -3,7 +3,6 @@
 The thresholds were tuned on the benchmark recordings.
 """
 
-import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -268,12 +267,17 @@ def _is_patchy(column: Column, sample: Sample) -> bool:
     return bool(12 * np.count_nonzero(missing[1:] != missing[:-1]) > len(missing))
 
 
+def _widened(singles: Column) -> Column:
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return singles.astype(np.float64)
+
+
 def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
     bits, conversion = bits_of(column), None
     if column.itemsize > 2:
-        with np.errstate(invalid="ignore"):  # a signalling NaN
-            values = column.astype(np.float64, copy=False)
-        conversion = find_conversion(values, column.itemsize)
+        values = column if column.itemsize == 8 else _widened(column)
+        straight = place.has_room(len(column)) and sample.is_straight(24, 512 if column.itemsize == 8 else 8)
+        conversion = find_conversion(values, column.itemsize, straight)
     exact = conversion and conversion.exact
     if (not conversion or conversion.poor) and not exact and sample.has_ramps():
         conversion = None  # within an octave, a float's bits are linear in its value
@@ -289,7 +293,7 @@ def _floats(column: Column, sample: Sample, place: _Place) -> bytes:
     if not conversion:
         return bytes([ways.ORDERED]) + _column(floats.ordered(bits), place.chief_part())
     integers, fixes, fixed = split(values, conversion)
-    head = struct.pack("<BBd", ways.CONVERTED, conversion.kind, conversion.scale)
+    head = bytes([ways.CONVERTED]) + conversion.fields()
     if not fixed:  # a dictionary of the integers takes the conversion in
         coded = _column(integers, place.chief_part()._replace(conversion=head))
         return coded if coded[0] == ways.DICTIONARY else b"".join([head, coded, ways.NO_FIXES])

@@ -35,10 +35,14 @@ class Sample:
         self.medians: tuple[int, ...] = summary[3:6]  # by order
         self.spreads: tuple[float, ...] = summary[6:]  # by order, between the outer octiles
 
+    def is_straight(self, share: int, error: int) -> bool:
+        """Whether steps repeat the one before but for this `error`, save for one in `share` either way."""
+        bends, tail = self.differences[2], self.size // share
+        return bool(max(-bends.item(tail), bends.item(~tail)) < error)
+
     def has_ramps(self) -> bool:
-        """Whether most steps are long, and repeat the one before but for rounding, as if interpolated."""
-        bends, sixth = self.differences[2], self.size // 6
-        return max(-bends.item(sixth), bends.item(~sixth)) < 64 and self.spreads[1] > 1 << 12
+        """Whether it is straight in pieces, and its steps are long, as if interpolated."""
+        return self.is_straight(6, 64) and self.spreads[1] > 1 << 12
 
     def looks_sparse(self, spacing: int) -> bool:
         """Whether values recur and yet have no neighbours. If all occur, a gap of `spacing` is as common."""

@@ -14,7 +14,8 @@ from streamcode.codec.search.policy import policy_hooks
 from streamcode.codec.wire import Bytes, sized, varint
 
 MIN_FAST_VALUES = 2048  # below this, the default level is about as quick, and much smaller
-_MIN_RECIPE_VALUES = 128
+_MIN_RECIPE_VALUES, _SURE_RECIPE_VALUES = 128, 2048  # between these, the plain model gets its chance too
+_MIN_DEAR_VALUES, _DEAR_BITS = 256, 4  # from which a short block is worth a try of the fast level's ways
 
 
 def encode_payload(
@@ -28,7 +29,8 @@ def encode_payload(
     """Return a payload and its values' digest or, if it would pass `limit` bytes, fewer rows to try.
 
     `fast` selects the fast level. Samples are stored as they are if coding them takes `slack` bytes more.
-    With a `searched` model, and no `limit`, it may be a recipe, after which the models start afresh.
+    With a `searched` model, and no `limit`, it may be a recipe, or fast however short, after which the
+    models start afresh.
     """
     rows, head, news = len(columns[0]) if len(columns) else 0, b"", []
     if coder.vocabularies:
@@ -42,13 +44,14 @@ def encode_payload(
     if room < 1:
         return rows // 2
     payload: Bytes
+    sure = rows * len(columns) >= _SURE_RECIPE_VALUES
     if fast:
         payload, values = _encode_groups(coder.layout, columns)
         if room < len(payload) and room <= rows * coder.row_bytes:
             return rows * room // len(payload) * 15 // 16
     elif not rows:
         payload, values = b"", digest(b"")
-    elif recipe := _recipe(coder, block := _block(coder, columns), searched):
+    elif (recipe := _recipe(coder, block := _block(coder, columns), searched)) and sure:
         payload, values, coder.is_open = recipe, digest(block), False
     else:
         data = np.empty(min(most, room) + 2 * PADDING, np.uint8)
@@ -60,7 +63,14 @@ def encode_payload(
             if rows * coder.row_bytes >= room:
                 return max(done, (room - 1) // coder.row_bytes)
         payload, values = data[:length].tobytes() if done == rows else b"", digest(block)
-        most = most if done == rows else -1
+        dear = block.size >= _MIN_DEAR_VALUES and 8 * length > _DEAR_BITS * block.size
+        rival = (recipe, values) if recipe else None
+        if dear and searched and searched.level == "fast":
+            rival = _encode_groups(coder.layout, columns)
+        if rival and (done < rows or len(rival[0]) < length):
+            (payload, values), coder.is_open = rival, False
+        elif done < rows:
+            most = -1
     if len(payload) > min(most, room):
         block = _block(coder, columns)
         stored = [line.astype(d.newbyteorder("<")) for line, d in zip(block, coder.integers, strict=True)]

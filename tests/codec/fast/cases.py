@@ -33,6 +33,10 @@ def tone(rows):
     return np.array(values)
 
 
+def singles_of(values):
+    return np.asarray(values, np.float32)
+
+
 def released(name):
     """The block of a frozen array of version 1, and its values."""
     stream = (Path(__file__).parents[2] / f"frozen/v1/long/{name}.sc").read_bytes()
@@ -45,6 +49,7 @@ def blocks():
     x, y = walk(4 * rows, 500).cumsum(), walk(4 * rows, 500, seed=1).cumsum()
     singles = (walk(rows, 10**5) / 7777).astype(np.float32)
     gaps = np.where(random.random(rows) < 0.02, np.nan, a / 100)
+    gains = np.where(np.isnan(gaps), np.inf, a * 0.4882812731)
     wet, spiky = random.random(rows) < 0.2, random.choice([-90, 1, 2, 400], rows)
     outliers = np.where(wet, random.integers(-(2**63), 2**63, rows), spiky)
     columns = {
@@ -61,6 +66,12 @@ def blocks():
         "rain": [wet * random.integers(1, 90, rows) / 10, (a / 4)[wet.cumsum()], np.full(rows, np.nan)],
         "counts": [random.geometric(0.1, rows), spiky.cumsum(), spiky.cumsum().cumsum(), outliers],
         "cycles": [np.resize(random.integers(0, 99, 37), rows), np.resize(a[:500], rows)],
+        "products": [
+            np.linspace(3.7, -112.9, rows),
+            gains,
+            singles_of(a) * singles_of(0.0183),
+            singles_of(gains + 3),
+        ],
         "bursts": [tone(rows) * 900 + random.integers(2**19, size=rows) + (np.arange(rows) == 999) * 2**27],
     }
     return {name: np.array(lines).T for name, lines in columns.items()}

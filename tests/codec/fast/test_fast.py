@@ -68,6 +68,35 @@ def test_wasted_bits_and_hidden_integers_cost_nothing():
         assert bits(disguised) < plain + 0.01
 
 
+@pytest.mark.parametrize(
+    "axis",
+    [
+        np.linspace(0, 1, 50_000),
+        np.linspace(3.7, -112.9, 5000),
+        np.linspace(-5, 7, 5000, dtype=np.float32),
+        np.arange(1990, 2400, 1 / 12),
+        np.arange(5000) * -np.pi,
+        np.arange(10**6, 10**6 + 5000) * np.e,
+        np.arange(50_000, dtype=np.float32) * np.float32(0.01),
+    ],
+)
+def test_an_axis_costs_a_few_bytes(axis):
+    assert bits(axis) * len(axis) / 8 < 80
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("offset", "most"), [(0, 0.1), (56.155957, 2.5)])
+def test_counts_times_a_gain_cost_about_what_the_counts_do(dtype, offset, most):
+    counts = walk(5000, 400)
+    assert bits((counts * 0.19076415321 + offset).astype(dtype)) < bits(counts) + most
+
+
+def test_a_short_axis_gets_the_fast_ways_too():
+    axis = np.linspace(-np.pi, np.pi, 1000)
+    assert len(stream := sc.compress(axis, level="fast")) < 80
+    assert sc.decompress(stream).tobytes() == axis.tobytes()
+
+
 def test_stereo_gains_from_the_other_channel():
     left = walk(50_000, 500)
     right = left + walk(50_000, 2, seed=1)
@@ -94,7 +123,7 @@ def test_the_public_functions_use_it():
     assert all(np.array_equal(restored[name], column) for name, column in columns.items())
 
 
-@pytest.mark.parametrize("name", ["tones", "spells", "counts"])
+@pytest.mark.parametrize("name", ["tones", "spells", "counts", "products"])
 def test_version_1_has_none_of_the_later_ways(name):
     block = cases.blocks()[name]
     with pytest.raises(DamagedError):

@@ -14,6 +14,7 @@ from streamcode.codec.fast.ways import CONVERTED, NO_FIXES, STORED
 from streamcode.codec.search.fast_columns import encode_block
 from streamcode.codec.versions import WRITTEN
 from streamcode.codec.wire import Cursor
+from streamcode.errors import DamagedError
 from tests.codec.fast import cases
 
 F = np.float32
@@ -337,3 +338,27 @@ def test_the_page_describes_counts_of_digits(scale):
     head = struct.pack("<BBBdB", 0, CONVERTED, floats.DIGITS, scale, STORED)
     decode_block(head + indices.tobytes() + NO_FIXES, [out := np.empty(len(indices))], WRITTEN)
     assert out.tobytes() == np.array(expected).tobytes()
+
+
+def products(conversion, scale, offset, indices, fixes, dtype):
+    head = struct.pack("<BBBddB", 0, CONVERTED, conversion, scale, offset, STORED)
+    payload = head + indices.tobytes() + bytes([STORED]) + fixes.tobytes() + bytes([STORED])
+    decode_block(payload, [out := np.empty(len(indices), dtype)], WRITTEN)
+    return out
+
+
+@pytest.mark.parametrize(("conversion", "dtype"), [(6, "f8"), (7, "f8"), (7, "f4")])
+def test_the_page_describes_products(conversion, dtype):
+    random = np.random.default_rng(0)
+    indices = random.integers(-(2**63), 2**63, 999) >> random.integers(0, 64, 999)
+    fixes, values = random.integers(-127, 128, 999).astype(np.int8), indices.astype(float) * np.pi - 0.3
+    if conversion == 7:
+        values = values.astype(F).astype(float)
+    expected = (values.view(np.int64) + (np.int64(fixes) << 29 * (conversion == 7))).view(float).astype(dtype)
+    assert products(conversion, np.pi, -0.3, indices, fixes, dtype).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("fields", [(8, 1, 0), (6, 0, 0), (6, 1e101, 0), (7, np.nan, 0), (7, 1, np.inf)])
+def test_a_product_out_of_range_is_refused(fields):
+    with pytest.raises(DamagedError, match="out of range"):
+        products(*fields, np.arange(9), np.zeros(9, np.int8), "f8")
