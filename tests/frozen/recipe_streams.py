@@ -165,6 +165,10 @@ def _samples():
         "matches": {"whole": (played := phrases(60)), "decimal": played[::-1] / 10},
         "singles": sums_of_singles(ROWS) * np.where(whole(ROWS, 9, 1), 1, -1),
         "missing": {"double": (rain := gauge(1024)), "single": rain[::-1].astype(np.float32)},
+        "wrapped": {
+            "unsigned": (900 + whole(ROWS, 50)).cumsum().astype("u2"),
+            "signed": (np.arange(ROWS) * 333).astype("i2"),
+        },
         "flags": flags(ROWS),
         "octaves": {"double": decades(600), "single": decades(600, np.float32)[::-1]},
         "dictionary": np.sqrt(level - level.min()),

@@ -21,6 +21,7 @@ from streamcode.codec.recipes.tags import (
     LOW_BYTES,
     MOST_NESTING,
     MOST_TRANSFORMS,
+    MOST_WRAP,
     NANS,
     Tag,
     damaged,
@@ -115,6 +116,10 @@ class _Column:
         if tag == Tag.REMAINDERS:
             divisor, remainders = cursor.varint(1 << 62), self._side(self.count)
             return lambda quotients: quotients * divisor + remainders
+        if tag == Tag.WRAPPED:
+            bits, signed = divmod(cursor.varint(2 * MOST_WRAP + 1), 2)
+            least = -(signed << bits >> 1)
+            return lambda counts: (counts - least & (1 << bits) - 1) + least
         if tag == Tag.POLYNOMIAL:
             return self._polynomial()
         if tag == Tag.OCTAVES and self._kind in LOW_BYTES:

@@ -11,6 +11,7 @@ from streamcode.errors import DamagedError
 DEPTHS, DIVISORS = (1, 2, 3, 63), (1, 10, 100, 1000)  # of context mixing
 LOW_BYTES = {FLOAT64: 6, FLOAT32: 2}  # that OCTAVES stores as they are
 NANS = {FLOAT64: 0x7FF8 << 48, FLOAT32: 0x7FC0 << 16}  # the bits of what MISSING leaves out
+MOST_WRAP = 48  # bits
 MOST_NESTING = 5  # of tables within tables
 MOST_TRANSFORMS = 12  # of one column
 
@@ -50,6 +51,7 @@ class Tag(IntEnum):
     GAPS = 61  # a column that is complete
     MISSING = 62  # a transform
     WAVEFORM = 63  # stands where SMOOTH may: the line holds a converter's counts
+    WRAPPED = 64  # a transform
 
 
 def damaged() -> DamagedError:

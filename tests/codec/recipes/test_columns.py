@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamcode.codec.search import payloads
 from streamcode.codec.search.distinct import MIX, find_dictionary, number_distinct
 from tests.codec.support import bits, noise, size, walk
 from tests.frozen.recipe_streams import sums_of_singles, whole
@@ -45,6 +46,43 @@ def test_a_counter_pays_for_each_restart_once(start, most):
     assert bits(start + (rows - np.maximum.accumulate(rows * (whole(30_000, 100) == 0)))) < most * 0.081
 
 
+@pytest.mark.parametrize("rows", [2000, 20_000])
+@pytest.mark.parametrize(("dtype", "rate"), [("u4", 3 * 10**7), ("i4", 10**9), ("u2", 9000)])
+def test_a_steady_counter_that_wraps_costs_what_its_steps_do(dtype, rate, rows):
+    steps = rate + np.rint(noise(rows) * 900).astype(np.int64)
+    assert bits(steps.cumsum().astype(dtype)) < bits(steps) + 0.2
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4"])
+def test_a_progression_that_wraps_costs_a_few_bytes(dtype):
+    assert size((np.arange(200) * (np.iinfo(dtype).max // 31 | 1)).astype(dtype)) < 48
+
+
+def test_a_rolling_deviation_of_counts_pays_for_few_values_and_their_errors():
+    windows = np.lib.stride_tricks.sliding_window_view(whole(2004, 16), 5)
+    exact = np.sqrt((5 * (windows**2).sum(axis=1) - windows.sum(axis=1) ** 2) / 20)
+    assert bits((exact.view(np.int64) + whole(2000, 64, 1)).view(np.float64)) < bits(exact) + 8
+
+
+def test_ages_in_a_panel_cost_little_more_than_the_first_of_each_subject():
+    firsts = whole(1000, 20_000) / 365.25
+    ages = printed((firsts[:, None] + np.arange(5)).astype(np.float32).ravel(), ".15g")
+    assert size(ages) < 1000 * 6
+
+
+def test_float32_counts_times_a_gain_cost_about_what_the_counts_do():
+    counts = whole(2000, 4096)
+    assert bits((counts * 0.19076415321).astype(np.float32)) < bits(counts) + 0.4
+
+
+@pytest.mark.parametrize("rows", [128, 255, 1000])
+def test_a_short_block_takes_no_recipe_that_is_longer(rows, monkeypatch):
+    blocks = np.ones(rows), np.zeros(rows, np.int8), np.arange(rows) // 100, (whole(rows, 90) == 0) * 1.0
+    sizes = [*map(size, blocks)]
+    monkeypatch.setattr(payloads, "_MIN_RECIPE_VALUES", rows + 1)
+    assert all(searched <= size(block) for searched, block in zip(sizes, blocks, strict=True))
+
+
 def test_a_trait_of_a_panel_is_paid_for_once_for_each_subject():
     traits = walk(600, 50)
     assert size(traits.repeat(7)) < size(traits) + 20
@@ -71,10 +109,11 @@ def test_ids_of_several_fields_cost_those_fields():
     [
         np.linspace(-np.pi, np.pi, 200),
         np.arange(9000, dtype=np.float32) * np.float32(0.01),
+        np.linspace(0, 2.2917, 9000, dtype=np.float32),
         2000 + np.arange(9000) / 365.25,
         np.linspace(-5, 5, 500).repeat(20),
     ],
-    ids=["short", "float32", "years", "repeated"],
+    ids=["short", "float32", "narrowed", "years", "repeated"],
 )
 def test_an_axis_costs_a_few_bytes(axis):
     assert size(axis) < 100

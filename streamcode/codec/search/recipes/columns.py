@@ -41,6 +41,7 @@ from streamcode.codec.search.recipes.transforms import (
 )
 from streamcode.codec.search.recipes.trials import costs_of, estimated_side, parts_of, winners
 from streamcode.codec.search.recipes.waveforms import or_waveform
+from streamcode.codec.search.recipes.wraps import unwrapped
 from streamcode.codec.wire import sized, varint
 
 _LEAST_SEARCHED, _LEAST_SEASONAL, _LEAST_BEATING, _LEAST_SCATTERED = 24, 256, 4096, 1 << 14  # rows
@@ -129,11 +130,11 @@ def draft_columns(columns: Sequence[Line], rows: int, search: Search) -> list[Dr
     return [_or_matched(draft, column, rows, search) for draft, column in zip(drafts, columns, strict=True)]
 
 
-def _smallest(draft: Draft, column: Line, rivals: list[Transform], rows: int, search: Search) -> Draft:
+def _smallest(draft: Draft, start: Draft, rivals: list[Transform], rows: int, search: Search) -> Draft:
     """Keep a `draft` unless a rival is clearly smaller. Each is coded whole, but without its neighbours."""
     if not rivals:
         return draft
-    drafts = [Draft(b"", column).then(rival, search.side) for rival in rivals]
+    drafts = [start.then(rival, search.side) for rival in rivals]
     own, *others = (len(write_drafts([tried], rows, search)) for tried in (draft, *drafts))
     return drafts[others.index(min(others))] if min(others) < 0.95 * own else draft
 
@@ -155,7 +156,8 @@ def _or_matched(draft: Draft, column: Line, rows: int, search: Search) -> Draft:
 
 
 def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Draft]:
-    drafts, thorough = _without_trials(columns, rows, search), search.thorough
+    starts, thorough = _without_trials(columns, rows, search), search.thorough
+    drafts = starts.copy()
     choices, sparse, dear = dict[int, list[Transform]](), set[int](), set[int]()
     smoothing = rows >= _LEAST_SMOOTH and not (search.signal or search.aside or thorough)
     # A long side table's runs are a little larger than mixing, but far quicker.
@@ -196,8 +198,9 @@ def _transformed(columns: Sequence[Line], rows: int, search: Search) -> list[Dra
     for index in sparse:
         drafts[index] = drafts[index].then(_by_ranks, search.side)
     for index, column in enumerate(() if search.aside else columns):
-        rivals = find_rivals(drafts[index], column, rows, index in dear)
-        drafts[index] = _smallest(drafts[index], column, [*rivals], rows, search)
+        start = starts[index] if starts[index].head[:1] == bytes((Tag.WRAPPED,)) else Draft(b"", column)
+        rivals = find_rivals(drafts[index], start.line or column, rows, index in dear)
+        drafts[index] = _smallest(drafts[index], start, [*rivals], rows, search)
     for index, (head, line) in enumerate(drafts if smoothing else ()):
         if line and line.coding == CHANNEL and not line.smooth and seldom_recurs(line.samples):
             drafts[index] = Draft(head, line._replace(smooth=True))
@@ -220,6 +223,8 @@ def _without_trials(columns: Sequence[Line], rows: int, search: Search) -> list[
             draft = by_period(period, column, search.side).then(unchanged, search.side)
         if not draft and index in sources and column.kind != FLOAT16:
             draft = _computed(columns, index, sources[index], rows, search)
+        if not draft and (counter := unwrapped(column)):
+            draft = counter.then(unchanged, search.side)
         drafts.append(draft or Draft(b"", column))
     return drafts
 

@@ -1,7 +1,7 @@
 """Finds the formula behind a column of floats, by trying the usual ones on a few dozen of its values."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -13,6 +13,7 @@ from streamcode.codec.grids.floats import (
     decade,
     rounded,
     shifted,
+    single,
 )
 from streamcode.codec.recipes.formulas import (
     DIGITS,
@@ -27,10 +28,14 @@ from streamcode.codec.recipes.formulas import (
 )
 from streamcode.codec.recipes.polynomials import Floats, real_value
 from streamcode.codec.recipes.rows import Integers
-from streamcode.kernels.jit import bare_kernel, inline, noinline
-from streamcode.kernels.scalars import bit_length, nearest
+from streamcode.codec.search.products import MOST_PRODUCTS, list_products
+from streamcode.codec.search.recipes.sketch import glimpse
+from streamcode.kernels.jit import bare_kernel, inline, kernel, noinline
+from streamcode.kernels.scalars import bit_length, exponent, nearest, power_of_two
 
 _PICKS, _NEIGHBOURS = 48, 256
+# On an axis of float32, a step that is a little off spoils only one value in hundreds, so many are tried.
+_AXIS_ROWS = np.arange(2048, dtype=np.int64) * 2654435761
 _CORRECTION_BITS, _SINGLE_CORRECTION_BITS = 20, 6  # the most, counted from the last place
 _LITERAL_BITS = 24  # beyond those of a sample that its formula gives
 # Zeros of common scales, and then one in each octave, since only the octave decides how a sum is rounded.
@@ -161,7 +166,7 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
     picks, values = picks[:count], values[:count]
     summed = max(noise, 2e-12)  # a rolling mean gathers errors
     denominator = 0.0 if 0 <= digits < 6 or count < 8 else _denominator(values, summed, places, digits)
-    axes = _progressions(samples, kind, places, digits)
+    axes = [*_progressions(samples, kind, places, digits)]
     if denominator and (places < 0 or 10**places % int(denominator)):  # or they are just round decimals
         formulas = _fractions(denominator, places)
     elif count >= 8 and 0 < digits < 15 and _spans_decades(values):
@@ -177,10 +182,43 @@ def find_formulas(samples: Integers, kind: int) -> tuple[Formula | None, Formula
             _decimals(places, kind, picks, values) if decimals else (),
             _scaled(samples) if kind == FLOAT64 and not 0 <= digits < 14 else (),
         )
+    if kind != FLOAT64 and count >= 8:
+        products = _products(samples, values)
+        if axes and (
+            axis := _best(chain(axes, products), kind, samples[_AXIS_ROWS[: len(samples)] % len(samples)])
+        ):
+            return None, axis
+        formulas = chain(products, formulas)
     return None, _best(chain(axes, formulas), kind, picks)
 
 
-def _best(formulas: Iterator[Formula], kind: int, picks: Integers) -> Formula | None:
+def find_fixed_point(samples: Integers, kind: int) -> Formula | None:
+    """For float32, perhaps widened or printed, that often take one step, as the ages in a panel do.
+
+    In units of a power of two that step is one number, in whatever octave it is taken.
+    """
+    if not (scale := _fixed_scale(seen := glimpse(samples), kind)):
+        return None
+    return _best([Formula(scale), Formula(scale, True, 0.0, DIGITS, 15)], kind, seen)
+
+
+@kernel
+def _fixed_scale(seen: Integers, kind: int) -> float:
+    """A power of two that makes whole numbers of float32 like these, if one step is a third of all; or 0."""
+    steps, largest = np.empty(len(seen) - 1), 1e-20
+    for row in range(len(steps)):
+        before, after = single(real_value(seen[row], kind)), single(real_value(seen[row + 1], kind))
+        steps[row], largest = after - before, min(max(largest, abs(after)), 1e20)
+    for start in range(0, len(steps), len(steps) // 8 + 1):
+        alike = 0
+        for step in steps:
+            alike += step == steps[start] != 0
+        if 3 * alike > len(steps):
+            return power_of_two(30 - exponent(largest))
+    return 0.0
+
+
+def _best(formulas: Iterable[Formula], kind: int, picks: Integers) -> Formula | None:
     """The first formula that leaves the least corrections, if any suits most of the `picks`."""
     found, least = None, len(picks) * _LITERAL_BITS // 2 + 1
     for formula in formulas:
@@ -266,6 +304,16 @@ def _progressions(samples: Integers, kind: int, places: int, digits: int) -> Ite
         for rounding, precision in ((PLACES, places), (DIGITS, digits)):
             if precision > 0:
                 yield Formula(step, False, first, rounding, precision)
+
+
+def _products(samples: Integers, values: Floats) -> Iterator[Formula]:
+    """Counts times a gain, as float32, of which `values` are some. Their rounding nearly hides the gain."""
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        singles = samples.astype(np.int32).view(np.float32).astype(np.float64)
+    some = singles[:: len(singles) // _NEIGHBOURS + 1]
+    ascending, listed = np.sort(np.append(values, some[np.isfinite(some)])), np.empty((MOST_PRODUCTS, 3))
+    count = list_products(singles, ascending, np.empty(len(ascending), np.int64), listed)
+    yield from (Formula(scale, False, offset) for _, scale, offset in listed[:count].tolist())
 
 
 def _scaled(samples: Integers) -> Iterator[Formula]:

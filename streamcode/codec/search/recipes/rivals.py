@@ -12,21 +12,24 @@ from functools import partial
 import numpy as np
 
 from streamcode.codec.channel.plan import Plan
-from streamcode.codec.grids.floats import INTEGER
+from streamcode.codec.grids.floats import FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.state import RESTARTS, STEPS, VALUES
 from streamcode.codec.recipes.tags import Tag
 from streamcode.codec.search.distinct import number_distinct
 from streamcode.codec.search.recipes.differences import find_order
+from streamcode.codec.search.recipes.formulas import find_fixed_point
 from streamcode.codec.search.recipes.sketch import glimpse
 from streamcode.codec.search.recipes.transforms import (
     Draft,
     Transform,
     by_dictionary,
     by_differences,
+    by_formula,
     by_holds,
     by_mixing,
+    by_rates,
     by_remainders,
     chained,
     to_integers,
@@ -39,6 +42,7 @@ from streamcode.kernels.scalars import bit_length, log2
 _LEAST, _SAMPLE = 64, 1024  # samples
 _PRIOR = 200  # distinct values, which a prior or context mixing learns by itself
 _SHARE = 0.8  # of a coding's estimate, under which another's is a promise
+_ROUNDING = 20  # the last bits of a float64, which errors may have changed
 _CODINGS = VALUES, STEPS, RESTARTS
 # These take a float's bits apart, and so hide any grid that the channel might find.
 _BITWISE = [bytes((tag,)) for tag in (Tag.OCTAVES, Tag.SINGLES, Tag.SCALED, Tag.SUMS)]
@@ -65,7 +69,15 @@ def find_rivals(draft: Draft, column: Line, rows: int, dear: bool) -> Iterator[T
     if codings and (whole := to_integers(column)):
         yield from [] if whole is unchanged else [whole]
         yield from (chained(whole, partial(by_mixing, coding, 0, clustered=True)) for coding in codings)
-    if dear and draft.head[:1] != bytes((Tag.DICTIONARY,)) and _ranks_pay(draft, column.samples, rows):
+        yield from [chained(whole, by_rates)] if line.coding == STEPS and STEPS in codings else []
+    if not dear or draft.head[:1] == bytes((Tag.DICTIONARY,)):
+        return
+    if column.kind in (FLOAT64, FLOAT32) and (fixed := find_fixed_point(column.samples, column.kind)):
+        yield chained(partial(by_formula, fixed), partial(by_mixing, STEPS, 0, clustered=True))
+    # A rolling statistic of counts has few values, but each comes with many rounding errors.
+    exact, rough = _recurring(column.samples)
+    blurred = column.kind == FLOAT64 and 8 * (rough - exact) > min(len(column.samples), _SAMPLE // 2) - exact
+    if blurred or (exact > 1 and _ranks_pay(draft, column.samples, rows)):
         yield by_dictionary
 
 
@@ -98,7 +110,7 @@ def _better_codings(line: Line) -> list[int]:
 
 def _ranks_pay(draft: Draft, samples: Integers, rows: int) -> bool:
     """Whether many values come back, if only once or twice, and are so dear that a dictionary would pay."""
-    changes = int(np.count_nonzero(samples[1:] != samples[:-1])) if _some_recur(samples) else 0
+    changes = int(np.count_nonzero(samples[1:] != samples[:-1]))
     numbers, firsts = number_distinct(samples, changes * 7 // 8 if 4 * changes > len(samples) else 0)
     if len(firsts) <= max(_PRIOR, changes // 4):
         return False
@@ -118,12 +130,15 @@ def _scattered(place: int, count: int, rows: int) -> int:
 
 
 @kernel
-def _some_recur(samples: Integers) -> bool:
-    """Whether any of a few hundred scattered samples are equal."""
+def _recurring(samples: Integers) -> tuple[int, int]:
+    """How many of some scattered samples equal an earlier one: exactly, and but for their last bits."""
     some = np.empty(min(len(samples) - 1, _SAMPLE // 2), np.int64)
     for place in range(len(some)):
         some[place] = samples[_scattered(place, len(some), len(samples))]
-    return len(number_distinct(some, len(some) - 2)[1]) > 0
+    exact = len(some) - len(number_distinct(some, len(some))[1])
+    for place in range(len(some)):
+        some[place] >>= _ROUNDING
+    return exact, len(some) - len(number_distinct(some, len(some))[1])
 
 
 @bare_kernel

@@ -171,9 +171,18 @@ def by_mixing(coding: int, modulus: int, line: Line, side: Side, clustered: bool
     # Days of the week show in dates that have few distinct steps.
     week = 7 if coding == STEPS and pivot <= 1 and len(samples) > 512 else 0
     uneven = len(samples) > _SHORT or (coding == VALUES and (most - least) // factor < len(samples))
-    depth = 63 if clustered else 3 if uneven and coding != STEPS and not even else 1
+    fine = (
+        pivot > 4 and not clustered and _are_close(symbols[1:256]) if coding == STEPS else uneven and not even
+    )
+    depth = 63 if clustered else 3 if fine else 1
     mixing = Mixing(pivot, depth, signed, modulus or week, divisor)
     return Draft(head, Line(numbers, INTEGER, line.present, 0, coding, mixing))
+
+
+def _are_close(steps: Integers) -> bool:
+    """Whether the middle half of some steps lies within a small part of an octave."""
+    low, high = np.sort(steps)[[len(steps) // 4, -1 - len(steps) // 4]].tolist()
+    return bool(3 * (high - low) < low)
 
 
 def _is_even(values: Integers) -> bool:
@@ -196,6 +205,15 @@ def by_differences(order: int, line: Line, side: Side) -> Draft:
     head = bytes((Tag.SUMS,)) * (order - 1) or (b"" if line.kind == INTEGER else _AS_INTEGERS)
     sums = Draft(head, Line(samples, INTEGER, line.present))
     return sums.then(partial(by_mixing, STEPS, 0), side)
+
+
+def by_rates(line: Line, side: Side) -> Draft:
+    """Leave the steps of a counter whose rate is steady, which mixing then counts from the least."""
+    steps = _steps(line.samples)
+    steps[0] = steps[1]
+    start = int((line.samples[:1] - steps[:1])[0])
+    head = bytes((Tag.SCALED,)) + step_and_start(1, start) + bytes((Tag.SUMS,))
+    return Draft(head, Line(steps, INTEGER, line.present)).then(partial(by_mixing, VALUES, 0), side)
 
 
 def by_remainders(divisor: int, line: Line, side: Side, phase: int = 0) -> Draft:
