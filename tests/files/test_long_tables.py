@@ -101,6 +101,17 @@ def test_a_long_table_takes_larger_blocks(run, packed, monkeypatch):
     assert not in_columns(packed(text, "--level fast"))
 
 
+def test_a_long_parquet_file_takes_larger_blocks(run, packed, monkeypatch):
+    monkeypatch.setattr("streamcode.files.formats.parquet._BLOCK_BYTES", 30_000)
+    wide, long = readings()
+    packed(wide.to_parquet())
+    assert run("inspect in.sc --json")["frames"] > 1
+    packed(long.to_parquet())
+    assert run("inspect in.sc --json")["frames"] == 1
+    run("decompress in.sc -o back.parquet")
+    assert pd.read_parquet("back.parquet").equals(long)
+
+
 def test_a_wide_table_is_ruled_out_at_a_glimpse():
     assert not glimpse(Batch.of_lines(readings()[0].to_csv().encode()))
     assert glimpse(Batch.of_lines(long_text.text())) == Shape(ord(","), 5)

@@ -128,13 +128,14 @@ class Joiner:
 
 
 def _takes_turns(values: Column) -> bool:
-    """Whether values seem to be of several series: at some lag they lie far nearer than at the first."""
+    """Whether values seem to be of several series: at some lag they lie far nearer than at the first,
+    or the first is no nearer than most."""
     if len(values) < 256:
         return False
     with np.errstate(all="ignore"):
         windows = np.lib.stride_tricks.sliding_window_view(values.astype(np.float64), 65)[::4]
         distances = np.sort(np.abs(windows[:, :-1] - windows[:, -1:]), axis=0)[len(windows) // 2]
-        return bool(8 * distances.min() < distances[-1])
+        return bool(8 * distances.min() < distances[-1] or distances[-1] > 0.8 * np.median(distances))
 
 
 def _is_number(kind: Any) -> bool:

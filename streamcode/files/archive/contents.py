@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streamcode.codec.blocks import BLOCK_VALUES
+from streamcode.codec.columns import split
 from streamcode.codec.records.batch import Batch
 from streamcode.errors import DataError, OptionError
-from streamcode.files.archive.long_tables.glimpse import glimpse
+from streamcode.files.archive.long_tables.glimpse import MOST_COLUMNS, glimpse
 from streamcode.files.archive.metadata import Metadata, Origin
 from streamcode.files.formats import detection, npy, wav
 from streamcode.files.source import Source
@@ -153,9 +154,15 @@ class Content:
         from streamcode.files.formats import parquet
 
         with self._source.seekable() as file:
-            yield from (
-                Slab(table, len(table), size) for table, size in parquet.read_blocks(file, BLOCK_VALUES)
-            )
+            for table, size in parquet.read_blocks(file, BLOCK_VALUES, self._is_long):
+                yield Slab(table, len(table), size)
+
+    def _is_long(self, table: Any) -> bool:
+        if self._settings.level == "fast" or table.num_columns > MOST_COLUMNS:
+            return False
+        from streamcode.files.archive.long_tables.series import named_series
+
+        return named_series(split(table)[1]) is not None
 
     def _sound(self, kind: str) -> Iterator[Slab]:
         from streamcode.files.formats import sound

@@ -4,7 +4,7 @@ compressor, so each block is coded both ways and the smaller is kept. A long tab
 
 import math
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -42,27 +42,24 @@ class LineEncoder:
         starts = np.searchsorted(
             lines.values.bounds()[:-1], range(0, lines.values.bounds()[-1] + 1, _FRAME_TEXT_BYTES)
         )
-        batches = [lines.cut(*span) for span in pairwise(dict.fromkeys([*starts.tolist(), len(lines)]))]
-        rest, writer, self._fallback = self._frames(batches), self._fallback, None
+        spans = list(pairwise(dict.fromkeys([*starts.tolist(), len(lines)])))
+        rest, writer, self._fallback = self._frames(starmap(lines.cut, spans)), self._fallback, None
         if not writer or slab.early:
             return b"".join(rest)
         text, frames = lines.text(), list(islice(rest, _TRIAL_FRAMES))
         columns = self._as_columns(lines) if slab.long else None
-        expected = sum(map(len, frames)) * len(batches) / max(len(frames), 1)
+        expected = sum(map(len, frames)) * len(spans) / max(len(frames), 1)
         if columns and len(columns) < _WORTH_ONE_FRAME * expected:
             coded, payloads = b"", [columns]
         else:
             coded, payloads = b"".join([*frames, *rest]), []
             expected = len(coded)
-        least = len(coded or payloads[0]) if frames else 0
+        least = len(payloads[0] if payloads else coded)
         payloads.append(text_fallback.as_zstd(text))
         # The thorough methods take ten times as long as templates, so they run only if they have a chance.
         if self._thorough and frames:
-            repeats = _CLOSE * len(payloads[-1]) < least
-            if (
-                repeats
-                or _CLOSE * len(text_fallback.as_xz(batches[0].text())) < len(frames[0]) * least / expected
-            ):
+            repeats, opening = _CLOSE * len(payloads[-1]) < least, lines.cut(*spans[0]).text()
+            if repeats or _CLOSE * len(text_fallback.as_xz(opening)) < len(frames[0]) * least / expected:
                 payloads += [text_fallback.as_xz(text), text_fallback.as_bzip2(text)]
         whole = writer.keyframe(b"", min(payloads, key=len), len(lines), digest(text), self._metadata)
         return min(coded or whole, whole, key=len)
@@ -74,7 +71,7 @@ class LineEncoder:
 
         return Table(lines, shape).write(self._templates.options.level, self._templates.options.criterion)
 
-    def _frames(self, batches: list[Batch]) -> Iterator[bytes]:
+    def _frames(self, batches: Iterator[Batch]) -> Iterator[bytes]:
         """Start afresh whenever that is cheap, since damage costs all up to the next keyframe."""
         sizes: list[int] = []  # of the frames since the last keyframe
         for batch in batches:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamcode.errors import DataError
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES, _LONG_BLOCK_BYTES = 1 << 22, 1 << 25
 _ROW_GROUP_BYTES = 1 << 23
 
 
@@ -31,8 +31,11 @@ def load(data: bytes) -> Any:
         return _open(pa.BufferReader(data)).read()
 
 
-def read_blocks(file: BinaryIO, values: int) -> Iterator[tuple[Any, int]]:
-    """Yield at least one table of at most so many `values`, each with its share of the file's bytes."""
+def read_blocks(file: BinaryIO, values: int, is_long: Callable[[Any], bool]) -> Iterator[tuple[Any, int]]:
+    """Yield at least one table of at most so many `values`, each with its share of the file's bytes.
+
+    They take more bytes if the first `is_long`, so that each of its series has enough rows.
+    """
     with _refusing_damage():
         parquet = _open(file)
         _refuse_changed_types(parquet)
@@ -42,8 +45,13 @@ def read_blocks(file: BinaryIO, values: int) -> Iterator[tuple[Any, int]]:
             return
         # The file states only its encoded sizes, so the first rows show how much room a row takes.
         first = next(parquet.iter_batches(256, use_threads=False))
-        step = min(values // max(1, first.num_columns), _BLOCK_BYTES * len(first) // max(1, first.nbytes))
-        for batch in parquet.iter_batches(max(1, step), use_threads=False):
+        step, long_step = (
+            max(1, min(values // max(1, first.num_columns), most * len(first) // max(1, first.nbytes)))
+            for most in (_BLOCK_BYTES, _LONG_BLOCK_BYTES)
+        )
+        if step < min(rows, long_step) and is_long(next(parquet.iter_batches(step, use_threads=False))):
+            step = long_step
+        for batch in parquet.iter_batches(step, use_threads=False):
             yield pa.Table.from_batches([batch], parquet.schema_arrow), size * len(batch) // rows
 
 

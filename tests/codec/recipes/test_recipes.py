@@ -135,6 +135,27 @@ def test_nulls_in_a_long_table_disturb_no_series(wide):
     assert len(blob) < 1.08 * wide
 
 
+def test_nulls_among_shuffled_rows_disturb_no_series():
+    table = NAMED | {"value": pa.array(LONG["value"], mask=whole(6 * TICKS, 20) == 0)}
+    ordered, rows = pa.table(table), shuffled(LONG | {"row": np.arange(6 * TICKS)}, 6)["row"]
+    assert len(sc.compress(ordered.take(rows))) < 1.02 * (
+        len(sc.compress(ordered)) + TICKS * np.log2(720) / 8
+    )
+
+
+def test_series_of_single_floats_are_found():
+    long = long_table(500, 20)
+    assert size(long | {"value": long["value"].astype("f4")}) < 1.03 * size(long)
+
+
+def test_series_that_stand_end_to_end_share_an_irregular_clock(wide):
+    ticks = (1 + 2 * (whole(TICKS, 5, 5) == 0)).cumsum()
+    times = 60_000 * ticks.repeat(6) + whole(6 * TICKS, 200, 3)
+    late = np.repeat(np.arange(TICKS) > TICKS // 2, 6) & (LONG["sensor"] == 5)
+    table = take(NAMED | {"time": times, "late": late}, np.argsort(LONG["sensor"], kind="stable"))
+    assert size(table) < 1.1 * (wide + size(ticks) + 6 * TICKS * np.log2(200) / 8)
+
+
 def test_seasons_leave_little_but_the_noise():
     assert bits(seasonal(20_000)) < bits(walk(20_000, 6)) + 1
 

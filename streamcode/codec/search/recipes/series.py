@@ -5,12 +5,13 @@ before. Series that stand one after another show instead by a time that starts a
 """
 
 from functools import reduce
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from streamcode.codec.grids.floats import INTEGER
+from streamcode.codec.grids.floats import FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.tables import Role, occurrences
@@ -22,6 +23,8 @@ _MOST_COLUMNS = 64
 _GLIMPSE, _PROBES = 1 << 15, 512
 _LEAST_ROUNDS = 24
 _MOST_ALIKE = 16  # series: more that are alike do as well in the order of their rows
+_MOST_REPEATS = 16  # earlier rows of the same series and time, on average
+_MOST_NEIGHBOURS = 16  # that follow a series, on average, if the series keep one order
 _LEAST_SAVING = 0.75  # bits a row
 
 
@@ -45,16 +48,18 @@ def _earlier(numbers: Integers, count: int) -> Integers:
 
 
 @bare_kernel
-def _saving(samples: Integers, floating: bool, earlier: Integers, order: int) -> float:
+def _saving(samples: Integers, kind: int, earlier: Integers, order: int) -> float:
     """The bits a row by which differences of this `order` shrink, if taken to the `earlier` rows."""
     saved = probes = 0
+    least = (
+        36 if kind == FLOAT64 else 7 if kind == FLOAT32 else 0
+    )  # few floats use over 16 bits after the first
     for start in range(len(earlier) // 4, len(earlier), len(earlier) // _PROBES + 1):
         row = min(max(start + (start * 40503 >> 7) % 61, 2), len(earlier) - 1)
         own, near = samples[row] - samples[earlier[row]], samples[row] - samples[row - 1]
         if order == 2:
             own -= samples[earlier[row]] - samples[earlier[earlier[row]]]
             near -= samples[row - 1] - samples[row - 2]
-        least = 36 if floating else 0  # few floats use all their bits
         saved += max(bit_length(abs(near)), least) - max(bit_length(abs(own)), least)
         probes += 1
     return saved / probes
@@ -73,15 +78,15 @@ def find_series(columns: list[Line]) -> Series | None:
     """Return the series of a table that looks long."""
     if not 2 <= len(columns) <= _MOST_COLUMNS:
         return None
-    labels = _in_turns(columns)
-    labels = _end_to_end(columns) if labels is None else labels
+    in_turns = _in_turns(columns)
+    labels = _end_to_end(columns) if in_turns is None else in_turns
     if labels is None:
         return None
     numbers, firsts = number_distinct(labels, len(labels) // 3)
     if len(firsts) < 2:
         return None
     roles = [Role.KEY if _follows(column.samples, numbers, firsts) else Role.VALUE for column in columns]
-    ticks = _ticks(
+    ticks, times = _ticks(
         [c.samples for c, role in zip(columns, roles, strict=True) if role != Role.KEY], numbers, len(firsts)
     )
     if ticks is not None:
@@ -90,12 +95,14 @@ def find_series(columns: list[Line]) -> Series | None:
         starts[ticks] = np.arange(len(ticks))
     earlier = _earlier(numbers[:_GLIMPSE], len(firsts))
     for index, column in enumerate(columns):
-        samples, floating = column.samples, column.kind != INTEGER
+        samples = column.samples
         if roles[index] == Role.KEY:
             continue
         if ticks is not None and _follows(samples, ticks, starts):
             roles[index] = Role.TIME
-        elif _is_clock(samples) and _saving(samples, floating, earlier, 2) <= 0:
+        elif samples is times and in_turns is None:
+            continue  # each series' times are foretold by those of the one before
+        elif _is_clock(samples) and _saving(samples, column.kind, earlier, 2) <= 0:
             roles[index] = Role.ROW
     return Series(numbers, firsts, ticks, roles) if Role.VALUE in roles else None
 
@@ -146,7 +153,7 @@ def _in_turns(columns: list[Line]) -> Integers | None:
             return 0.0
         earlier, others = _earlier(numbers, len(firsts)), [columns[i] for i in measured if i not in keys]
         others = [c for c in others if not _follows(c.samples[: len(numbers)], numbers, firsts)]
-        savings = [(_saving(c.samples, c.kind != INTEGER, earlier, 1), c.samples) for c in others]
+        savings = [(_saving(c.samples, c.kind, earlier, 1), c.samples) for c in others]
         # Times with jitter lie nearest to those of other series, which is no sign that there are none.
         return sum(saved for saved, samples in savings if saved > 0 or not _is_shuffled_clock(samples))
 
@@ -206,8 +213,11 @@ def _end_to_end(columns: list[Line]) -> Integers | None:
     return None
 
 
-def _ticks(columns: list[Integers], numbers: Integers, count: int) -> Integers | None:
-    """Number the moments at which the series were read, if they share them. None has a series twice."""
+def _ticks(columns: list[Integers], numbers: Integers, count: int) -> tuple[Integers | None, Integers | None]:
+    """Number the moments at which the series were read, if they share them. None has a series twice.
+
+    Also return the column that tells them, if one does.
+    """
     rows = len(numbers)
     for times in columns:
         rises, falls = _count_moves(times)
@@ -217,21 +227,24 @@ def _ticks(columns: list[Integers], numbers: Integers, count: int) -> Integers |
             number_distinct(times, rows * 2 // 3)[1]
         ):
             ticks = np.unique(times, return_inverse=True)[1]
-        elif not falls:  # the pauses between bursts of readings
+        elif falls < count:  # the pauses between bursts of readings
             own = np.sort(times[:_GLIMPSE] - times[_earlier(numbers[:_GLIMPSE], count)])
-            ticks = np.append(0, np.cumsum(np.diff(times) > own[len(own) // 2] // 2))
+            order, ticks = np.argsort(times, kind="stable"), np.empty_like(times)
+            ticks[order] = np.append(0, np.cumsum(np.diff(times[order]) > own[len(own) // 2] // 2))
             if 50 * np.count_nonzero(occurrences(ticks * count + numbers)) > rows:
                 continue
         else:
             continue
         slots = ticks * count + numbers
         if _count_moves(slots)[0] < rows - 1 and (again := occurrences(slots)).any():
+            if again.mean() > _MOST_REPEATS:  # a flag that seldom changes is no time
+                continue
             ticks = np.unique(ticks * rows + again, return_inverse=True)[1]
         if (ticks.max() + 1) * count <= 8 * rows and ticks.max() < 0.8 * rows:
-            return ticks
+            return ticks, times
     # Readings that have times of their own may still come in rounds.
     rounds = np.append(0, np.cumsum(numbers[1:] <= numbers[:-1])), _rounds(numbers, count)
-    return next((ticks for ticks in rounds if (ticks[-1] + 1) * count <= 1.3 * rows), None)
+    return next((ticks for ticks in rounds if (ticks[-1] + 1) * count <= 1.3 * rows), None), None
 
 
 @kernel
@@ -258,4 +271,21 @@ def _in_order(
     )
     means = np.bincount(numbers, places) / np.bincount(numbers)
     order = np.argsort(means if np.ptp(means) > 1 << 19 else labels, kind="stable")
+    ranks, together = np.argsort(order), ticks[1:] == ticks[:-1]
+    earlier, later = numbers[:-1][together], numbers[1:][together]
+    if (ranks[earlier] > ranks[later]).any():
+        order = np.array(_sort_topologically(earlier, later, len(firsts)) or order)
     return np.argsort(order)[numbers], firsts[order]
+
+
+def _sort_topologically(earlier: Integers, later: Integers, count: int) -> list[int] | None:
+    """The order that all pairs of neighbours agree on, if any. Mean places only come near it."""
+    pairs = earlier * count + later
+    distinct = number_distinct(pairs, _MOST_NEIGHBOURS * count)[1]
+    sorter = TopologicalSorter[int](dict.fromkeys(range(count), ()))
+    for first, second in zip(earlier[distinct].tolist(), later[distinct].tolist(), strict=True):
+        sorter.add(second, first)
+    try:
+        return list(sorter.static_order()) if len(distinct) else None
+    except CycleError:
+        return None

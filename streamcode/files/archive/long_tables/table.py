@@ -10,18 +10,16 @@ from numpy.typing import NDArray
 from streamcode.codec.blocks import BLOCK_VALUES
 from streamcode.codec.columns import split
 from streamcode.codec.encoder import Encoder
-from streamcode.codec.grids.floats import FLOAT64, INTEGER
 from streamcode.codec.payload import MAX_VALUES
-from streamcode.codec.recipes.lines import Line
-from streamcode.codec.recipes.tables import Role
 from streamcode.codec.records.batch import Batch
 from streamcode.codec.records.tokens import SLACK
-from streamcode.codec.search.recipes.series import Series, find_series
+from streamcode.codec.search.recipes.series import Series
 from streamcode.codec.wire import sized
 from streamcode.files.archive import text_fallback
 from streamcode.files.archive.long_tables.cells import Cells, cut_cells
 from streamcode.files.archive.long_tables.glimpse import Shape
 from streamcode.files.archive.long_tables.printer import Description, spell
+from streamcode.files.archive.long_tables.series import named_series
 
 _MOST_HEAD_LINES = 64
 _MOST_STYLES = 1 / 2  # for each row: more are free text, or times that have no form
@@ -54,14 +52,7 @@ class Table:
         """Return its series, if some column names them."""
         if sum(column.style_count for column in self._columns) > _MOST_STYLES * self.rows:
             return None
-        lines = [
-            Line(each.view(np.int64), FLOAT64)
-            if each.dtype.kind == "f"
-            else Line(each.astype(np.int64), INTEGER)
-            for each in self._channels()
-        ]
-        series = find_series(lines)
-        return series if series and Role.KEY in series.roles else None
+        return named_series(self._channels())
 
     def write(self, level: str, criterion: str) -> bytes | None:
         """Return its payload, unless it is not long, outgrows a frame, or would not print the same."""
