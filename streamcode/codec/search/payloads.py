@@ -15,7 +15,7 @@ from streamcode.codec.wire import Bytes, sized, varint
 
 MIN_FAST_VALUES = 2048  # below this, the default level is about as quick, and much smaller
 _MIN_RECIPE_VALUES, _SURE_RECIPE_VALUES = 128, 2048  # between these, the plain model gets its chance too
-_MIN_DEAR_VALUES, _DEAR_BITS = 256, 4  # from which a short block is worth a try of the fast level's ways
+_MIN_DEAR_ROWS, _DEAR_BITS = 256, 12  # from which a short block is worth a try of the fast level's ways
 
 
 def encode_payload(
@@ -63,7 +63,7 @@ def encode_payload(
             if rows * coder.row_bytes >= room:
                 return max(done, (room - 1) // coder.row_bytes)
         payload, values = data[:length].tobytes() if done == rows else b"", digest(block)
-        dear = block.size >= _MIN_DEAR_VALUES and 8 * length > _DEAR_BITS * block.size
+        dear = rows >= _MIN_DEAR_ROWS and 8 * length > _DEAR_BITS * block.size
         rival = (recipe, values) if recipe else None
         if dear and searched and searched.level == "fast":
             rival = _encode_groups(coder.layout, columns)
