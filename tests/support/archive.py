@@ -20,6 +20,9 @@ from aiokafka.admin import RecordsToDelete
 
 from streamcode.codec.records.batch import Batch, Record
 from streamcode.codec.records.options import RecordOptions
+from streamcode.service.archive.decoding import PartitionDecoder, Stored
+from streamcode.service.archive.findings import Findings
+from streamcode.service.archive.table import Table
 from streamcode.service.frame_keys import NOTE_KEY, pack_note
 from streamcode.service.kafka.writer import open_writer
 from streamcode.service.pipeline import Pipeline, PipelineOptions, timestamp_now
@@ -53,6 +56,16 @@ def frames_of(records, size=30, keyframe_every=3, options=PLANT, watermark=None)
         pipeline.add(Batch.of(records[start : start + size]))
         frames += pipeline.flush()[0]
     return frames
+
+
+def tabulate(rows, size=30, options=PLANT):
+    decoder, gathered = PartitionDecoder(0, Findings("topic")), Table()
+    for offset, frame in enumerate(frames_of(records_of(rows), size, options=options)):
+        for part in decoder.decode(Stored(offset, frame.key, frame.value)):
+            gathered(part)
+    found = gathered.reader().read_all()
+    found.validate(full=True)
+    return found
 
 
 def release_frames():

@@ -240,7 +240,7 @@ def number_rows(elements: NDArray[np.void], spans: NDArray[np.int32], seen: NDAr
         foreign = element.series != parent.series or holds & _FOREIGN > 0
         apart = element.parent < 0 or element.dated or element.series != parent.series
         apart |= element.counts and (element.time != parent.time or (element.named and not parent.named))
-        spans[OWN, index] = apart and (not holds or (element.samples > 0 and holds & _FOREIGN > 0))
+        spans[OWN, index] = (apart and not holds) or (element.samples > 0 and holds & _FOREIGN > 0)
         if element.parent >= 0 and (holds or spans[OWN, index]):
             spans[HOLDS, element.parent] |= _READINGS | _FOREIGN * foreign
     count = 0

@@ -12,20 +12,17 @@ import streamcode as sc
 from streamcode.codec.records.options import RecordOptions
 from streamcode.inputs.pcm import Pcm
 from streamcode.service.archive import columns, table
-from streamcode.service.archive.decoding import PartitionDecoder, Stored
-from streamcode.service.archive.findings import Findings
 from streamcode.service.frame_keys import Gap
-from tests.support.archive import EIGHT, PLANT, fill, frames_of, note_record, plant, records_of, write
-
-
-def tabulate(rows, size=30, options=PLANT):
-    decoder, gathered = PartitionDecoder(0, Findings("topic")), table.Table()
-    for offset, frame in enumerate(frames_of(records_of(rows), size, options=options)):
-        for part in decoder.decode(Stored(offset, frame.key, frame.value)):
-            gathered(part)
-    found = gathered.reader().read_all()
-    found.validate(full=True)
-    return found
+from tests.support.archive import (
+    EIGHT,
+    fill,
+    frames_of,
+    note_record,
+    plant,
+    records_of,
+    tabulate,
+    write,
+)
 
 
 @pytest.mark.parametrize("apart", [False, True])
