@@ -1,12 +1,12 @@
 """Numbers the distinct values of a column, through a hash table with linear probing."""
 
+from math import frexp
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamcode.kernels.jit import bare_kernel, kernel
-from streamcode.kernels.scalars import bit_length
 
 Integers = NDArray[np.int64]
 MIX = 0x2545F4914F6CDD1D
@@ -32,13 +32,16 @@ def find_dictionary(column: NDArray[Any], most: int, floating: bool = False) -> 
     return Dictionary(values[order], numbers)
 
 
-@kernel
-def number_distinct(samples: Integers, most: int) -> tuple[Integers, Integers]:
+def number_samples(samples: Integers, most: int) -> tuple[Integers, Integers]:
     """Number the distinct samples as they first appear. Return each sample's number, and where each number
     first appears; or nothing, if there are over `most`."""
     seen, firsts, numbers = np.empty(most, np.int64), np.empty(most, np.int64), np.empty_like(samples)
-    count = _number(samples, np.zeros(2 << bit_length(most), np.int32), seen, firsts, numbers, most)
+    count = _number(samples, np.zeros(2 << frexp(most)[1], np.int32), seen, firsts, numbers, most)
     return (numbers, firsts[:count]) if count >= 0 else (numbers[:0], firsts[:0])
+
+
+# The same, for kernels to call. The first kernel that allocates takes a fifth of a second to load.
+number_distinct = kernel(number_samples)
 
 
 @bare_kernel

@@ -11,6 +11,7 @@ import pytest
 import streamcode as sc
 from streamcode.codec.decoder import layout_of
 from streamcode.codec.frames import parse
+from streamcode.files.archive.long_tables.series import named_series
 from tests.codec.recipes.soak import soak
 from tests.codec.support import bits, exactly, noise, size, walk
 from tests.frozen.recipe_streams import (
@@ -141,6 +142,21 @@ def test_nulls_among_shuffled_rows_disturb_no_series():
     assert len(sc.compress(ordered.take(rows))) < 1.02 * (
         len(sc.compress(ordered)) + TICKS * np.log2(720) / 8
     )
+
+
+def test_many_series_keep_their_order_though_readings_are_absent():
+    rng = np.random.default_rng(0)
+    values, kept = (
+        rng.integers(-3, 4, (60, 500)).cumsum(0) + rng.integers(10**5, size=500),
+        whole(30_000, 10) > 2,
+    )
+    table = {
+        "time": np.arange(60).repeat(500),
+        "sensor": np.tile(rng.permutation(500), 60),
+        "value": values.ravel(),
+    }
+    series = named_series(take(table, kept).values())
+    assert (np.diff(series.ticks * 500 + series.numbers) > 0).all()
 
 
 def test_series_of_single_floats_are_found():

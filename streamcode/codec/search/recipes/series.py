@@ -15,8 +15,8 @@ from streamcode.codec.grids.floats import FLOAT32, FLOAT64, INTEGER
 from streamcode.codec.recipes.lines import Line
 from streamcode.codec.recipes.rows import Integers
 from streamcode.codec.recipes.tables import Role, occurrences
-from streamcode.codec.search.distinct import number_distinct
-from streamcode.kernels.jit import bare_kernel, kernel
+from streamcode.codec.search.distinct import number_samples
+from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.scalars import bit_length
 
 _MOST_COLUMNS = 64
@@ -37,23 +37,25 @@ class Series(NamedTuple):
     roles: list[Role]
 
 
-@kernel
 def _earlier(numbers: Integers, count: int) -> Integers:
     """For each row, the latest before it that has the same number, or else the one just before."""
-    latest, earlier = np.full(count, -1), np.empty_like(numbers)
+    _find_earlier(numbers, np.full(count, -1), earlier := np.empty_like(numbers))
+    return earlier
+
+
+@bare_kernel
+def _find_earlier(numbers: Integers, latest: Integers, earlier: Integers) -> None:
     for row in range(len(numbers)):
         earlier[row] = latest[numbers[row]] if latest[numbers[row]] >= 0 else max(row - 1, 0)
         latest[numbers[row]] = row
-    return earlier
 
 
 @bare_kernel
 def _saving(samples: Integers, kind: int, earlier: Integers, order: int) -> float:
     """The bits a row by which differences of this `order` shrink, if taken to the `earlier` rows."""
     saved = probes = 0
-    least = (
-        36 if kind == FLOAT64 else 7 if kind == FLOAT32 else 0
-    )  # few floats use over 16 bits after the first
+    # Few floats use over 16 bits after the first.
+    least = 36 if kind == FLOAT64 else 7 if kind == FLOAT32 else 0
     for start in range(len(earlier) // 4, len(earlier), len(earlier) // _PROBES + 1):
         row = min(max(start + (start * 40503 >> 7) % 61, 2), len(earlier) - 1)
         own, near = samples[row] - samples[earlier[row]], samples[row] - samples[row - 1]
@@ -82,7 +84,7 @@ def find_series(columns: list[Line]) -> Series | None:
     labels = _end_to_end(columns) if in_turns is None else in_turns
     if labels is None:
         return None
-    numbers, firsts = number_distinct(labels, len(labels) // 3)
+    numbers, firsts = number_samples(labels, len(labels) // 3)
     if len(firsts) < 2:
         return None
     roles = [Role.KEY if _follows(column.samples, numbers, firsts) else Role.VALUE for column in columns]
@@ -148,7 +150,7 @@ def _in_turns(columns: list[Line]) -> Integers | None:
 
     def saving(keys: tuple[int, ...]) -> float:
         labels = _joined([columns[key].samples[:_GLIMPSE] for key in keys])
-        numbers, firsts = number_distinct(labels, len(labels) // 3)
+        numbers, firsts = number_samples(labels, len(labels) // 3)
         if not len(firsts):
             return 0.0
         earlier, others = _earlier(numbers, len(firsts)), [columns[i] for i in measured if i not in keys]
@@ -173,13 +175,13 @@ def _in_turns(columns: list[Line]) -> Integers | None:
 
 def _fills_grid(key: Integers, times: Integers) -> bool:
     """Whether a key has few values, most of which come at each time, and hardly any twice."""
-    keys, ticks, entries = (len(number_distinct(c, len(c))[1]) for c in (key, times, _joined([times, key])))
+    keys, ticks, entries = (len(number_samples(c, len(c))[1]) for c in (key, times, _joined([times, key])))
     return keys <= _MOST_ALIKE and entries > 0.97 * len(key) and keys * ticks < 1.5 * entries
 
 
 def _is_name(samples: Integers) -> bool:
     """Whether values come round again, and not by drifting back, as those of a measurement would."""
-    numbers, firsts = number_distinct(samples, len(samples) // 3)
+    numbers, firsts = number_samples(samples, len(samples) // 3)
     return (
         len(firsts) > 1
         and firsts[len(firsts) * 3 // 4] < 32 * len(firsts) + 256
@@ -224,7 +226,7 @@ def _ticks(columns: list[Integers], numbers: Integers, count: int) -> tuple[Inte
         if rises + falls < 0.7 * rows and _is_clock(times):
             ticks = np.append(0, np.cumsum(times[1:] != times[:-1]))
         elif (16 * falls < rises + 16 * count or _is_shuffled_clock(times)) and len(
-            number_distinct(times, rows * 2 // 3)[1]
+            number_samples(times, rows * 2 // 3)[1]
         ):
             ticks = np.unique(times, return_inverse=True)[1]
         elif falls < count:  # the pauses between bursts of readings
@@ -243,18 +245,18 @@ def _ticks(columns: list[Integers], numbers: Integers, count: int) -> tuple[Inte
         if (ticks.max() + 1) * count <= 8 * rows and ticks.max() < 0.8 * rows:
             return ticks, times
     # Readings that have times of their own may still come in rounds.
-    rounds = np.append(0, np.cumsum(numbers[1:] <= numbers[:-1])), _rounds(numbers, count)
+    rounds = np.append(0, np.cumsum(numbers[1:] <= numbers[:-1])), np.empty_like(numbers)
+    _find_rounds(numbers, np.full(count, -1), rounds[1])
     return next((ticks for ticks in rounds if (ticks[-1] + 1) * count <= 1.3 * rows), None), None
 
 
-@kernel
-def _rounds(numbers: Integers, count: int) -> Integers:
+@bare_kernel
+def _find_rounds(numbers: Integers, latest: Integers, ticks: Integers) -> None:
     """Start a tick whenever a series comes again."""
-    latest, ticks, tick = np.full(count, -1), np.empty_like(numbers), 0
+    tick = 0
     for row in range(len(numbers)):
         tick += latest[numbers[row]] == tick
         ticks[row] = latest[numbers[row]] = tick
-    return ticks
 
 
 def _in_order(
@@ -281,7 +283,7 @@ def _in_order(
 def _sort_topologically(earlier: Integers, later: Integers, count: int) -> list[int] | None:
     """The order that all pairs of neighbours agree on, if any. Mean places only come near it."""
     pairs = earlier * count + later
-    distinct = number_distinct(pairs, _MOST_NEIGHBOURS * count)[1]
+    distinct = number_samples(pairs, _MOST_NEIGHBOURS * count)[1]
     sorter = TopologicalSorter[int](dict.fromkeys(range(count), ()))
     for first, second in zip(earlier[distinct].tolist(), later[distinct].tolist(), strict=True):
         sorter.add(second, first)
