@@ -1,17 +1,22 @@
 """Text with a row for each reading costs about what its wide form does, and comes back byte for byte."""
 
+import contextlib
 import math
 import random
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
+from streamcode.codec.encoder import Encoder
 from streamcode.codec.frames import Payload, parse
 from streamcode.codec.records.batch import Batch
 from streamcode.codec.search.recipes.series import Series
-from streamcode.files.archive import text_fallback
+from streamcode.codec.wire import sized
+from streamcode.errors import DamagedError
+from streamcode.files.archive import jobs, text_fallback
 from streamcode.files.archive.long_tables.glimpse import Shape, glimpse
 from streamcode.files.archive.long_tables.printer import read_columns
 from streamcode.files.archive.long_tables.table import Table
@@ -99,6 +104,51 @@ def test_a_long_table_takes_larger_blocks(run, packed, monkeypatch):
     lines = text.splitlines()
     assert Path("part").read_text().splitlines() == [lines[0], *lines[5001:5003]]
     assert not in_columns(packed(text, "--level fast"))
+
+
+def test_text_that_stops_being_long_goes_back_to_short_blocks(run, packed, monkeypatch):
+    monkeypatch.setattr("streamcode.files.archive.contents.TEXT_BLOCK_BYTES", 30_000)
+    monkeypatch.setattr("streamcode.files.archive.contents._LONG_BLOCK_BYTES", 120_000)
+    table = shuffled(readings()[1], np.random.default_rng(1))[:3400].to_csv(index=False)
+    text = table + "All work and no play.\n" * 10_000
+    Path("cut.sc").write_bytes(packed(text)[:-40])
+    run("decompress in.sc -o back")
+    run("decompress cut.sc --salvage -o rescued")
+    rescued = Path("rescued").read_text()
+    assert Path("back").read_text() == text
+    assert text.startswith(rescued) and 0 < len(text) - len(rescued) <= 60_000
+
+
+def test_the_max_level_takes_columns_for_any_gain(packed, monkeypatch):
+    monkeypatch.setattr("streamcode.files.archive.lines._WORTH_ONE_FRAME", 0.1)
+    text = shuffled(readings()[1], np.random.default_rng(1)).to_csv(index=False)
+    assert not in_columns(packed(text))
+    assert in_columns(packed(text, "--level max"))
+
+
+def test_long_blocks_are_held_by_few_threads(packed, monkeypatch):
+    monkeypatch.setattr("streamcode.files.archive.contents.TEXT_BLOCK_BYTES", 30_000)
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    asked, (wide, long) = [], readings()
+    monkeypatch.setattr(
+        jobs, "in_order", lambda call, work, threads: asked.append(threads) or map(call, work)
+    )
+    packed(long.to_csv(index=False))
+    packed(long.to_csv(index=False), "--criterion squared-error")
+    packed(wide.to_csv())
+    assert asked == [3, 8, 8]
+
+
+@pytest.mark.parametrize("fault", [None, "styles", "type", "extra channel", "extra bytes"])
+def test_a_payload_must_keep_to_the_format(fault):
+    styles = 2_000_000 if fault == "styles" else 2
+    description = [4, b"", [[1, 0, b"", [0] * styles, [b""] * styles, [b"\n"] * styles]]]
+    channels = {"ch0": np.array([1, 2], "u8" if fault == "type" else "i8"), "ch1": np.zeros(2, "i4")}
+    channels |= {"ch2": channels["ch1"]} if fault == "extra channel" else {}
+    packed = sized(text_fallback.as_zstd(msgspec.msgpack.encode(description)))
+    payload = text_fallback.COLUMNS + packed + Encoder().encode(channels) + bytes(fault == "extra bytes")
+    with pytest.raises(DamagedError) if fault else contextlib.nullcontext():
+        assert read_columns(memoryview(payload)) == b"1\n2\n"
 
 
 def test_a_long_parquet_file_takes_larger_blocks(run, packed, monkeypatch):

@@ -47,6 +47,11 @@ class Settings:
     latency: float = 0.2
     table: TableOptions = field(default_factory=TableOptions)
 
+    @property
+    def finds_series(self) -> bool:
+        """Whether blocks of samples get recipes, without which a long table gains nothing."""
+        return self.level != "fast" and self.criterion == "information"
+
 
 class Slab(NamedTuple):
     """Rows that were read together: a whole block, or what a pipe gave within the latency."""
@@ -71,12 +76,13 @@ class Content:
         notes: What the first keyframe must remember of the file.
         slabs: The rows, in at least one slab, even if it has none.
         block_bytes: The input between keyframes.
+        has_long_blocks: Whether it starts as a long table, known once the first slab has come.
         tail: The bytes after the last row, known once the slabs are over.
     """
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self._source, self._settings = source, settings
-        self.block_bytes, self.tail = BLOCK_BYTES, b""
+        self.block_bytes, self.has_long_blocks, self.tail = BLOCK_BYTES, False, b""
         self.slabs = self._open(source, settings.pcm, bool(settings.max_error))
 
     def _open(self, source: Source, pcm: Pcm | None, lossy: bool) -> Iterator[Slab]:
@@ -158,11 +164,11 @@ class Content:
                 yield Slab(table, len(table), size)
 
     def _is_long(self, table: Any) -> bool:
-        if self._settings.level == "fast" or table.num_columns > MOST_COLUMNS:
-            return False
-        from streamcode.files.archive.long_tables.series import named_series
+        if self._settings.finds_series and table.num_columns <= MOST_COLUMNS:
+            from streamcode.files.archive.long_tables.series import named_series
 
-        return named_series(split(table)[1]) is not None
+            self.has_long_blocks = named_series(split(table)[1]) is not None
+        return self.has_long_blocks
 
     def _sound(self, kind: str) -> Iterator[Slab]:
         from streamcode.files.formats import sound
@@ -184,7 +190,7 @@ class Content:
             from streamcode.files.tables.rounding import TextRounder
 
             rounder = TextRounder(self._settings.max_error, self._settings.table)
-        size, judged, long = TEXT_BLOCK_BYTES, False, self._settings.level != "fast"
+        size, judged, long = TEXT_BLOCK_BYTES, False, self._settings.finds_series
         while True:
             data = rest + source.read_soon(size - len(rest), self._settings.latency)
             if first:
@@ -195,6 +201,7 @@ class Content:
             if full and long and not judged:
                 size, judged = _long_block_bytes(data), True
                 long, size = size > 0, max(size, TEXT_BLOCK_BYTES)
+                self.has_long_blocks = long
                 if size > len(data) and source.has(1):
                     data += source.read_soon(size - len(data), self._settings.latency)
             ended = source.has(1) and not source.peek(1)

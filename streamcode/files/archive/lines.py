@@ -11,12 +11,13 @@ import numpy as np
 
 from streamcode.codec.encoder import pack_metadata
 from streamcode.codec.frames import MAX_PART_BYTES, FrameWriter, Key, Payload, digest
+from streamcode.codec.payload import MAX_VALUES
 from streamcode.codec.records.batch import Batch
 from streamcode.codec.records.decoder import RecordDecoder
 from streamcode.codec.records.encoder import RecordEncoder
 from streamcode.codec.records.options import RecordOptions
 from streamcode.errors import DataError
-from streamcode.files.archive import text_fallback
+from streamcode.files.archive import contents, text_fallback
 from streamcode.files.archive.contents import Slab
 from streamcode.files.archive.long_tables.glimpse import glimpse
 from streamcode.files.archive.scanning import Intact
@@ -25,6 +26,7 @@ _FRAME_TEXT_BYTES = 1 << 16  # a cut file loses only its last frame
 _LEAST_KEYFRAME_BYTES, _LEARNING_SHARE = 1 << 15, 0.01
 _CLOSE = 0.9
 # Columns are one frame, which damage costs whole. So they must clearly beat what the first frames promise.
+# The level "max" takes whatever is smallest.
 _TRIAL_FRAMES, _WORTH_ONE_FRAME = 16, 0.95
 
 
@@ -35,41 +37,50 @@ class LineEncoder:
         options = RecordOptions(level, criterion, max_frame_bytes=MAX_PART_BYTES, keyframe_samples=0)
         self._templates = RecordEncoder(options, metadata=metadata, stream=stream, row=row)
         self._fallback: FrameWriter | None = FrameWriter(Payload.PROSE, stream, row)
-        self._metadata, self._thorough = pack_metadata(metadata), level != "fast"
+        self._metadata, self._level = pack_metadata(metadata), level
+        self._from_row = lambda start: LineEncoder(level, criterion, metadata, stream, row + start)
 
     def encode(self, slab: Slab) -> bytes:
         lines: Batch = slab.rows
-        starts = np.searchsorted(
-            lines.values.bounds()[:-1], range(0, lines.values.bounds()[-1] + 1, _FRAME_TEXT_BYTES)
-        )
-        spans = list(pairwise(dict.fromkeys([*starts.tolist(), len(lines)])))
+        spans = _spans(lines, _FRAME_TEXT_BYTES)
         rest, writer, self._fallback = self._frames(starmap(lines.cut, spans)), self._fallback, None
         if not writer or slab.early:
             return b"".join(rest)
-        text, frames = lines.text(), list(islice(rest, _TRIAL_FRAMES))
         columns = self._as_columns(lines) if slab.long else None
+        text, frames = lines.text(), list(islice(rest, _TRIAL_FRAMES))
         expected = sum(map(len, frames)) * len(spans) / max(len(frames), 1)
-        if columns and len(columns) < _WORTH_ONE_FRAME * expected:
+        if columns and self._level != "max" and len(columns) < _WORTH_ONE_FRAME * expected:
             coded, payloads = b"", [columns]
         else:
-            coded, payloads = b"".join([*frames, *rest]), []
+            payloads = [columns] if columns and self._level == "max" else []
+            if slab.long and slab.size > contents.TEXT_BLOCK_BYTES:
+                coded = self._in_short_blocks(lines)
+                if not payloads:
+                    return coded
+            else:
+                coded = b"".join([*frames, *rest])
             expected = len(coded)
         least = len(payloads[0] if payloads else coded)
         payloads.append(text_fallback.as_zstd(text))
         # The thorough methods take ten times as long as templates, so they run only if they have a chance.
-        if self._thorough and frames:
+        if self._level != "fast" and frames:
             repeats, opening = _CLOSE * len(payloads[-1]) < least, lines.cut(*spans[0]).text()
             if repeats or _CLOSE * len(text_fallback.as_xz(opening)) < len(frames[0]) * least / expected:
                 payloads += [text_fallback.as_xz(text), text_fallback.as_bzip2(text)]
         whole = writer.keyframe(b"", min(payloads, key=len), len(lines), digest(text), self._metadata)
         return min(coded or whole, whole, key=len)
 
+    def _in_short_blocks(self, lines: Batch) -> bytes:
+        """Only columns gain by a long block, and under any other method damage would cost all of it."""
+        parts = ((start, lines.cut(start, stop)) for start, stop in _spans(lines, contents.TEXT_BLOCK_BYTES))
+        return b"".join(self._from_row(start).encode(Slab(part, len(part), 0)) for start, part in parts)
+
     def _as_columns(self, lines: Batch) -> bytes | None:
-        if not (shape := glimpse(lines)):
+        if not (shape := glimpse(lines)) or len(lines) * shape.columns > MAX_VALUES:
             return None
         from streamcode.files.archive.long_tables.table import Table
 
-        return Table(lines, shape).write(self._templates.options.level, self._templates.options.criterion)
+        return Table(lines, shape).write(self._level, self._templates.options.criterion)
 
     def _frames(self, batches: Iterator[Batch]) -> Iterator[bytes]:
         """Start afresh whenever that is cheap, since damage costs all up to the next keyframe."""
@@ -81,6 +92,13 @@ class LineEncoder:
             frame = b"".join(self._templates.encode(batch, keyframe=fresh).frames)
             sizes.append(len(frame))
             yield frame
+
+
+def _spans(lines: Batch, size: int) -> list[tuple[int, int]]:
+    """Cut lines into runs of about `size` bytes."""
+    bounds = lines.values.bounds()
+    starts = np.searchsorted(bounds[:-1], range(0, bounds[-1] + 1, size))
+    return list(pairwise(dict.fromkeys([*starts.tolist(), len(lines)])))
 
 
 class LineDecoder:

@@ -52,7 +52,8 @@ def pack(
     content.slabs = chain([first], content.slabs)
     # Two recordings may well start alike, but a file must give the same bytes every time.
     end.stream = secrets.randbits(32) if first.early else digest(_fingerprint(first)) & 0xFFFFFFFF
-    coded = in_bursts(_jobs(source, content, settings, end), settings.threads, first.channels)
+    jobs = _jobs(source, content, settings, end)
+    coded = in_bursts(jobs, settings.threads, first.channels, content.has_long_blocks)
     opening = next(coded)
     with open_output(output, force, atomic=source.ended, like=source.path) as file:
         for frames, size in chain([opening], coded):

@@ -26,7 +26,7 @@ from streamcode.codec.records.syntaxes.numbers import parse_number
 from streamcode.codec.records.syntaxes.times import parse_time
 from streamcode.codec.records.tables import hash_text, mix
 from streamcode.codec.records.tokens import Text, Token, Tokens
-from streamcode.codec.search.distinct import number_distinct
+from streamcode.codec.search.distinct import number_samples
 from streamcode.files.archive.long_tables.glimpse import DELIMITERS
 from streamcode.files.archive.long_tables.printer import DIGITS_AT, LITERAL, MOST_PLACES, Column, Kind
 from streamcode.kernels.jit import bare_kernel, inline, noinline
@@ -163,7 +163,7 @@ class Cells:
     def _read(self, series: Integers) -> None:
         styles, state = np.empty((2, len(series)), np.int64), (self._held, self._tokens, self._samples)
         self._missing = _read(*self._cells, self._kind.value, self._places, series, *state, styles)
-        numbers, self._examples = number_distinct(styles[_KEY], len(series))
+        numbers, self._examples = number_samples(styles[_KEY], len(series))
         self._styles = numbers.astype(np.int32)
         if self._missing >= 0:  # a missing cell does not show the style that it borrows
             present = np.flatnonzero(self._samples != _NAN)

@@ -28,6 +28,7 @@ from streamcode.kernels.jit import bare_kernel
 from streamcode.kernels.structs import Struct
 
 MOST_PLACES = 18
+MOST_DESCRIPTION_BYTES = 1 << 23  # its styles take some forty times that in memory
 LITERAL = -1  # the form of a style that prints no sample
 DIGITS_AT = 31  # above the bits of a decimal's form are a float's significant digits, or 0 for the fewest
 
@@ -51,6 +52,12 @@ class Column(msgspec.Struct, array_like=True):
     forms: list[Annotated[int, msgspec.Meta(ge=LITERAL, lt=MAX_DIGITS + 1 << DIGITS_AT)]]
     befores: list[bytes]
     afters: list[bytes]
+
+    @property
+    def dtypes(self) -> list[type]:
+        """Those of its channels."""
+        samples: list[type] = [np.float64 if self.kind == Kind.FLOAT else np.int64]
+        return samples * (self.kind != Kind.TEXT) + [np.int32] * (len(self.forms) > 1)
 
 
 class Description(msgspec.Struct, array_like=True):
@@ -102,14 +109,15 @@ def _print_cells(
 def spell(description: Description, channels: list[NDArray[Any]]) -> bytes | None:
     """Print a table, unless its parts disagree. `channels` are each column's samples and styles, if any."""
     columns, rest, rows = description.columns, iter(channels), len(channels[0])
-    if rows * len(columns) > MAX_VALUES:
+    dtypes = [dtype for column in columns for dtype in column.dtypes]
+    if rows * len(columns) > MAX_VALUES or [channel.dtype for channel in channels] != dtypes:
         return None
     chosen, samples = np.zeros((2, rows, len(columns)), np.int64)
     styles, texts = list[tuple[int, ...]](), bytearray()
     for index, column in enumerate(columns):
         if column.kind != Kind.TEXT:
             samples[:, index] = next(rest).view(np.int64)
-        own = next(rest).view(np.int32) if len(column.forms) != 1 else np.zeros(rows, np.int32)
+        own = next(rest) if len(column.forms) > 1 else np.zeros(rows, np.int32)
         if not 0 <= own.min() <= own.max() < len(column.forms):
             return None
         chosen[:, index] = own + len(styles)
@@ -129,11 +137,11 @@ def read_columns(payload: memoryview) -> bytes:
     """Return the text of a payload of columns, which starts with its method."""
     try:
         cursor = Cursor(payload, 1)
-        description = msgspec.msgpack.decode(text_fallback.expand(cursor.sized()), type=Description)
-        frame = parse(cursor.rest(), 0)
-        table = Decoder().decode(frame) if isinstance(frame, Frame) else None
-        if isinstance(table, dict) and table and (text := spell(description, list(table.values()))):
-            return text
-    except (StreamError, DataError, msgspec.MsgspecError, ValueError, TypeError, StopIteration):
+        plain, frame = text_fallback.expand(cursor.sized()), parse(rest := cursor.rest(), 0)
+        if len(plain) <= MOST_DESCRIPTION_BYTES and isinstance(frame, Frame) and frame.size == len(rest):
+            description, table = msgspec.msgpack.decode(plain, type=Description), Decoder().decode(frame)
+            if isinstance(table, dict) and table and (text := spell(description, list(table.values()))):
+                return text
+    except (StreamError, DataError, msgspec.MsgspecError, ValueError):
         pass
     raise DamagedError("a frame is damaged: its columns cannot be read")

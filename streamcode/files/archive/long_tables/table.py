@@ -18,7 +18,7 @@ from streamcode.codec.wire import sized
 from streamcode.files.archive import text_fallback
 from streamcode.files.archive.long_tables.cells import Cells, cut_cells
 from streamcode.files.archive.long_tables.glimpse import Shape
-from streamcode.files.archive.long_tables.printer import Description, spell
+from streamcode.files.archive.long_tables.printer import MOST_DESCRIPTION_BYTES, Description, spell
 from streamcode.files.archive.long_tables.series import named_series
 
 _MOST_HEAD_LINES = 64
@@ -62,9 +62,10 @@ class Table:
             column.settle(series.numbers)
         channels, size = self._channels(), len(self._text) - len(self._head)
         description = Description(size, self._head, [column.describe() for column in self._columns])
-        if not 0 < len(channels) * self.rows <= MAX_VALUES or spell(description, channels) != self._text:
-            return None
         plain = msgspec.msgpack.encode(description)
+        fits = 0 < len(channels) * self.rows <= MAX_VALUES and len(plain) <= MOST_DESCRIPTION_BYTES
+        if not fits or spell(description, channels) != self._text:
+            return None
         packed = min(text_fallback.as_zstd(plain), text_fallback.as_xz(plain), key=len)
         table = split({f"ch{index}": channel for index, channel in enumerate(channels)})
         return text_fallback.COLUMNS + sized(packed) + Encoder(level, criterion, stream=0).block(*table)
