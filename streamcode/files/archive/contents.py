@@ -76,7 +76,7 @@ class Content:
         notes: What the first keyframe must remember of the file.
         slabs: The rows, in at least one slab, even if it has none.
         block_bytes: The input between keyframes.
-        has_long_blocks: Whether it starts as a long table, known once the first slab has come.
+        has_long_blocks: Whether its first whole block was a long table.
         tail: The bytes after the last row, known once the slabs are over.
     """
 

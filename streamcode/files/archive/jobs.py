@@ -14,11 +14,14 @@ _MOST_THREADS, _MOST_FOR_LONG_BLOCKS, _MOST_MODELS = 8, 3, 4096
 
 
 def in_bursts(
-    jobs: Iterator[Callable[[], Result] | None], threads: int | None, channels: int, long: bool = False
+    jobs: Iterator[Callable[[], Result] | None],
+    threads: int | None,
+    channels: int,
+    is_long: Callable[[], bool] = bool,
 ) -> Iterator[Result]:
     """Yield the jobs' results in order. At a None, all are yielded before the next job is asked for."""
-    most = _MOST_FOR_LONG_BLOCKS if long else _MOST_THREADS
-    threads = threads or min(os.cpu_count() or 1, most, _MOST_MODELS // (channels + 1) or 1)
+    usual = min(os.cpu_count() or 1, _MOST_THREADS, _MOST_MODELS // (channels + 1) or 1)
     for first in jobs:
-        if first:
-            yield from in_order(call, chain([first], iter(lambda: next(jobs, None), None)), threads)
+        if first:  # a pipe may show only after a pause that its blocks are long
+            count = threads or (min(usual, _MOST_FOR_LONG_BLOCKS) if is_long() else usual)
+            yield from in_order(call, chain([first], iter(lambda: next(jobs, None), None)), count)

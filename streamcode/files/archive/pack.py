@@ -53,7 +53,7 @@ def pack(
     # Two recordings may well start alike, but a file must give the same bytes every time.
     end.stream = secrets.randbits(32) if first.early else digest(_fingerprint(first)) & 0xFFFFFFFF
     jobs = _jobs(source, content, settings, end)
-    coded = in_bursts(jobs, settings.threads, first.channels, content.has_long_blocks)
+    coded = in_bursts(jobs, settings.threads, first.channels, lambda: content.has_long_blocks)
     opening = next(coded)
     with open_output(output, force, atomic=source.ended, like=source.path) as file:
         for frames, size in chain([opening], coded):
