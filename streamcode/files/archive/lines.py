@@ -4,6 +4,7 @@ compressor, so each block is coded both ways and the smaller is kept. A long tab
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, pairwise, starmap
 from typing import Any
 
@@ -38,7 +39,7 @@ class LineEncoder:
         self._templates = RecordEncoder(options, metadata=metadata, stream=stream, row=row)
         self._fallback: FrameWriter | None = FrameWriter(Payload.PROSE, stream, row)
         self._metadata, self._level = pack_metadata(metadata), level
-        self._from_row = lambda start: LineEncoder(level, criterion, metadata, stream, row + start)
+        self._from_row, self._row = partial(LineEncoder, level, criterion, metadata, stream), row
 
     def encode(self, slab: Slab) -> bytes:
         lines: Batch = slab.rows
@@ -72,8 +73,10 @@ class LineEncoder:
 
     def _in_short_blocks(self, lines: Batch) -> bytes:
         """Only columns gain by a long block, and under any other method damage would cost all of it."""
-        parts = ((start, lines.cut(start, stop)) for start, stop in _spans(lines, contents.TEXT_BLOCK_BYTES))
-        return b"".join(self._from_row(start).encode(Slab(part, len(part), 0)) for start, part in parts)
+        return b"".join(
+            self._from_row(self._row + start).encode(Slab(lines.cut(start, stop), stop - start, 0))
+            for start, stop in _spans(lines, contents.TEXT_BLOCK_BYTES)
+        )
 
     def _as_columns(self, lines: Batch) -> bytes | None:
         if not (shape := glimpse(lines)) or len(lines) * shape.columns > MAX_VALUES:
