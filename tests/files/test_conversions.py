@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streamcode as sc
 from streamcode.errors import DataError, OptionError
 from tests.files.samples import parquet
 
@@ -103,6 +104,15 @@ def test_a_column_is_typed_only_if_every_cell_survives(run, packed, cells, value
     packed("n,x\n" + "".join(f"{row}.5,{cell}\n" for row, cell in enumerate(cells)))
     lines = run("decompress in.sc --to jsonl -o -").splitlines()
     assert [json.loads(line)["x"] for line in lines] == values
+
+
+def test_an_infinity_does_not_become_a_gap_in_json(run):
+    table = pa.table({"x": [-np.inf, None], "y": np.float32([0.1, np.inf]), "z": [[{"a": np.inf}], []]})
+    Path("in.sc").write_bytes(sc.compress(table))
+    assert list(map(json.loads, run("decompress in.sc --to jsonl -o -").splitlines())) == [
+        {"x": "-Infinity", "y": 0.1, "z": [{"a": "Infinity"}]},
+        {"x": None, "y": "Infinity", "z": []},
+    ]
 
 
 def test_json_numbers_keep_their_digits(run, packed):

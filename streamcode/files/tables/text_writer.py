@@ -1,6 +1,7 @@
 """Writes Arrow tables as CSV, TSV or JSON lines."""
 
 import contextlib
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -70,14 +71,28 @@ def _spell_times(column: Any, units: dict[int, int], at: int) -> Any:
 def _json_values(column: Any) -> list[Any]:
     if pa.types.is_floating(column.type) and column.type.byte_width < 8:  # keeps the short spelling
         column = column.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
-    return to_python(column)
+    values, kind = to_python(column), getattr(column.type, "storage_type", column.type)
+    infinite = pc.any(pc.is_inf(column)).as_py() if pa.types.is_floating(kind) else pa.types.is_nested(kind)
+    return list(map(_spell_infinities, values)) if infinite else values
+
+
+def _spell_infinities(value: Any) -> Any:
+    """JSON has no such number, and msgspec would write null. These strings are those of Protobuf's JSON."""
+    if isinstance(value, dict):
+        return {name: _spell_infinities(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_spell_infinities, value))
+    if isinstance(value, float) and math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
+    return value
 
 
 def _fields(column: Any, delimiter: str) -> Any:
     kind = column.type
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         values = (
-            None if value is None else msgspec.json.encode(value, enc_hook=str) for value in to_python(column)
+            None if value is None else msgspec.json.encode(value, enc_hook=str)
+            for value in _json_values(column)
         )
         column = as_binary([(value or b"").strip(b'"') for value in values])
     try:
