@@ -110,8 +110,8 @@ def test_an_infinity_does_not_become_a_gap_in_json(run):
     table = pa.table({"x": [-np.inf, None], "y": np.float32([0.1, np.inf]), "z": [[{"a": np.inf}], []]})
     Path("in.sc").write_bytes(sc.compress(table))
     assert list(map(json.loads, run("decompress in.sc --to jsonl -o -").splitlines())) == [
-        {"x": "-Infinity", "y": 0.1, "z": [{"a": "Infinity"}]},
-        {"x": None, "y": "Infinity", "z": []},
+        {"x": "-inf", "y": 0.1, "z": [{"a": "inf"}]},
+        {"x": None, "y": "inf", "z": []},
     ]
 
 

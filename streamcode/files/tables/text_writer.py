@@ -77,14 +77,12 @@ def _json_values(column: Any) -> list[Any]:
 
 
 def _spell_infinities(value: Any) -> Any:
-    """JSON has no such number, and msgspec would write null. These strings are those of Protobuf's JSON."""
+    """JSON has no such number, and msgspec would write null."""
     if isinstance(value, dict):
         return {name: _spell_infinities(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_spell_infinities, value))
-    if isinstance(value, float) and math.isinf(value):
-        return "Infinity" if value > 0 else "-Infinity"
-    return value
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
 def _fields(column: Any, delimiter: str) -> Any:
